@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.25)
+project(composer VERSION 0.1.0 LANGUAGES C CXX)
+
+option(COMPOSER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(COMPOSER_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
+
+find_package(Torch 2.11 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(fmt REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(cxxopts REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(hwy REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+include(cmake/targets.cmake)
+
+composer_library(config
+  FOLDERS composer/base composer/hparams
+  PRIVATE yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json)
+
+composer_library(engine TORCH
+  FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
+          composer/optim composer/metrics composer/data composer/checkpoint composer/trainer
+  PUBLIC composer::config
+  PRIVATE hwy::hwy nlohmann_json::nlohmann_json)
+
+composer_library(plugins TORCH
+  FOLDERS algorithms callbacks models
+  PUBLIC composer::engine
+  PRIVATE nlohmann_json::nlohmann_json)
+
+composer_library(datasets TORCH
+  FOLDERS datasets
+  PUBLIC composer::engine
+  PRIVATE ZLIB::ZLIB LibArchive::LibArchive CURL::libcurl OpenSSL::Crypto)
+
+composer_library(run TORCH
+  FOLDERS run
+  PUBLIC composer::plugins composer::datasets)
+add_library(composer::composer ALIAS composer_run)
+
+composer_sources(cli_sources cli)
+if(cli_sources)
+  composer_program(composer TORCH
+    SOURCES ${cli_sources}
+    PRIVATE composer::composer cxxopts::cxxopts nlohmann_json::nlohmann_json)
+endif()
+
+if(COMPOSER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,89 @@
+# How every library and program of the project is compiled.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+# Programs take -fPIC too: a precompiled header is only shared between equal flags.
+add_compile_options(-fPIC -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
+  # Hparams are set by designated initialisers that leave most members out.
+  -Wno-missing-field-initializers
+  "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local,-Wshadow>")
+
+if(COMPOSER_SANITIZE)
+  add_compile_options(-fsanitize=${COMPOSER_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${COMPOSER_SANITIZE})
+endif()
+if(COMPOSER_SANITIZE STREQUAL "thread" AND COMPOSER_ENVIRONMENT)
+  # Archer tells ThreadSanitizer how OpenMP synchronises. The package ships it switched off.
+  configure_file("${COMPOSER_ENVIRONMENT}/lib/libarcher.so.bak" libarcher.so COPYONLY)
+endif()
+
+# Every include reads <composer/...>, also for the folders that sit beside composer/.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/composer")
+foreach(folder algorithms callbacks datasets models run cli)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}"
+       "${PROJECT_BINARY_DIR}/include/composer/${folder}" SYMBOLIC)
+endforeach()
+
+add_library(composer_headers INTERFACE)
+target_include_directories(composer_headers INTERFACE
+  "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/include")
+target_compile_features(composer_headers INTERFACE cxx_std_20)
+target_link_libraries(composer_headers INTERFACE fmt::fmt)
+
+# at::parallel_for is inline, and runs on one thread in code that is compiled without OpenMP.
+add_library(composer_torch INTERFACE)
+target_link_libraries(composer_torch INTERFACE composer_headers torch OpenMP::OpenMP_CXX)
+
+set(precompiled_headers <torch/nn.h> <torch/autograd.h> <torch/utils.h> <ATen/Parallel.h>
+  <fmt/format.h> <fmt/ranges.h> <chrono> <filesystem> <fstream> <ranges> <span> <thread>)
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/precompiled.cpp" CONTENT "")
+add_library(composer_precompiled OBJECT "${PROJECT_BINARY_DIR}/precompiled.cpp")
+target_link_libraries(composer_precompiled PRIVATE composer_torch)
+target_precompile_headers(composer_precompiled PRIVATE ${precompiled_headers})
+# ccache hashes this file in place of the header, whose bytes differ from clone to clone.
+file(CONFIGURE
+  OUTPUT "${PROJECT_BINARY_DIR}/CMakeFiles/composer_precompiled.dir/cmake_pch.hxx.pch.sum"
+  CONTENT "${COMPOSER_ENVIRONMENT} ${Torch_VERSION} ${precompiled_headers}\n")
+
+# Sets `result` to the sources in the folders, so that a new plugin needs no edit here.
+function(composer_sources result)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+function(composer_link target)
+  cmake_parse_arguments(arg "TORCH" "" "FOLDERS;SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  target_link_libraries(${target} PUBLIC composer_headers ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  if(arg_TORCH)
+    target_link_libraries(${target} PUBLIC composer_torch)
+    target_precompile_headers(${target} REUSE_FROM composer_precompiled)
+  endif()
+endfunction()
+
+# composer_library(name [TORCH] FOLDERS ... [PUBLIC ...] [PRIVATE ...]) makes composer::name.
+function(composer_library name)
+  cmake_parse_arguments(arg "TORCH" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  composer_sources(sources ${arg_FOLDERS})
+  if(NOT sources)
+    set(sources "${PROJECT_BINARY_DIR}/precompiled.cpp")
+  endif()
+  add_library(composer_${name} SHARED ${sources})
+  add_library(composer::${name} ALIAS composer_${name})
+  set_target_properties(composer_${name} PROPERTIES DEFINE_SYMBOL "")
+  composer_link(composer_${name} ${ARGN})
+endfunction()
+
+# composer_program(name [TORCH] SOURCES ... [PRIVATE ...])
+function(composer_program name)
+  cmake_parse_arguments(arg "TORCH" "" "SOURCES;PRIVATE" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  composer_link(${name} ${ARGN})
+endfunction()

@@ -1,0 +1,37 @@
+find_package(doctest REQUIRED)
+
+add_library(test_main OBJECT support/main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest composer_headers)
+target_compile_definitions(test_main PUBLIC
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
+
+# One program per folder of tests, and one CTest entry per file.
+function(composer_tests folder)
+  composer_sources(sources ${folder})
+  if(NOT sources)
+    return()
+  endif()
+  composer_program(test_${folder} SOURCES ${sources} ${ARGN})
+  target_link_libraries(test_${folder} PRIVATE test_main)
+  set_target_properties(test_${folder} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+  foreach(source ${sources})
+    cmake_path(GET source STEM stem)
+    add_test(NAME ${folder}/${stem} COMMAND test_${folder} "--source-file=*/${stem}.cpp"
+             WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    # A filter that matches nothing would pass.
+    set_tests_properties(${folder}/${stem} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+  endforeach()
+endfunction()
+
+foreach(folder base hparams)
+  composer_tests(${folder} PRIVATE composer::config nlohmann_json::nlohmann_json)
+endforeach()
+foreach(folder kernels core nn optim metrics data checkpoint trainer)
+  composer_tests(${folder} TORCH PRIVATE composer::engine hwy::hwy nlohmann_json::nlohmann_json)
+endforeach()
+composer_tests(datasets TORCH PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive)
+foreach(folder algorithms callbacks models run parity cli)
+  composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
+endforeach()
