@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include <composer/base/export.h>
+#include <composer/core/event.h>
+#include <composer/core/log.h>
+#include <composer/core/stateful.h>
+
+namespace composer {
+
+struct State;
+
+namespace detail {
+class Engine;
+}
+
+/// Observes a run. It may log and ask for a stop, and leaves the mathematics alone.
+class COMPOSER_API Callback : public Stateful {
+ public:
+  static constexpr std::string_view kind = "callback";
+  struct Context {
+    /// Where the run keeps its files.
+    std::filesystem::path run_folder;
+  };
+
+  virtual std::string_view name() const = 0;
+  virtual void on(Event event, State& state) = 0;
+
+  /// Called once when the Trainer closes, also after an error.
+  virtual void close(State& /*state*/) {}
+  /// Called after every callback's `close`, unless its own threw.
+  virtual void post_close() {}
+
+ private:
+  friend class detail::Engine;
+  bool in_use_ = false;
+};
+
+/// A callback that also receives what the run logs.
+class COMPOSER_API Logger : public Callback {
+ public:
+  static constexpr std::string_view kind = "logger";
+
+  void on(Event /*event*/, State& /*state*/) override {}
+  virtual void write(const Record& record) = 0;
+  /// Something that the user should know, and that does not stop the run.
+  virtual void notice(std::string_view /*text*/) {}
+};
+
+}  // namespace composer

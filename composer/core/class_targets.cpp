@@ -1,0 +1,36 @@
+#include <composer/core/class_targets.h>
+
+#include <ATen/ATen.h>
+
+namespace composer {
+namespace {
+
+at::Tensor probabilities_of(const at::Tensor& labels, int64_t num_classes) {
+  if (labels.is_floating_point()) return labels;
+  // Ignored labels fall into an extra first class, which is then cut off.
+  const at::Tensor one_hot = at::one_hot(labels.to(at::kLong).clamp_min(-1) + 1, num_classes + 1);
+  return one_hot.slice(-1, 1).movedim(-1, 1).to(at::kFloat);
+}
+
+at::Tensor count_of(const at::Tensor& labels) {
+  if (!labels.is_floating_point()) return labels.ge(0).sum();
+  return at::scalar_tensor(labels.numel() / labels.size(1), labels.options().dtype(at::kLong));
+}
+
+}  // namespace
+
+at::Tensor ClassTargets::dense(int64_t num_classes) const {
+  at::Tensor targets = probabilities_of(labels, num_classes);
+  if (mixed_labels.defined()) {
+    targets = at::lerp(targets, probabilities_of(mixed_labels, num_classes), mix);
+  }
+  if (smoothing == 0) return targets;
+  return at::lerp(targets, targets.mean(1, /*keepdim=*/true).expand_as(targets), smoothing);
+}
+
+at::Tensor ClassTargets::count() const {
+  if (!mixed_labels.defined()) return count_of(labels);
+  return (count_of(labels) * (1 - mix)) + (count_of(mixed_labels) * mix);
+}
+
+}  // namespace composer

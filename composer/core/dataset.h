@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+
+#include <composer/base/export.h>
+#include <composer/base/random.h>
+#include <composer/core/batch.h>
+#include <composer/core/data_shape.h>
+
+namespace composer {
+
+class Schema;
+
+/// How a dataset is cut into batches. A mixin of every dataset's hparams.
+struct COMPOSER_API Sampling {
+  bool shuffle = true;
+  bool drop_last = true;
+
+  void describe(Schema& s);
+};
+
+/// What a dataset may depend on beside its hparams.
+struct DatasetContext {
+  uint64_t seed = 0;
+  /// `train`, or the label of the evaluator.
+  std::string split = "train";
+};
+
+/// Changes one input (no batch dimension) and returns the result, leaving its argument as it is.
+using SampleTransform = std::function<at::Tensor(const at::Tensor& input, RandomStream& random)>;
+
+/// Makes batches: indices in, a filled Batch out.
+///
+/// A dataset without a size is a stream. It is asked for consecutive indices, from one thread and
+/// from 0 in each epoch, and ends the epoch by returning fewer samples.
+class COMPOSER_API Dataset {
+ public:
+  static constexpr std::string_view kind = "dataset";
+  using Context = DatasetContext;
+
+  explicit Dataset(Sampling sampling = {}) : sampling_(sampling) {}
+  virtual ~Dataset() = default;
+
+  virtual std::optional<int64_t> size() const = 0;
+  virtual DataShape shape() const { return {}; }
+  /// True if a batch costs little more than a copy, so that loader threads would not pay on a CPU.
+  virtual bool in_memory() const { return false; }
+  const Sampling& sampling() const { return sampling_; }
+
+  /// The samples at `indices`, transformed. `key` names the run and the epoch.
+  Batch batch(std::span<const int64_t> indices, RandomKey key) const;
+
+  /// Adds a transform of each sample's first field. Throws Error once a batch has been made.
+  void add_transform(SampleTransform transform);
+
+ protected:
+  /// May run on several threads at once. Sample i draws only from `key.with(i)`.
+  virtual Batch load(std::span<const int64_t> indices, RandomKey key) const = 0;
+
+ private:
+  Sampling sampling_;
+  std::vector<SampleTransform> transforms_;
+  mutable std::atomic<bool> in_use_ = false;
+};
+
+}  // namespace composer

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <torch/nn/module.h>
+
+#include <composer/base/export.h>
+#include <composer/base/time.h>
+#include <composer/base/timeline.h>
+#include <composer/core/optimizer.h>
+#include <composer/core/scheduler.h>
+#include <composer/core/stateful.h>
+
+namespace composer {
+
+struct ParameterGroup {
+  Rates rates;
+  std::vector<Parameter> parameters;
+};
+
+/// An optimizer with its schedule and its parameters. Only a learner applies gradients.
+class COMPOSER_API Learner : public Stateful {
+ public:
+  Learner(std::shared_ptr<const Optimizer> optimizer,
+          std::vector<std::shared_ptr<Scheduler>> schedulers);
+
+  /// Trains the network's parameters from now on. After surgery, call it again: tensors that are
+  /// still there keep their moments.
+  void adopt(const torch::nn::Module& network);
+
+  /// Sets every group's rate for the batch that starts at `now`.
+  void schedule(const Timestamp& now, const Timeline& timeline);
+
+  /// The gradients that exist, made dense.
+  std::vector<at::Tensor> gradients();
+  void clear_gradients();
+  /// Updates each parameter that has a gradient.
+  void apply_gradients();
+
+  const Optimizer& optimizer() const { return *optimizer_; }
+  /// None is empty.
+  const std::vector<ParameterGroup>& groups() const { return groups_; }
+
+  NamedTensors save_state() const override;
+  void restore_state(const NamedTensors& saved) override;
+
+ private:
+  std::shared_ptr<const Optimizer> optimizer_;
+  std::vector<std::shared_ptr<Scheduler>> schedulers_;
+  std::vector<ParameterGroup> groups_;
+};
+
+}  // namespace composer

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <torch/nn/module.h>
+
+#include <composer/base/export.h>
+#include <composer/core/batch.h>
+#include <composer/core/data_shape.h>
+#include <composer/core/metric.h>
+#include <composer/core/outputs.h>
+#include <composer/core/stateful.h>
+
+namespace composer {
+
+using Metrics = std::vector<std::shared_ptr<const Metric>>;
+
+/// A network with its task: how a batch goes in, and how the result is judged.
+class COMPOSER_API Model : public Stateful {
+ public:
+  static constexpr std::string_view kind = "model";
+  using Context = DataShape;
+
+  explicit Model(std::shared_ptr<torch::nn::Module> network);
+
+  /// Holds every parameter and buffer, under the names of its PyTorch twin.
+  torch::nn::Module& network() const { return *network_; }
+
+  virtual Outputs forward(const Batch& batch) = 0;
+
+  /// The terms of the loss by name, each a 0-dim mean over its weight. Their sum is minimised,
+  /// unless one is named `total`: then that one is, and the others are only logged.
+  virtual NamedTensors loss(const Outputs& outputs, const Batch& batch) = 0;
+
+  /// The weights (0-dim) of the terms that are no mean over samples, such as a count of real
+  /// target tokens. With them, the update is the same however a batch is split.
+  virtual NamedTensors loss_weights(const Batch& /*batch*/) const { return {}; }
+
+  /// True for a loss that compares the samples of a batch, and so changes with microbatching.
+  virtual bool loss_couples_samples() const { return false; }
+
+  virtual Metrics metrics() const { return {}; }
+
+  /// The network's parameters and buffers.
+  NamedTensors save_state() const override;
+  void restore_state(const NamedTensors& saved) override;
+
+ private:
+  std::shared_ptr<torch::nn::Module> network_;
+};
+
+}  // namespace composer

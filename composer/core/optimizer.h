@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+
+#include <composer/base/export.h>
+#include <composer/hparams/plugin.h>
+
+namespace composer {
+
+/// A tensor that is being trained, with what its optimizer remembers of it.
+struct Parameter {
+  std::string name;
+  at::Tensor value;
+  /// Shaped and laid out like `value`, in the order of Optimizer::moment_names().
+  std::vector<at::Tensor> moments;
+  /// Updates so far. During an update, that one is counted.
+  int64_t steps = 0;
+};
+
+/// The settings that may differ between groups of parameters.
+struct Rates {
+  double lr = 0;
+  /// Before any schedule.
+  double initial_lr = 0;
+  double weight_decay = 0;
+};
+
+/// Other rates for the parameters whose names match.
+struct COMPOSER_API ParameterGroupHparams {
+  std::vector<std::string> match;
+  std::optional<double> lr;
+  std::optional<double> weight_decay;
+
+  void describe(Schema& s);
+};
+
+/// A mixin of every optimizer's hparams.
+struct COMPOSER_API Grouping {
+  bool decay_norms_and_biases = true;
+  std::vector<ParameterGroupHparams> param_groups;
+
+  void describe(Schema& s);
+};
+
+/// An update rule. Its Learner holds the state.
+class COMPOSER_API Optimizer {
+ public:
+  static constexpr std::string_view kind = "optimizer";
+  struct Context {
+    bool fast_paths = true;
+  };
+
+  virtual ~Optimizer() = default;
+  virtual std::string_view name() const = 0;
+  /// The PyTorch class of this rule, as logged in `lr-<class>/group<i>`.
+  virtual std::string_view class_name() const = 0;
+
+  /// The rates of the parameters that no group claims.
+  virtual Rates rates() const = 0;
+  virtual const Grouping& grouping() const = 0;
+  /// The tensors to keep for each parameter, which start at zero.
+  virtual std::vector<std::string> moment_names() const = 0;
+
+  /// Updates parameters that all have a dense gradient. Runs with autograd off.
+  virtual void update(std::span<Parameter* const> parameters, const Rates& rates) const = 0;
+};
+
+}  // namespace composer

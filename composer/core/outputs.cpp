@@ -1,0 +1,43 @@
+#include <composer/core/outputs.h>
+
+#include <ranges>
+
+#include <ATen/ATen.h>
+#include <fmt/ranges.h>
+
+#include <composer/base/error.h>
+
+namespace composer {
+
+void Outputs::set(const std::string& name, at::Tensor tensor) {
+  deferred_.erase(name);
+  tensors_[name] = std::move(tensor);
+}
+
+void Outputs::set(const std::string& name, DeferredLogits logits) {
+  tensors_.erase(name);
+  deferred_[name] = std::move(logits);
+}
+
+const at::Tensor& Outputs::operator[](std::string_view name) const {
+  if (const auto pending = deferred_.find(name); pending != deferred_.end()) {
+    const auto& [hidden, weight, bias] = pending->second;
+    tensors_[pending->first] = at::linear(hidden, weight, bias);
+    deferred_.erase(pending);
+  }
+  if (const auto found = tensors_.find(name); found != tensors_.end()) return found->second;
+  throw Error("the model has no output '{}'; it has: {}", name,
+              fmt::join(std::views::keys(all()), ", "));
+}
+
+const DeferredLogits* Outputs::deferred(std::string_view name) const {
+  const auto pending = deferred_.find(name);
+  return pending == deferred_.end() ? nullptr : &pending->second;
+}
+
+const NamedTensors& Outputs::all() const {
+  while (!deferred_.empty()) (*this)[std::string(deferred_.begin()->first)];
+  return tensors_;
+}
+
+}  // namespace composer

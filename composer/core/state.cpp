@@ -1,0 +1,22 @@
+#include <composer/core/state.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace composer {
+
+void State::log(std::string_view key, LogValue value) {
+  const auto entry = std::ranges::find(record.entries, key, &LogEntry::key);
+  if (entry == record.entries.end()) {
+    record.entries.push_back({std::string(key), std::move(value), log_level});
+  } else {
+    entry->value = std::move(value);
+    entry->level = log_level;
+  }
+}
+
+void State::notice(std::string_view text) const {
+  for (const auto& logger : loggers) logger->notice(text);
+}
+
+}  // namespace composer

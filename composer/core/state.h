@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/base/time.h>
+#include <composer/base/timeline.h>
+#include <composer/core/batch.h>
+#include <composer/core/callback.h>
+#include <composer/core/dataset.h>
+#include <composer/core/learner.h>
+#include <composer/core/log.h>
+#include <composer/core/model.h>
+#include <composer/core/outputs.h>
+#include <composer/core/precision.h>
+#include <composer/core/process_group.h>
+
+namespace composer {
+
+/// Metric values by name.
+using Scores = std::map<std::string, double, std::less<>>;
+
+/// Everything about a run that plugins can see and change.
+struct COMPOSER_API State {
+  std::string run_name;
+  uint64_t seed = 0;
+  at::Device device = at::kCPU;
+  /// Never `amp`: that is settled for the device.
+  Precision precision = Precision::fp32;
+  bool fast_paths = true;
+  std::shared_ptr<ProcessGroup> process_group;
+
+  std::shared_ptr<Model> model;
+  std::vector<Learner> learners;
+  std::shared_ptr<Dataset> train_data;
+
+  Timeline timeline;
+  Timestamp timestamp;
+  /// Within the current evaluation or prediction.
+  Timestamp eval_timestamp;
+  Timestamp predict_timestamp;
+  /// The data being read now, and its batches per epoch if they are known.
+  std::string dataloader_label;
+  std::optional<int64_t> dataloader_length;
+
+  /// The batch; from before_forward to after_backward, the microbatch.
+  Batch batch;
+  Outputs outputs;
+  /// The microbatch's loss terms, from after_loss to after_backward.
+  NamedTensors loss_terms;
+  /// The loss of the last whole batch, from after_train_batch on.
+  LogValue loss;
+  /// The latest result of each evaluator, by label.
+  std::map<std::string, Scores, std::less<>> eval_scores;
+
+  /// Ends training after the current batch. Any thread may set it.
+  std::atomic<bool> stop_requested = false;
+
+  std::vector<std::shared_ptr<Logger>> loggers;
+  /// What has been logged since the loggers last received a record.
+  Record record;
+  /// The level of the current event.
+  LogLevel log_level = LogLevel::fit;
+
+  /// The part of training that is done, from 0 to 1. It advances every batch.
+  double elapsed_fraction() const { return timeline.elapsed_fraction(timestamp); }
+
+  /// Adds a value to the record, or replaces the one of that key.
+  void log(std::string_view key, LogValue value);
+  void notice(std::string_view text) const;
+};
+
+}  // namespace composer
