@@ -1,0 +1,35 @@
+// The C library hands large blocks back to the kernel when they are freed, so every training step
+// would fault its tensors in again. This allocator keeps them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <composer/base/export.h>
+
+namespace composer {
+
+struct AllocatorOptions {
+  /// Keep freed memory for the next tensor.
+  bool reuse = true;
+  /// The most bytes that tensors may hold at once. Going past it throws OutOfMemoryError.
+  std::optional<int64_t> limit;
+};
+
+/// Tensors under 16 KiB are left to LibTorch and are not counted.
+struct AllocatorStatistics {
+  int64_t in_use = 0;
+  int64_t peak_in_use = 0;
+  /// In use or kept for reuse.
+  int64_t reserved = 0;
+};
+
+/// Serves all CPU tensors of the process from now on. A later call changes the options.
+COMPOSER_API void install_cpu_allocator(const AllocatorOptions& options = {});
+
+COMPOSER_API AllocatorStatistics cpu_allocator_statistics();
+
+/// Gives the memory that no tensor holds back to the system, and restarts `peak_in_use`.
+COMPOSER_API void release_cpu_memory();
+
+}  // namespace composer

@@ -1,0 +1,33 @@
+// BatchNorm, a residual add and ReLU as one operation. Fusing them halves the passes over memory,
+// and ATen's own channels-last kernel sums whole channels in fp32, which loses three digits.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <composer/base/export.h>
+
+namespace composer::kernels {
+
+struct BatchNormArguments {
+  at::Tensor weight;
+  at::Tensor bias;
+  /// Updated in place while training.
+  at::Tensor running_mean;
+  at::Tensor running_var;
+  bool training = true;
+  double momentum = 0.1;
+  double eps = 1e-5;
+  /// Added after normalising, if defined.
+  at::Tensor residual;
+  /// Applied last.
+  bool relu = false;
+};
+
+/// Fused for channels-last fp32 on a CPU, and the reference otherwise. Differentiable once.
+COMPOSER_API at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& arguments);
+
+/// The same in plain ATen operations.
+COMPOSER_API at::Tensor batch_norm_reference(const at::Tensor& input,
+                                             const BatchNormArguments& arguments);
+
+}  // namespace composer::kernels

@@ -1,0 +1,127 @@
+#include <composer/nn/layers.h>
+
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <composer/base/error.h>
+#include <composer/kernels/batch_norm.h>
+
+namespace composer::nn {
+namespace {
+
+/// PyTorch's default for the weights and biases of both convolutions and linear layers.
+void fill_uniformly(const at::Tensor& tensor, int64_t fan_in) {
+  const double bound = 1 / std::sqrt(static_cast<double>(fan_in));
+  tensor.detach().uniform_(-bound, bound);
+}
+
+bool fuses(const Slot& norm, const Slot& activation) {
+  return norm.stock<BatchNorm>() != nullptr && activation.stock<ReLU>() != nullptr;
+}
+
+}  // namespace
+
+Conv2d::Conv2d(const Conv2dOptions& conv_options) : options(conv_options) {
+  if (options.groups < 1 || options.in_channels % options.groups != 0 ||
+      options.out_channels % options.groups != 0) {
+    throw ConfigError(
+        "a convolution from {} to {} channels cannot have {} groups; it must divide both",
+        options.in_channels, options.out_channels, options.groups);
+  }
+  const int64_t size = options.kernel_size;
+  const int64_t inputs = options.in_channels / options.groups;
+  weight = register_parameter("weight", at::empty({options.out_channels, inputs, size, size},
+                                                  at::kFloat, at::MemoryFormat::ChannelsLast));
+  if (options.initialize_weight) fill_uniformly(weight, inputs * size * size);
+  if (options.bias) {
+    bias = register_parameter("bias", at::empty({options.out_channels}, at::kFloat));
+    fill_uniformly(bias, inputs * size * size);
+  }
+}
+
+at::Tensor Conv2d::forward(const at::Tensor& input) {
+  return at::conv2d(input, weight, bias, options.stride, options.padding, options.dilation,
+                    options.groups);
+}
+
+void Conv2d::set_fast_paths(bool enabled) {
+  if (enabled == fast_paths()) return;
+  Layer::set_fast_paths(enabled);
+  const auto format = enabled ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
+  // Not contiguous(), which leaves the strides of dimensions of size 1 as they are.
+  weight.set_data(weight.detach().clone(format));
+}
+
+Linear::Linear(const LinearOptions& options)
+    : weight(register_parameter(
+          "weight", at::empty({options.out_features, options.in_features}, at::kFloat))) {
+  fill_uniformly(weight, options.in_features);
+  if (options.bias) {
+    bias = register_parameter("bias", at::empty({options.out_features}, at::kFloat));
+    fill_uniformly(bias, options.in_features);
+  }
+}
+
+at::Tensor Linear::forward(const at::Tensor& input) { return at::linear(input, weight, bias); }
+
+BatchNorm::BatchNorm(const BatchNormOptions& norm_options)
+    : options(norm_options),
+      weight(register_parameter("weight", at::ones({options.num_features}, at::kFloat))),
+      bias(register_parameter("bias", at::zeros({options.num_features}, at::kFloat))),
+      running_mean(register_buffer("running_mean", at::zeros({options.num_features}, at::kFloat))),
+      running_var(register_buffer("running_var", at::ones({options.num_features}, at::kFloat))),
+      num_batches_tracked(register_buffer("num_batches_tracked", at::zeros({}, at::kLong))) {}
+
+at::Tensor BatchNorm::forward(const at::Tensor& input) { return forward_fused(input, {}, false); }
+
+at::Tensor BatchNorm::forward_fused(const at::Tensor& input, const at::Tensor& residual,
+                                    bool relu) {
+  if (is_training()) num_batches_tracked.add_(1);
+  const auto kernel = fast_paths() ? kernels::batch_norm : kernels::batch_norm_reference;
+  return kernel(input, {.weight = weight,
+                        .bias = bias,
+                        .running_mean = running_mean,
+                        .running_var = running_var,
+                        .training = is_training(),
+                        .momentum = options.momentum,
+                        .eps = options.eps,
+                        .residual = residual,
+                        .relu = relu});
+}
+
+at::Tensor MaxPool2d::forward(const at::Tensor& input) {
+  return at::max_pool2d(input, options.kernel_size, options.stride, options.padding);
+}
+
+Sequential::Sequential(std::initializer_list<Slot::Occupant> children) {
+  for (const Slot::Occupant& child : children) push_back(child);
+}
+
+Slot& Sequential::push_back(Slot::Occupant child) {
+  return add_slot(std::to_string(slots().size()), std::move(child));
+}
+
+at::Tensor Sequential::forward(const at::Tensor& input) {
+  at::Tensor x = input;
+  const auto& children = slots();
+  for (size_t i = 0; i < children.size(); ++i) {
+    if (i + 1 < children.size() && fuses(children[i], children[i + 1])) {
+      x = norm_add_activate(children[i], children[i + 1], x);
+      ++i;
+    } else {
+      x = children[i](x);
+    }
+  }
+  return x;
+}
+
+at::Tensor norm_add_activate(const Slot& norm, const Slot& activation, const at::Tensor& input,
+                             const at::Tensor& residual) {
+  if (fuses(norm, activation)) return norm.stock<BatchNorm>()->forward_fused(input, residual, true);
+  return activation(residual.defined() ? norm(input) + residual : norm(input));
+}
+
+}  // namespace composer::nn

@@ -1,0 +1,109 @@
+// The stock layers. Each has the parameters, names and initial values of its PyTorch twin. Layers
+// with no fast path, such as torch::nn::Dropout, go into slots as they are.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+#include <composer/base/export.h>
+#include <composer/nn/layer.h>
+
+namespace composer::nn {
+
+struct Conv2dOptions {
+  int64_t in_channels = 0;
+  int64_t out_channels = 0;
+  int64_t kernel_size = 3;
+  int64_t stride = 1;
+  int64_t padding = 0;
+  int64_t dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+  /// False leaves the weight unset, for a model that initialises it itself.
+  bool initialize_weight = true;
+};
+
+/// On the fast path its weight, and so its output, is channels-last.
+class COMPOSER_API Conv2d : public Layer {
+ public:
+  explicit Conv2d(const Conv2dOptions& conv_options);
+  at::Tensor forward(const at::Tensor& input) override;
+  void set_fast_paths(bool enabled) override;
+
+  const Conv2dOptions options;
+  at::Tensor weight;
+  at::Tensor bias;
+};
+
+struct LinearOptions {
+  int64_t in_features = 0;
+  int64_t out_features = 0;
+  bool bias = true;
+};
+
+class COMPOSER_API Linear : public Layer {
+ public:
+  explicit Linear(const LinearOptions& options);
+  at::Tensor forward(const at::Tensor& input) override;
+
+  at::Tensor weight;
+  at::Tensor bias;
+};
+
+struct BatchNormOptions {
+  int64_t num_features = 0;
+  double eps = 1e-5;
+  double momentum = 0.1;
+};
+
+/// Normalises dimension 1 of an input of any rank, like BatchNorm1d, 2d and 3d.
+class COMPOSER_API BatchNorm : public Layer {
+ public:
+  explicit BatchNorm(const BatchNormOptions& norm_options);
+  at::Tensor forward(const at::Tensor& input) override;
+  /// Also adds `residual`, if it is defined, and then applies ReLU if asked.
+  at::Tensor forward_fused(const at::Tensor& input, const at::Tensor& residual, bool relu);
+
+  BatchNormOptions options;
+  at::Tensor weight;
+  at::Tensor bias;
+  at::Tensor running_mean;
+  at::Tensor running_var;
+  at::Tensor num_batches_tracked;
+};
+
+class COMPOSER_API ReLU : public Layer {
+ public:
+  at::Tensor forward(const at::Tensor& input) override { return input.relu(); }
+};
+
+struct MaxPool2dOptions {
+  int64_t kernel_size = 2;
+  int64_t stride = kernel_size;
+  int64_t padding = 0;
+};
+
+class COMPOSER_API MaxPool2d : public Layer {
+ public:
+  explicit MaxPool2d(const MaxPool2dOptions& pool_options) : options(pool_options) {}
+  at::Tensor forward(const at::Tensor& input) override;
+
+  const MaxPool2dOptions options;
+};
+
+/// Children named 0, 1, ..., called in order. A BatchNorm fuses with a ReLU that follows it.
+class COMPOSER_API Sequential : public Layer {
+ public:
+  Sequential() = default;
+  Sequential(std::initializer_list<Slot::Occupant> children);
+
+  Slot& push_back(Slot::Occupant child);
+  at::Tensor forward(const at::Tensor& input) override;
+};
+
+/// activation(norm(input) + residual), as one operation while the slots hold a stock BatchNorm
+/// and ReLU. `residual` may be undefined.
+COMPOSER_API at::Tensor norm_add_activate(const Slot& norm, const Slot& activation,
+                                          const at::Tensor& input, const at::Tensor& residual = {});
+
+}  // namespace composer::nn
