@@ -49,6 +49,7 @@ class COMPOSER_API Learner : public Stateful {
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<std::shared_ptr<Scheduler>> schedulers_;
   std::vector<ParameterGroup> groups_;
+  double multiplier_ = 1;
 };
 
 }  // namespace composer
