@@ -14,7 +14,8 @@ at::Tensor probabilities_of(const at::Tensor& labels, int64_t num_classes) {
 
 at::Tensor count_of(const at::Tensor& labels) {
   if (!labels.is_floating_point()) return labels.ge(0).sum();
-  return at::scalar_tensor(labels.numel() / labels.size(1), labels.options().dtype(at::kLong));
+  const int64_t num_classes = labels.dim() > 1 ? labels.size(1) : 1;
+  return at::scalar_tensor(labels.numel() / num_classes, labels.options().dtype(at::kLong));
 }
 
 }  // namespace

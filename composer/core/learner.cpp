@@ -1,0 +1,153 @@
+#include <composer/core/learner.h>
+
+#include <algorithm>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include <ATen/ATen.h>
+#include <c10/util/SmallVector.h>
+#include <fmt/ranges.h>
+#include <torch/utils.h>
+
+#include <composer/base/error.h>
+#include <composer/core/detail/parameter_groups.h>
+
+namespace composer {
+namespace {
+
+template <class Groups, class Visit>
+void for_each_parameter(Groups& groups, Visit visit) {
+  for (auto& group : groups) std::ranges::for_each(group.parameters, visit);
+}
+
+// Whether there is a gradient to apply. A sparse one is made dense.
+bool has_dense_gradient(const Parameter& parameter) {
+  if (!parameter.value.requires_grad()) return false;
+  at::Tensor& gradient = parameter.value.mutable_grad();
+  if (!gradient.defined()) return false;
+  if (gradient.layout() != at::kStrided) gradient = gradient.to_dense();
+  return true;
+}
+
+bool is_stored_like(const at::Tensor& moment, const at::Tensor& value) {
+  return moment.dtype() == value.dtype() && moment.device() == value.device() &&
+         (moment.strides() == value.strides() || !value.is_non_overlapping_and_dense());
+}
+
+at::Tensor stored_like(const at::Tensor& moment, const at::Tensor& value) {
+  return at::empty_like(value).copy_(moment);
+}
+
+// Creates the moments, or lets them follow a parameter that was moved, converted or resized.
+void prepare_moments(Parameter& parameter, const Optimizer& optimizer) {
+  auto& [name, value, moments, steps] = parameter;
+  if (!moments.empty() && moments.front().sizes() != value.sizes()) steps = 0;
+  if (steps == 0) {
+    moments.resize(optimizer.moment_names().size());
+    for (at::Tensor& moment : moments) moment = at::zeros_like(value);
+  }
+  for (at::Tensor& moment : moments) {
+    if (!is_stored_like(moment, value)) moment = stored_like(moment, value);
+  }
+}
+
+std::string key_of(const Parameter& parameter, std::string_view part) {
+  return fmt::format("{}/{}", parameter.name, part);
+}
+
+void restore(Parameter& parameter, const NamedTensors& saved, const Optimizer& optimizer) {
+  parameter.steps = saved_tensor(saved, key_of(parameter, "steps")).item<int64_t>();
+  parameter.moments.clear();
+  if (parameter.steps == 0) return;
+  for (const std::string& name : optimizer.moment_names()) {
+    const std::string key = key_of(parameter, name);
+    const at::Tensor& moment = saved_tensor(saved, key);
+    if (moment.sizes() != parameter.value.sizes()) {
+      throw DataError("'{}' was saved with shape {}, but its parameter has shape {}", key,
+                      moment.sizes(), parameter.value.sizes());
+    }
+    parameter.moments.push_back(stored_like(moment, parameter.value));
+  }
+}
+
+}  // namespace
+
+Learner::Learner(std::shared_ptr<const Optimizer> optimizer,
+                 std::vector<std::shared_ptr<Scheduler>> schedulers)
+    : optimizer_(std::move(optimizer)), schedulers_(std::move(schedulers)) {
+  if (!optimizer_ || std::ranges::count(schedulers_, nullptr) > 0) {
+    throw ConfigError("a learner was given a null pointer as its optimizer or as a scheduler");
+  }
+}
+
+void Learner::adopt(const torch::nn::Module& network) {
+  std::unordered_map<const c10::TensorImpl*, const Parameter*> known;
+  for_each_parameter(groups_, [&](const Parameter& parameter) {
+    known[parameter.value.unsafeGetTensorImpl()] = &parameter;
+  });
+  std::vector<ParameterGroup> groups = detail::group_parameters(network, *optimizer_);
+  for_each_parameter(groups, [&](Parameter& parameter) {
+    const auto found = known.find(parameter.value.unsafeGetTensorImpl());
+    if (found == known.end()) return;
+    parameter.moments = found->second->moments;
+    parameter.steps = found->second->steps;
+  });
+  groups_ = std::move(groups);
+  for (auto& [rates, parameters] : groups_) rates.lr = rates.initial_lr * multiplier_;
+}
+
+void Learner::schedule(const Timestamp& now, const Timeline& timeline) {
+  multiplier_ = 1;
+  for (const auto& scheduler : schedulers_) multiplier_ *= scheduler->multiplier(now, timeline);
+  for (auto& [rates, parameters] : groups_) rates.lr = rates.initial_lr * multiplier_;
+}
+
+std::vector<at::Tensor> Learner::gradients() {
+  std::vector<at::Tensor> gradients;
+  for_each_parameter(groups_, [&](const Parameter& parameter) {
+    if (has_dense_gradient(parameter)) gradients.push_back(parameter.value.grad());
+  });
+  return gradients;
+}
+
+void Learner::clear_gradients() {
+  for_each_parameter(groups_,
+                     [](const Parameter& parameter) { parameter.value.mutable_grad().reset(); });
+}
+
+void Learner::apply_gradients() {
+  const torch::NoGradGuard no_grad;
+  for (auto& [rates, parameters] : groups_) {
+    c10::SmallVector<Parameter*, 64> ready;
+    for (Parameter& parameter : parameters) {
+      if (!has_dense_gradient(parameter)) continue;
+      prepare_moments(parameter, *optimizer_);
+      ++parameter.steps;
+      ready.push_back(&parameter);
+    }
+    if (!ready.empty()) optimizer_->update(ready, rates);
+  }
+}
+
+NamedTensors Learner::save_state() const {
+  const std::vector<std::string> names = optimizer_->moment_names();
+  NamedTensors saved;
+  for_each_parameter(groups_, [&](const Parameter& parameter) {
+    saved[key_of(parameter, "steps")] = at::scalar_tensor(parameter.steps, at::kLong);
+    for (size_t i = 0; i < parameter.moments.size(); ++i) {
+      saved[key_of(parameter, names[i])] = parameter.moments[i];
+    }
+  });
+  return saved;
+}
+
+void Learner::restore_state(const NamedTensors& saved) {
+  const torch::NoGradGuard no_grad;
+  // A state that does not fit leaves the present one whole.
+  std::vector<ParameterGroup> groups = groups_;
+  for_each_parameter(groups, [&](Parameter& parameter) { restore(parameter, saved, *optimizer_); });
+  groups_ = std::move(groups);
+}
+
+}  // namespace composer
