@@ -1,0 +1,34 @@
+// The checks and conversions that losses and metrics share.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <composer/core/class_targets.h>
+
+namespace composer::detail {
+
+/// Labels that fit their logits: int64 indices [N, ...] or probabilities [N, C, ...].
+struct Labels {
+  /// What every ignored index is set to.
+  static constexpr int ignored = -1;
+
+  at::Tensor values;
+  /// False also when only the device could tell.
+  bool all_count = true;
+};
+
+/// Throws Error if the labels do not fit the logits.
+Labels fit_labels(const at::Tensor& labels, const at::Tensor& logits);
+
+/// Regression targets in the shape and type of the predictions. Throws Error if they do not fit.
+at::Tensor fit_targets(const at::Tensor& targets, const at::Tensor& predictions);
+
+/// Applies `measure` to the targets' labels, and mixes the results as the labels are mixed.
+template <class Measure>
+at::Tensor mix_over_labels(const ClassTargets& targets, const at::Tensor& logits, Measure measure) {
+  at::Tensor own = measure(fit_labels(targets.labels, logits));
+  if (!targets.mixed_labels.defined()) return own;
+  return own.lerp(measure(fit_labels(targets.mixed_labels, logits)), targets.mix);
+}
+
+}  // namespace composer::detail

@@ -1,0 +1,55 @@
+#include <composer/metrics/tasks.h>
+
+#include <utility>
+
+#include <composer/base/error.h>
+#include <composer/metrics/metrics.h>
+
+namespace composer {
+
+Classifier::Classifier(CallableModule network, Loss loss)
+    : Model(std::move(network.module)), forward_(std::move(network.forward)), loss_(loss) {
+  if (is_regression(loss)) {
+    throw ConfigError(
+        "a classifier cannot train on the regression loss {}; use cross_entropy or "
+        "binary_cross_entropy_with_logits",
+        name_of(loss));
+  }
+}
+
+Outputs Classifier::forward(const Batch& batch) { return {{"logits", forward_(batch[0])}}; }
+
+NamedTensors Classifier::loss(const Outputs& outputs, const Batch& batch) {
+  const auto measure = loss_ == Loss::cross_entropy ? cross_entropy : binary_cross_entropy;
+  return {{"total", measure(outputs["logits"], batch.class_targets(1))}};
+}
+
+NamedTensors Classifier::loss_weights(const Batch& batch) const {
+  return {{"total", batch.class_targets(1).count()}};
+}
+
+Metrics Classifier::metrics() const {
+  return {std::make_shared<CrossEntropy>(), std::make_shared<Accuracy>()};
+}
+
+Regressor::Regressor(CallableModule network, Loss loss)
+    : Model(std::move(network.module)), forward_(std::move(network.forward)), loss_(loss) {
+  if (!is_regression(loss)) {
+    throw ConfigError(
+        "a regressor cannot train on the classification loss {}; use mse, l1 or huber",
+        name_of(loss));
+  }
+}
+
+Outputs Regressor::forward(const Batch& batch) { return {{"predictions", forward_(batch[0])}}; }
+
+NamedTensors Regressor::loss(const Outputs& outputs, const Batch& batch) {
+  return {{"total", regression_loss(loss_, outputs["predictions"], batch[1])}};
+}
+
+Metrics Regressor::metrics() const {
+  return {std::make_shared<MeanSquaredError>(), std::make_shared<MeanAbsoluteError>(),
+          std::make_shared<R2Score>()};
+}
+
+}  // namespace composer
