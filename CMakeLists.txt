@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(composer VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS composer/base/version.h version_line REGEX "version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(composer VERSION ${version} LANGUAGES C CXX)
 
 option(COMPOSER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(COMPOSER_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")

@@ -1,0 +1,113 @@
+#include <composer/data/detail/prefetcher.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include <ATen/Parallel.h>
+#include <omp.h>
+
+#include <composer/base/error.h>
+
+namespace composer::detail {
+namespace {
+
+// Large batches get a shallower queue, of at least one.
+constexpr int64_t most_queued_bytes = int64_t{512} << 20;
+
+int64_t bytes_of(const Batch& batch) {
+  int64_t bytes = 1;
+  for (const auto& field : batch.fields()) bytes += data_of(field.value).nbytes();
+  return bytes;
+}
+
+}  // namespace
+
+struct Prefetcher::Queue {
+  struct Result {
+    Batch batch;
+    std::exception_ptr error;
+  };
+
+  std::function<Batch(int64_t)> make;
+  Options options;
+
+  std::mutex mutex;
+  std::condition_variable has_room;
+  std::condition_variable has_result;
+  std::map<int64_t, Result> results;
+  int64_t started = 0;
+  int64_t taken = 0;
+  /// One, until the size of a batch is known.
+  int64_t depth = 1;
+  bool closed = false;
+
+  void work() {
+    // One team of OpenMP threads for each loader thread would crowd out the training step.
+    at::internal::lazy_init_num_threads();
+    omp_set_num_threads(1);
+
+    std::unique_lock lock(mutex);
+    while (true) {
+      has_room.wait(lock, [&] { return closed || started < taken + depth; });
+      if (closed || started == options.count) return;
+      const int64_t number = started++;
+      lock.unlock();
+      Result result = try_make(number);
+      lock.lock();
+      depth = std::clamp<int64_t>(most_queued_bytes / bytes_of(result.batch), 1, options.depth);
+      results.emplace(number, std::move(result));
+      has_result.notify_one();
+    }
+  }
+
+  Result try_make(int64_t number) const {
+    try {
+      return {.batch = make(number)};
+    } catch (...) {
+      return {.error = std::current_exception()};
+    }
+  }
+};
+
+Prefetcher::Prefetcher(std::function<Batch(int64_t)> make, const Options& options)
+    : queue_(std::make_shared<Queue>()) {
+  queue_->make = std::move(make);
+  queue_->options = options;
+  threads_.reserve(options.threads);
+  for (int i = 0; i < options.threads; ++i) {
+    threads_.emplace_back([queue = queue_] { queue->work(); });
+  }
+}
+
+Prefetcher::~Prefetcher() {
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->closed = true;
+  queue_->has_room.notify_all();
+}
+
+Batch Prefetcher::next() {
+  Queue& queue = *queue_;
+  std::unique_lock lock(queue.mutex);
+  const auto ready = [&] { return queue.results.contains(queue.taken); };
+  const std::chrono::duration<double> timeout(queue.options.timeout_seconds);
+  if (timeout.count() == 0) {
+    queue.has_result.wait(lock, ready);
+  } else if (!queue.has_result.wait_for(lock, timeout, ready)) {
+    for (auto& thread : threads_) thread.detach();
+    threads_.clear();
+    throw DataError("no batch arrived within {} s; check the dataset, or raise dataloader.timeout",
+                    timeout.count());
+  }
+  Queue::Result result = std::move(queue.results.extract(queue.taken++).mapped());
+  lock.unlock();
+  queue.has_room.notify_all();
+  if (result.error) std::rethrow_exception(result.error);
+  return std::move(result.batch);
+}
+
+}  // namespace composer::detail

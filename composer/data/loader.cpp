@@ -1,0 +1,163 @@
+#include <composer/data/loader.h>
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include <composer/base/error.h>
+#include <composer/base/machine.h>
+#include <composer/data/detail/prefetcher.h>
+#include <composer/hparams/schema.h>
+
+namespace composer {
+namespace {
+
+constexpr int default_threads = 8;
+constexpr int64_t endless = std::numeric_limits<int64_t>::max();
+
+/// One epoch's batches from a cursor on, as a pure function that any thread may call.
+struct EpochReader {
+  std::shared_ptr<const Dataset> dataset;
+  int64_t size;
+  int64_t batch_size;
+  int64_t first_position;
+  std::optional<Permutation> order;
+  RandomKey key;
+  bool pin;
+
+  Batch operator()(int64_t number) const {
+    const int64_t position = first_position + (number * batch_size);
+    std::vector<int64_t> indices(std::min(batch_size, size - position));
+    std::iota(indices.begin(), indices.end(), position);
+    if (order) {
+      for (int64_t& index : indices) index = (*order)[index];
+    }
+    Batch batch = dataset->batch(indices, key);
+    if (size != endless && batch.samples() != std::ssize(indices)) {
+      throw DataError("the dataset was asked for {} samples and returned {}", indices.size(),
+                      batch.samples());
+    }
+    return pin ? batch.pinned() : std::move(batch);
+  }
+};
+
+int64_t batches_in(int64_t samples, int64_t batch_size, bool drop_last) {
+  return (samples / batch_size) + (!drop_last && samples % batch_size > 0 ? 1 : 0);
+}
+
+}  // namespace
+
+void LoaderHparams::describe(Schema& s) {
+  s.field("num_workers", num_workers,
+          "Loader threads, at most one per CPU. Unset: none for data in memory when training on "
+          "a CPU, and otherwise 8")
+      .at_least(0);
+  s.field("prefetch_factor", prefetch_factor, "Batches made ahead by each thread, within 512 MiB")
+      .at_least(1);
+  s.field("persistent_workers", persistent_workers, "Keep Python's workers between epochs")
+      .no_effect("loader threads cost nothing to start");
+  s.field("pin_memory", pin_memory, "Page-lock batches that are going to a GPU");
+  s.field("timeout", timeout, "Seconds to wait for a batch before failing; 0 waits for ever")
+      .at_least(0)
+      .at_most(1e9);
+  s.check(timeout == 0 || num_workers != 0, "timeout",
+          "needs a loader thread to wait for; raise num_workers, or set timeout to 0");
+}
+
+Loader::Loader(std::shared_ptr<const Dataset> dataset, const LoaderOptions& options)
+    : dataset_(std::move(dataset)),
+      options_(options),
+      size_(dataset_->size()),
+      sampling_(options.sampling.value_or(dataset_->sampling())),
+      threads_(thread_count()) {
+  if (options.batch_size < 1) {
+    throw ConfigError("the batch size is {}; it must be at least 1", options.batch_size);
+  }
+  if (size_ == 0) throw ConfigError("the dataset has no samples");
+  if (size_) batches_per_epoch_ = batches_in(*size_, options.batch_size, sampling_.drop_last);
+  if (batches_per_epoch_ == 0) {
+    throw ConfigError(
+        "the dataset's {} samples do not fill one batch of {}; lower the batch size, or set "
+        "drop_last to false",
+        *size_, options.batch_size);
+  }
+  if (options.subset_num_batches >= 0) {
+    batches_per_epoch_ = std::min(batches_per_epoch_.value_or(endless), options.subset_num_batches);
+  }
+}
+
+Loader::~Loader() = default;
+
+int Loader::thread_count() const {
+  // On a CPU the step uses every core, so a thread that only copies would gain nothing.
+  const bool pays =
+      !dataset_->in_memory() || !options_.device.is_cpu() || options_.hparams.timeout > 0;
+  const int wanted = options_.hparams.num_workers.value_or(pays ? default_threads : 0);
+  return std::min(wanted, size_ ? available_cpus() : 1);
+}
+
+int64_t Loader::dropped_samples() const {
+  const bool whole = size_ && batches_per_epoch_ == *size_ / options_.batch_size;
+  return whole && sampling_.drop_last ? *size_ % options_.batch_size : 0;
+}
+
+void Loader::seek(const Cursor& cursor) {
+  prefetcher_.reset();
+  peeked_.reset();
+  cursor_ = cursor;
+  fetched_ = 0;
+  available_ = batches_per_epoch_.value_or(endless) - cursor.batches;
+  if (size_) {
+    available_ = std::min(
+        available_, batches_in(*size_ - cursor.samples, options_.batch_size, sampling_.drop_last));
+  }
+
+  const RandomKey key = options_.key.with(cursor.epoch);
+  make_batch_ = EpochReader{.dataset = dataset_,
+                            .size = size_.value_or(endless),
+                            .batch_size = options_.batch_size,
+                            .first_position = cursor.samples,
+                            .order = size_ && sampling_.shuffle
+                                         ? std::optional(Permutation(*size_, key.with("order")))
+                                         : std::nullopt,
+                            .key = key.with("samples"),
+                            .pin = options_.hparams.pin_memory && options_.device.is_cuda()};
+  if (threads_ > 0 && available_ > 0) {
+    prefetcher_ = std::make_unique<detail::Prefetcher>(
+        make_batch_,
+        detail::Prefetcher::Options{.threads = threads_,
+                                    .depth = int64_t{threads_} * options_.hparams.prefetch_factor,
+                                    .count = available_,
+                                    .timeout_seconds = options_.hparams.timeout});
+  }
+}
+
+Batch Loader::fetch() {
+  Batch batch = prefetcher_ ? prefetcher_->next() : make_batch_(fetched_);
+  ++fetched_;
+  if (batch.samples() < options_.batch_size) available_ = fetched_;
+  if (fetched_ == available_) prefetcher_.reset();
+  return batch;
+}
+
+bool Loader::exhausted() {
+  if (peeked_) return false;
+  if (fetched_ >= available_) return true;
+  if (size_) return false;
+  Batch batch = fetch();
+  if (batch.samples() < (sampling_.drop_last ? options_.batch_size : 1)) return true;
+  peeked_ = std::move(batch);
+  return false;
+}
+
+Batch Loader::next() {
+  if (exhausted()) throw DataError("the epoch has no more batches");
+  Batch batch = peeked_ ? *std::exchange(peeked_, std::nullopt) : fetch();
+  ++cursor_.batches;
+  cursor_.samples += batch.samples();
+  return batch;
+}
+
+}  // namespace composer

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include <composer/base/export.h>
+#include <composer/base/random.h>
+#include <composer/core/batch.h>
+#include <composer/core/dataset.h>
+
+namespace composer {
+
+namespace detail {
+class Prefetcher;
+}
+
+/// None of these changes which batches come, or what is in them.
+struct COMPOSER_API LoaderHparams {
+  std::optional<int> num_workers;
+  int prefetch_factor = 2;
+  bool persistent_workers = true;
+  bool pin_memory = true;
+  double timeout = 0;
+
+  void describe(Schema& s);
+};
+
+struct LoaderOptions {
+  int64_t batch_size = 1;
+  /// Ends each epoch after this many batches, unless it is -1.
+  int64_t subset_num_batches = -1;
+  /// In place of the dataset's own.
+  std::optional<Sampling> sampling;
+  RandomKey key;
+  /// Where the batches are going.
+  at::Device device = at::kCPU;
+  LoaderHparams hparams;
+};
+
+/// A place in the data. With the loader's key, it decides every batch that follows.
+struct Cursor {
+  int64_t epoch = 0;
+  /// Consumed in that epoch.
+  int64_t batches = 0;
+  int64_t samples = 0;
+};
+
+/// Reads a dataset in batches, an epoch at a time.
+class COMPOSER_API Loader {
+ public:
+  /// Throws ConfigError if the dataset cannot fill one batch.
+  Loader(std::shared_ptr<const Dataset> dataset, const LoaderOptions& options);
+  ~Loader();
+
+  /// Unknown for a stream without a subset.
+  std::optional<int64_t> batches_per_epoch() const { return batches_per_epoch_; }
+  /// The samples that `drop_last` leaves out of each whole epoch.
+  int64_t dropped_samples() const;
+
+  /// Starts reading there. Nothing before it is loaded.
+  void seek(const Cursor& cursor);
+  /// Whether the epoch has no more batches. A stream is read one batch ahead to find out.
+  bool exhausted();
+  /// The epoch must not be exhausted.
+  Batch next();
+  /// After the last batch that `next` returned.
+  const Cursor& cursor() const { return cursor_; }
+
+ private:
+  int thread_count() const;
+  Batch fetch();
+
+  std::shared_ptr<const Dataset> dataset_;
+  LoaderOptions options_;
+  std::optional<int64_t> size_;
+  Sampling sampling_;
+  int threads_;
+  std::optional<int64_t> batches_per_epoch_;
+
+  Cursor cursor_;
+  std::function<Batch(int64_t number)> make_batch_;
+  std::unique_ptr<detail::Prefetcher> prefetcher_;
+  /// Counted from the last `seek`.
+  int64_t fetched_ = 0;
+  int64_t available_ = 0;
+  std::optional<Batch> peeked_;
+};
+
+}  // namespace composer

@@ -1,0 +1,48 @@
+#include <composer/data/tensor_dataset.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <composer/base/error.h>
+
+namespace composer {
+
+TensorDataset::TensorDataset(Batch samples, Sampling sampling)
+    : Dataset(sampling), samples_(std::move(samples)) {
+  if (samples_.samples() == 0) throw ConfigError("a TensorDataset needs at least one sample");
+  for (int i = 0; i < std::ssize(samples_.fields()); ++i) samples_.set(i, samples_[i].detach());
+}
+
+std::shared_ptr<TensorDataset> TensorDataset::make(const at::Tensor& inputs,
+                                                   const at::Tensor& targets, Sampling sampling) {
+  const bool labels = targets.defined() && !targets.is_floating_point();
+  return std::make_shared<TensorDataset>(
+      Batch{{"input", inputs}, {"target", labels ? targets.to(at::kLong) : targets}}, sampling);
+}
+
+DataShape TensorDataset::shape() const {
+  DataShape shape{.input = samples_[0].sizes().slice(1).vec()};
+  if (!samples_.contains("target")) return shape;
+  const at::Tensor& targets = samples_["target"];
+  if (targets.is_floating_point()) {
+    shape.num_targets = targets.numel() / targets.size(0);
+  } else {
+    shape.num_classes = targets.max().item<int64_t>() + 1;
+  }
+  return shape;
+}
+
+Batch TensorDataset::load(std::span<const int64_t> indices, RandomKey /*key*/) const {
+  const at::Tensor rows = at::empty({std::ssize(indices)}, at::kLong);
+  std::ranges::copy(indices, rows.mutable_data_ptr<int64_t>());
+  Batch batch = samples_;
+  for (int i = 0; i < std::ssize(samples_.fields()); ++i) {
+    const at::Tensor& all = samples_[i];
+    batch.set(i, all.index_select(0, all.is_cpu() ? rows : rows.to(all.device())));
+  }
+  return batch;
+}
+
+}  // namespace composer

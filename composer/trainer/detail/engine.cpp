@@ -1,0 +1,124 @@
+#include <composer/trainer/detail/engine.h>
+
+#include <algorithm>
+#include <exception>
+#include <set>
+#include <utility>
+
+#include <composer/base/error.h>
+#include <composer/trainer/detail/write_check.h>
+
+namespace composer::detail {
+namespace {
+
+LogLevel level_of(Event event) {
+  const auto within = [&](Event first, Event last) { return first <= event && event <= last; };
+  if (event <= Event::fit_start || event == Event::fit_end) return LogLevel::fit;
+  const bool per_batch = within(Event::before_dataloader, Event::batch_checkpoint) ||
+                         within(Event::eval_batch_start, Event::eval_batch_end) ||
+                         within(Event::predict_batch_start, Event::predict_batch_end);
+  return per_batch ? LogLevel::batch : LogLevel::epoch;
+}
+
+void put_in_order(std::vector<Algorithm*>& algorithms, Event event) {
+  if (algorithms.size() < 2) return;
+  const bool closing = name_of(event).starts_with("after_");
+  // after_dataloader is where work on a batch begins, so it undoes nothing and priorities hold.
+  const bool unwinds = closing && event != Event::after_dataloader;
+  if (closing) std::ranges::reverse(algorithms);
+  std::ranges::stable_sort(algorithms, [&](const Algorithm* a, const Algorithm* b) {
+    return unwinds ? a->priority() < b->priority() : a->priority() > b->priority();
+  });
+}
+
+/// Returns whether `action` succeeded. A failure becomes a notice.
+template <class Action>
+bool attempt(const State& state, std::string_view who, const Action& action) {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    state.notice(fmt::format("{} failed while closing: {}", who, error.what()));
+    return false;
+  }
+}
+
+}  // namespace
+
+Engine::Engine(State& state, std::vector<std::shared_ptr<Algorithm>> algorithms,
+               std::vector<std::shared_ptr<Callback>> callbacks)
+    : state_(state), algorithms_(std::move(algorithms)), callbacks_(std::move(callbacks)) {
+  std::set<Callback*> seen;
+  for (Callback* callback : observers()) {
+    if (callback->in_use_ || !seen.insert(callback).second) {
+      throw ConfigError("this {} is already in use; make another, or close the Trainer that has it",
+                        callback->name());
+    }
+  }
+  for (Callback* callback : seen) callback->in_use_ = true;
+}
+
+Engine::~Engine() { close(); }
+
+void Engine::fire(Event event) {
+  if (closed_) throw Error("the Trainer is closed, so {} cannot run", name_of(event));
+  state_.log_level = level_of(event);
+  const auto notify = [&](const auto& observers) {
+    for (const auto& observer : observers) observer->on(event, state_);
+  };
+  if (event == Event::init) {
+    // Loggers must be open before surgery has something to report.
+    notify(state_.loggers);
+    notify(callbacks_);
+    run_algorithms(event);
+  } else {
+    run_algorithms(event);
+    notify(callbacks_);
+    notify(state_.loggers);
+  }
+}
+
+void Engine::run_algorithms(Event event) {
+  std::vector<Algorithm*> matched;
+  for (const auto& algorithm : algorithms_) {
+    if (algorithm->match(event, state_)) matched.push_back(algorithm.get());
+  }
+  put_in_order(matched, event);
+  for (Algorithm* algorithm : matched) {
+    const WriteCheck check(state_.batch, WriteCheck::Scope::all_fields);
+    algorithm->apply(event, state_);
+    check.blame(algorithm->name());
+  }
+}
+
+void Engine::publish_record() {
+  if (state_.record.entries.empty()) return;
+  state_.record.time = state_.timestamp;
+  for (const auto& logger : state_.loggers) logger->write(state_.record);
+  state_.record.entries.clear();
+}
+
+std::vector<Callback*> Engine::observers() const {
+  std::vector<Callback*> all;
+  all.reserve(callbacks_.size() + state_.loggers.size());
+  for (const auto& callback : callbacks_) all.push_back(callback.get());
+  for (const auto& logger : state_.loggers) all.push_back(logger.get());
+  return all;
+}
+
+void Engine::close() {
+  if (std::exchange(closed_, true)) return;
+  attempt(state_, "a logger", [&] { publish_record(); });
+  std::vector<Callback*> closed;
+  for (Callback* callback : observers()) {
+    callback->in_use_ = false;
+    if (attempt(state_, callback->name(), [&] { callback->close(state_); })) {
+      closed.push_back(callback);
+    }
+  }
+  for (Callback* callback : closed) {
+    attempt(state_, callback->name(), [&] { callback->post_close(); });
+  }
+}
+
+}  // namespace composer::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <composer/core/algorithm.h>
+#include <composer/core/callback.h>
+#include <composer/core/state.h>
+
+namespace composer::detail {
+
+/// Delivers each event to the plugins: algorithms, then callbacks, then the state's loggers.
+class Engine {
+ public:
+  Engine(State& state, std::vector<std::shared_ptr<Algorithm>> algorithms,
+         std::vector<std::shared_ptr<Callback>> callbacks);
+  ~Engine();
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  void fire(Event event);
+  /// Sends what has been logged to the loggers, if anything has.
+  void publish_record();
+  void close();
+
+  const std::vector<std::shared_ptr<Algorithm>>& algorithms() const { return algorithms_; }
+  const std::vector<std::shared_ptr<Callback>>& callbacks() const { return callbacks_; }
+
+ private:
+  void run_algorithms(Event event);
+  std::vector<Callback*> observers() const;
+
+  State& state_;
+  std::vector<std::shared_ptr<Algorithm>> algorithms_;
+  std::vector<std::shared_ptr<Callback>> callbacks_;
+  bool closed_ = false;
+};
+
+}  // namespace composer::detail

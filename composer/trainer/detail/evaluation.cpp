@@ -1,0 +1,214 @@
+#include <composer/trainer/detail/evaluation.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/ranges.h>
+
+#include <composer/base/error.h>
+#include <composer/base/stopwatch.h>
+#include <composer/base/text.h>
+#include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/write_check.h>
+
+namespace composer::detail {
+namespace {
+
+LoaderOptions loader_options(const State& state, const TrainerHparams& hparams,
+                             std::string_view label) {
+  const auto batch_size =
+      hparams.eval_batch_size ? hparams.eval_batch_size : hparams.train_batch_size;
+  if (!batch_size) throw ConfigError("'{}' needs a batch size; set eval_batch_size", label);
+  return {.batch_size = *batch_size,
+          .key = RandomKey(state.seed).with("eval data").with(label),
+          .device = state.device,
+          .hparams = hparams.dataloader};
+}
+
+Metrics select_metrics(const Model& model, const Evaluator& evaluator) {
+  Metrics all = model.metrics();
+  all.insert(all.end(), evaluator.metrics.begin(), evaluator.metrics.end());
+  if (!evaluator.hparams.metric_names) return all;
+
+  Metrics selected;
+  for (const std::string& name : *evaluator.hparams.metric_names) {
+    const auto found = std::ranges::find(
+        all, to_lower(name), [](const auto& metric) { return to_lower(metric->name()); });
+    if (found == all.end()) {
+      std::vector<std::string> names;
+      for (const auto& metric : all) names.push_back(metric->name());
+      throw ConfigError("evaluators.{}.metric_names: the model has no metric '{}'; it has: {}",
+                        evaluator.hparams.label, name, fmt::join(names, ", "));
+    }
+    selected.push_back(*found);
+  }
+  return selected;
+}
+
+/// Shows plugins another loader for a while, and then the training loop's view again.
+class Interlude {
+ public:
+  Interlude(State& state, std::string label, const Loader& loader)
+      : state_(state),
+        mode_(state.model->network()),
+        label_(std::exchange(state.dataloader_label, std::move(label))),
+        length_(std::exchange(state.dataloader_length, loader.batches_per_epoch())),
+        batch_(std::exchange(state.batch, {})),
+        outputs_(std::exchange(state.outputs, {})) {}
+  ~Interlude() {
+    state_.dataloader_label = std::move(label_);
+    state_.dataloader_length = length_;
+    state_.batch = std::move(batch_);
+    state_.outputs = std::move(outputs_);
+  }
+  Interlude(const Interlude&) = delete;
+  Interlude& operator=(const Interlude&) = delete;
+
+ private:
+  State& state_;
+  EvalMode mode_;
+  std::string label_;
+  std::optional<int64_t> length_;
+  Batch batch_;
+  Outputs outputs_;
+};
+
+void forward(State& state, int64_t position) {
+  seed_default_generator(state.device, RandomKey(state.seed).with("eval forward").with(position));
+  const WriteCheck check(state.batch, WriteCheck::Scope::views);
+  const Autocast autocast(state);
+  state.outputs = state.model->forward(state.batch);
+  check.blame("the model");
+}
+
+}  // namespace
+
+Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hparams,
+                       const std::vector<Evaluator>& evaluators)
+    : state_(state), engine_(engine), hparams_(hparams) {
+  for (const Evaluator& evaluator : evaluators) {
+    const auto own = validated(evaluator.hparams, "evaluator");
+    if (!evaluator.data) throw ConfigError("the evaluator '{}' has no data", own.label);
+    if (std::ranges::count(entries_, own.label, &Entry::label) > 0) {
+      throw ConfigError("two evaluators have the label '{}'; give each its own", own.label);
+    }
+    const Time interval = own.eval_interval.value_or(hparams.eval_interval);
+    if (interval.unit == TimeUnit::iteration) state.timeline.resolve(interval);
+
+    LoaderOptions options = loader_options(state, hparams, own.label);
+    options.subset_num_batches = own.subset_num_batches.value_or(hparams.eval_subset_num_batches);
+    auto loader = std::make_unique<Loader>(evaluator.data, options);
+    if (const int64_t dropped = loader->dropped_samples(); dropped > 0) {
+      state.notice(fmt::format("'{}' leaves out {} samples; set drop_last to false to count them",
+                               own.label, dropped));
+    }
+    entries_.push_back({own.label, interval, std::move(loader),
+                        Scoreboard(select_metrics(*state.model, evaluator))});
+  }
+}
+
+template <class Predicate>
+void Evaluation::run_where(const Predicate& is_due) {
+  const auto should_run = [&](const Entry& entry) {
+    return entry.evaluated_at_batch != state_.timestamp.batch && is_due(entry);
+  };
+  if (std::ranges::none_of(entries_, should_run)) return;
+  engine_.fire(Event::eval_before_all);
+  for (Entry& entry : entries_) {
+    if (!should_run(entry)) continue;
+    evaluate(entry);
+    entry.evaluated_at_batch = state_.timestamp.batch;
+  }
+  engine_.fire(Event::eval_after_all);
+}
+
+void Evaluation::run_due(const Timestamp& before) {
+  run_where([&](const Entry& entry) {
+    return state_.timeline.interval_passed(entry.interval, before, state_.timestamp);
+  });
+}
+
+void Evaluation::run_final() {
+  run_where([](const Entry& entry) { return entry.interval.value > 0; });
+}
+
+std::map<std::string, Scores> Evaluation::run_standalone() {
+  if (entries_.empty()) {
+    throw ConfigError("there is nothing to evaluate; give the run a validation set or evaluators");
+  }
+  std::map<std::string, Scores> scores;
+  engine_.fire(Event::eval_standalone_start);
+  for (Entry& entry : entries_) {
+    evaluate(entry);
+    scores[entry.label] = state_.eval_scores[entry.label];
+  }
+  engine_.fire(Event::eval_standalone_end);
+  engine_.publish_record();
+  return scores;
+}
+
+void Evaluation::evaluate(Entry& entry) {
+  const Interlude interlude(state_, entry.label, *entry.loader);
+  state_.eval_timestamp = {};
+  entry.scoreboard.clear();
+  engine_.fire(Event::eval_start);
+
+  // Always epoch 0, so that every evaluation sees the same samples.
+  entry.loader->seek({});
+  for (Stopwatch watch; !entry.loader->exhausted();) {
+    state_.batch = entry.loader->next().to(state_.device);
+    const int64_t samples = state_.batch.samples();
+    const int64_t tokens = state_.batch.tokens();
+    engine_.fire(Event::eval_batch_start);
+    evaluate_batch(entry, Batch(state_.batch));
+    state_.eval_timestamp.finish_batch(samples, tokens, watch.lap());
+    engine_.fire(Event::eval_batch_end);
+  }
+
+  state_.log_level = LogLevel::epoch;
+  entry.scoreboard.log(state_, entry.label);
+  state_.eval_scores[entry.label] = entry.scoreboard.read();
+  engine_.fire(Event::eval_end);
+}
+
+void Evaluation::evaluate_batch(Entry& entry, const Batch& batch) {
+  const int64_t size = hparams_.device_eval_microbatch_size.value_or(batch.samples());
+  for (int64_t begin = 0; begin < batch.samples(); begin += size) {
+    if (size < batch.samples()) state_.batch = batch.slice(begin, begin + size);
+    engine_.fire(Event::eval_before_forward);
+    forward(state_, state_.eval_timestamp.sample + begin);
+    engine_.fire(Event::eval_after_forward);
+    entry.scoreboard.add(state_.outputs, state_.batch);
+  }
+  state_.batch = batch;
+}
+
+void predict(State& state, Engine& engine, const TrainerHparams& hparams,
+             std::shared_ptr<Dataset> data, const Trainer::Receiver& receive) {
+  if (!data) throw ConfigError("predict needs a dataset, but was given a null pointer");
+  LoaderOptions options = loader_options(state, hparams, "predict");
+  options.sampling = Sampling{.shuffle = false, .drop_last = false};
+  Loader loader(std::move(data), options);
+
+  const Interlude interlude(state, "predict", loader);
+  state.predict_timestamp = {};
+  engine.fire(Event::predict_start);
+  loader.seek({});
+  bool wanted = true;
+  for (Stopwatch watch; wanted && !loader.exhausted();) {
+    state.batch = loader.next().to(state.device);
+    const int64_t samples = state.batch.samples();
+    const int64_t tokens = state.batch.tokens();
+    engine.fire(Event::predict_batch_start);
+    engine.fire(Event::predict_before_forward);
+    forward(state, state.predict_timestamp.sample);
+    engine.fire(Event::predict_after_forward);
+    wanted = receive(state.batch, state.outputs);
+    state.predict_timestamp.finish_batch(samples, tokens, watch.lap());
+    engine.fire(Event::predict_batch_end);
+  }
+  engine.fire(Event::predict_end);
+  engine.publish_record();
+}
+
+}  // namespace composer::detail

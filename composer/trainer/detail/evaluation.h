@@ -1,0 +1,51 @@
+// The loops that run the model without training it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <composer/data/loader.h>
+#include <composer/trainer/detail/engine.h>
+#include <composer/trainer/detail/scoreboard.h>
+#include <composer/trainer/trainer.h>
+
+namespace composer::detail {
+
+class Evaluation {
+ public:
+  Evaluation(State& state, Engine& engine, const TrainerHparams& hparams,
+             const std::vector<Evaluator>& evaluators);
+
+  /// Runs the evaluators whose interval has passed since `before`.
+  void run_due(const Timestamp& before);
+  /// Runs those that are not switched off and have not seen the present weights.
+  void run_final();
+  std::map<std::string, Scores> run_standalone();
+
+ private:
+  struct Entry {
+    std::string label;
+    Time interval;
+    std::unique_ptr<Loader> loader;
+    Scoreboard scoreboard;
+    int64_t evaluated_at_batch = -1;
+  };
+
+  template <class Predicate>
+  void run_where(const Predicate& is_due);
+  void evaluate(Entry& entry);
+  void evaluate_batch(Entry& entry, const Batch& batch);
+
+  State& state_;
+  Engine& engine_;
+  const TrainerHparams& hparams_;
+  std::vector<Entry> entries_;
+};
+
+void predict(State& state, Engine& engine, const TrainerHparams& hparams,
+             std::shared_ptr<Dataset> data, const Trainer::Receiver& receive);
+
+}  // namespace composer::detail

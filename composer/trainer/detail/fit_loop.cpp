@@ -1,0 +1,142 @@
+#include <composer/trainer/detail/fit_loop.h>
+
+#include <composer/base/error.h>
+#include <composer/base/stopwatch.h>
+#include <composer/trainer/detail/write_check.h>
+
+namespace composer::detail {
+
+FitLoop::FitLoop(State& state, Engine& engine, const TrainerHparams& hparams, Loader& loader,
+                 TrainStep& train_step, Evaluation& evaluation)
+    : state_(state),
+      engine_(engine),
+      hparams_(hparams),
+      loader_(loader),
+      train_step_(train_step),
+      evaluation_(evaluation) {}
+
+bool FitLoop::step() {
+  if (!fitting_ && reached_max_duration()) return false;
+  if (!fitting_) start_fit();
+
+  const Timestamp before = state_.timestamp;
+  if (!should_stop()) {
+    if (!std::exchange(in_iteration_, true)) engine_.fire(Event::iteration_start);
+    if (!reading_) start_epoch();
+    if (!loader_.exhausted()) train_batch();
+    if (loader_.exhausted()) end_epoch();
+    const auto& length = state_.timeline.iteration_length;
+    if (length && state_.timeline.interval_passed(*length, before, state_.timestamp)) {
+      end_iteration();
+    }
+  }
+
+  if (should_stop()) {
+    end_fit();
+  } else {
+    publish(before);
+  }
+  return fitting_;
+}
+
+void FitLoop::start_fit() {
+  state_.model->network().train();
+  engine_.fire(Event::fit_start);
+  // Surgery may have changed the parameters.
+  for (Learner& learner : state_.learners) learner.adopt(state_.model->network());
+  state_.log("rank_zero_seed", state_.seed);
+  train_step_.start();
+  fitting_ = true;
+}
+
+void FitLoop::start_epoch() {
+  const Timestamp& now = state_.timestamp;
+  if (now.batch_in_epoch == 0) engine_.fire(Event::epoch_start);
+  loader_.seek({.epoch = now.epoch, .batches = now.batch_in_epoch, .samples = now.sample_in_epoch});
+  if (now.batch_in_epoch == 0 && loader_.exhausted()) {
+    throw DataError("the training data gave no whole batch in epoch {}", now.epoch);
+  }
+  reading_ = true;
+}
+
+void FitLoop::train_batch() {
+  const Stopwatch watch;
+  const Timestamp before = state_.timestamp;
+  engine_.fire(Event::before_dataloader);
+  // Freed first, so that the next batch can reuse the memory.
+  state_.batch = {};
+  state_.batch = loader_.next().to(state_.device);
+  const int64_t samples = state_.batch.samples();
+  const int64_t tokens = state_.batch.tokens();
+  if (tokens == 0 && before.token == 0) check_tokens_advance();
+  const WriteCheck check(state_.batch, WriteCheck::Scope::views);
+  engine_.fire(Event::after_dataloader);
+
+  const bool every_batch = hparams_.step_schedulers_every_batch.value_or(true);
+  for (Learner& learner : state_.learners) {
+    learner.schedule(every_batch ? before : before.at_epoch_start(), state_.timeline);
+  }
+  engine_.fire(Event::batch_start);
+  train_step_.run();
+  check.blame("the model or a callback");
+
+  state_.timestamp.finish_batch(samples, tokens, watch.seconds());
+  close_period(before, Event::batch_end, Event::batch_checkpoint);
+}
+
+void FitLoop::end_epoch() {
+  // Composer learns that an epoch is over by trying to fetch from it.
+  if (!should_stop()) engine_.fire(Event::before_dataloader);
+  reading_ = false;
+  const Timestamp before = state_.timestamp;
+  state_.timestamp.finish_epoch();
+  close_period(before, Event::epoch_end, Event::epoch_checkpoint);
+}
+
+void FitLoop::end_iteration() {
+  in_iteration_ = false;
+  const Timestamp before = state_.timestamp;
+  ++state_.timestamp.iteration;
+  close_period(before, Event::iteration_end, Event::iteration_checkpoint);
+}
+
+void FitLoop::close_period(const Timestamp& before, Event end, Event checkpoint) {
+  engine_.fire(end);
+  evaluation_.run_due(before);
+  engine_.fire(checkpoint);
+}
+
+void FitLoop::end_fit() {
+  evaluation_.run_final();
+  engine_.fire(Event::fit_end);
+  engine_.publish_record();
+  fitting_ = false;
+  state_.stop_requested = false;
+}
+
+void FitLoop::publish(const Timestamp& before) {
+  if (!state_.timeline.interval_passed(hparams_.log_interval, before, state_.timestamp)) {
+    std::erase_if(state_.record.entries,
+                  [](const LogEntry& entry) { return entry.level == LogLevel::batch; });
+  }
+  engine_.publish_record();
+}
+
+void FitLoop::check_tokens_advance() const {
+  const Timeline& timeline = state_.timeline;
+  for (const Time time : {timeline.max_duration, timeline.iteration_length.value_or(Time{}),
+                          hparams_.eval_interval, hparams_.log_interval}) {
+    if (time.unit != TimeUnit::token) continue;
+    throw ConfigError(
+        "{} would never come, because these batches have no input_ids to count tokens in; use ep, "
+        "ba or sp",
+        time);
+  }
+}
+
+bool FitLoop::reached_max_duration() const {
+  const Time& end = state_.timeline.max_duration;
+  return state_.timestamp.in(end.unit) >= end.value;
+}
+
+}  // namespace composer::detail

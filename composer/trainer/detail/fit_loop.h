@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include <composer/data/loader.h>
+#include <composer/trainer/detail/engine.h>
+#include <composer/trainer/detail/evaluation.h>
+#include <composer/trainer/detail/train_step.h>
+
+namespace composer::detail {
+
+/// The training loop, a batch at a time. Its position is `state.timestamp` and nothing else.
+class FitLoop {
+ public:
+  FitLoop(State& state, Engine& engine, const TrainerHparams& hparams, Loader& loader,
+          TrainStep& train_step, Evaluation& evaluation);
+
+  /// Returns whether there is more to train.
+  bool step();
+  /// Makes the next step find its place in the data again, after an error or a restore.
+  void lose_place() { reading_ = false; }
+
+ private:
+  void start_fit();
+  void start_epoch();
+  void train_batch();
+  void end_epoch();
+  void end_iteration();
+  void end_fit();
+  void publish(const Timestamp& before);
+
+  /// Fires `end`, runs the evaluators that have become due, and fires `checkpoint`.
+  void close_period(const Timestamp& before, Event end, Event checkpoint);
+  void check_tokens_advance() const;
+  bool reached_max_duration() const;
+  bool should_stop() const { return reached_max_duration() || state_.stop_requested; }
+
+  State& state_;
+  Engine& engine_;
+  const TrainerHparams& hparams_;
+  Loader& loader_;
+  TrainStep& train_step_;
+  Evaluation& evaluation_;
+
+  bool fitting_ = false;
+  bool reading_ = false;
+  bool in_iteration_ = false;
+};
+
+}  // namespace composer::detail

@@ -1,0 +1,43 @@
+// What surrounds a forward pass, in training and evaluation alike.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include <composer/base/random.h>
+#include <composer/core/state.h>
+
+namespace composer::detail {
+
+/// Runs the operations of its scope in the state's precision.
+class Autocast {
+ public:
+  explicit Autocast(const State& state);
+  ~Autocast();
+  Autocast(const Autocast&) = delete;
+  Autocast& operator=(const Autocast&) = delete;
+
+ private:
+  at::DeviceType device_;
+  bool active_;
+  bool was_enabled_ = false;
+  at::ScalarType previous_type_ = at::kFloat;
+};
+
+/// Puts a network in evaluation mode with autograd off, and gives each module its own mode back.
+class EvalMode {
+ public:
+  explicit EvalMode(torch::nn::Module& network);
+  ~EvalMode();
+  EvalMode(const EvalMode&) = delete;
+  EvalMode& operator=(const EvalMode&) = delete;
+
+ private:
+  at::NoGradGuard no_grad_;
+  std::vector<std::pair<torch::nn::Module*, bool>> modes_;
+};
+
+/// Keys the draws of plain torch::nn layers, which use the device's default generator.
+void seed_default_generator(at::Device device, RandomKey key);
+
+}  // namespace composer::detail

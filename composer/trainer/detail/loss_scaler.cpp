@@ -1,0 +1,35 @@
+#include <composer/trainer/detail/loss_scaler.h>
+
+#include <ATen/ATen.h>
+
+namespace composer::detail {
+namespace {
+
+constexpr double initial_scale = 65536;
+constexpr double growth = 2;
+constexpr double backoff = 0.5;
+constexpr int64_t growth_interval = 2000;
+
+}  // namespace
+
+LossScaler::LossScaler(at::Device device)
+    : scale_(at::full({}, initial_scale, at::dtype(at::kFloat).device(device))),
+      clean_steps_(at::zeros({}, at::dtype(at::kInt).device(device))) {}
+
+bool LossScaler::unscale(const std::vector<at::Tensor>& gradients) {
+  at::Tensor overflowed = at::zeros_like(scale_);
+  at::_amp_foreach_non_finite_check_and_unscale_(gradients, overflowed, scale_.reciprocal());
+  at::_amp_update_scale_(scale_, clean_steps_, overflowed, growth, backoff, growth_interval);
+  return !overflowed.item<bool>();
+}
+
+NamedTensors LossScaler::save_state() const {
+  return {{"scale", scale_}, {"clean_steps", clean_steps_}};
+}
+
+void LossScaler::restore_state(const NamedTensors& saved) {
+  scale_.copy_(saved_tensor(saved, "scale"));
+  clean_steps_.copy_(saved_tensor(saved, "clean_steps"));
+}
+
+}  // namespace composer::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include <composer/core/stateful.h>
+
+namespace composer::detail {
+
+/// Keeps fp16 gradients from underflowing, by the rule of PyTorch's GradScaler.
+class LossScaler : public Stateful {
+ public:
+  explicit LossScaler(at::Device device);
+
+  at::Tensor scale(const at::Tensor& loss) const { return loss.mul(scale_); }
+  /// Divides the scale out, and adapts it. Returns false after an overflow, when the update must
+  /// be skipped. Waits for the device.
+  bool unscale(const std::vector<at::Tensor>& gradients);
+
+  NamedTensors save_state() const override;
+  void restore_state(const NamedTensors& saved) override;
+
+ private:
+  at::Tensor scale_;
+  at::Tensor clean_steps_;
+};
+
+}  // namespace composer::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include <composer/core/state.h>
+
+namespace composer::detail {
+
+/// The running tallies of some metrics.
+class Scoreboard {
+ public:
+  explicit Scoreboard(Metrics metrics = {});
+
+  void add(const Outputs& outputs, const Batch& batch);
+  void clear();
+  /// Logs each metric as `metrics/<label>/<name>`, without waiting for the device.
+  void log(State& state, std::string_view label) const;
+  Scores read() const;
+
+ private:
+  Metrics metrics_;
+  std::vector<at::Tensor> tallies_;
+};
+
+}  // namespace composer::detail

@@ -1,0 +1,177 @@
+#include <composer/trainer/detail/train_step.h>
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include <ATen/ATen.h>
+
+#include <composer/base/error.h>
+#include <composer/distributed/single_process.h>
+#include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/torch_errors.h>
+
+namespace composer::detail {
+namespace {
+
+int64_t divide_up(int64_t count, int64_t parts) { return (count + parts - 1) / parts; }
+
+/// A copy of the buffers, such as BatchNorm's statistics, which a forward pass changes.
+class BufferSnapshot {
+ public:
+  explicit BufferSnapshot(const torch::nn::Module& network) {
+    for (const at::Tensor& buffer : network.buffers()) {
+      if (buffer.defined()) copies_.emplace_back(buffer.detach(), buffer.detach().clone());
+    }
+  }
+  void restore() const {
+    for (const auto& [buffer, copy] : copies_) buffer.copy_(copy);
+  }
+
+ private:
+  std::vector<std::pair<at::Tensor, at::Tensor>> copies_;
+};
+
+}  // namespace
+
+TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams)
+    : state_(state),
+      engine_(engine),
+      hparams_(hparams),
+      gradient_sync_(std::make_unique<LocalGradients>()) {
+  const CountOrAuto size = hparams.device_train_microbatch_size.value_or(CountOrAuto{});
+  shrinks_on_demand_ = size.automatic || hparams.grad_accum.automatic;
+  const bool fixed = hparams.device_train_microbatch_size && !size.automatic;
+  most_microbatch_size_ = fixed ? size.count : std::numeric_limits<int64_t>::max();
+  if (state.precision == Precision::amp_fp16) scaler_.emplace(state.device);
+}
+
+void TrainStep::start() {
+  if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
+  const int64_t size = microbatch_size(*hparams_.train_batch_size);
+  state_.log("trainer/device_train_microbatch_size", size);
+  if (size < *hparams_.train_batch_size && state_.model->loss_couples_samples()) {
+    state_.notice("this model's loss compares samples, so microbatching changes its result");
+  }
+}
+
+void TrainStep::run() {
+  const at::AutoGradMode enable_grad(true);
+  engine_.fire(Event::before_train_batch);
+  compute_gradients_within_memory();
+  const bool finite = unscale_gradients();
+  engine_.fire(Event::after_train_batch);
+  if (!finite) return;
+  for (Learner& learner : state_.learners) learner.apply_gradients();
+}
+
+void TrainStep::compute_gradients_within_memory() {
+  const Batch batch = state_.batch;
+  std::optional<BufferSnapshot> buffers;
+  if (shrinks_on_demand_) buffers.emplace(state_.model->network());
+  while (true) {
+    try {
+      translate_torch_errors([&] { compute_gradients(batch); });
+      state_.batch = batch;
+      return;
+    } catch (const OutOfMemoryError& error) {
+      const int64_t size = microbatch_size(batch.samples());
+      if (size == 1) throw;
+      if (!buffers) {
+        throw OutOfMemoryError("{}; set device_train_microbatch_size below {}, or to auto",
+                               error.what(), size);
+      }
+      most_microbatch_size_ = divide_up(size, 2);
+    }
+    state_.outputs = {};
+    state_.loss_terms.clear();
+    buffers->restore();
+    state_.log("trainer/device_train_microbatch_size", most_microbatch_size_);
+    state_.notice(fmt::format("out of memory; trying microbatches of {}", most_microbatch_size_));
+  }
+}
+
+void TrainStep::compute_gradients(const Batch& batch) {
+  for (Learner& learner : state_.learners) learner.clear_gradients();
+  scoreboard_.clear();
+
+  const int64_t samples = batch.samples();
+  if (samples == 0) throw Error("an algorithm left the batch with no samples");
+  const int64_t size = microbatch_size(samples);
+  std::vector<Batch> microbatches;
+  for (int64_t begin = 0; begin < samples; begin += size) {
+    microbatches.push_back(size == samples ? batch : batch.slice(begin, begin + size));
+  }
+
+  BatchLoss loss(state_, microbatches);
+  for (size_t i = 0; i < microbatches.size(); ++i) {
+    state_.batch = std::move(microbatches[i]);
+    forward_and_backward(i, i + 1 == microbatches.size(), loss);
+  }
+  gradient_sync_->finish();
+  loss.report(state_);
+  scoreboard_.log(state_, hparams_.train_dataloader_label);
+}
+
+void TrainStep::forward_and_backward(size_t microbatch, bool last, BatchLoss& loss) {
+  const RandomKey key = RandomKey(state_.seed).with("forward").with(state_.timestamp.batch);
+  seed_default_generator(state_.device, key.with(state_.process_group->rank()).with(microbatch));
+  state_.outputs = {};
+
+  engine_.fire(Event::before_forward);
+  {
+    const Autocast autocast(state_);
+    state_.outputs = state_.model->forward(state_.batch);
+  }
+  engine_.fire(Event::after_forward);
+  scoreboard_.add(state_.outputs, state_.batch);
+
+  engine_.fire(Event::before_loss);
+  {
+    const Autocast autocast(state_);
+    state_.loss_terms = state_.model->loss(state_.outputs, state_.batch);
+  }
+  engine_.fire(Event::after_loss);
+
+  engine_.fire(Event::before_backward);
+  const at::Tensor objective = loss.add(microbatch, state_.loss_terms);
+  if (!objective.requires_grad()) {
+    throw Error("the loss depends on no trainable parameter, so there is nothing to train");
+  }
+  if (last) gradient_sync_->prepare();
+  (scaler_ ? scaler_->scale(objective) : objective).backward();
+  engine_.fire(Event::after_backward);
+}
+
+bool TrainStep::unscale_gradients() {
+  if (!scaler_) return true;
+  std::vector<at::Tensor> gradients;
+  for (Learner& learner : state_.learners) {
+    std::ranges::move(learner.gradients(), std::back_inserter(gradients));
+  }
+  const at::NoGradGuard no_grad;
+  return scaler_->unscale(gradients);
+}
+
+int64_t TrainStep::microbatch_size(int64_t samples) const {
+  const int64_t parts = hparams_.grad_accum.automatic ? 1 : hparams_.grad_accum.count;
+  return std::min(divide_up(samples, parts), most_microbatch_size_);
+}
+
+NamedTensors TrainStep::save_state() const {
+  NamedTensors saved = scaler_ ? scaler_->save_state() : NamedTensors();
+  if (shrinks_on_demand_) {
+    saved["most_microbatch_size"] = at::scalar_tensor(most_microbatch_size_, at::kLong);
+  }
+  return saved;
+}
+
+// The saving run may have had another precision or microbatch setting.
+void TrainStep::restore_state(const NamedTensors& saved) {
+  if (scaler_ && saved.contains("scale")) scaler_->restore_state(saved);
+  if (shrinks_on_demand_ && saved.contains("most_microbatch_size")) {
+    most_microbatch_size_ = saved.at("most_microbatch_size").item<int64_t>();
+  }
+}
+
+}  // namespace composer::detail

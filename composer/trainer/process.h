@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include <composer/base/byte_size.h>
+#include <composer/base/export.h>
+#include <composer/hparams/schema.h>
+
+namespace composer {
+
+/// Settings that hold for the whole process, and so for every Trainer in it.
+struct COMPOSER_API ProcessHparams {
+  std::optional<int> num_threads;
+  std::optional<ByteSize> memory_limit;
+  bool deterministic_mode = false;
+  /// Keep freed tensor memory for the next step. In YAML it follows `fast_paths`.
+  bool reuse_memory = true;
+
+  void describe(Schema& s);
+};
+
+/// Gives an application the CLI's speed: installs the caching allocator and sets the thread
+/// count. Call it from the thread that will train. The library never calls it on its own.
+COMPOSER_API void configure_process(const ProcessHparams& hparams = {});
+
+}  // namespace composer

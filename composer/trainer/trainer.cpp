@@ -1,0 +1,199 @@
+#include <composer/trainer/trainer.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <composer/base/error.h>
+#include <composer/distributed/single_process.h>
+#include <composer/nn/layer.h>
+#include <composer/trainer/detail/fit_loop.h>
+#include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/saved_state.h>
+#include <composer/trainer/detail/torch_errors.h>
+
+namespace composer {
+namespace {
+
+using detail::translate_torch_errors;
+
+void check_options(const TrainerOptions& options) {
+  if (!options.model) throw ConfigError("the Trainer needs a model");
+  const auto has_null = [](const auto& plugins) {
+    return std::ranges::count(plugins, nullptr) > 0;
+  };
+  if (has_null(options.schedulers) || has_null(options.algorithms) || has_null(options.callbacks) ||
+      has_null(options.loggers)) {
+    throw ConfigError("one of the Trainer's plugins is a null pointer");
+  }
+  if (options.device && options.device->is_cuda()) require_gpu();
+  if (!options.train_data) return;
+
+  const TrainerHparams& hparams = options.hparams;
+  if (!hparams.max_duration) throw ConfigError("training needs max_duration, such as 10ep");
+  if (!hparams.train_batch_size) throw ConfigError("training needs train_batch_size");
+  if (!options.optimizer) throw ConfigError("training needs an optimizer");
+  if (hparams.scale_schedule_ratio != 1 && options.schedulers.empty()) {
+    throw ConfigError("scale_schedule_ratio needs a scheduler; add one, or change max_duration");
+  }
+}
+
+Precision precision_on(at::Device device, std::optional<Precision> wanted) {
+  const Precision precision = wanted.value_or(device.is_cpu() ? Precision::fp32 : Precision::amp);
+  if (precision != Precision::amp) return precision;
+  return device.is_cpu() ? Precision::amp_bf16 : Precision::amp_fp16;
+}
+
+}  // namespace
+
+struct Trainer::Parts {
+  TrainerHparams hparams;
+  State state;
+  std::optional<Loader> loader;
+  std::optional<detail::Engine> engine;
+  std::optional<detail::Evaluation> evaluation;
+  std::optional<detail::TrainStep> train_step;
+  std::optional<detail::FitLoop> loop;
+
+  explicit Parts(TrainerOptions options) : hparams(validated(options.hparams)) {
+    check_options(options);
+    hparams.settle();
+    fill_state(options);
+    engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
+    prepare_model();
+
+    if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
+    evaluation.emplace(state, *engine, hparams, options.evaluators);
+    if (!loader) return;
+    Learner& learner = state.learners.emplace_back(
+        options.optimizer.build({.fast_paths = hparams.fast_paths}), std::move(options.schedulers));
+    learner.adopt(state.model->network());
+    learner.schedule(state.timestamp, state.timeline);
+    train_step.emplace(state, *engine, hparams);
+    loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
+  }
+
+  void fill_state(const TrainerOptions& options) {
+    state.run_name = *hparams.run_name;
+    state.seed = *hparams.seed;
+    state.device = options.device ? *options.device : default_device();
+    state.precision = precision_on(state.device, hparams.precision);
+    state.fast_paths = hparams.fast_paths;
+    state.process_group = std::make_shared<SingleProcess>();
+    state.model = options.model;
+    state.train_data = options.train_data;
+    state.loggers = options.loggers;
+    if (options.train_data) {
+      loader.emplace(options.train_data,
+                     LoaderOptions{.batch_size = *hparams.train_batch_size,
+                                   .subset_num_batches = hparams.train_subset_num_batches,
+                                   .key = RandomKey(state.seed).with("train data"),
+                                   .device = state.device,
+                                   .hparams = hparams.dataloader});
+      state.dataloader_label = hparams.train_dataloader_label;
+      state.dataloader_length = loader->batches_per_epoch();
+    }
+    state.timeline = hparams.timeline(state.dataloader_length);
+  }
+
+  void prepare_model() {
+    nn::set_fast_paths(state.model->network(), hparams.fast_paths);
+    state.model->network().to(state.device);
+    detail::seed_default_generator(at::kCPU, RandomKey(state.seed).with("surgery"));
+    engine->fire(Event::init);
+    // Again, for the layers that surgery has added.
+    nn::set_fast_paths(state.model->network(), hparams.fast_paths);
+    state.model->network().to(state.device);
+
+    engine->fire(Event::before_load);
+    if (hparams.load.load_path) {
+      for (const std::string& text : load_weights(*state.model, hparams.load)) state.notice(text);
+    }
+    engine->fire(Event::after_load);
+  }
+
+  detail::StatefulParts stateful_parts() {
+    detail::StatefulParts parts{{"model/", state.model.get()}};
+    if (train_step) parts["step/"] = &*train_step;
+    const auto add = [&](std::string_view kind, std::string_view name, Stateful& part) {
+      int repeat = 0;
+      while (!parts.emplace(fmt::format("{}/{}/{}/", kind, name, repeat), &part).second) ++repeat;
+    };
+    for (Learner& learner : state.learners) add("learners", learner.optimizer().name(), learner);
+    for (const auto& plugin : engine->algorithms()) add("algorithms", plugin->name(), *plugin);
+    for (const auto& plugin : engine->callbacks()) add("callbacks", plugin->name(), *plugin);
+    for (const auto& plugin : state.loggers) add("loggers", plugin->name(), *plugin);
+    return parts;
+  }
+};
+
+Trainer::Trainer(TrainerOptions options)
+    : parts_(translate_torch_errors([&] { return std::make_unique<Parts>(std::move(options)); })) {}
+
+Trainer::~Trainer() { close(); }
+
+void Trainer::fit() {
+  while (step()) {
+  }
+}
+
+bool Trainer::step() {
+  if (!parts_->loop) throw ConfigError("there is nothing to train on; give the run training data");
+  try {
+    return translate_torch_errors([&] { return parts_->loop->step(); });
+  } catch (...) {
+    parts_->loop->lose_place();
+    throw;
+  }
+}
+
+std::map<std::string, Scores> Trainer::eval() {
+  return translate_torch_errors([&] { return parts_->evaluation->run_standalone(); });
+}
+
+NamedTensors Trainer::predict(std::shared_ptr<Dataset> data) {
+  std::map<std::string, std::vector<at::Tensor>> pieces;
+  predict(std::move(data), [&](const Batch& /*batch*/, const Outputs& outputs) {
+    for (const auto& [name, tensor] : outputs.all()) pieces[name].push_back(tensor.cpu());
+    return true;
+  });
+  return translate_torch_errors([&] {
+    NamedTensors joined;
+    for (const auto& [name, tensors] : pieces) joined[name] = at::cat(at::atleast_1d(tensors));
+    return joined;
+  });
+}
+
+void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
+  translate_torch_errors([&] {
+    detail::predict(parts_->state, *parts_->engine, parts_->hparams, std::move(data), receive);
+  });
+}
+
+void Trainer::close() { parts_->engine->close(); }
+
+State& Trainer::state() { return parts_->state; }
+const State& Trainer::state() const { return parts_->state; }
+
+NamedTensors Trainer::save_state() const {
+  return detail::save_parts(parts_->stateful_parts(), state().timestamp);
+}
+
+void Trainer::restore_state(const NamedTensors& saved) {
+  state().timestamp = translate_torch_errors(
+      [&] { return detail::restore_parts(parts_->stateful_parts(), saved); });
+  if (parts_->loop) parts_->loop->lose_place();
+}
+
+at::Device default_device() {
+  return at::hasCUDA() && at::detail::getCUDAHooks().deviceCount() > 0 ? at::Device(at::kCUDA, 0)
+                                                                       : at::Device(at::kCPU);
+}
+
+at::Device require_gpu() {
+  if (const at::Device device = default_device(); device.is_cuda()) return device;
+  throw ConfigError("device: there is no GPU that this build can use; set device to cpu");
+}
+
+}  // namespace composer

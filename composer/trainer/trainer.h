@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/core/algorithm.h>
+#include <composer/core/callback.h>
+#include <composer/core/state.h>
+#include <composer/hparams/choice.h>
+#include <composer/trainer/hparams.h>
+
+namespace composer {
+
+struct Evaluator {
+  std::shared_ptr<Dataset> data;
+  EvaluatorHparams hparams;
+  /// Computed beside the model's own.
+  Metrics metrics;
+};
+
+/// The parts of a run. Evaluation and prediction need only a model and a batch size.
+struct TrainerOptions {
+  std::shared_ptr<Model> model;
+  std::shared_ptr<Dataset> train_data;
+  /// Short for an evaluator with the label `eval`.
+  std::shared_ptr<Dataset> val_data;
+  std::vector<Evaluator> evaluators;
+  Choice<Optimizer> optimizer;
+  std::vector<std::shared_ptr<Scheduler>> schedulers;
+  std::vector<std::shared_ptr<Algorithm>> algorithms;
+  std::vector<std::shared_ptr<Callback>> callbacks;
+  std::vector<std::shared_ptr<Logger>> loggers;
+  /// Unset: a GPU if there is one.
+  std::optional<at::Device> device;
+  TrainerHparams hparams;
+};
+
+/// Runs the event loop over one State. It prints nothing and writes no file; loggers do.
+///
+/// LibTorch's errors come out as Error, with the original nested inside.
+class COMPOSER_API Trainer : public Stateful {
+ public:
+  /// Checks the options, fires `init`, and loads `load_path`.
+  explicit Trainer(TrainerOptions options);
+  /// Closes the Trainer.
+  ~Trainer() override;
+
+  /// Trains until `max_duration`, or until a stop is requested.
+  void fit();
+  /// Trains one batch, with the evaluation and epoch end that fall after it. Returns whether
+  /// there is more to train.
+  bool step();
+  /// Ends training after the current batch. Any thread may call it; `fit` can go on afterwards.
+  void request_stop() { state().stop_requested = true; }
+
+  /// Runs every evaluator now, and returns their scores by label.
+  std::map<std::string, Scores> eval();
+
+  /// The model's outputs for every sample, in the dataset's order, on the CPU.
+  NamedTensors predict(std::shared_ptr<Dataset> data);
+  /// Hands over each batch's outputs instead of keeping them, until `receive` returns false.
+  using Receiver = std::function<bool(const Batch&, const Outputs&)>;
+  void predict(std::shared_ptr<Dataset> data, const Receiver& receive);
+
+  /// Lets callbacks and loggers finish. What they throw becomes a notice. No event may follow.
+  void close();
+
+  State& state();
+  const State& state() const;
+
+  /// Between two steps: the time, the model, the learners and every plugin.
+  NamedTensors save_state() const override;
+  void restore_state(const NamedTensors& saved) override;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// A GPU if there is one, and otherwise the CPU.
+COMPOSER_API at::Device default_device();
+/// The first GPU. Throws ConfigError if there is none.
+COMPOSER_API at::Device require_gpu();
+
+}  // namespace composer
