@@ -1,0 +1,31 @@
+#include <composer/datasets/registry.h>
+
+#include <composer/datasets/cifar10.h>
+#include <composer/datasets/imagenet.h>
+#include <composer/datasets/mnist.h>
+#include <composer/datasets/synthetic.h>
+#include <composer/hparams/registry.h>
+
+namespace composer {
+
+void register_datasets(Registry& registry) {
+  registry.add<Cifar10>();
+  registry.add<FashionMnist>();
+  registry.add<ImageNet>();
+  registry.add<Mnist>();
+  registry.add<Synthetic>();
+
+  for (const auto* name : {"ade20k", "brats", "coco"}) {
+    registry.add_unsupported(Dataset::kind, name,
+                             "there is no reader of segmentation or detection data yet");
+  }
+  for (const auto* name : {"c4", "glue", "lm"}) {
+    registry.add_unsupported(Dataset::kind, name, "there is no reader of text data yet");
+  }
+  for (const auto* name : {"streaming_ade20k", "streaming_c4", "streaming_cifar10",
+                           "streaming_coco", "streaming_imagenet1k"}) {
+    registry.add_unsupported(Dataset::kind, name, "there is no reader of streaming shards yet");
+  }
+}
+
+}  // namespace composer
