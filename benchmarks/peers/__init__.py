@@ -1,0 +1,1 @@
+"""The same models and workloads in PyTorch, Lightning and Composer."""

@@ -1,0 +1,149 @@
+"""Times composer and its peers in turn, on the same LibTorch, threads, model and batch.
+
+Stock is the fastest of MosaicML's Composer, Lightning and a bare PyTorch loop. Tuned is that loop
+with channels-last and a fused optimizer, or under torch.compile if that is asked for and faster.
+`loader` times batches alone, against PyTorch's DataLoader. `startup` times a new process that
+trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from importlib.metadata import version
+from typing import Any
+
+import cpuinfo
+
+from peers import contenders, report
+from peers.contenders import PROGRAMS, ROOT, MeasurementError, Peer, Request, Sample
+
+# The steps of one round: (warm-up, timed).
+STEPS = {
+    "mlp": (50, 500),
+    "mnist": (5, 20),
+    "resnet20": (2, 5),
+    "resnet9": (2, 3),
+    "resnet50": (2, 2),
+    "loader": (3, 20),
+}
+WORKLOADS = (*STEPS, "startup", "overhead")
+DEFAULT_WORKLOADS = ("mlp", "mnist", "resnet20", "resnet50", "loader")
+PEERS = ("composer", "lightning", "bare", "tuned")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmarks/compare", description=__doc__)
+    add = parser.add_argument
+    add(
+        "--workloads",
+        nargs="+",
+        choices=WORKLOADS,
+        default=DEFAULT_WORKLOADS,
+        help=f"default: {' '.join(DEFAULT_WORKLOADS)}",
+    )
+    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="default: all")
+    add("--compile", action="store_true", help="also try torch.compile, which takes minutes")
+    add("--rounds", type=_positive, default=5, help="default: 5")
+    add("--warmup", type=_positive, help="untimed steps a round; default: by workload")
+    add("--steps", type=_positive, help="timed steps a round; default: by workload")
+    add("--threads", type=_positive, default=len(os.sched_getaffinity(0)), help="default: all")
+    add("--json", action="store_true", help="print one JSON object, with every sample")
+    return parser.parse_args()
+
+
+class Comparison:
+    def __init__(self, options: argparse.Namespace, cleanup: ExitStack) -> None:
+        self._options = options
+        self._cleanup = cleanup
+        self._peers: dict[str, Peer] = {}
+
+    def run(self, workload: str) -> dict[str, Any]:
+        samples: dict[str, list[Sample]] = {name: [] for name in self._contenders(workload)}
+        names = list(samples)
+        for index in range(self._options.rounds):
+            # The order rotates, so that a slow start of each round is not always ours.
+            first = index % len(names)
+            for name in names[first:] + names[:first]:
+                samples[name].append(self._measure(name, workload))
+            times = ", ".join(f"{name} {samples[name][-1].ms:.4g}" for name in names)
+            print(f"{workload}, round {index + 1}, ms: {times}", file=sys.stderr)
+        return report.summarise(samples)
+
+    def _contenders(self, workload: str) -> list[str]:
+        if workload == "loader":
+            return ["ours", "dataloader"]
+        return ["ours", *self._options.peers, *(["compiled"] if self._options.compile else [])]
+
+    def _request(self, workload: str, warmup: int, steps: int) -> Request:
+        file = ROOT / f"yamls/benchmarks/{workload}.yaml"
+        return Request(str(file), warmup, steps, self._options.threads)
+
+    def _measure(self, name: str, workload: str) -> Sample:
+        if workload == "startup":
+            return contenders.start_up(name, self._request("mnist", warmup=0, steps=1))
+        warmup, steps = STEPS[workload]
+        options = self._options
+        request = self._request(workload, options.warmup or warmup, options.steps or steps)
+        if name == "ours":
+            key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"
+            return contenders.bench_ours(request, key)
+        if name not in self._peers:
+            self._peers[name] = Peer(name)
+            self._cleanup.callback(self._peers[name].close)
+        return self._peers[name].measure(request)
+
+
+def _compare(options: argparse.Namespace) -> dict[str, Any]:
+    results: dict[str, Any] = {
+        "cpu": cpuinfo.get_cpu_info().get("brand_raw", "unknown CPU"),
+        "threads": options.threads,
+        "rounds": options.rounds,
+        "versions": {name: version(name) for name in ("torch", "lightning", "mosaicml")},
+        "workloads": {},
+    }
+    with ExitStack() as cleanup:
+        comparison = Comparison(options, cleanup)
+        for workload in options.workloads:
+            if workload == "overhead":
+                output = contenders.run_program(PROGRAMS / "trainer_overhead")
+                results["overhead"] = json.loads(output)
+            else:
+                results["workloads"][workload] = comparison.run(workload)
+    return results
+
+
+def _print(results: dict[str, Any]) -> None:
+    versions = ", ".join(f"{name} {number}" for name, number in results["versions"].items())
+    print("{cpu}; threads: {threads}; rounds: {rounds};".format_map(results), versions)
+    if results["workloads"]:
+        print(f"\n{report.tables(results['workloads'])}")
+    if "overhead" in results:
+        print(f"\nTrainer overhead, microseconds a step: {json.dumps(results['overhead'])}")
+
+
+def main() -> None:
+    options = _parse_arguments()
+    targets = ["composer", *(["trainer_overhead"] if "overhead" in options.workloads else [])]
+    try:
+        release = {**os.environ, "PRESET": "release"}
+        subprocess.run([ROOT / "scripts/build", *targets], env=release, check=True)
+        results = _compare(options)
+    except (MeasurementError, subprocess.CalledProcessError) as error:
+        sys.exit(f"error: {error}")
+    if options.json:
+        print(json.dumps(results))
+    else:
+        _print(results)
+
+
+if __name__ == "__main__":
+    main()

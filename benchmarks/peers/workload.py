@@ -1,0 +1,67 @@
+"""What a file in yamls/benchmarks asks for, as PyTorch objects, and the clock that times it."""
+
+import time
+from pathlib import Path
+
+import torch
+import yaml
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+
+from peers import models
+
+
+class Pool(Dataset):
+    """A long dataset over a few random samples, as Composer's synthetic dataset was."""
+
+    def __init__(self, length: int, unique: int, shape: list[int], classes: int) -> None:
+        self._length = length
+        self._inputs = torch.randn(unique, *shape)
+        self._labels = torch.randint(classes, (unique,))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+        index %= len(self._inputs)
+        return self._inputs[index], self._labels[index]
+
+
+class Workload:
+    """One epoch of `warmup + steps` batches. A runner calls `step_done` after each."""
+
+    def __init__(self, file: Path, warmup: int, steps: int) -> None:
+        self._hparams = yaml.safe_load(file.read_text())
+        self._data = self._hparams["train_dataset"]["synthetic"]
+        self._warmup, self._steps = warmup, steps
+        self._times = [time.perf_counter()]
+        self.classes: int = self._data["num_classes"]
+        torch.manual_seed(self._hparams["seed"])
+
+    def model(self) -> nn.Module:
+        return models.build(self._hparams["model"], self._data["data_shape"], self.classes)
+
+    def optimizer(self, model: nn.Module, fused: bool | None = None) -> torch.optim.Optimizer:
+        return torch.optim.SGD(
+            model.parameters(), **self._hparams["optimizers"]["sgd"], fused=fused
+        )
+
+    def loader(self) -> DataLoader:
+        batch_size = self._hparams["train_batch_size"]
+        pool = Pool(
+            length=batch_size * (self._warmup + self._steps),
+            unique=self._data["num_unique_samples_to_create"],
+            shape=self._data["data_shape"],
+            classes=self.classes,
+        )
+        return DataLoader(pool, batch_size=batch_size, shuffle=self._data["shuffle"])
+
+    def step_done(self) -> None:
+        self._times.append(time.perf_counter())
+
+    def ms_per_step(self) -> float:
+        """The mean over the steps after the warm-up, loading included."""
+        done, wanted = len(self._times) - 1, self._warmup + self._steps
+        if done != wanted:
+            raise RuntimeError(f"the runner took {done} steps, not {wanted}")
+        return 1e3 * (self._times[-1] - self._times[self._warmup]) / self._steps

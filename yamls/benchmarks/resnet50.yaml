@@ -1,0 +1,18 @@
+# ResNet-50 on images of ImageNet's size.
+model:
+  resnet: {model_name: resnet50}
+train_dataset:
+  synthetic:
+    total_dataset_size: 1281167
+    data_shape: [3, 224, 224]
+    num_classes: 1000
+    num_unique_samples_to_create: 100
+    shuffle: true
+train_batch_size: 16
+optimizers:
+  sgd: {lr: 0.01, momentum: 0.9}
+max_duration: 1ep
+precision: fp32
+device: cpu
+seed: 17
+progress_bar: false
