@@ -19,6 +19,7 @@ struct COMPOSER_API LoadHparams {
   bool load_strict_model_weights = false;
   /// Shell patterns, each matched against `NAME` and `state/model/NAME`.
   std::vector<std::string> load_ignore_keys;
+  bool load_progress_bar = true;
 
   void describe(Schema& s);
 };
