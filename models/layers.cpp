@@ -1,0 +1,219 @@
+#include <composer/models/layers.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include <fmt/ranges.h>
+#include <torch/nn.h>
+
+#include <composer/base/error.h>
+#include <composer/models/detail/parts.h>
+#include <composer/nn/layers.h>
+
+namespace composer::layers {
+namespace {
+
+/// Keeps sums and products of a window's sizes far from overflow.
+constexpr int max_window = 1 << 16;
+
+/// Makes a Layer of a module of LibTorch's that has no parameters to name.
+Built wrap(nn::Slot::Occupant module) {
+  auto layer = std::make_shared<nn::Sequential>();
+  layer->push_back(std::move(module));
+  return layer;
+}
+
+/// torch::nn::LayerNorm in a slot would put the slot's name before those of its parameters.
+class LayerNormLayer : public nn::Layer {
+ public:
+  LayerNormLayer(at::IntArrayRef shape, double eps)
+      : weight_(register_parameter("weight", at::ones(shape, at::kFloat))),
+        bias_(register_parameter("bias", at::zeros(shape, at::kFloat))),
+        eps_(eps) {}
+
+  at::Tensor forward(const at::Tensor& input) override {
+    return at::layer_norm(input, weight_.sizes(), weight_, bias_, eps_);
+  }
+
+ private:
+  at::Tensor weight_;
+  at::Tensor bias_;
+  double eps_;
+};
+
+const std::vector<int64_t>& input_of(const DataShape& data) {
+  if (data.input.empty()) throw ConfigError("a layer needs the shape of its input");
+  return data.input;
+}
+
+void require_images(const DataShape& data, int64_t window = 1, int64_t padding = 0) {
+  if (data.input.size() != 3) {
+    throw ConfigError("it needs [channels, height, width]; put it before flatten, or remove it");
+  }
+  if (std::min(data.input[1], data.input[2]) + 2 * padding < window) {
+    throw ConfigError(
+        "its window of {0}x{0} is larger than the image; lower kernel_size, add padding, or "
+        "shrink the image less before it",
+        window);
+  }
+}
+
+}  // namespace
+
+void Conv2dHparams::describe(Schema& s) {
+  s.field("out_channels", out_channels, "Filters").required().at_least(1);
+  s.field("kernel_size", kernel_size, "Side of a filter")
+      .required()
+      .at_least(1)
+      .at_most(max_window);
+  s.field("stride", stride, "Step between windows").at_least(1).at_most(max_window);
+  s.field("padding", padding, "Zeros added on each side").at_least(0).at_most(max_window);
+  s.field("dilation", dilation, "Step between a filter's taps").at_least(1).at_most(max_window);
+  s.field("groups", groups, "Sets of channels that are convolved apart").at_least(1);
+  s.field("bias", bias, "Add a learned value to each channel");
+}
+
+Built Conv2d::build(const Conv2dHparams& hparams, const DataShape& data) {
+  require_images(data, hparams.dilation * (hparams.kernel_size - 1) + 1, hparams.padding);
+  return std::make_shared<nn::Conv2d>(nn::Conv2dOptions{.in_channels = data.input[0],
+                                                        .out_channels = hparams.out_channels,
+                                                        .kernel_size = hparams.kernel_size,
+                                                        .stride = hparams.stride,
+                                                        .padding = hparams.padding,
+                                                        .dilation = hparams.dilation,
+                                                        .groups = hparams.groups,
+                                                        .bias = hparams.bias});
+}
+
+void LinearHparams::describe(Schema& s) {
+  s.field("out_features", out_features,
+          "Outputs; for the model's last linear layer, by default the classes or targets")
+      .at_least(1);
+  s.field("bias", bias, "Add a learned value to each output");
+}
+
+Built Linear::build(const LinearHparams& hparams, const DataShape& data) {
+  const auto task_outputs = data.num_targets ? data.num_targets : data.num_classes;
+  const auto outputs = hparams.out_features ? hparams.out_features : task_outputs;
+  if (!outputs) {
+    throw ConfigError(
+        "give it out_features; only the model's last linear layer takes them from the dataset");
+  }
+  return std::make_shared<nn::Linear>(nn::LinearOptions{
+      .in_features = input_of(data).back(), .out_features = *outputs, .bias = hparams.bias});
+}
+
+void BatchNormHparams::describe(Schema& s) {
+  s.field("eps", eps, "Added to the variance").above(0);
+  s.field("momentum", momentum, "Share of each batch in the running statistics")
+      .at_least(0)
+      .at_most(1);
+}
+
+Built BatchNorm::build(const BatchNormHparams& hparams, const DataShape& data) {
+  return std::make_shared<nn::BatchNorm>(nn::BatchNormOptions{
+      .num_features = input_of(data).front(), .eps = hparams.eps, .momentum = hparams.momentum});
+}
+
+void LayerNormHparams::describe(Schema& s) {
+  s.field("normalized_shape", normalized_shape, "The input's last sizes; by default only the last")
+      .at_least(1);
+  s.field("eps", eps, "Added to the variance").above(0);
+}
+
+Built LayerNorm::build(const LayerNormHparams& hparams, const DataShape& data) {
+  const auto& input = input_of(data);
+  std::vector<int64_t> shape = hparams.normalized_shape;
+  if (shape.empty()) shape = {input.back()};
+  if (shape.size() > input.size() || !std::equal(shape.rbegin(), shape.rend(), input.rbegin())) {
+    throw ConfigError("normalized_shape is {}, but must be the end of the input's shape", shape);
+  }
+  return std::make_shared<LayerNormLayer>(shape, hparams.eps);
+}
+
+void PoolHparams::describe(Schema& s) {
+  s.field("kernel_size", kernel_size, "Side of a window")
+      .required()
+      .at_least(1)
+      .at_most(max_window);
+  s.field("stride", stride, "Step between windows; by default kernel_size")
+      .at_least(1)
+      .at_most(max_window);
+  s.field("padding", padding, "Border added on each side").at_least(0);
+  s.check(padding <= kernel_size / 2, "padding", "must be at most half of kernel_size");
+}
+
+Built MaxPool2d::build(const PoolHparams& hparams, const DataShape& data) {
+  require_images(data, hparams.kernel_size, hparams.padding);
+  return std::make_shared<nn::MaxPool2d>(
+      nn::MaxPool2dOptions{.kernel_size = hparams.kernel_size,
+                           .stride = hparams.stride.value_or(hparams.kernel_size),
+                           .padding = hparams.padding});
+}
+
+Built AvgPool2d::build(const PoolHparams& hparams, const DataShape& data) {
+  require_images(data, hparams.kernel_size, hparams.padding);
+  return wrap(torch::nn::AvgPool2d(torch::nn::AvgPool2dOptions(hparams.kernel_size)
+                                       .stride(hparams.stride.value_or(hparams.kernel_size))
+                                       .padding(hparams.padding)));
+}
+
+void AdaptivePoolHparams::describe(Schema& s) {
+  s.field("output_size", output_size, "One size for both sides, or [height, width]")
+      .required()
+      .at_least(1)
+      .at_most(max_window);
+  s.check(output_size.size() <= 2, "output_size", "must be one size, or [height, width]");
+}
+
+Built AdaptiveAvgPool2d::build(const AdaptivePoolHparams& hparams, const DataShape& data) {
+  require_images(data);
+  return wrap(torch::nn::AdaptiveAvgPool2d(torch::nn::AdaptiveAvgPool2dOptions(
+      {hparams.output_size.front(), hparams.output_size.back()})));
+}
+
+void DropoutHparams::describe(Schema& s) {
+  s.field("p", p, "Chance that a value is zeroed").at_least(0).below(1);
+}
+
+Built Dropout::build(const DropoutHparams& hparams, const DataShape& /*data*/) {
+  return wrap(torch::nn::Dropout(hparams.p));
+}
+
+void ResidualHparams::describe(Schema& s) {
+  s.field("layers", layers, "In order; together they must keep the input's shape").required();
+  s.field("relu", relu, "Apply ReLU to the sum; faster than a relu layer after this one");
+}
+
+Built Residual::build(const ResidualHparams& hparams, const DataShape& data) {
+  const auto [children, shape] = detail::build_layers(hparams.layers, {.input = input_of(data)});
+  if (shape != data.input) {
+    throw ConfigError("its layers give the shape {}, but must keep that of the input", shape);
+  }
+  auto block = std::make_shared<detail::ResidualBlock>(hparams.relu);
+  for (size_t i = 0; i < children.size(); ++i) block->add(std::to_string(i), children[i]);
+  return block;
+}
+
+Built Flatten::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+  return wrap(torch::nn::Flatten());
+}
+
+Built ReLU::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+  return std::make_shared<nn::ReLU>();
+}
+
+Built GELU::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+  return wrap(torch::nn::GELU());
+}
+
+Built Tanh::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+  return wrap(torch::nn::Tanh());
+}
+
+Built Sigmoid::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+  return wrap(torch::nn::Sigmoid());
+}
+
+}  // namespace composer::layers
