@@ -34,7 +34,7 @@ constexpr bool is_regression(Loss loss) {
 COMPOSER_API at::Tensor cross_entropy(const at::Tensor& logits, const ClassTargets& targets);
 
 /// Sigmoid cross-entropy of logits [N, C, ...], summed over the classes and averaged over the
-/// targets that count.
+/// targets that count. Qualify the call: ATen has a function of this name, for probabilities.
 COMPOSER_API at::Tensor binary_cross_entropy(const at::Tensor& logits, const ClassTargets& targets);
 
 /// The mean over all elements. The shapes are equal, or [N] and [N, 1]. Huber's delta is 1.

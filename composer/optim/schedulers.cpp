@@ -114,7 +114,8 @@ double CosineWarmRestart::multiplier(const Timestamp& now, const Timeline& timel
   double time = now.in(first.unit);
   if (const Time total = timeline.resolve(timeline.max_duration);
       hparams().t_mult < 1 && total.unit == first.unit) {
-    // Shrinking cycles that do not last to the end fail now, not hours into the run.
+    // Shrinking cycles that do not last to the end fail now, not hours into the run. Past its end
+    // they may have run out, so time stops there.
     progress_in_cycle(total.value - 1, first, hparams());
     time = std::min(time, total.value - 1);
   }
