@@ -58,6 +58,16 @@ std::vector<Slot> items_of(Slot slot) {
   return items;
 }
 
+void clear(Slot slot) {
+  if (slot.type->shape == Shape::choice) {
+    choice_in(slot) = {};
+  } else if (slot.type->shape == Shape::free_map) {
+    value_in<FreeMap>(slot) = {};
+  } else {
+    slot.type->reset(slot.address, 0);
+  }
+}
+
 std::vector<std::string> number_repeats(std::vector<std::string> keys) {
   std::set<std::string> taken(keys.begin(), keys.end());
   std::map<std::string, int> last_numbers;

@@ -64,6 +64,16 @@ T& value_in(Slot slot) {
 }
 
 inline bool is_scalar(const Type& type) { return type.shape <= Shape::enumeration; }
+inline bool is_text(const Type& type) {
+  return type.shape == Shape::string || type.shape == Shape::path;
+}
+inline bool is_nullable(const Type& type) {
+  return type.shape == Shape::optional || type.shape == Shape::list ||
+         type.shape == Shape::choice || type.shape == Shape::free_map;
+}
+inline bool is_plugin_list(const Type& type) {
+  return type.shape == Shape::list && type.item->shape == Shape::choice;
+}
 inline bool is_sequence(const Type& type) {
   return type.shape == Shape::list || type.shape == Shape::array;
 }
@@ -76,6 +86,8 @@ const Type& innermost(const Type& type);
 inline AnyChoice& choice_in(Slot slot) { return slot.type->choice(slot.address); }
 /// The items of an optional, list or array.
 std::vector<Slot> items_of(Slot slot);
+/// Empties a value whose type `is_nullable`.
+void clear(Slot slot);
 
 /// The text of the field by which a list's struct is keyed.
 std::string label_of(Slot structure, std::string_view key);

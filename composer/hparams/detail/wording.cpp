@@ -39,21 +39,33 @@ bool continues_character(char byte) { return (static_cast<unsigned char>(byte) &
 
 }  // namespace
 
-std::string quote(std::string_view text) {
-  std::string quoted = "'";
+std::string one_line(std::string_view text, size_t longest) {
+  std::string line;
   for (const char byte : text) {
-    if (quoted.size() > longest_quote && !continues_character(byte)) return quoted + "...'";
+    if (line.size() >= longest && !continues_character(byte)) return line + "...";
     const auto code = static_cast<unsigned char>(byte);
-    if (byte == '\n') {
-      quoted += "\\n";
-    } else if (code < ' ') {
-      quoted += fmt::format("\\x{:02x}", code);
+    if (byte == '\n' || byte == '\t') {
+      line += byte == '\n' ? "\\n" : "\\t";
     } else {
-      quoted += byte;
+      line += code < ' ' ? fmt::format("\\x{:02x}", code) : std::string(1, byte);
     }
   }
-  return quoted + "'";
+  return line;
 }
+
+std::string wrap(std::string_view text, std::string_view indent, size_t width) {
+  const size_t room = width - std::min(indent.size(), width / 2);
+  std::string lines;
+  while (!text.empty()) {
+    size_t end = std::min(text.find('\n'), text.size());
+    if (end > room) end = std::min({end, text.rfind(' ', room), text.find(' ', room)});
+    lines += fmt::format("{}{}\n", indent, text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
+}
+
+std::string quote(std::string_view text) { return '\'' + one_line(text, longest_quote) + '\''; }
 
 std::string either(std::span<const std::string> names) {
   if (names.size() < 2) return names.empty() ? "" : names.front();
@@ -79,8 +91,9 @@ std::optional<std::string> nearest(std::string_view word, std::span<const std::s
   }
   if (best || word.size() < 4) return best;
   // People also leave words out, as in `batch_size` for `train_batch_size`.
-  const auto longer = std::ranges::find_if(
-      names, [&](const std::string& name) { return name.find(lower) != std::string::npos; });
+  const auto longer = std::ranges::find_if(names, [&](const std::string& name) {
+    return to_lower(name).find(lower) != std::string::npos;
+  });
   return longer == names.end() ? std::nullopt : std::optional(*longer);
 }
 

@@ -1,12 +1,19 @@
-// Pieces of error messages.
+// Pieces of messages and help.
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace composer::detail {
+
+/// With control characters escaped, and cut short after about `longest` bytes.
+std::string one_line(std::string_view text, size_t longest);
+
+/// Lines of at most `width` characters, unless a word is longer, each starting with `indent`.
+std::string wrap(std::string_view text, std::string_view indent, size_t width);
 
 /// `'text'`, on one line and cut short if it is long.
 std::string quote(std::string_view text);

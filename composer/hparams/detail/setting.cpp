@@ -1,0 +1,66 @@
+#include <composer/hparams/detail/setting.h>
+
+#include <algorithm>
+
+#include <composer/hparams/detail/flags.h>
+
+namespace composer::detail {
+namespace {
+
+void collect(const Setting& setting, std::vector<const Setting*>& all) {
+  for (const Setting& child : setting.children) {
+    if (child.is_holder()) continue;
+    all.push_back(&child);
+    collect(child, all);
+  }
+}
+
+}  // namespace
+
+Slot Setting::value() const {
+  return slot.type->shape == Shape::optional ? items_of(slot).front() : slot;
+}
+
+const Node* Setting::top_value() const {
+  const auto top = std::find_if(layers.rbegin(), layers.rend(),
+                                [](const Layer& layer) { return layer.is_direct(); });
+  return top == layers.rend() ? nullptr : top->node;
+}
+
+Setting& Setting::add_child(std::string name, Slot member, const FieldSpec* spec) {
+  std::string child_path = join_keys(path, name);
+  children.push_back({.key = std::move(name),
+                      .path = std::move(child_path),
+                      .depth = depth + 1,
+                      .origin = origin,
+                      .slot = member,
+                      .field = spec,
+                      .is_preset = is_preset,
+                      .is_in_free_map = is_in_free_map});
+  return children.back();
+}
+
+std::vector<std::string> Setting::child_keys() const {
+  std::vector<std::string> keys;
+  keys.reserve(children.size());
+  for (const Setting& child : children) keys.push_back(child.key);
+  return keys;
+}
+
+std::pair<Setting*, std::string_view> step_into(Setting& setting, std::string_view path) {
+  // A label may hold dots, so the longest key wins.
+  std::pair<Setting*, std::string_view> best{nullptr, path};
+  for (Setting& child : setting.children) {
+    const auto rest = path_after(path, child.key);
+    if (rest && rest->size() < best.second.size()) best = {&child, *rest};
+  }
+  return best;
+}
+
+std::vector<const Setting*> descendants(const Setting& setting) {
+  std::vector<const Setting*> all;
+  collect(setting, all);
+  return all;
+}
+
+}  // namespace composer::detail

@@ -1,0 +1,148 @@
+#include <composer/hparams/load.h>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include <unistd.h>
+
+#include <composer/hparams/detail/binder.h>
+#include <composer/hparams/detail/flags.h>
+#include <composer/hparams/detail/inherits.h>
+#include <composer/hparams/detail/to_node.h>
+#include <composer/hparams/detail/unknown_keys.h>
+#include <composer/hparams/detail/validation.h>
+#include <composer/hparams/detail/yaml_writer.h>
+
+namespace composer {
+namespace detail {
+namespace {
+
+class Loader {
+ public:
+  Loader(const Registry& registry, const Sources& sources)
+      : registry_(&registry),
+        sources_(&sources),
+        flags_(read_flags(sources.arguments, diagnostics_)),
+        document_(read_document(sources, diagnostics_)) {}
+
+  std::vector<std::string> load(Slot hparams, Completeness completeness) {
+    while (expand_short_flags(hparams)) {
+    }
+    Binder binder(*registry_, *sources_, diagnostics_);
+    Setting& root = binder.bind(hparams, document_, flags_);
+    report_unused(binder, root);
+
+    history_ = {.failed = diagnostics_.failed_keys(),
+                .partial = completeness == Completeness::partial};
+    review(root, "");
+    for (const Problem& problem : find_problems(hparams, history_)) {
+      diagnostics_.error(origin_of(problem.key), problem.key, problem.message);
+    }
+    return diagnostics_.finish();
+  }
+
+ private:
+  /// Finds the full paths of flags like `--lr`, by loading into a copy. Flags that may select a
+  /// plugin go first, since they change which paths exist. Returns whether to look again.
+  bool expand_short_flags(Slot hparams) {
+    if (flags_.empty()) return false;
+    const AnyStruct copy(*hparams.type, hparams.address);
+    Diagnostics discarded = diagnostics_;
+    Binder binder(*registry_, *sources_, discarded);
+    const Setting& root = binder.bind(copy.slot(), document_, flags_);
+
+    std::vector<std::pair<Node*, const Setting*>> found;
+    for (Node& flag : flags_) {
+      if (binder.has_used(flag)) continue;
+      const auto targets = settings_ending_with(root, flag.key);
+      if (targets.size() == 1 && targets[0]->path.size() > flag.key.size()) {
+        found.emplace_back(&flag, targets[0]);
+      }
+    }
+    const auto is_plain = [](const auto& match) {
+      const Type* type = match.second->slot.type;
+      return type == nullptr || is_scalar(innermost(*type));
+    };
+    const bool is_last_round = std::ranges::all_of(found, is_plain);
+    if (!is_last_round) std::erase_if(found, is_plain);
+    for (const auto& [flag, target] : found) flag->key = target->path;
+    return !is_last_round;
+  }
+
+  void report_unused(const Binder& binder, Setting& root) {
+    for (const Binder::UnknownKey& unknown : binder.unknown_keys()) {
+      diagnostics_.error(unknown.entry->origin, join_keys(unknown.owner->path, unknown.entry->key),
+                         explain_unknown_key(root, unknown));
+    }
+    for (const Node& flag : flags_) {
+      if (binder.has_used(flag)) continue;
+      diagnostics_.error(flag.origin, "", explain_unused_flag(root, flag, *registry_));
+    }
+    for (const auto& [name, value] : sources_->environment) {
+      if (!name.starts_with(variable_prefix) || binder.has_read(name)) continue;
+      diagnostics_.notice({.source = Origin::Source::variable, .name = name}, "",
+                          explain_unused_variable(root, name));
+    }
+  }
+
+  /// Notes what validation needs to know of each setting. `path` is what validation calls it,
+  /// which differs from the setting's own if a flag has changed a label.
+  void review(const Setting& setting, const std::string& path) {
+    if (setting.slot.type == nullptr) return;
+    origins_[path] = setting.origin;
+    if (!setting.is_given) history_.unset.insert(path);
+    if (setting.has_failed()) history_.failed.insert(path);
+    if (!setting.default_text.empty() && setting.default_text != flow_text(to_node(setting.slot))) {
+      diagnostics_.notice(setting.origin, path, "has no effect: " + *setting.field->no_effect);
+    }
+    if (setting.children.empty()) return;
+    const auto keys = is_sequence(*setting.value().type)
+                          ? item_keys(setting.value(), *setting.field)
+                          : setting.child_keys();
+    for (size_t i = 0; i < keys.size(); ++i) review(setting.children[i], join_keys(path, keys[i]));
+  }
+
+  /// That of the key, or else of its nearest ancestor.
+  const Origin& origin_of(std::string path) const {
+    while (!origins_.contains(path)) {
+      const size_t dot = path.rfind('.');
+      path.resize(dot == std::string::npos ? 0 : dot);
+    }
+    return origins_.at(path);
+  }
+
+  const Registry* registry_;
+  const Sources* sources_;
+  Diagnostics diagnostics_;
+  std::vector<Node> flags_;
+  Node document_;
+  History history_;
+  std::map<std::string, Origin> origins_;
+};
+
+}  // namespace
+
+std::vector<std::string> load_into(Slot hparams, const Registry& registry, const Sources& sources,
+                                   Completeness completeness) {
+  if (hparams.type->shape != Shape::structure) {
+    throw Error("only a struct with describe() can be loaded; put the value in one");
+  }
+  return Loader(registry, sources).load(hparams, completeness);
+}
+
+}  // namespace detail
+
+std::map<std::string, std::string> process_environment() {
+  std::map<std::string, std::string> variables;
+  for (char** entry = ::environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return variables;
+}
+
+}  // namespace composer
