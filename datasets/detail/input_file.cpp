@@ -14,12 +14,6 @@ namespace {
 
 constexpr int64_t block_bytes = 1 << 17;
 
-int status_of(gzFile file) {
-  int status = Z_OK;
-  gzerror(file, &status);
-  return status;
-}
-
 }  // namespace
 
 InputFile::InputFile(const std::filesystem::path& path)
@@ -30,10 +24,13 @@ InputFile::InputFile(const std::filesystem::path& path)
 
 int64_t InputFile::read(std::span<char> buffer) {
   const size_t count = gzfread(buffer.data(), 1, buffer.size(), file_.get());
-  const int status = status_of(file_.get());
+  int status = Z_OK;
+  gzerror(file_.get(), &status);
   if (status == Z_ERRNO) throw DataError("cannot read {}: {}", name_, system_reason());
-  // Z_BUF_ERROR is an early end, which the caller can describe better.
-  if (status != Z_OK && status != Z_BUF_ERROR) {
+  if (status == Z_BUF_ERROR) {
+    // The caller can say better where the data ends, and zlib forgets this at the next read.
+    ends_early_ = true;
+  } else if (status != Z_OK) {
     throw DataError("{} is damaged: its gzip data is invalid; replace it with a good copy", name_);
   }
   return static_cast<int64_t>(count);
@@ -57,7 +54,7 @@ std::string InputFile::read_rest(int64_t max_bytes) {
 }
 
 void InputFile::check_whole() const {
-  if (status_of(file_.get()) == Z_BUF_ERROR) {
+  if (ends_early_) {
     throw DataError("{} is truncated: its gzip data ends early; replace it with a whole copy",
                     name_);
   }

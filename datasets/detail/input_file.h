@@ -27,6 +27,7 @@ class InputFile {
  private:
   std::string name_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  bool ends_early_ = false;
 };
 
 }  // namespace composer::detail
