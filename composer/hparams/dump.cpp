@@ -41,7 +41,7 @@ class Annotator {
     const Description usual = describe(defaults);
     for (Node& entry : node.children) {
       const FieldSpec& field = *actual.find(entry.key);
-      const FieldSpec& original = *usual.find(entry.key);
+      const FieldSpec& original = usual.find(entry.key) == nullptr ? field : *usual.find(entry.key);
       const bool is_unchanged = flow_text(entry) == flow_text(to_node(original.slot));
       const bool is_struct = field.slot.type->shape == Shape::structure;
       if (field.required && !field.ignored && !is_struct &&
@@ -54,17 +54,10 @@ class Annotator {
   }
 
   std::string comment_for(const FieldSpec& field) const {
-    std::string facts = type_and_rules(field);
-    if (const std::string value = default_text(field); !value.empty()) {
-      facts += field.required ? "; required" : "; default " + value;
-    }
-    std::string comment = fmt::format("{} ({})", help_text(field), facts);
-
+    std::string comment = fmt::format("{} ({})", help_text(field), type_and_default(field));
     const Type& inner = innermost(*field.slot.type);
-    std::vector<std::string> names;
-    if (inner.shape == Shape::choice) {
-      for (const PluginInfo& info : registry_->plugins(inner.kind)) names.emplace_back(info.name);
-    } else if (inner.shape == Shape::structure && field.slot.type != &inner) {
+    std::vector<std::string> names = plugin_names(*registry_, inner.kind);
+    if (inner.shape == Shape::structure && field.slot.type != &inner) {
       const AnyStruct item(inner);
       for (const FieldSpec& member : describe(item.slot()).fields) names.push_back(member.key);
     }

@@ -172,9 +172,10 @@ class SchemaWriter {
       item = any_of({item, Json{{"type", "object"}, {"additionalProperties", item}}});
     }
     Json list = {{"type", "array"}, {"items", item}};
-    if (type.shape == Shape::list) return {list, item};
+    const Json inherited = closed_map(Json::object());
+    if (type.shape == Shape::list) return {list, item, inherited};
     list["minItems"] = list["maxItems"] = type.length;
-    return {list};
+    return {list, inherited};
   }
 
   /// A bare name, or a map from names to their keys.

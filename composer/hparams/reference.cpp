@@ -1,5 +1,6 @@
 // The keys of hparams and plugins, as Markdown and for a terminal.
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,37 +19,24 @@ namespace {
 
 constexpr size_t terminal_width = 100;
 
-struct Row {
-  std::string key;
-  std::string type;
-  std::string default_value;
-  std::string help;
-  /// The kind of plugin that the key takes, if any.
-  std::string_view kind;
-};
+using FieldVisitor = std::function<void(const std::string& key, const FieldSpec& field)>;
 
-/// `parents` are the structs around this one; a struct may hold a list of itself.
-void add_rows(Slot structure, const std::string& path, std::vector<const Type*> parents,
-              std::vector<Row>& rows) {
+/// Visits each field, and those of the structs that it holds, with its dotted key. `parents` are
+/// the structs around this one, since a struct may hold a list of itself.
+void visit_fields(Slot structure, const FieldVisitor& visit, const std::string& path = {},
+                  std::vector<const Type*> parents = {}) {
   parents.push_back(structure.type);
   for (const FieldSpec& field : describe(structure).fields) {
     const std::string key = join_keys(path, field.key);
+    visit(key, field);
     const Type& inner = innermost(*field.slot.type);
-    rows.push_back({key, type_and_rules(field), default_text(field), help_text(field), inner.kind});
     if (inner.shape != Shape::structure || std::ranges::count(parents, &inner) > 0) continue;
     const AnyStruct item(inner);
     const bool is_list = is_sequence(without_optional(*field.slot.type));
     const std::string_view position = field.keyed_by.empty() ? "N" : "LABEL";
-    add_rows(field.slot.type == &inner ? field.slot : item.slot(),
-             is_list ? join_keys(key, position) : key, parents, rows);
+    visit_fields(field.slot.type == &inner ? field.slot : item.slot(), visit,
+                 is_list ? join_keys(key, position) : key, parents);
   }
-}
-
-std::vector<Row> rows_of(const Type& type) {
-  const AnyStruct defaults(type);
-  std::vector<Row> rows;
-  add_rows(defaults.slot(), "", {}, rows);
-  return rows;
 }
 
 std::string escape_markdown(std::string_view text) {
@@ -62,25 +50,24 @@ std::string escape_markdown(std::string_view text) {
   return escaped;
 }
 
-std::string markdown_table(const Type& type) {
-  const std::vector<Row> rows = rows_of(type);
-  if (rows.empty()) return "It has no keys.\n";
-  std::string table = "| Key | Type | Default | Meaning |\n|---|---|---|---|\n";
-  for (const Row& row : rows) {
-    const bool is_value = !row.default_value.empty() && row.default_value != "required";
-    table += fmt::format(
-        "| `{}` | {} | {} | {} |\n", row.key,
-        row.kind.empty() ? row.type : fmt::format("[{}](#{}-plugins)", row.type, row.kind),
-        escape_markdown(is_value ? '`' + row.default_value + '`' : row.default_value),
-        escape_markdown(row.help));
+std::string markdown_row(const std::string& key, const FieldSpec& field) {
+  std::string type = type_and_rules(field);
+  if (const std::string_view kind = innermost(*field.slot.type).kind; !kind.empty()) {
+    type = fmt::format("[{}](#{}-plugins)", type, kind);
   }
-  return table;
+  std::string value = default_text(field);
+  if (!value.empty()) value = escape_markdown('`' + value + '`');
+  return fmt::format("| `{}` | {} | {} | {} |\n", key, type, field.required ? "required" : value,
+                     escape_markdown(help_text(field)));
 }
 
-std::vector<std::string> plugin_names(const Registry& registry, std::string_view kind) {
-  std::vector<std::string> names;
-  for (const PluginInfo& info : registry.plugins(kind)) names.emplace_back(info.name);
-  return names;
+std::string markdown_table(const Type& type) {
+  std::string rows;
+  visit_fields(AnyStruct(type).slot(), [&](const std::string& key, const FieldSpec& field) {
+    rows += markdown_row(key, field);
+  });
+  if (rows.empty()) return "It has no keys.\n";
+  return "| Key | Type | Default | Meaning |\n|---|---|---|---|\n" + rows;
 }
 
 std::string plugins_of_kind(const Registry& registry, std::string_view kind) {
@@ -124,16 +111,13 @@ std::string reference_markdown(const Type& root, const Registry& registry) {
 std::string list_fields(const Type& root, const Registry& registry) {
   constexpr std::string_view indent = "      ";
   std::string text;
-  for (const Row& row : rows_of(root)) {
-    const bool is_value = !row.default_value.empty() && row.default_value != "required";
-    text +=
-        fmt::format("  {} ({}{}{}{})\n", row.key, row.type, row.default_value.empty() ? "" : "; ",
-                    is_value ? "default " : "", row.default_value);
-    text += wrap(row.help, indent, terminal_width);
-    if (const auto names = plugin_names(registry, row.kind); !names.empty()) {
-      text += wrap(fmt::format("Choices: {}", fmt::join(names, ", ")), indent, terminal_width);
-    }
-  }
+  visit_fields(AnyStruct(root).slot(), [&](const std::string& key, const FieldSpec& field) {
+    text += fmt::format("  {} ({})\n", key, type_and_default(field));
+    text += wrap(help_text(field), indent, terminal_width);
+    const auto names = plugin_names(registry, innermost(*field.slot.type).kind);
+    if (names.empty()) return;
+    text += wrap(fmt::format("Choices: {}", fmt::join(names, ", ")), indent, terminal_width);
+  });
   return text;
 }
 

@@ -1,6 +1,7 @@
 #include <composer/hparams/registry.h>
 
 #include <composer/base/error.h>
+#include <composer/hparams/detail/type_names.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer {
@@ -45,9 +46,8 @@ const detail::PluginType& Registry::at(std::string_view kind, std::string_view n
       found != unsupported_.end()) {
     throw ConfigError("the {} '{}' is not supported: {}", kind, name, found->second);
   }
-  std::vector<std::string> names;
-  for (const PluginInfo& info : plugins(kind)) names.emplace_back(info.name);
-  throw ConfigError("unknown {} {}; {}", kind, detail::quote(name), detail::suggest(name, names));
+  throw ConfigError("unknown {} {}; {}", kind, detail::quote(name),
+                    detail::suggest(name, detail::plugin_names(*this, kind)));
 }
 
 }  // namespace composer

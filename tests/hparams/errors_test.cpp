@@ -34,6 +34,10 @@ precision: half
       ConfigError);
 }
 
+TEST_CASE("hyphens in a file's key are a misspelling") {
+  CHECK_FAILS(ConfigError, "did you mean 'num_workers'?", run("dataloader: {num-workers: 1}"));
+}
+
 TEST_CASE("a wrong value is reported once") {
   CHECK_THROWS_WITH_AS(run("optimizers: {sgd: {lr: fast}}\nfilename: ${optimizers.sgd.lr}"),
                        "<text>:1: optimizers.sgd.lr: 'fast' is not a finite number; write one like "
@@ -58,6 +62,7 @@ TEST_CASE("a check is reported where its key is set, or else at the nearest pare
               run("", {"--nesterov"}));
   CHECK_FAILS(ConfigError, "<text>:2: evaluators.a.eval_dataset: is required",
               run("evaluators:\n- label: a"));
+  CHECK_FAILS(ConfigError, "<text>:1: evaluators.0.label: is required", run("evaluators: [{}]"));
 }
 
 TEST_CASE("a rule that is a function does not see invalid values") {

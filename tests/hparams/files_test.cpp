@@ -41,13 +41,15 @@ TEST_CASE("encodings and line ends make no difference") {
        {clean, "\xef\xbb\xbf" + clean, std::string("seed: 1\r\nrun_name: é€😀"),
         std::string("seed: 1\rrun_name: é€😀\r"), utf16(u"\ufeff" + wide, false),
         utf16(u"\ufeff" + wide, true), utf16(wide, false), utf16(wide, true),
-        "# Latin-1: caf\xe9\n" + clean, "%YAML 1.2\n---\n" + clean + "...\n", clean + "---\n",
+        std::string("seed:\u00a01\nrun_name:\u00a0é€😀"), "# Latin-1: caf\xe9\n" + clean,
+        "%YAML 1.2\n---\n" + clean + "...\n", clean + "---\n",
         std::string("seed:\t1\t# tabs\n\nrun_name: é€😀  \n"),
         std::string("{\n\t\"seed\": 1,\n\t\"run_name\": \"é€😀\"\n}")}) {
     const Run hparams = run_file(folder.write("run.yaml", bytes));
     CHECK(hparams.seed == 1);
     CHECK(hparams.run_name == "é€😀");
   }
+  CHECK(run("tags:\n\u00a0\u00a0-\u00a0a\n  - 'b:\u00a0c'").tags == Words{"a", "b:\u00a0c"});
   CHECK_FAILS(ConfigError, "<text>:3: sed", run("\r\n\r\nsed: 1\r\n"));
 }
 

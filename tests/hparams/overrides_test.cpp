@@ -68,6 +68,11 @@ TEST_CASE("none clears") {
   CHECK(dump(hparams) == dump(Run{}));
 }
 
+TEST_CASE("a flag into the default plugin keeps its other values") {
+  CHECK(sgd_lr(run("", {"--momentum", "0.5"})) == 0.1);
+  CHECK(sgd_lr(run("", {"--optimizers.sgd", "{momentum: 0.5}"})) == 0.1);
+}
+
 TEST_CASE("a flag into an absent struct creates it") {
   CHECK(run("eval_loader: null", {"--eval_loader.timeout", "2"}).eval_loader->timeout == 2);
 }

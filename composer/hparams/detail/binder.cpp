@@ -188,18 +188,14 @@ void Binder::open_typed(Setting& setting) {
     setting.layers.erase(setting.layers.begin());
     clear(outer);
   }
-  if (setting.top_value() != nullptr) setting.is_preset = false;
 
   if (outer.type->shape == Shape::optional) {
     // A flag for a key of an optional struct or map brings it into being.
     const bool is_map = type.shape == Shape::structure || type.shape == Shape::free_map;
     const bool is_set = setting.top_value() != nullptr || (is_map && !setting.layers.empty());
-    if (items_of(outer).empty()) {
-      if (!is_set) return;
-      outer.type->reset(outer.address, 1);
-    } else {
-      setting.is_preset = setting.top_value() == nullptr;
-    }
+    setting.is_preset = !items_of(outer).empty();
+    if (!setting.is_preset && !is_set) return;
+    if (!setting.is_preset) outer.type->reset(outer.address, 1);
   }
 
   if (is_scalar(type)) return open_scalar(setting);

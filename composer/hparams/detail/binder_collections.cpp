@@ -143,7 +143,7 @@ Node Binder::item_map(const Setting& setting, const Node& value) {
   const Description entry = describe(defaults.slot());
   for (const Node& written : as_items(value)) {
     const Node& item = resolve(setting, written);
-    if (!wraps_entries(item, entry)) {
+    if (!wraps_entries(item, entry) || (value.is_list() && item.children.empty())) {
       add_item(item);
       continue;
     }

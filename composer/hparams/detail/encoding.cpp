@@ -56,6 +56,23 @@ std::string with_plain_line_ends(std::string_view text) {
   return plain;
 }
 
+/// Web pages indent with no-break spaces. Those inside a word or after a quote are left alone.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view no_break_space = "\xc2\xa0";
+  constexpr std::string_view before_space = "\n :-";
+  std::string plain;
+  bool after_quote = false;
+  while (!text.empty()) {
+    const bool separates = !after_quote && text.starts_with(no_break_space) &&
+                           (plain.empty() || before_space.find(plain.back()) != std::string::npos);
+    plain += separates ? ' ' : text.front();
+    text.remove_prefix(separates ? no_break_space.size() : 1);
+    after_quote =
+        plain.back() != '\n' && (after_quote || plain.back() == '"' || plain.back() == '\'');
+  }
+  return plain;
+}
+
 bool is_control(char c) { return static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t'; }
 
 }  // namespace
@@ -66,7 +83,7 @@ std::string decode_text(std::string_view bytes, const Origin& origin, Diagnostic
   if (!decoded) diagnostics.fatal(origin, "", fmt::format("this is not text; {}", fix));
   std::string_view unmarked = *decoded;
   while (unmarked.starts_with(utf8_mark)) unmarked.remove_prefix(utf8_mark.size());
-  std::string text = with_plain_line_ends(unmarked);
+  std::string text = with_plain_spaces(with_plain_line_ends(unmarked));
 
   if (const auto control = std::ranges::find_if(text, is_control); control != text.end()) {
     Origin place = origin;

@@ -9,6 +9,16 @@
 
 namespace composer::detail {
 
+namespace {
+
+std::string plural_name(const Type& type) {
+  const std::string name = type_name(type);
+  const bool is_noun = name.find(' ') == std::string::npos && type.shape != Shape::enumeration;
+  return is_noun ? name + 's' : name;
+}
+
+}  // namespace
+
 std::string type_name(const Type& type) {
   switch (type.shape) {
     case Shape::boolean:
@@ -19,7 +29,7 @@ std::string type_name(const Type& type) {
     case Shape::real:
       return "number";
     case Shape::string:
-      return "text";
+      return "string";
     case Shape::path:
       return "path";
     case Shape::time:
@@ -35,9 +45,9 @@ std::string type_name(const Type& type) {
     case Shape::optional:
       return type_name(*type.item);
     case Shape::list:
-      return fmt::format("list of {}", type_name(*type.item));
+      return fmt::format("list of {}", plural_name(*type.item));
     case Shape::array:
-      return fmt::format("list of {} x {}", type.length, type_name(*type.item));
+      return fmt::format("list of {} {}", type.length, plural_name(*type.item));
     case Shape::structure:
       return "map";
     case Shape::choice:
@@ -60,8 +70,20 @@ std::string help_text(const FieldSpec& field) {
 }
 
 std::string default_text(const FieldSpec& field) {
-  if (field.required) return "required";
-  return field.slot.type->shape == Shape::structure ? "" : flow_text(to_node(field.slot));
+  const bool has_none = field.required || field.slot.type->shape == Shape::structure;
+  return has_none ? "" : flow_text(to_node(field.slot));
+}
+
+std::string type_and_default(const FieldSpec& field) {
+  if (field.required) return type_and_rules(field) + "; required";
+  const std::string value = default_text(field);
+  return type_and_rules(field) + (value.empty() ? "" : "; default " + value);
+}
+
+std::vector<std::string> plugin_names(const Registry& registry, std::string_view kind) {
+  std::vector<std::string> names;
+  for (const PluginInfo& info : registry.plugins(kind)) names.emplace_back(info.name);
+  return names;
 }
 
 }  // namespace composer::detail

@@ -76,10 +76,10 @@ std::string explain_unknown_key(const Setting& root, const Binder::UnknownKey& u
   const std::string& key = unknown.entry->key;
   if (key == inherits_key) return "works only in a file, outside lists; write the list as a map";
   std::vector<const Setting*> elsewhere = settings_ending_with(root, key);
-  std::erase_if(elsewhere, [&](const Setting* other) {
-    return other->path.size() == join_keys(unknown.owner->path, key).size() &&
-           other->depth == unknown.owner->depth + 1 && other->path.starts_with(unknown.owner->path);
-  });
+  // `num-workers` matches `num_workers` in its right place, and is only misspelt.
+  const std::string path = join_keys(unknown.owner->path, key);
+  std::erase_if(elsewhere,
+                [&](const Setting* other) { return path_after(other->path, path).has_value(); });
   if (elsewhere.empty()) return "unknown key; " + suggest_child(*unknown.owner, key);
   return fmt::format("misplaced key; nest it as {}", either(paths_of(elsewhere, "")));
 }
