@@ -21,8 +21,9 @@ struct CallableModule {
   // NOLINTBEGIN(google-explicit-constructor): modules are passed as they are.
   template <std::derived_from<torch::nn::Module> M>
   CallableModule(const std::shared_ptr<M>& pointer)
-      : module(pointer),
-        forward([pointer](at::Tensor input) -> at::Tensor { return pointer->forward(input); }) {}
+      : module(pointer), forward([pointer](const at::Tensor& input) -> at::Tensor {
+          return pointer->forward(input);
+        }) {}
 
   template <class M>
   CallableModule(const torch::nn::ModuleHolder<M>& holder)
@@ -30,7 +31,7 @@ struct CallableModule {
   // NOLINTEND(google-explicit-constructor)
 
   std::shared_ptr<torch::nn::Module> module;
-  std::function<at::Tensor(at::Tensor)> forward;
+  std::function<at::Tensor(const at::Tensor&)> forward;
 };
 
 /// A module that gives `logits` [N, C, ...]. Its metrics are CrossEntropy and Accuracy.
@@ -44,7 +45,7 @@ class COMPOSER_API Classifier : public Model {
   Metrics metrics() const override;
 
  private:
-  std::function<at::Tensor(at::Tensor)> forward_;
+  std::function<at::Tensor(const at::Tensor&)> forward_;
   Loss loss_;
 };
 
@@ -59,7 +60,7 @@ class COMPOSER_API Regressor : public Model {
   Metrics metrics() const override;
 
  private:
-  std::function<at::Tensor(at::Tensor)> forward_;
+  std::function<at::Tensor(const at::Tensor&)> forward_;
   Loss loss_;
 };
 
