@@ -1,0 +1,108 @@
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <torch/nn.h>
+
+#include <composer/core/learner.h>
+#include <composer/optim/adam.h>
+#include <composer/optim/rmsprop.h>
+#include <composer/optim/schedulers.h>
+#include <composer/optim/sgd.h>
+
+#include <tests/optim/recorded.h>
+#include <tests/support/test.h>
+
+namespace composer {
+namespace {
+
+constexpr int total_steps = 12;
+
+// The problem of `train` in scripts/record/optim.py.
+class MovingTarget {
+ public:
+  explicit MovingTarget(std::shared_ptr<const Optimizer> optimizer,
+                        const at::Tensor& start = at::linspace(-1, 2, 8))
+      : weight_(network_.register_parameter("weight", start.slice(0, 0, 6).clone())),
+        bias_(network_.register_parameter("bias", start.slice(0, 6).clone())),
+        learner_(std::move(optimizer), {LinearDecay::make()}) {
+    learner_.adopt(network_);
+  }
+
+  void train(int begin, int end) {
+    for (int step = begin; step < end; ++step) {
+      const at::Tensor gradient = weights() - (2 * at::cos(at::arange(8.0) + step));
+      learner_.clear_gradients();
+      weight_.mutable_grad() = gradient.slice(0, 0, 6);
+      if (step != 0 && step != 5) bias_.mutable_grad() = gradient.slice(0, 6);
+      learner_.schedule({.batch = step}, {.max_duration = {total_steps, TimeUnit::batch}});
+      learner_.apply_gradients();
+    }
+  }
+
+  at::Tensor weights() const { return at::cat({weight_, bias_}).detach(); }
+  Learner& learner() { return learner_; }
+
+ private:
+  torch::nn::Module network_;
+  at::Tensor weight_;
+  at::Tensor bias_;
+  Learner learner_;
+};
+
+TEST_CASE("every optimizer ends where its Python original does") {
+  std::set<std::string> covered;
+  for (const auto& recorded : test::recorded_cases("optimizers.json")) {
+    const std::string config = recorded["config"].dump();
+    const auto choice = test::choice_in<Optimizer>(config);
+    covered.emplace(choice.name());
+    for (const bool fast_paths : {true, false}) {
+      INFO(config, ", fast_paths: ", fast_paths);
+      MovingTarget problem(choice.build({.fast_paths = fast_paths}));
+      problem.train(0, total_steps);
+      const at::Tensor expected = torch::tensor(recorded["weights"].get<std::vector<float>>());
+      CHECK((problem.weights() - expected).abs().max().item<double>() < 1e-6);
+    }
+  }
+  CHECK(covered == test::registered_names<Optimizer>());
+}
+
+TEST_CASE("every optimizer resumes bit for bit") {
+  for (const auto& recorded : test::recorded_cases("optimizers.json")) {
+    const std::string config = recorded["config"].dump();
+    const auto optimizer = test::choice_in<Optimizer>(config).build();
+    for (const int stop : {1, 7}) {
+      INFO(config, ", stopped at ", stop);
+      MovingTarget straight(optimizer);
+      straight.train(0, stop);
+      MovingTarget resumed(optimizer, straight.weights());
+      resumed.learner().restore_state(straight.learner().save_state());
+      straight.train(stop, total_steps);
+      resumed.train(stop, total_steps);
+      CHECK(at::equal(resumed.weights(), straight.weights()));
+    }
+  }
+}
+
+TEST_CASE("the default weight decays are Composer's") {
+  CHECK(Adam::make()->rates().weight_decay == 0);
+  CHECK(AdamW::make()->rates().weight_decay == 0.01);
+  CHECK(DecoupledAdamW::make()->rates().weight_decay == 1e-5);
+}
+
+TEST_CASE("optimizers refuse settings that cannot work") {
+  CHECK_FAILS(ConfigError, "lr", SGD::make());
+  CHECK_FAILS(ConfigError, "lr", test::choice_in<Optimizer>("optimizer: {sgd: {momentum: 0.9}}"));
+  CHECK_FAILS(ConfigError, "lr", SGD::make({.lr = -1}));
+  CHECK_FAILS(ConfigError, "needs a momentum", SGD::make({.lr = 1, .nesterov = true}));
+  CHECK_FAILS(ConfigError, "dampening of 0",
+              SGD::make({.lr = 1, .momentum = 0.9, .dampening = 0.1, .nesterov = true}));
+  CHECK_FAILS(ConfigError, "betas", Adam::make({.betas = {0.9, 1}}));
+  CHECK_FAILS(ConfigError, "alpha", RMSprop::make({.alpha = 1}));
+  CHECK_FAILS(ConfigError, "match", Adam::make({.grouping = {.param_groups = {{.lr = 1}}}}));
+}
+
+}  // namespace
+}  // namespace composer
