@@ -33,7 +33,7 @@ struct LoaderOptions {
   int64_t subset_num_batches = -1;
   /// In place of the dataset's own.
   std::optional<Sampling> sampling;
-  RandomKey key;
+  RandomKey key{0};
   /// Where the batches are going.
   at::Device device = at::kCPU;
   LoaderHparams hparams;

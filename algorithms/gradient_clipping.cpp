@@ -1,0 +1,65 @@
+#include <composer/algorithms/gradient_clipping.h>
+
+#include <vector>
+
+#include <ATen/ATen.h>
+
+#include <composer/core/state.h>
+
+namespace composer {
+namespace {
+
+// Without a floor, weights that start at zero could never move.
+constexpr double least_weight_norm = 1e-3;
+
+void clip_norm(const std::vector<at::Tensor>& gradients, double threshold) {
+  const at::Tensor norm = at::stack(at::_foreach_norm(gradients)).norm();
+  at::_foreach_mul_(gradients, (threshold / (norm + 1e-6)).clamp_max(1));
+}
+
+at::Tensor row_norms(const at::Tensor& tensor) {
+  if (tensor.dim() < 2) return tensor.norm();
+  std::vector<int64_t> shape(tensor.dim(), 1);
+  shape[0] = tensor.size(0);
+  return tensor.flatten(1).norm(2, 1).view(shape);
+}
+
+void clip_rows(const at::Tensor& parameter, double threshold) {
+  const at::Tensor limit = row_norms(parameter).clamp_min(least_weight_norm) * threshold;
+  parameter.grad().mul_((limit / row_norms(parameter.grad())).nan_to_num(1).clamp_max(1));
+}
+
+}  // namespace
+
+void clip_gradients(std::span<const at::Tensor> parameters, ClippingType type, double threshold) {
+  const at::NoGradGuard no_grad;
+  std::vector<at::Tensor> gradients;
+  for (const at::Tensor& parameter : parameters) {
+    if (!parameter.grad().defined()) continue;
+    gradients.push_back(parameter.grad());
+    if (type == ClippingType::adaptive) clip_rows(parameter, threshold);
+  }
+  if (gradients.empty()) return;
+  if (type == ClippingType::norm) clip_norm(gradients, threshold);
+  if (type == ClippingType::value) {
+    at::_foreach_clamp_min_(gradients, -threshold);
+    at::_foreach_clamp_max_(gradients, threshold);
+  }
+}
+
+bool GradientClipping::match(Event event, const State& /*state*/) const {
+  return event == Event::after_train_batch;
+}
+
+void GradientClipping::apply(Event /*event*/, State& state) {
+  std::vector<at::Tensor> parameters;
+  for (Learner& learner : state.learners) {
+    learner.gradients();  // Makes sparse gradients dense.
+    for (const ParameterGroup& group : learner.groups()) {
+      for (const Parameter& parameter : group.parameters) parameters.push_back(parameter.value);
+    }
+  }
+  clip_gradients(parameters, hparams().clipping_type, hparams().clipping_threshold);
+}
+
+}  // namespace composer

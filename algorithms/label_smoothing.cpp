@@ -1,0 +1,30 @@
+#include <composer/algorithms/label_smoothing.h>
+
+#include <utility>
+
+#include <composer/core/state.h>
+
+namespace composer {
+
+ClassTargets smooth_labels(ClassTargets targets, double smoothing) {
+  targets.smoothing += (1 - targets.smoothing) * smoothing;
+  return targets;
+}
+
+bool LabelSmoothing::match(Event event, const State& /*state*/) const {
+  return event == Event::before_loss || event == Event::after_loss;
+}
+
+void LabelSmoothing::apply(Event event, State& state) {
+  const FieldKey key = hparams().target_key;
+  if (event == Event::after_loss) {
+    state.batch.set(key, std::exchange(original_, {}));
+    return;
+  }
+  const ClassTargets targets = state.batch.class_targets(key);
+  const bool plain = targets.smoothing == 0 && !targets.mixed_labels.defined();
+  original_ = plain ? Batch::Value(targets.labels) : Batch::Value(targets);
+  state.batch.set(key, smooth_labels(targets, hparams().smoothing));
+}
+
+}  // namespace composer

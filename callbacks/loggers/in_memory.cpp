@@ -1,0 +1,42 @@
+#include <composer/callbacks/loggers/in_memory.h>
+
+namespace composer {
+
+void InMemoryLogger::write(const Record& record) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, value, level] : record.entries) {
+    if (level <= hparams().log_level) histories_[key].push_back({record.time, value});
+  }
+}
+
+void InMemoryLogger::notice(std::string_view text) {
+  const std::scoped_lock lock(mutex_);
+  notices_.emplace_back(text);
+}
+
+std::vector<std::string> InMemoryLogger::keys() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> keys;
+  keys.reserve(histories_.size());
+  for (const auto& [key, points] : histories_) keys.push_back(key);
+  return keys;
+}
+
+std::vector<InMemoryLogger::Point> InMemoryLogger::history(std::string_view key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = histories_.find(key);
+  return found == histories_.end() ? std::vector<Point>() : found->second;
+}
+
+std::vector<double> InMemoryLogger::values(std::string_view key) const {
+  std::vector<double> values;
+  for (const Point& point : history(key)) values.push_back(point.value.read());
+  return values;
+}
+
+std::vector<std::string> InMemoryLogger::notices() const {
+  const std::scoped_lock lock(mutex_);
+  return notices_;
+}
+
+}  // namespace composer

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <composer/base/enum_names.h>
+#include <composer/base/stopwatch.h>
+#include <composer/core/callback.h>
+#include <composer/hparams/plugin.h>
+
+namespace composer {
+
+enum class ConsoleStream : uint8_t { error, output };
+
+constexpr auto enum_names(ConsoleStream /*tag*/) {
+  return std::to_array<EnumName<ConsoleStream>>(
+      {{"stderr", ConsoleStream::error}, {"stdout", ConsoleStream::output}});
+}
+
+struct COMPOSER_API ProgressBarHparams {
+  bool progress_bar = true;
+  std::optional<bool> log_to_console;
+  LogLevel console_log_level = LogLevel::epoch;
+  ConsoleStream stream = ConsoleStream::error;
+
+  void describe(Schema& s) { describe_as(s, "stream"); }
+  /// At the top level of a file, `stream` is spelt `console_stream`.
+  void describe_as(Schema& s, std::string_view stream_key);
+};
+
+/// Redraws one line on a terminal. Elsewhere it prints a plain line every few seconds.
+class COMPOSER_API ProgressBar : public Plugin<ProgressBar, Logger, ProgressBarHparams> {
+ public:
+  static constexpr PluginInfo info{"progress_bar",
+                                   "Shows loss, samples/s, time left, scores and notices"};
+  explicit ProgressBar(const ProgressBarHparams& settings = {});
+
+  void on(Event event, State& state) override;
+  void write(const Record& record) override;
+  void notice(std::string_view text) override;
+  void close(State& /*state*/) override { erase(); }
+
+ private:
+  bool update_is_due() const;
+  std::string training_status(const State& state) const;
+  void show(const std::string& title, std::optional<double> fraction, const std::string& details);
+  void print_line(std::string_view line);
+  void erase();
+
+  std::FILE* stream_;
+  bool on_terminal_;
+  bool drawn_ = false;
+  Stopwatch since_update_;
+  Stopwatch since_start_;
+  Timestamp start_;
+};
+
+}  // namespace composer

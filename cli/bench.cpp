@@ -1,0 +1,115 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <composer/base/text.h>
+#include <composer/cli/bench_report.h>
+#include <composer/cli/command_line.h>
+
+namespace composer::cli {
+namespace {
+
+constexpr size_t most_rows = 10'000;
+
+std::vector<Option> options() {
+  using enum Option::Value;
+  const BenchmarkHparams defaults;
+  return {{"warmup", fmt::format("Steps that are not timed ({})", defaults.warmup), required, "N"},
+          {"steps", fmt::format("Timed steps in each repeat ({})", defaults.steps), required, "N"},
+          {"repeats", fmt::format("Times to repeat them ({})", defaults.repeats), required, "N"},
+          {"forward-only", "Time inference in place of training"},
+          {"sweep", "Try each value; repeat it for more dimensions", required, "KEY=A,B,C"},
+          {"compare-real", "Also time the real data, to show what its loader costs"},
+          {"json", "Print one JSON object"}};
+}
+
+/// Splits at the commas that are outside brackets, so that a value may be a list.
+Words split_values(std::string_view text) {
+  Words values(1);
+  int depth = 0;
+  for (const char c : text) {
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') --depth;
+    if (c == ',' && depth == 0) {
+      values.emplace_back();
+    } else {
+      values.back() += c;
+    }
+  }
+  for (std::string& value : values) value = std::string(trim(value));
+  return values;
+}
+
+/// Every combination of the sweeps' values, with the last sweep varying fastest.
+std::vector<BenchRow> plan_rows(const Words& sweeps) {
+  std::vector<BenchRow> rows(1);
+  for (const std::string& sweep : sweeps) {
+    const auto equals = sweep.find('=');
+    const std::string key = sweep.substr(0, equals);
+    const Words values = split_values(equals == std::string::npos ? "" : sweep.substr(equals + 1));
+    if (key.empty() || std::ranges::count(values, "") > 0) {
+      throw ConfigError("--sweep '{}' is not of the form KEY=A,B,C", sweep);
+    }
+    if (std::ranges::any_of(rows[0].settings, [&](const auto& old) { return old.first == key; })) {
+      throw ConfigError("--sweep names {} twice; give all its values at once", key);
+    }
+    if (rows.size() * values.size() > most_rows) {
+      throw ConfigError("the sweeps make more than {} rows; use fewer values", most_rows);
+    }
+    std::vector<BenchRow> wider;
+    for (const BenchRow& row : rows) {
+      for (const std::string& value : values) {
+        wider.emplace_back(row).settings.emplace_back(key, value);
+      }
+    }
+    rows = std::move(wider);
+  }
+  return rows;
+}
+
+Words overrides_of(const BenchRow& row) {
+  Words words;
+  for (const auto& [key, value] : row.settings) words.push_back(fmt::format("--{}={}", key, value));
+  return words;
+}
+
+void measure(BenchRow& row, const RunHparams& run, BenchmarkHparams hparams, bool compare_real) {
+  try {
+    row.result = benchmark(run, hparams);
+    hparams.real_data = true;
+    if (compare_real) row.real = benchmark(run, hparams);
+  } catch (const OutOfMemoryError& error) {
+    if (row.settings.empty()) throw;
+    row.error = error.what();
+  }
+}
+
+}  // namespace
+
+int bench(const Registry& registry, const Words& words) {
+  const CommandLine line("bench", "Measures a run's throughput on synthetic data.", options(),
+                         words);
+  if (line.print_help(registry)) return 0;
+  BenchmarkHparams hparams{.forward_only = line.has("forward-only")};
+  hparams.warmup = line.integer("warmup", hparams.warmup);
+  hparams.steps = line.integer("steps", hparams.steps);
+  hparams.repeats = line.integer("repeats", hparams.repeats);
+
+  // All are loaded first, so that a mistake in the last row does not wait for the others.
+  std::vector<BenchRow> rows = plan_rows(line.values("sweep"));
+  std::vector<RunHparams> runs{line.load_run(registry, overrides_of(rows.front()))};
+  for (size_t i = 1; i < rows.size(); ++i) {
+    runs.push_back(load<RunHparams>(registry, line.sources(overrides_of(rows[i]))).hparams);
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows.size() > 1) {
+      fmt::print(stderr, "{}/{}: {}\n", i + 1, rows.size(), fmt::join(overrides_of(rows[i]), " "));
+    }
+    measure(rows[i], runs[i], hparams, line.has("compare-real"));
+  }
+  fmt::print("{}", line.has("json") ? bench_json(rows, hparams) : bench_text(rows));
+  return 0;
+}
+
+}  // namespace composer::cli

@@ -1,0 +1,159 @@
+#include <composer/cli/bench_report.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+#include <torch/version.h>
+
+#include <composer/base/machine.h>
+#include <composer/base/version.h>
+
+namespace composer::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Table = std::vector<std::vector<std::string>>;
+
+std::string_view layout_of(const BenchmarkResult& result) {
+  return result.channels_last ? "channels_last" : "contiguous_format";
+}
+
+double slowdown_of(const BenchRow& row) {
+  return row.result->samples_per_sec / row.real->samples_per_sec;
+}
+
+Json result_json(const BenchmarkResult& r) {
+  return {{"samples_per_sec", r.samples_per_sec},
+          {"ms_per_step", r.ms_per_step},
+          {"repeat_ms_per_step", r.repeat_ms},
+          {"step_ms", {{"p50", r.p50_ms}, {"p90", r.p90_ms}, {"p99", r.p99_ms}}},
+          {"split_ms",
+           {{"loading", r.split.loading},
+            {"forward", r.split.forward},
+            {"backward", r.split.backward},
+            {"optimizer", r.split.optimizer},
+            {"other", r.split.other}}},
+          {"loader_ms_per_batch", r.loader_ms_per_batch},
+          {"first_step_seconds", r.first_step_seconds},
+          {"peak_rss_mb", r.peak_rss_bytes / 1e6},
+          {"peak_tensor_mb", r.peak_tensor_bytes / 1e6},
+          {"pool_bytes", r.pool_bytes},
+          {"pool_device", r.pool_device.empty() ? Json() : Json(r.pool_device)},
+          {"input_shape", r.input_shape},
+          {"input_strides", r.input_strides},
+          {"device", r.device},
+          {"threads", r.threads},
+          {"precision", name_of(r.precision)},
+          {"fast_paths", r.fast_paths},
+          {"layout", layout_of(r)}};
+}
+
+Json row_json(const BenchRow& row) {
+  Json json;
+  for (const auto& [key, value] : row.settings) json["settings"][key] = value;
+  json["status"] = row.result ? "ok" : "out_of_memory";
+  if (!row.error.empty()) json["error"] = row.error;
+  if (row.result) json.update(result_json(*row.result));
+  if (row.real) {
+    json["real"] = result_json(*row.real);
+    json["real_slowdown"] = slowdown_of(row);
+  }
+  return json;
+}
+
+std::string single_text(const BenchRow& row) {
+  const BenchmarkResult& r = *row.result;
+  std::string text;
+  const auto add = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("{:<12}{}\n", label, value);
+  };
+  add("Throughput", fmt::format("{:.1f} samples/s", r.samples_per_sec));
+  add("Step", fmt::format("{:.3f} ms (p50 {:.3f}, p90 {:.3f}, p99 {:.3f})", r.ms_per_step, r.p50_ms,
+                          r.p90_ms, r.p99_ms));
+  add("Split",
+      fmt::format(
+          "loading {:.3f}, forward {:.3f}, backward {:.3f}, optimizer {:.3f}, other {:.3f} ms",
+          r.split.loading, r.split.forward, r.split.backward, r.split.optimizer, r.split.other));
+  add("Loader", fmt::format("{:.3f} ms a batch alone; shape {}, strides {}", r.loader_ms_per_batch,
+                            r.input_shape, r.input_strides));
+  add("Memory",
+      fmt::format("peak {} resident, {} in tensors; pool {} on {}", format_bytes(r.peak_rss_bytes),
+                  format_bytes(r.peak_tensor_bytes), format_bytes(r.pool_bytes), r.pool_device));
+  if (row.real) {
+    add("Real data",
+        fmt::format("{:.1f} samples/s, {:.2f}x the time; its loader takes {:.3f} ms a batch alone",
+                    row.real->samples_per_sec, slowdown_of(row), row.real->loader_ms_per_batch));
+  }
+  add("Ran on", fmt::format("{} ({}), {} threads, {}, {}, fast paths {}, LibTorch {}", r.device,
+                            cpu_name(), r.threads, name_of(r.precision), layout_of(r),
+                            r.fast_paths ? "on" : "off", TORCH_VERSION));
+  return text;
+}
+
+Table sweep_table(const std::vector<BenchRow>& rows) {
+  Table table(1);
+  for (const auto& [key, value] : rows.front().settings) table[0].push_back(key);
+  table[0].insert(table[0].end(), {"samples/s", "ms/step", "p99", "loading", "forward", "backward",
+                                   "optimizer", "peak memory"});
+  if (std::ranges::any_of(rows, [](const BenchRow& row) { return row.real.has_value(); })) {
+    table[0].emplace_back("real samples/s");
+  }
+  for (const BenchRow& row : rows) {
+    auto& cells = table.emplace_back();
+    for (const auto& [key, value] : row.settings) cells.push_back(value);
+    if (!row.result) {
+      cells.emplace_back("out of memory");
+      continue;
+    }
+    const BenchmarkResult& r = *row.result;
+    cells.push_back(fmt::format("{:.1f}", r.samples_per_sec));
+    for (const double ms : {r.ms_per_step, r.p99_ms, r.split.loading, r.split.forward,
+                            r.split.backward, r.split.optimizer}) {
+      cells.push_back(fmt::format("{:.3f}", ms));
+    }
+    cells.push_back(format_bytes(r.peak_rss_bytes));
+    if (row.real) cells.push_back(fmt::format("{:.1f}", row.real->samples_per_sec));
+  }
+  return table;
+}
+
+std::string align(const Table& table) {
+  std::vector<size_t> widths(table.front().size());
+  for (const auto& cells : table) {
+    for (size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
+  }
+  std::string text;
+  for (const auto& cells : table) {
+    for (size_t i = 0; i < cells.size(); ++i) {
+      text += fmt::format("{:>{}}", cells[i], widths[i] + (i == 0 ? 0 : 2));
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string bench_json(const std::vector<BenchRow>& rows, const BenchmarkHparams& hparams) {
+  Json json;
+  if (rows.front().settings.empty()) {
+    json = row_json(rows.front());
+  } else {
+    for (const BenchRow& row : rows) json["rows"].push_back(row_json(row));
+  }
+  json.update(Json{{"warmup", hparams.warmup},
+                   {"steps", hparams.steps},
+                   {"repeats", hparams.repeats},
+                   {"forward_only", hparams.forward_only},
+                   {"hardware", {{"cpu", cpu_name()}, {"cpus", available_cpus()}}},
+                   {"versions", {{"composer", version}, {"libtorch", TORCH_VERSION}}}});
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string bench_text(const std::vector<BenchRow>& rows) {
+  return rows.front().settings.empty() ? single_text(rows.front()) : align(sweep_table(rows));
+}
+
+}  // namespace composer::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <composer/run/benchmark.h>
+
+namespace composer::cli {
+
+/// One combination of the swept keys, and what it measured.
+struct BenchRow {
+  std::vector<std::pair<std::string, std::string>> settings;
+  /// Missing if memory ran out.
+  std::optional<BenchmarkResult> result;
+  /// With --compare-real.
+  std::optional<BenchmarkResult> real;
+  std::string error;
+};
+
+/// A row with no settings is a single benchmark; otherwise the rows are a sweep.
+std::string bench_json(const std::vector<BenchRow>& rows, const BenchmarkHparams& hparams);
+std::string bench_text(const std::vector<BenchRow>& rows);
+
+}  // namespace composer::cli

@@ -1,0 +1,158 @@
+#include <composer/cli/command_line.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+// The regular expressions that cxxopts uses by default are slow to compile and to start.
+#define CXXOPTS_NO_REGEX
+#include <cxxopts.hpp>
+#include <fmt/format.h>
+
+#include <composer/base/files.h>
+#include <composer/base/text.h>
+#include <composer/hparams/dump.h>
+
+namespace composer::cli {
+namespace {
+
+bool is_flag(const std::string& word) { return word.size() > 1 && word.starts_with('-'); }
+
+/// `--save-template` and `--save_template` are one option.
+const Option* find_option(const std::vector<Option>& options, std::string flag) {
+  const auto underscored = [](std::string text) {
+    std::ranges::replace(text, '-', '_');
+    return text;
+  };
+  if (!is_flag(flag)) return nullptr;
+  flag = underscored(std::move(flag));
+  const auto found = std::ranges::find_if(options, [&](const Option& option) {
+    return flag == underscored("--" + option.name) || flag == std::string{'_', option.letter};
+  });
+  return found == options.end() ? nullptr : &*found;
+}
+
+/// Takes the command's own options out of `words`, each as one word `--name[=value]`. cxxopts
+/// cannot be given the rest: it would take an override's `-0.1` for short options.
+Words extract_options(const std::vector<Option>& options, Words& words) {
+  Words own;
+  Words rest;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const auto equals = words[i].find('=');
+    const Option* option = find_option(options, words[i].substr(0, equals));
+    if (option == nullptr) {
+      rest.push_back(words[i]);
+      continue;
+    }
+    const auto value_follows = [&] {
+      return i + 1 < words.size() && (!is_flag(words[i + 1]) || parse_number(words[i + 1]));
+    };
+    std::string value = equals == std::string::npos ? "" : words[i].substr(equals);
+    if (value.empty() && option->value != Option::Value::none && value_follows()) {
+      value = "=" + words[++i];
+    }
+    if (value.size() < 2 && option->value == Option::Value::required) {
+      throw ConfigError("--{0} needs a value: --{0} {1}", option->name, option->value_name);
+    }
+    if (!value.empty() && option->value == Option::Value::none) {
+      throw ConfigError("--{} takes no value; remove '{}'", option->name, value);
+    }
+    if (value_follows()) {
+      throw ConfigError("stray word '{}' after --{}; remove it, or put its flag before it",
+                        words[i + 1], option->name);
+    }
+    own.push_back("--" + option->name + value);
+  }
+  words = std::move(rest);
+  return own;
+}
+
+void declare(cxxopts::Options& parser, const Option& option) {
+  std::shared_ptr<cxxopts::Value> value = cxxopts::value<std::string>();
+  if (option.value == Option::Value::none) value = cxxopts::value<bool>();
+  if (option.value == Option::Value::optional) value->implicit_value("-");
+  const std::string letter = option.letter == '\0' ? "" : std::string{option.letter, ','};
+  parser.add_options()(letter + option.name, option.help, value, option.value_name);
+}
+
+}  // namespace
+
+CommandLine::CommandLine(const std::string& command, const std::string& summary,
+                         std::vector<Option> options, const Words& words)
+    : overrides_(words) {
+  options.insert(options.begin(),
+                 {"file", "The run's YAML file", Option::Value::required, "FILE", 'f'});
+  options.push_back({.name = "verbose", .help = "Show LibTorch's backtrace with an error"});
+  options.push_back({.name = "help", .help = "Show this help", .letter = 'h'});
+
+  cxxopts::Options parser("composer " + command, summary);
+  parser.custom_help("-f FILE [OPTION...] [--dotted.key VALUE...]").set_width(100);
+  for (const Option& option : options) declare(parser, option);
+  help_ = parser.help();
+
+  const Words own = extract_options(options, overrides_);
+  std::vector<const char*> arguments{"composer"};
+  for (const std::string& word : own) arguments.push_back(word.c_str());
+  const auto parsed = parser.parse(static_cast<int>(arguments.size()), arguments.data());
+  for (const auto& given : parsed.arguments()) given_.emplace_back(given.key(), given.value());
+}
+
+Words CommandLine::values(const std::string& name) const {
+  Words found;
+  for (const auto& [key, text] : given_) {
+    if (key == name) found.push_back(text);
+  }
+  return found;
+}
+
+std::optional<std::string> CommandLine::value(const std::string& name) const {
+  const Words found = values(name);
+  if (found.size() > 1) throw ConfigError("--{} is given {} times; keep one", name, found.size());
+  return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+int CommandLine::integer(const std::string& name, int fallback) const {
+  const auto text = value(name);
+  if (!text) return fallback;
+  const auto number = parse_number(*text);
+  if (!number || *number != std::trunc(*number) ||
+      std::abs(*number) > std::numeric_limits<int>::max()) {
+    throw ConfigError("--{}: '{}' is not a whole number of a usable size", name, *text);
+  }
+  return static_cast<int>(*number);
+}
+
+bool CommandLine::print_help(const Registry& registry) const {
+  if (!has("help")) return false;
+  fmt::print("{}\nKeys of the file, each also a flag (`composer list` shows the plugins'):\n{}",
+             help_, list_fields<RunHparams>(registry));
+  return true;
+}
+
+Sources CommandLine::sources(const Words& more_overrides) const {
+  Sources sources{.file = expand_home(value("file").value_or("")),
+                  .arguments = overrides_,
+                  .environment = process_environment()};
+  sources.arguments.insert(sources.arguments.end(), more_overrides.begin(), more_overrides.end());
+  return sources;
+}
+
+RunHparams CommandLine::load_run(const Registry& registry, const Words& more_overrides) const {
+  if (!has("file") && overrides_.empty()) {
+    throw ConfigError("no run was given; name its YAML file with -f FILE");
+  }
+  auto [run, notices] = load<RunHparams>(registry, sources(more_overrides));
+  for (const std::string& text : notices) print_notice(text);
+  return std::move(run);
+}
+
+void print_notice(std::string_view text) { fmt::print(stderr, "note: {}\n", text); }
+
+void make_room_for(const std::filesystem::path& path) {
+  if (const auto old = move_aside(path); !old.empty()) {
+    print_notice(fmt::format("the earlier {} is now {}", path.string(), old.string()));
+  }
+}
+
+}  // namespace composer::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <composer/cli/commands.h>
+#include <composer/hparams/load.h>
+#include <composer/run/run_hparams.h>
+
+namespace composer::cli {
+
+/// A command's own option, as opposed to an override of a key.
+struct Option {
+  enum class Value : uint8_t { none, optional, required };
+
+  std::string name;
+  std::string help;
+  Value value = Value::none;
+  std::string value_name;
+  char letter = '\0';
+};
+
+/// The words of a command that reads a run from `-f FILE` and overrides.
+class CommandLine {
+ public:
+  /// Throws ConfigError for an option that is misused.
+  CommandLine(const std::string& command, const std::string& summary, std::vector<Option> options,
+              const Words& words);
+
+  bool has(const std::string& name) const { return !values(name).empty(); }
+  /// Every value that the option was given. An optional one that was left out is `-`.
+  Words values(const std::string& name) const;
+  std::optional<std::string> value(const std::string& name) const;
+  int integer(const std::string& name, int fallback) const;
+
+  /// Prints the help, if it was asked for.
+  bool print_help(const Registry& registry) const;
+
+  Sources sources(const Words& more_overrides = {}) const;
+  /// Loads the run, and prints the notices.
+  RunHparams load_run(const Registry& registry, const Words& more_overrides = {}) const;
+
+ private:
+  std::vector<std::pair<std::string, std::string>> given_;
+  Words overrides_;
+  std::string help_;
+};
+
+void print_notice(std::string_view text);
+
+/// Renames the file at `path`, if there is one, and says so. No command overwrites a file.
+void make_room_for(const std::filesystem::path& path);
+
+}  // namespace composer::cli

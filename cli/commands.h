@@ -1,0 +1,20 @@
+// Each command takes the words after its name, and returns the exit status.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <composer/hparams/registry.h>
+
+namespace composer::cli {
+
+using Words = std::vector<std::string>;
+
+int train(const Registry& registry, const Words& words);
+int eval(const Registry& registry, const Words& words);
+int predict(const Registry& registry, const Words& words);
+int bench(const Registry& registry, const Words& words);
+int list(const Registry& registry, const Words& words);
+int schema(const Registry& registry, const Words& words);
+
+}  // namespace composer::cli

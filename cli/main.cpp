@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <exception>
+#include <string_view>
+
+#include <fmt/format.h>
+#include <torch/version.h>
+
+#include <composer/base/error.h>
+#include <composer/base/files.h>
+#include <composer/base/version.h>
+#include <composer/cli/commands.h>
+#include <composer/run/builtins.h>
+#include <composer/trainer/detail/torch_errors.h>
+
+namespace composer::cli {
+namespace {
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(const Registry&, const Words&);
+};
+
+constexpr auto commands = std::to_array<Command>({
+    {"train", "Train the run in a YAML file (the default command)", train},
+    {"eval", "Evaluate the weights at load_path", eval},
+    {"predict", "Write the model's outputs to a file", predict},
+    {"bench", "Measure throughput on synthetic data", bench},
+    {"list", "Show the plugins and their keys", list},
+    {"schema", "Print the JSON Schema of a YAML file", schema},
+});
+
+std::string usage() {
+  std::string text = "Usage: composer [COMMAND] -f FILE [--dotted.key VALUE...]\n\nCommands:\n";
+  for (const Command& command : commands) {
+    text += fmt::format("  {:<9}{}\n", command.name, command.summary);
+  }
+  return text + "\n`composer COMMAND --help` shows a command's options.\n";
+}
+
+int dispatch(const Words& words) {
+  if (words.empty()) throw ConfigError("no command was given\n{}", usage());
+  const std::string& first = words.front();
+  if (words.size() == 1 && (first == "--help" || first == "-h" || first == "help")) {
+    fmt::print("{}", usage());
+    return 0;
+  }
+  if (words.size() == 1 && first == "--version") {
+    fmt::print("composer {} (LibTorch {})\n", version, TORCH_VERSION);
+    return 0;
+  }
+  if (first.starts_with('-')) return train(builtin_registry(), words);
+
+  const auto* const command = std::ranges::find(commands, first, &Command::name);
+  if (command == commands.end()) throw ConfigError("there is no command '{}'\n{}", first, usage());
+  return command->run(builtin_registry(), Words(words.begin() + 1, words.end()));
+}
+
+void print_error(const std::exception& error, bool verbose) {
+  std::string_view text = error.what();
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  fmt::print(stderr, "error: {}\n", text);
+  if (!verbose) return;
+  try {
+    std::rethrow_if_nested(error);
+  } catch (const std::exception& cause) {
+    print_error(cause, verbose);
+  }
+}
+
+int run(const Words& words) {
+  try {
+    const int status = detail::translate_torch_errors([&] { return dispatch(words); });
+    if (std::fflush(stdout) != 0) throw DataError("cannot write the result: {}", system_reason());
+    return status;
+  } catch (const std::exception& error) {
+    print_error(error, std::ranges::count(words, "--verbose") > 0);
+    return dynamic_cast<const ConfigError*>(&error) != nullptr ? usage_status : failure_status;
+  }
+}
+
+}  // namespace
+}  // namespace composer::cli
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only if standard error itself cannot be written.
+int main(int argc, char** argv) { return composer::cli::run({argv + 1, argv + argc}); }

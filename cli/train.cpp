@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <composer/base/files.h>
+#include <composer/base/stopwatch.h>
+#include <composer/callbacks/loggers/jsonl.h>
+#include <composer/cli/command_line.h>
+#include <composer/cli/stop_on_signal.h>
+#include <composer/hparams/dump.h>
+#include <composer/run/assemble.h>
+
+namespace composer::cli {
+namespace {
+
+std::vector<Option> options() {
+  using enum Option::Value;
+  return {{"validate", "Check the run, touching no data, device or network"},
+          {"dump", "Write the run with every key resolved", optional, "FILE", 'd'},
+          {"save_template", "Write a commented file to start from", optional, "FILE", 's'},
+          {"concise", "Leave the comments out of the template", none, "", 'c'},
+          {"nproc", "Processes to train in; this version has only 1", required, "N", 'n'}};
+}
+
+void check_options(const CommandLine& line) {
+  if (line.has("concise") && !line.has("save_template")) {
+    throw ConfigError("--concise shortens a template; add --save_template");
+  }
+  if (line.has("save_template") && (line.has("dump") || line.has("validate"))) {
+    throw ConfigError("--save_template cannot go with --dump or --validate; run them apart");
+  }
+  if (line.integer("nproc", 1) != 1) {
+    throw ConfigError("this version trains in one process; remove -n");
+  }
+}
+
+void emit(const std::string& destination, const std::string& text) {
+  if (destination == "-") {
+    fmt::print("{}", text);
+  } else {
+    make_room_for(expand_home(destination));
+    write_file(expand_home(destination), text);
+  }
+}
+
+void add_metrics_file(RunHparams& run) {
+  const bool listed = std::ranges::any_of(run.loggers, [](const Choice<Logger>& logger) {
+    const auto* jsonl = logger.find<JsonlLoggerHparams>();
+    return jsonl != nullptr && !jsonl->filename;
+  });
+  if (!listed) run.loggers.push_back(JsonlLogger::with());
+}
+
+void print_summary(const State& state, double seconds, const std::filesystem::path& folder) {
+  const Timestamp& time = state.timestamp;
+  fmt::print("{} {} batches ({} samples) in {:.1f} s, at {:.0f} samples/s\n",
+             StopOnSignal::exit_status() == 0 ? "Trained" : "Stopped after", time.batch,
+             time.sample, seconds, time.batch == 0 ? 0 : time.sample / time.total_seconds);
+  fmt::print("  loss/train/total  {:.4f}\n", state.loss.read());
+  for (const auto& [label, scores] : state.eval_scores) {
+    for (const auto& [name, value] : scores) {
+      fmt::print("  metrics/{}/{}  {:.4f}\n", label, name, value);
+    }
+  }
+  fmt::print("Config and metrics are in {}\n", folder.string());
+}
+
+int fit(RunHparams run) {
+  if (!run.train_dataset) throw ConfigError("training needs train_dataset; or use composer eval");
+  run.trainer.settle();
+  const std::string config = dump(run);
+  add_metrics_file(run);
+  configure_process_for(run);
+  Trainer trainer(assemble(run));
+  emit(run.folder() / "config.yaml", config);
+
+  const StopOnSignal stop_on_signal(trainer);
+  const Stopwatch watch;
+  trainer.fit();
+  trainer.close();
+  print_summary(trainer.state(), watch.seconds(), run.folder());
+  return StopOnSignal::exit_status();
+}
+
+}  // namespace
+
+int train(const Registry& registry, const Words& words) {
+  const CommandLine line("train", "Trains the run that a YAML file describes.", options(), words);
+  if (line.print_help(registry)) return 0;
+  check_options(line);
+  if (const auto destination = line.value("save_template")) {
+    const auto chosen = load_partial<RunHparams>(registry, line.sources()).hparams;
+    emit(*destination, yaml_template(chosen, registry, line.has("concise")));
+    return 0;
+  }
+
+  const RunHparams run = line.load_run(registry);
+  if (const auto destination = line.value("dump")) {
+    emit(*destination, dump(run));
+  } else if (line.has("validate")) {
+    fmt::print("{} is valid\n", line.value("file").value_or("The run"));
+  } else {
+    return fit(run);
+  }
+  return 0;
+}
+
+}  // namespace composer::cli

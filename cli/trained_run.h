@@ -1,0 +1,20 @@
+#pragma once
+
+#include <composer/run/assemble.h>
+
+namespace composer::cli {
+
+/// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
+inline TrainerOptions assemble_trained(RunHparams run) {
+  if (!run.trainer.load.load_path) {
+    throw ConfigError("there are no trained weights to use; name their file with --load_path");
+  }
+  if (!run.val_dataset && run.evaluators.empty()) {
+    throw ConfigError("there is no data to use; set val_dataset or evaluators");
+  }
+  run.train_dataset = {};
+  configure_process_for(run);
+  return assemble(std::move(run));
+}
+
+}  // namespace composer::cli

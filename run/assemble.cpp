@@ -1,0 +1,79 @@
+#include <composer/run/assemble.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <torch/utils.h>
+
+#include <composer/algorithms/gradient_clipping.h>
+#include <composer/optim/sgd.h>
+#include <composer/trainer/detail/torch_errors.h>
+
+namespace composer {
+namespace {
+
+template <class Interface>
+auto build_all(const std::vector<Choice<Interface>>& choices,
+               const typename Interface::Context& context = {}) {
+  std::vector<std::shared_ptr<Interface>> plugins;
+  plugins.reserve(choices.size());
+  for (const auto& choice : choices) plugins.push_back(choice.build(context));
+  return plugins;
+}
+
+void expand_shorthands(RunHparams& run) {
+  if (!run.optimizers) run.optimizers = DecoupledSGDW::with({.lr = 0.1});
+  if (run.val_dataset)
+    run.evaluators.push_back({.eval_dataset = std::exchange(run.val_dataset, {})});
+  if (run.grad_clip_norm > 0) {
+    run.algorithms.push_back(GradientClipping::with({ClippingType::norm, run.grad_clip_norm}));
+  }
+  if (std::ranges::count(run.loggers, ProgressBar::info.name, &Choice<Logger>::name) == 0) {
+    run.loggers.push_back(ProgressBar::with(run.console));
+  }
+}
+
+void open_data(const RunHparams& run, TrainerOptions& options) {
+  const auto seed = static_cast<uint64_t>(*run.trainer.seed);
+  if (run.train_dataset) options.train_data = run.train_dataset.build({.seed = seed});
+  for (const auto& [hparams, dataset] : run.evaluators) {
+    options.evaluators.push_back({dataset.build({.seed = seed, .split = hparams.label}), hparams});
+  }
+}
+
+std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& options) {
+  const Dataset& data = options.train_data ? *options.train_data : *options.evaluators.front().data;
+  const DataShape shape = data.shape();
+  torch::manual_seed(RandomKey(*run.trainer.seed).with("initial weights").bits());
+  return run.model.build(shape);
+}
+
+}  // namespace
+
+TrainerOptions assemble(RunHparams hparams) {
+  RunHparams run = validated(std::move(hparams));
+  run.trainer.settle();
+  expand_shorthands(run);
+
+  // The parts that fail fast come first.
+  TrainerOptions options{.optimizer = run.optimizers,
+                         .schedulers = build_all(run.schedulers),
+                         .algorithms = build_all(run.algorithms),
+                         .callbacks = build_all(run.callbacks, {run.folder()}),
+                         .loggers = build_all(run.loggers, {run.folder()}),
+                         .device = run.device ? run.device.build()->torch_device : default_device(),
+                         .hparams = run.trainer};
+  detail::translate_torch_errors([&] {
+    open_data(run, options);
+    options.model = build_model(run, options);
+  });
+  return options;
+}
+
+void configure_process_for(const RunHparams& hparams) {
+  ProcessHparams process = hparams.process;
+  process.reuse_memory = process.reuse_memory && hparams.trainer.fast_paths;
+  configure_process(process);
+}
+
+}  // namespace composer

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <composer/run/run_hparams.h>
+#include <composer/trainer/trainer.h>
+
+namespace composer {
+
+/// Builds a run's parts: opens its data, initialises its model from the seed, and expands the
+/// shorthand keys into plugins. It writes no file of the run's, and leaves the process as it is.
+COMPOSER_API TrainerOptions assemble(RunHparams hparams);
+
+/// Applies the run's process-wide keys, as the CLI does before it assembles.
+COMPOSER_API void configure_process_for(const RunHparams& hparams);
+
+}  // namespace composer

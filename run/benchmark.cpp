@@ -1,0 +1,169 @@
+#include <composer/run/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+
+#include <ATen/Parallel.h>
+
+#include <composer/base/machine.h>
+#include <composer/datasets/synthetic.h>
+#include <composer/datasets/synthetic_mixin.h>
+#include <composer/datasets/synthetic_pool.h>
+#include <composer/kernels/allocator.h>
+#include <composer/run/assemble.h>
+#include <composer/run/detail/step_timer.h>
+
+namespace composer {
+namespace {
+
+using Step = detail::StepTimer::Step;
+
+void choose_data(Choice<Dataset>& dataset, bool real) {
+  if (!dataset) throw ConfigError("a benchmark needs train_dataset");
+  if (auto* mixin = dataset.find<SyntheticHparams>()) {
+    mixin->use_synthetic = !real;
+  } else if (real == (dataset.name() == Synthetic::info.name)) {
+    throw ConfigError("the dataset {} has no {} form; choose one that has use_synthetic",
+                      dataset.name(), real ? "real" : "synthetic");
+  }
+}
+
+/// Leaves only what a training step does, for exactly `steps` steps.
+void reduce_to_steps(RunHparams& run, int64_t steps) {
+  run.val_dataset = {};
+  run.evaluators.clear();
+  run.loggers.clear();
+  run.console = {.progress_bar = false, .log_to_console = false};
+
+  TrainerHparams& trainer = run.trainer;
+  trainer.load = {};
+  trainer.eval_batch_size = trainer.train_batch_size;
+  trainer.scale_schedule_ratio = 1;
+  // The unit must stay one that the schedules' own times convert to.
+  const TimeUnit unit = trainer.max_duration->unit;
+  if (unit == TimeUnit::sample) {
+    trainer.max_duration->value = steps * *trainer.train_batch_size;
+  } else if (unit != TimeUnit::token) {
+    trainer.max_duration = Time{static_cast<double>(steps), TimeUnit::batch};
+  }
+}
+
+void run_steps(Trainer& trainer, const detail::StepTimer& timer, int64_t steps, bool forward_only) {
+  const auto left = [&] { return steps - std::ssize(timer.steps()); };
+  while (left() > 0) {
+    if (forward_only) {
+      trainer.predict(
+          trainer.state().train_data,
+          [&](const Batch& /*batch*/, const Outputs& /*outputs*/) { return left() > 1; });
+    } else if (!trainer.step() && left() > 0) {
+      throw ConfigError("the run ended after {} of {} steps; raise max_duration",
+                        timer.steps().size(), steps);
+    }
+  }
+}
+
+/// By the nearest rank.
+double percentile(std::vector<double> values, double percent) {
+  std::ranges::sort(values);
+  return values[static_cast<size_t>(std::ceil(percent * values.size() / 100)) - 1];
+}
+
+void summarize(std::span<const Step> steps, int repeats, BenchmarkResult& result) {
+  const size_t per_repeat = steps.size() / repeats;
+  std::vector<double> step_ms;
+  std::vector<double> repeat_samples(repeats);
+  result.repeat_ms.resize(repeats);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    step_ms.push_back(steps[i].ms);
+    result.repeat_ms[i / per_repeat] += steps[i].ms / per_repeat;
+    repeat_samples[i / per_repeat] += steps[i].samples;
+    for (const auto phase : {&StepSplit::loading, &StepSplit::forward, &StepSplit::backward,
+                             &StepSplit::optimizer, &StepSplit::other}) {
+      result.split.*phase += steps[i].split.*phase / steps.size();
+    }
+  }
+  result.ms_per_step = percentile(result.repeat_ms, 50);
+  const auto median = std::ranges::find(result.repeat_ms, result.ms_per_step);
+  result.samples_per_sec =
+      repeat_samples[median - result.repeat_ms.begin()] / per_repeat / result.ms_per_step * 1000;
+  result.p50_ms = percentile(step_ms, 50);
+  result.p90_ms = percentile(step_ms, 90);
+  result.p99_ms = percentile(step_ms, 99);
+}
+
+void measure_loader(const State& state, const TrainerHparams& trainer,
+                    const BenchmarkHparams& hparams, BenchmarkResult& result) {
+  Loader loader(state.train_data, {.batch_size = *trainer.train_batch_size,
+                                   .device = state.device,
+                                   .hparams = trainer.dataloader});
+  loader.seek({});
+  const auto next = [&] {
+    if (loader.exhausted()) loader.seek({.epoch = loader.cursor().epoch + 1});
+    return loader.next();
+  };
+  {
+    const Batch batch = next();
+    const at::Tensor& input = data_of(batch.fields().front().value);
+    result.input_shape = input.sizes().vec();
+    result.input_strides = input.strides().vec();
+  }
+  const int64_t batches = int64_t{hparams.steps} * hparams.repeats;
+  const Stopwatch watch;
+  for (int64_t i = 0; i < batches; ++i) next();
+  result.loader_ms_per_batch = watch.seconds() * 1000 / batches;
+}
+
+void record_conditions(const State& state, BenchmarkResult& result) {
+  if (const auto* pool = dynamic_cast<const SyntheticPool*>(state.train_data.get())) {
+    result.pool_bytes = pool->pool_bytes();
+    result.pool_device = c10::DeviceTypeName(pool->pool_device().type(), /*lower_case=*/true);
+  }
+  result.device = state.device.str();
+  result.precision = state.precision;
+  result.fast_paths = state.fast_paths;
+  result.channels_last =
+      std::ranges::any_of(state.model->network().parameters(), [](const at::Tensor& parameter) {
+        return parameter.suggest_memory_format() == at::MemoryFormat::ChannelsLast;
+      });
+  result.threads = at::get_num_threads();
+  result.peak_rss_bytes = peak_resident_memory();
+  result.peak_tensor_bytes = cpu_allocator_statistics().peak_in_use;
+}
+
+}  // namespace
+
+void BenchmarkHparams::describe(Schema& s) {
+  s.field("warmup", warmup, "Steps that are not timed").at_least(0);
+  s.field("steps", steps, "Timed steps in each repeat").at_least(1);
+  s.field("repeats", repeats, "How many times the steps are timed").at_least(1);
+  s.field("forward_only", forward_only, "Time inference in place of training");
+  s.field("real_data", real_data, "Read the dataset's real samples");
+}
+
+BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams) {
+  validated(hparams);
+  choose_data(run.train_dataset, hparams.real_data);
+  run = validated(std::move(run));
+  const int64_t steps = hparams.warmup + (int64_t{hparams.steps} * hparams.repeats);
+  reduce_to_steps(run, steps);
+  configure_process_for(run);
+  reset_peak_resident_memory();
+
+  BenchmarkResult result;
+  const Stopwatch setup;
+  TrainerOptions options = assemble(run);
+  const auto timer = std::make_shared<detail::StepTimer>();
+  options.callbacks.push_back(timer);
+  Trainer trainer(std::move(options));
+  result.first_step_seconds = setup.seconds();
+
+  run_steps(trainer, *timer, steps, hparams.forward_only);
+  summarize(std::span(timer->steps()).subspan(hparams.warmup), hparams.repeats, result);
+  record_conditions(trainer.state(), result);
+  measure_loader(trainer.state(), run.trainer, hparams, result);
+  return result;
+}
+
+}  // namespace composer

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <composer/run/run_hparams.h>
+
+namespace composer {
+
+struct COMPOSER_API BenchmarkHparams {
+  /// Steps that are run first and not timed.
+  int warmup = 3;
+  /// Timed steps in each repeat.
+  int steps = 10;
+  int repeats = 3;
+  /// Time inference, in evaluation mode, in place of training.
+  bool forward_only = false;
+  /// Read the dataset's real samples.
+  bool real_data = false;
+
+  void describe(Schema& s);
+};
+
+/// Mean milliseconds of a step.
+struct StepSplit {
+  /// Waiting for the batch, with the algorithms that prepare it.
+  double loading = 0;
+  /// With the loss.
+  double forward = 0;
+  double backward = 0;
+  double optimizer = 0;
+  double other = 0;
+};
+
+struct BenchmarkResult {
+  /// Of the median repeat.
+  double samples_per_sec = 0;
+  double ms_per_step = 0;
+  /// The mean step of each repeat.
+  std::vector<double> repeat_ms;
+  /// Over all timed steps.
+  double p50_ms = 0;
+  double p90_ms = 0;
+  double p99_ms = 0;
+  StepSplit split;
+  /// The loader alone, with no step to hide behind.
+  double loader_ms_per_batch = 0;
+  /// From assembling the run to the start of its first step.
+  double first_step_seconds = 0;
+
+  int64_t peak_rss_bytes = 0;
+  int64_t peak_tensor_bytes = 0;
+  int64_t pool_bytes = 0;
+  /// Empty for real data.
+  std::string pool_device;
+
+  /// Of the first field, as the loader delivers it.
+  std::vector<int64_t> input_shape;
+  std::vector<int64_t> input_strides;
+  std::string device;
+  Precision precision = Precision::fp32;
+  bool fast_paths = true;
+  /// Whether the model's convolutions compute in NHWC.
+  bool channels_last = false;
+  int threads = 0;
+};
+
+/// Times the run's training step on synthetic data, without its evaluation, `load_path` and
+/// loggers. It configures the process for the run. Throws OutOfMemoryError if that does not fit.
+COMPOSER_API BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams = {});
+
+}  // namespace composer

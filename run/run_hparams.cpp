@@ -1,0 +1,98 @@
+#include <composer/run/run_hparams.h>
+
+#include <algorithm>
+
+namespace composer {
+namespace {
+
+void describe_parts(Schema& s, RunHparams& h) {
+  s.field("model", h.model, "The network and its loss").required();
+  s.field("train_dataset", h.train_dataset, "The data to train on");
+  s.field("val_dataset", h.val_dataset, "The data to evaluate on, under the label eval");
+  s.field("evaluators", h.evaluators, "Several sets to evaluate on, in place of val_dataset")
+      .keyed_by("label");
+  s.field("optimizers", h.optimizers, "The update rule. Unset: decoupled_sgdw with lr 0.1");
+  s.field("schedulers", h.schedulers, "Learning-rate schedules, whose factors multiply");
+  s.field("algorithms", h.algorithms, "Methods that change how the model is trained");
+  s.field("grad_clip_norm", h.grad_clip_norm,
+          "If above 0, short for gradient_clipping by norm with this threshold");
+  s.field("callbacks", h.callbacks, "Observers of the run");
+  s.field("loggers", h.loggers, "Where logged values go");
+  s.field("device", h.device, "Where to compute. Unset: a GPU if there is one");
+}
+
+void describe_missing_features(Schema& s) {
+  for (const char* key :
+       {"save_folder", "save_filename", "save_latest_filename", "save_artifact_name",
+        "save_latest_artifact_name", "save_overwrite", "save_weights_only", "save_interval",
+        "save_num_checkpoints_to_keep", "autoresume"}) {
+    s.unsupported(key, "this version writes no checkpoints; remove the key");
+  }
+  for (const char* key : {"load_object_store", "load_logger_destination"}) {
+    s.unsupported(key, "this version reads only local files; download it and set load_path");
+  }
+  s.unsupported("profiler", "this version has no profiler; composer bench times a step's phases");
+  s.unsupported("deepspeed_config", "this version trains in one process; remove the key");
+}
+
+bool stays_inside_its_folder(const std::filesystem::path& name) {
+  return !name.empty() && name.is_relative() && std::ranges::count(name, "..") == 0;
+}
+
+void check_schedule_units(const RunHparams& h) {
+  // Whether units convert does not depend on how long an epoch really is.
+  const Timeline timeline = h.trainer.timeline(/*batches_per_epoch=*/1000);
+  for (const auto& scheduler : h.schedulers) scheduler.build()->multiplier({}, timeline);
+}
+
+void check_rules(Schema& s, const RunHparams& h) {
+  const TrainerHparams& trainer = h.trainer;
+  const bool evaluates = h.val_dataset || !h.evaluators.empty();
+  s.check(h.train_dataset || evaluates, "train_dataset",
+          "the run has no data; set train_dataset, val_dataset or evaluators");
+  s.check(!h.val_dataset || h.evaluators.empty(), "evaluators",
+          "cannot go with val_dataset; make that one an evaluator too");
+  s.check(!h.train_dataset || trainer.max_duration, "max_duration",
+          "is needed for training; set it, for example to 10ep");
+  s.check(!h.train_dataset || trainer.train_batch_size, "train_batch_size",
+          "is needed for training; set it, for example to 128");
+  s.check(h.train_dataset || !evaluates || trainer.eval_batch_size || trainer.train_batch_size,
+          "eval_batch_size", "is needed for evaluation; set it, for example to 128");
+  s.check(trainer.scale_schedule_ratio == 1 || !h.schedulers.empty(), "scale_schedule_ratio",
+          "needs a scheduler; add one, or change max_duration");
+  s.check(h.grad_clip_norm <= 0 ||
+              std::ranges::count(h.algorithms, "gradient_clipping", &Choice<Algorithm>::name) == 0,
+          "grad_clip_norm", "says the same as the gradient_clipping algorithm; keep one of them");
+  s.check(!trainer.run_name || stays_inside_its_folder(*trainer.run_name), "run_name",
+          "must name a folder inside output_dir; use output_dir to go elsewhere");
+  if (trainer.max_duration) s.check("schedulers", [&h] { check_schedule_units(h); });
+}
+
+}  // namespace
+
+void EvaluatorEntry::describe(Schema& s) {
+  s.mixin(hparams);
+  s.field("eval_dataset", eval_dataset, "The data to evaluate on").required();
+}
+
+void InertHparams::describe(Schema& s) {
+  s.field("python_log_level", python_log_level, "The level of Python's own logging")
+      .no_effect("there is no Python here");
+  s.field("dist_timeout", dist_timeout, "Seconds to wait for other ranks")
+      .no_effect("a run has one process");
+  s.field("ddp_sync_strategy", ddp_sync_strategy, "When ranks exchange gradients")
+      .no_effect("a run has one process");
+}
+
+void RunHparams::describe(Schema& s) {
+  describe_parts(s, *this);
+  s.mixin(trainer);
+  s.mixin(process);
+  s.field("output_dir", output_dir, "The folder that holds each run's folder");
+  console.describe_as(s, "console_stream");
+  s.mixin(inert);
+  describe_missing_features(s);
+  check_rules(s, *this);
+}
+
+}  // namespace composer

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <composer/callbacks/loggers/progress_bar.h>
+#include <composer/hparams/choice.h>
+#include <composer/run/device.h>
+#include <composer/trainer/process.h>
+#include <composer/trainer/trainer.h>
+
+namespace composer {
+
+struct COMPOSER_API EvaluatorEntry {
+  EvaluatorHparams hparams;
+  Choice<Dataset> eval_dataset;
+
+  void describe(Schema& s);
+};
+
+/// Keys of Composer's that change no result here.
+struct COMPOSER_API InertHparams {
+  std::string python_log_level = "INFO";
+  double dist_timeout = 300;
+  std::optional<std::string> ddp_sync_strategy;
+
+  void describe(Schema& s);
+};
+
+/// A whole run: the top level of a YAML file.
+struct COMPOSER_API RunHparams {
+  Choice<Model> model;
+  Choice<Dataset> train_dataset;
+  Choice<Dataset> val_dataset;
+  std::vector<EvaluatorEntry> evaluators;
+  Choice<Optimizer> optimizers;
+  std::vector<Choice<Scheduler>> schedulers;
+  std::vector<Choice<Algorithm>> algorithms;
+  double grad_clip_norm = -1;
+  std::vector<Choice<Callback>> callbacks;
+  std::vector<Choice<Logger>> loggers;
+  Choice<Device> device;
+  TrainerHparams trainer;
+  ProcessHparams process;
+  std::filesystem::path output_dir = "runs";
+  ProgressBarHparams console;
+  InertHparams inert;
+
+  void describe(Schema& s);
+
+  /// `<output_dir>/<run_name>`. The name must be settled.
+  std::filesystem::path folder() const { return output_dir / trainer.run_name.value(); }
+};
+
+}  // namespace composer
