@@ -66,8 +66,8 @@ bool are_consecutive(std::span<const int64_t> rows) {
 }  // namespace
 
 SyntheticPool::SyntheticPool(SyntheticSamples samples, PoolOptions options, Sampling sampling,
-                             const DatasetContext& context)
-    : Dataset(sampling), samples_(std::move(samples)), context_(context) {
+                             DatasetContext context)
+    : Dataset(sampling), samples_(std::move(samples)), context_(std::move(context)) {
   samples_.check_inputs();
   samples_.check_labels();
   samples_.check_format(options.format);

@@ -30,7 +30,7 @@ class COMPOSER_API SyntheticPool : public Dataset {
   /// Throws ConfigError for samples, a format or a device that cannot work, and OutOfMemoryError
   /// for a pool that does not fit.
   SyntheticPool(SyntheticSamples samples, PoolOptions options, Sampling sampling = {},
-                const DatasetContext& context = {});
+                DatasetContext context = {});
 
   std::optional<int64_t> size() const override { return samples_.size; }
   DataShape shape() const override;

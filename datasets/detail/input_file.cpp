@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <system_error>
 
-#include <zlib.h>
-
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
 #include <composer/base/files.h>

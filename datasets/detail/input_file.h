@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-struct gzFile_s;
+#include <zlib.h>
 
 namespace composer::detail {
 

@@ -71,7 +71,7 @@ void Locator::fetch(std::span<const std::string> names) const {
 
 std::optional<fs::path> find_file(const fs::path& folder, std::string_view name) {
   for (const auto* suffix : {"", ".gz"}) {
-    const fs::path path = folder / std::string(name).append(suffix);
+    fs::path path = folder / std::string(name).append(suffix);
     if (std::error_code ignored; fs::is_regular_file(path, ignored)) return path;
   }
   return std::nullopt;

@@ -59,9 +59,11 @@ TEST_CASE("CIFAR-10 is read after Python 3 has saved it again") {
   }
 }
 
-TEST_CASE("a gzipped batch may be far larger than its file") {
+TEST_CASE("a batch may be far larger than its file, and than a block of the reader") {
   const std::string black_images(size_t{200} * 3073, '\0');
   CHECK(open_cifar({{"test_batch.bin", gzipped(black_images)}})->size() == 200);
+  const std::string archive = gzipped(tarred({{"test_batch.bin", black_images}}));
+  CHECK(open_cifar({{"cifar-10-binary.tar.gz", archive}})->size() == 200);
 }
 
 TEST_CASE("a training image is any of the 162 crops and flips of the padded one") {
