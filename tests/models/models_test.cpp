@@ -17,6 +17,7 @@
 #include <composer/models/resnet_cifar.h>
 
 #include <tests/models/from_yaml.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;

@@ -10,6 +10,7 @@
 #include <composer/models/sequential.h>
 
 #include <tests/models/from_yaml.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;

@@ -23,6 +23,7 @@
 #include <composer/trainer/trainer.h>
 
 #include <tests/models/from_yaml.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;
