@@ -8,7 +8,7 @@ namespace {
 TEST_CASE("a map's own key wins over <<, and an earlier map over a later") {
   const std::string anchors = "x-a: &a {num_workers: 1, timeout: 2}\nx-b: &b {timeout: 3}\n";
   for (const std::string map : {"{<<: *a, num_workers: 5}", "{num_workers: 5, <<: [*a, *b]}"}) {
-    const Loader loader = run(anchors + "dataloader: " + map).dataloader;
+    const Loader loader = run(fmt::format("{}dataloader: {}", anchors, map)).dataloader;
     CHECK(loader.num_workers == 5);
     CHECK(loader.timeout == 2);
   }

@@ -173,10 +173,11 @@ void Binder::drop_layers_before(Setting& setting, size_t position) {
   // A flag that is overridden is no mistake, unless it names a key below a plain value.
   const Type* type = setting.slot.type;
   const bool has_keys = type == nullptr || !is_scalar(without_optional(*type));
-  for (const Layer& layer : std::span(setting.layers).first(position)) {
+  const auto dropped = std::span(setting.layers).first(position);
+  for (const Layer& layer : dropped) {
     if (layer.is_direct() || has_keys) used_flags_.insert(layer.node);
   }
-  setting.layers.erase(setting.layers.begin(), setting.layers.begin() + std::ptrdiff_t(position));
+  setting.layers.erase(setting.layers.begin(), setting.layers.begin() + std::ssize(dropped));
 }
 
 void Binder::open_typed(Setting& setting) {

@@ -68,6 +68,7 @@ class Binder {
 
   // binder_references.cpp
   const Node& resolve(const Setting& setting, const Node& node);
+  Node fill_references(const Setting& setting, const Node& node);
   Node look_up(const Setting& setting, const Origin& origin, std::string_view name);
   Setting& find_target(const Setting& setting, const Origin& origin, std::string_view name);
 

@@ -14,6 +14,7 @@ namespace {
 
 std::string keys_and_places(const Node& map) {
   std::vector<std::string> entries;
+  entries.reserve(map.children.size());
   for (const Node& entry : map.children) {
     entries.push_back(fmt::format("{} ({})", quote(entry.key), entry.origin.to_string()));
   }

@@ -1,6 +1,4 @@
 // `${a.b}` and `${env:NAME}`.
-#include <utility>
-
 #include <fmt/format.h>
 
 #include <composer/base/text.h>
@@ -24,8 +22,11 @@ void mark_resolved(Node& node, const Origin& origin) {
 
 /// The node with the references in its own text filled in. Its children are left for their turn.
 const Node& Binder::resolve(const Setting& setting, const Node& node) {
-  if (!node.is_scalar() || node.resolved || node.text.find(opener) == std::string::npos)
-    return node;
+  const bool has_references = !node.resolved && node.text.find(opener) != std::string::npos;
+  return *(node.is_scalar() && has_references ? &keep(fill_references(setting, node)) : &node);
+}
+
+Node Binder::fill_references(const Setting& setting, const Node& node) {
   Node result{.kind = node.kind, .style = node.style, .resolved = true, .origin = node.origin};
   std::string_view rest = node.text;
   for (size_t start = 0; (start = rest.find(opener)) != std::string_view::npos;) {
@@ -45,7 +46,7 @@ const Node& Binder::resolve(const Setting& setting, const Node& node) {
     const std::string_view name = rest.substr(0, end);
     rest.remove_prefix(end + 1);
     Node value = look_up(setting, node.origin, trim(name));
-    if (node.text.size() == opener.size() + name.size() + 1) return keep(std::move(value));
+    if (node.text.size() == opener.size() + name.size() + 1) return value;
     if (!value.is_scalar()) {
       fail(
           setting, node.origin,
@@ -56,7 +57,7 @@ const Node& Binder::resolve(const Setting& setting, const Node& node) {
     result.text += value.text;
   }
   result.text += rest;
-  return keep(std::move(result));
+  return result;
 }
 
 /// The final value of what a reference names. `setting` and `origin` are those of the reference.

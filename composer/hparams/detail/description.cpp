@@ -47,7 +47,9 @@ Description describe(Slot structure, bool runs_rules) {
 }
 
 const Type& innermost(const Type& type) {
-  return type.item == nullptr ? type : innermost(*type.item);
+  const Type* inner = &type;
+  while (inner->item != nullptr) inner = inner->item;
+  return *inner;
 }
 
 std::vector<Slot> items_of(Slot slot) {

@@ -78,7 +78,7 @@ inline bool is_sequence(const Type& type) {
   return type.shape == Shape::list || type.shape == Shape::array;
 }
 inline const Type& without_optional(const Type& type) {
-  return type.shape == Shape::optional ? *type.item : type;
+  return *(type.shape == Shape::optional ? type.item : &type);
 }
 /// The type inside any optionals, lists and arrays.
 const Type& innermost(const Type& type);

@@ -19,8 +19,8 @@ bool same_key(std::string_view a, std::string_view b) {
 
 /// `-1` and `-.5` are values; `-v` and `--seed` are not.
 bool is_value(std::string_view word) {
-  return word.size() < 2 || word[0] != '-' ||
-         !(word[1] == '-' || is_lower(word[1]) || is_upper(word[1]));
+  if (word.size() < 2 || word[0] != '-') return true;
+  return word[1] != '-' && !is_lower(word[1]) && !is_upper(word[1]);
 }
 
 bool is_flag(std::string_view word) {

@@ -1,7 +1,5 @@
 #include <composer/hparams/detail/setting.h>
 
-#include <algorithm>
-
 #include <composer/hparams/detail/flags.h>
 
 namespace composer::detail {
@@ -22,9 +20,11 @@ Slot Setting::value() const {
 }
 
 const Node* Setting::top_value() const {
-  const auto top = std::find_if(layers.rbegin(), layers.rend(),
-                                [](const Layer& layer) { return layer.is_direct(); });
-  return top == layers.rend() ? nullptr : top->node;
+  const Node* top = nullptr;
+  for (const Layer& layer : layers) {
+    if (layer.is_direct()) top = layer.node;
+  }
+  return top;
 }
 
 Setting& Setting::add_child(std::string name, Slot member, const FieldSpec* spec) {
