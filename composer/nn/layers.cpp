@@ -8,6 +8,7 @@
 
 #include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
+#include <composer/kernels/linear.h>
 
 namespace composer::nn {
 namespace {
@@ -65,7 +66,9 @@ Linear::Linear(const LinearOptions& options)
   }
 }
 
-at::Tensor Linear::forward(const at::Tensor& input) { return at::linear(input, weight, bias); }
+at::Tensor Linear::forward(const at::Tensor& input) {
+  return fast_paths() ? kernels::linear(input, weight, bias) : at::linear(input, weight, bias);
+}
 
 BatchNorm::BatchNorm(const BatchNormOptions& norm_options)
     : options(norm_options),
