@@ -6,6 +6,8 @@ project(composer VERSION ${version} LANGUAGES C CXX)
 option(COMPOSER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(COMPOSER_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 
+# Kineto is linked into LibTorch; its package warns when it finds no separate library.
+set(kineto_LIBRARY torch CACHE STRING "")
 find_package(Torch 2.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(fmt REQUIRED)
@@ -46,11 +48,9 @@ composer_library(run TORCH
 add_library(composer::composer ALIAS composer_run)
 
 composer_sources(cli_sources cli)
-if(cli_sources)
-  composer_program(composer TORCH
-    SOURCES ${cli_sources}
-    PRIVATE composer::composer cxxopts::cxxopts nlohmann_json::nlohmann_json)
-endif()
+composer_program(composer TORCH
+  SOURCES ${cli_sources}
+  PRIVATE composer::composer cxxopts::cxxopts nlohmann_json::nlohmann_json)
 
 if(COMPOSER_BUILD_TESTS)
   enable_testing()

@@ -8,9 +8,6 @@ target_compile_definitions(test_main PUBLIC
 # One program per folder of tests, and one CTest entry per file.
 function(composer_tests folder)
   composer_sources(sources ${folder})
-  if(NOT sources)
-    return()
-  endif()
   composer_program(test_${folder} SOURCES ${sources} ${ARGN})
   target_link_libraries(test_${folder} PRIVATE test_main)
   set_target_properties(test_${folder} PROPERTIES
@@ -35,3 +32,15 @@ composer_tests(datasets TORCH PRIVATE composer::datasets ZLIB::ZLIB LibArchive::
 foreach(folder algorithms callbacks models run parity cli)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
+
+add_dependencies(test_cli composer)
+
+composer_sources(examples "${PROJECT_SOURCE_DIR}/examples")
+foreach(source ${examples})
+  cmake_path(GET source STEM name)
+  composer_program(${name} TORCH SOURCES ${source} PRIVATE composer::composer)
+  add_test(NAME examples/${name} COMMAND ${name})
+endforeach()
+
+composer_program(trainer_overhead TORCH
+  SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/trainer_overhead.cpp" PRIVATE composer::composer)

@@ -13,6 +13,7 @@
 
 #include <tests/datasets/helpers.h>
 #include <tests/datasets/loopback_server.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

@@ -9,6 +9,7 @@
 #include <composer/datasets/mnist.h>
 
 #include <tests/datasets/helpers.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;

@@ -7,6 +7,7 @@
 #include <composer/base/pickle.h>
 
 #include <tests/datasets/helpers.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;

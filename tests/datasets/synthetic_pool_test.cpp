@@ -14,6 +14,7 @@
 #include <composer/kernels/allocator.h>
 
 #include <tests/datasets/helpers.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;

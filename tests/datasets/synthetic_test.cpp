@@ -12,6 +12,7 @@
 #include <composer/hparams/registry.h>
 
 #include <tests/datasets/helpers.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;

@@ -5,6 +5,7 @@
 #include <composer/hparams/dump.h>
 
 #include <tests/hparams/loading.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

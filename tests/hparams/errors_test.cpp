@@ -1,5 +1,6 @@
 // What loading reports, and where.
 #include <tests/hparams/loading.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

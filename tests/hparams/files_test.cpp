@@ -4,6 +4,7 @@
 #include <composer/base/random.h>
 
 #include <tests/hparams/loading.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include <tests/hparams/loading.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

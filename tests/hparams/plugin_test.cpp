@@ -5,6 +5,7 @@
 #include <composer/hparams/plugin.h>
 
 #include <tests/hparams/fixtures.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

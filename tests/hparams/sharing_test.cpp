@@ -1,5 +1,6 @@
 // Anchors, references and `inherits`.
 #include <tests/hparams/loading.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

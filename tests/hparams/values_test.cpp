@@ -3,6 +3,7 @@
 #include <limits>
 
 #include <tests/hparams/loading.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {

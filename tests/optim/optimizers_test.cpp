@@ -13,6 +13,7 @@
 #include <composer/optim/sgd.h>
 
 #include <tests/optim/recorded.h>
+
 #include <tests/support/test.h>
 
 namespace composer {

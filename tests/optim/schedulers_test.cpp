@@ -6,6 +6,7 @@
 #include <composer/optim/warmup_schedulers.h>
 
 #include <tests/optim/recorded.h>
+
 #include <tests/support/test.h>
 
 namespace composer {

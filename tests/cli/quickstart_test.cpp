@@ -1,0 +1,11 @@
+#include <tests/cli/composer_process.h>
+
+using namespace composer::test;
+
+TEST_CASE_FIXTURE(Workspace, "the quickstart reaches 90% on real Fashion-MNIST") {
+  const Outcome outcome = run({"train", "-f", std::filesystem::absolute("yamls/quickstart.yaml")});
+  INFO(outcome.err);
+  REQUIRE(outcome.status == 0);
+  const std::string key = "metrics/eval/Accuracy";
+  CHECK(std::stod(outcome.out.substr(outcome.out.find(key) + key.size())) >= 0.9);
+}

@@ -1,0 +1,97 @@
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include <nlohmann/json.hpp>
+
+#include <composer/checkpoint/safetensors.h>
+#include <composer/hparams/load.h>
+#include <composer/run/assemble.h>
+#include <composer/run/builtins.h>
+
+#include <tests/cli/composer_process.h>
+
+using namespace composer;
+using namespace composer::test;
+using doctest::Contains;
+
+TEST_CASE_FIXTURE(Workspace, "a run leaves a config that repeats it, and loses no earlier file") {
+  const Outcome first = run({"-f", "run.yaml", "--run_name", "a", "--lr", "1e-2"});
+  CHECK(first.status == 0);
+  CHECK(first.out == Contains("Trained 16 batches (128 samples)"));
+  CHECK(first.err == Contains("epoch 2/2 done"));
+  CHECK(first.err.find('\r') == std::string::npos);
+  const std::string metrics = read("runs/a/metrics.jsonl");
+  CHECK(std::ranges::count(metrics, '\n') == 16);
+
+  CHECK(run({"train", "-f", "runs/a/config.yaml"}).status == 0);
+  CHECK(read("runs/a/metrics.jsonl") == metrics);
+  CHECK(read("runs/a/metrics.1.jsonl") == metrics);
+  CHECK(read("runs/a/config.yaml") == read("runs/a/config.1.yaml"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "validating, dumping and templates train nothing") {
+  CHECK(run({"-f", "run.yaml", "--validate", "--device", "gpu"}).out == "run.yaml is valid\n");
+  CHECK(run({"-f", "run.yaml", "--dump", "--seed=4"}).out == Contains("\nseed: 4\n"));
+  CHECK(run({"-f", "run.yaml", "-d", "dumped.yaml"}).out.empty());
+  CHECK(read("dumped.yaml") == Contains("lr: 0.1"));
+  CHECK(run({"--save_template", "--model", "resnet"}).out == Contains("model_name"));
+  CHECK(run({"list", "optimizers", "sgd"}).out == Contains("nesterov"));
+  CHECK(nlohmann::json::parse(run({"schema"}).out).contains("$schema"));
+  CHECK(!std::filesystem::exists(path() / "runs"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "bad usage exits with 2 and says what is wrong") {
+  const std::vector<std::pair<std::vector<std::string>, const char*>> cases{
+      {{"trian"}, "no command 'trian'"},
+      {{"train"}, "-f FILE"},
+      {{"-f"}, "--file needs a value"},
+      {{"-f", "absent.yaml"}, "absent.yaml"},
+      {{"-f", "run.yaml", "extra"}, "stray word 'extra'"},
+      {{"-f", "run.yaml", "--max_duraton", "1ep"}, "max_duration"},
+      {{"-f", "run.yaml", "--lr", "-0.1"}, "-0.1"},
+      {{"-f", "run.yaml", "-n", "2"}, "one process"},
+      {{"eval", "-f", "run.yaml"}, "--load_path"}};
+  for (const auto& [words, text] : cases) {
+    const Outcome outcome = run(words);
+    CHECK(outcome.status == 2);
+    CHECK(outcome.out.empty());
+    CHECK(outcome.err == Contains(text));
+  }
+}
+
+TEST_CASE_FIXTURE(Workspace, "a failure while running exits with 1") {
+  const Outcome outcome = run({"-f", "run.yaml", "--load_path", "absent.safetensors"});
+  CHECK(outcome.status == 1);
+  CHECK(outcome.err == Contains("absent.safetensors"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "eval and predict use the weights at load_path") {
+  const Sources sources{.file = path() / "run.yaml", .arguments = {"--seed=2"}};
+  const TrainerOptions options = assemble(load<RunHparams>(builtin_registry(), sources).hparams);
+  Trainer trainer(options);
+  trainer.fit();
+  write_safetensors(path() / "w.safetensors", options.model->save_state());
+
+  const Outcome scores = run({"eval", "-f", "run.yaml", "--seed=2", "--load_path=w.safetensors"});
+  const double loss = trainer.eval()["eval"]["CrossEntropy"];
+  CHECK(scores.out == Contains(fmt::format("metrics/eval/CrossEntropy  {:.6g}", loss).c_str()));
+
+  run({"predict", "-f", "run.yaml", "--seed=2", "--load_path=w.safetensors", "-o",
+       "p.safetensors"});
+  CHECK(read_safetensors(path() / "p.safetensors")
+            .at("logits")
+            .allclose(trainer.predict(options.evaluators[0].data).at("logits")));
+}
+
+TEST_CASE_FIXTURE(Workspace, "SIGTERM finishes the batch and the log, and exits with 143") {
+  const ComposerProcess process(path(), {"-f", "run.yaml", "--max_duration=1e9ba", "--run_name=a"});
+  for (int tries = 0; tries < 6000 && !exists(path() / "runs/a/metrics.jsonl"); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  ::kill(process.id(), SIGTERM);
+  const Outcome outcome = process.wait();
+  CHECK(outcome.status == 143);
+  CHECK(outcome.out == Contains("Stopped after"));
+  CHECK(read("runs/a/metrics.jsonl").ends_with("}\n"));
+}

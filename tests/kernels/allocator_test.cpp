@@ -1,0 +1,59 @@
+#include <vector>
+
+#include <ATen/ATen.h>
+
+#include <composer/base/error.h>
+#include <composer/base/random.h>
+#include <composer/kernels/allocator.h>
+
+#include <tests/support/test.h>
+
+using namespace composer;
+
+namespace {
+
+at::Tensor bytes(int64_t count) { return at::empty({count}, at::kByte); }
+
+}  // namespace
+
+TEST_CASE("freed memory serves the next tensor, unless reuse is off") {
+  install_cpu_allocator();
+  const void* first = bytes(1 << 20).data_ptr();
+  CHECK(cpu_allocator_statistics().reserved > 0);
+  CHECK(bytes(1 << 19).data_ptr() == first);
+
+  release_cpu_memory();
+  install_cpu_allocator({.reuse = false});
+  bytes(1 << 20);
+  CHECK(cpu_allocator_statistics().reserved == 0);
+}
+
+TEST_CASE("tensors never overlap, and all memory comes back") {
+  install_cpu_allocator();
+  RandomStream random(RandomKey(5));
+  std::vector<at::Tensor> live(40);
+  for (int i = 0; i < 1000; ++i) {
+    const int64_t slot = random.below(40);
+    if (live[slot].defined()) REQUIRE(live[slot].eq(slot).all().item<bool>());
+    live[slot] = bytes(1 + random.below(200'000)).fill_(slot);
+    REQUIRE(reinterpret_cast<uintptr_t>(live[slot].data_ptr()) % 64 == 0);
+  }
+  live.clear();
+  CHECK(cpu_allocator_statistics().in_use == 0);
+  release_cpu_memory();
+  CHECK(cpu_allocator_statistics().reserved == 0);
+}
+
+TEST_CASE("ever larger shapes do not pile up") {
+  install_cpu_allocator();
+  for (int64_t megabytes = 2; megabytes <= 400; megabytes += 2) bytes(megabytes << 20);
+  CHECK(cpu_allocator_statistics().reserved == 400 << 20);
+}
+
+TEST_CASE("the limit is an error that leaves the allocator sound") {
+  install_cpu_allocator({.limit = 1'000'000});
+  const at::Tensor held = bytes(600'000);
+  CHECK_FAILS(OutOfMemoryError, "600 kB does not fit beside the 600 kB in use", bytes(600'000));
+  CHECK(bytes(300'000).defined());
+  install_cpu_allocator();
+}

@@ -1,0 +1,127 @@
+#include <filesystem>
+#include <string>
+
+#include <composer/base/files.h>
+#include <composer/hparams/dump.h>
+#include <composer/hparams/load.h>
+#include <composer/run/assemble.h>
+#include <composer/run/builtins.h>
+
+#include <tests/support/training.h>
+
+#include <tests/support/test.h>
+
+using namespace composer;
+using namespace composer::test;
+namespace fs = std::filesystem;
+
+namespace {
+
+const std::string base = R"(
+model: mlp
+train_dataset: {mnist: {use_synthetic: true}}
+max_duration: 2ba
+train_batch_size: 8
+seed: 5
+progress_bar: false
+log_to_console: false
+)";
+
+RunHparams run_of(const std::string& extra, const std::vector<std::string>& flags = {}) {
+  return load<RunHparams>(builtin_registry(), {.text = base + extra, .arguments = flags}).hparams;
+}
+
+/// Trains one small batch of the file's model on synthetic data.
+void check_trains(RunHparams run) {
+  run.trainer.max_duration = 1_ba;
+  run.trainer.eval_subset_num_batches = 1;
+  run.trainer.train_batch_size = run.trainer.eval_batch_size = 4;
+  run.console = {.progress_bar = false, .log_to_console = false};
+  Trainer trainer(assemble(run));
+  trainer.fit();
+  CHECK(std::isfinite(trainer.state().loss.read()));
+  CHECK(trainer.state().loss.read() > 0);
+}
+
+const fs::path composer_yamls = "../shared/composer-yamls/models";
+
+}  // namespace
+
+TEST_CASE("the initial weights depend on the seed, and not on the data that is built") {
+  const at::Tensor expected = weights_of(*assemble(run_of("")).model);
+  const RunHparams more_data = run_of("val_dataset: {mnist: {use_synthetic: true}}",
+                                      {"--train_dataset.mnist.synthetic_num_unique_samples=7"});
+  CHECK(weights_of(*assemble(more_data).model).equal(expected));
+  CHECK(!weights_of(*assemble(run_of("", {"--seed", "0"})).model).equal(expected));
+}
+
+TEST_CASE("grad_clip_norm is short for the algorithm") {
+  const std::string listed =
+      "algorithms: {gradient_clipping: {clipping_type: norm, clipping_threshold: 0.01}}\n";
+  const at::Tensor clipped = trained_weights(assemble(run_of("grad_clip_norm: 0.01")));
+  CHECK(clipped.equal(trained_weights(assemble(run_of(listed)))));
+  CHECK(!clipped.equal(trained_weights(assemble(run_of("")))));
+  CHECK_FAILS(ConfigError, "keep one of them", run_of(listed + "grad_clip_norm: 1"));
+}
+
+TEST_CASE("rules that span keys are checked when the file loads") {
+  CHECK_FAILS(ConfigError, "needs a scheduler", run_of("scale_schedule_ratio: 2"));
+  CHECK_FAILS(ConfigError, "more than train_batch_size", run_of("grad_accum: 9"));
+  CHECK_FAILS(ConfigError, "writes no checkpoints", run_of("save_folder: out"));
+  CHECK_FAILS(ConfigError, "inside output_dir", run_of("run_name: ../up"));
+  CHECK_FAILS(ConfigError, "10sp",
+              run_of("schedulers: {cosine_decay_with_warmup: {t_warmup: 10sp}}"));
+}
+
+TEST_CASE("device: gpu validates anywhere, and fails only when it is opened without one") {
+  const RunHparams run = run_of("device: gpu");
+  CHECK(run.device.name() == "gpu");
+  if (default_device().is_cpu()) CHECK_FAILS(ConfigError, "set device to cpu", assemble(run));
+}
+
+TEST_CASE("Composer's own MNIST and ResNet files validate unchanged" *
+          doctest::skip(!fs::exists(composer_yamls))) {
+  int count = 0;
+  for (const fs::path& file : fs::directory_iterator(composer_yamls)) {
+    const std::string name = file.filename();
+    if (!name.starts_with("classify_mnist") && !name.starts_with("resnet")) continue;
+    if (name.find("streaming") != std::string::npos) continue;
+    CAPTURE(name);
+    CHECK_NOTHROW(load<RunHparams>(builtin_registry(), {.file = file}));
+    ++count;
+  }
+  CHECK(count == 16);
+}
+
+TEST_CASE("Composer's own files train" * doctest::skip(!fs::exists(composer_yamls))) {
+  for (const auto& [name, dataset] : {std::pair{"classify_mnist_cpu", "mnist"},
+                                      {"resnet9_cifar10", "cifar10"},
+                                      {"resnet56_cifar10_synthetic", "cifar10"},
+                                      {"resnet18", "imagenet"}}) {
+    const Sources sources{.file = composer_yamls / fmt::format("{}.yaml", name),
+                          .arguments = {fmt::format("--train_dataset.{}.use_synthetic", dataset),
+                                        fmt::format("--val_dataset.{}.use_synthetic", dataset)}};
+    check_trains(load<RunHparams>(builtin_registry(), sources).hparams);
+  }
+}
+
+TEST_CASE("every YAML file of the project validates, and every model has one that trains") {
+  const Registry registry = builtin_registry();
+  for (const fs::path& file : fs::recursive_directory_iterator("yamls")) {
+    CAPTURE(file.string());
+    if (file.extension() == ".yaml")
+      CHECK(load<RunHparams>(registry, {.file = file}).notices.empty());
+  }
+  for (const PluginInfo& model : registry.plugins("model")) {
+    CAPTURE(model.name);
+    const Sources sources{.file = fmt::format("yamls/models/{}.yaml", model.name)};
+    check_trains(load<RunHparams>(registry, sources).hparams);
+  }
+}
+
+TEST_CASE("the reference page is current") {
+  INFO("run: scripts/composer schema --markdown > docs/reference.md");
+  const bool current =
+      read_file("docs/reference.md", 1 << 20) == reference_markdown<RunHparams>(builtin_registry());
+  CHECK(current);
+}
