@@ -35,7 +35,8 @@ void SpeedMonitor::log_rates(State& state) const {
 }
 
 void SpeedMonitor::log_times(State& state) const {
-  const double unit = static_cast<int>(hparams().time_unit);
+  constexpr std::array<double, 4> seconds_in_unit{1, 60, 3600, 86'400};
+  const double unit = seconds_in_unit.at(static_cast<size_t>(hparams().time_unit));
   state.log("time/train", state.timestamp.total_seconds / unit);
   state.log("time/val", eval_seconds_ / unit);
   state.log("time/total", (state.timestamp.total_seconds + eval_seconds_) / unit);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <deque>
 
 #include <composer/base/enum_names.h>
@@ -9,8 +10,7 @@
 
 namespace composer {
 
-/// The value of each is its length in seconds.
-enum class ClockUnit : int { seconds = 1, minutes = 60, hours = 3600, days = 86'400 };
+enum class ClockUnit : uint8_t { seconds, minutes, hours, days };
 
 constexpr auto enum_names(ClockUnit /*tag*/) {
   return std::to_array<EnumName<ClockUnit>>({{"seconds", ClockUnit::seconds},

@@ -79,9 +79,12 @@ void measure(BenchRow& row, const RunHparams& run, BenchmarkHparams hparams, boo
     row.result = benchmark(run, hparams);
     hparams.real_data = true;
     if (compare_real) row.real = benchmark(run, hparams);
-  } catch (const OutOfMemoryError& error) {
+  } catch (const Error& error) {
     if (row.settings.empty()) throw;
+    row.result.reset();
     row.error = error.what();
+    row.out_of_memory = dynamic_cast<const OutOfMemoryError*>(&error) != nullptr;
+    if (!row.out_of_memory) fmt::print(stderr, "error: {}\n", row.error);
   }
 }
 
@@ -109,7 +112,8 @@ int bench(const Registry& registry, const Words& words) {
     measure(rows[i], runs[i], hparams, line.has("compare-real"));
   }
   fmt::print("{}", line.has("json") ? bench_json(rows, hparams) : bench_text(rows));
-  return 0;
+  const auto failed = [](const BenchRow& row) { return !row.result && !row.out_of_memory; };
+  return std::ranges::any_of(rows, failed) ? 1 : 0;
 }
 
 }  // namespace composer::cli

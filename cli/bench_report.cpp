@@ -53,7 +53,8 @@ Json result_json(const BenchmarkResult& r) {
 Json row_json(const BenchRow& row) {
   Json json;
   for (const auto& [key, value] : row.settings) json["settings"][key] = value;
-  json["status"] = row.result ? "ok" : "out_of_memory";
+  const char* failure = row.out_of_memory ? "out_of_memory" : "error";
+  json["status"] = row.result ? "ok" : failure;
   if (!row.error.empty()) json["error"] = row.error;
   if (row.result) json.update(result_json(*row.result));
   if (row.real) {
@@ -104,7 +105,7 @@ Table sweep_table(const std::vector<BenchRow>& rows) {
     auto& cells = table.emplace_back();
     for (const auto& [key, value] : row.settings) cells.push_back(value);
     if (!row.result) {
-      cells.emplace_back("out of memory");
+      cells.emplace_back(row.out_of_memory ? "out of memory" : "error");
       continue;
     }
     const BenchmarkResult& r = *row.result;

@@ -12,11 +12,12 @@ namespace composer::cli {
 /// One combination of the swept keys, and what it measured.
 struct BenchRow {
   std::vector<std::pair<std::string, std::string>> settings;
-  /// Missing if memory ran out.
+  /// Missing after an error.
   std::optional<BenchmarkResult> result;
   /// With --compare-real.
   std::optional<BenchmarkResult> real;
   std::string error;
+  bool out_of_memory = false;
 };
 
 /// A row with no settings is a single benchmark; otherwise the rows are a sweep.

@@ -79,8 +79,8 @@ void declare(cxxopts::Options& parser, const Option& option) {
 }  // namespace
 
 CommandLine::CommandLine(const std::string& command, const std::string& summary,
-                         std::vector<Option> options, const Words& words)
-    : overrides_(words) {
+                         std::vector<Option> options, Words words)
+    : overrides_(std::move(words)) {
   options.insert(options.begin(),
                  {"file", "The run's YAML file", Option::Value::required, "FILE", 'f'});
   options.push_back({.name = "verbose", .help = "Show LibTorch's backtrace with an error"});

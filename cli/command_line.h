@@ -27,7 +27,7 @@ class CommandLine {
  public:
   /// Throws ConfigError for an option that is misused.
   CommandLine(const std::string& command, const std::string& summary, std::vector<Option> options,
-              const Words& words);
+              Words words);
 
   bool has(const std::string& name) const { return !values(name).empty(); }
   /// Every value that the option was given. An optional one that was left out is `-`.

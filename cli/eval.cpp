@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <composer/cli/command_line.h>
-#include <composer/cli/trained_run.h>
+#include <composer/cli/runs.h>
 
 namespace composer::cli {
 

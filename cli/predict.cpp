@@ -4,7 +4,7 @@
 #include <composer/base/files.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
-#include <composer/cli/trained_run.h>
+#include <composer/cli/runs.h>
 
 namespace composer::cli {
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -6,6 +7,7 @@
 #include <composer/base/stopwatch.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/runs.h>
 #include <composer/cli/stop_on_signal.h>
 #include <composer/hparams/dump.h>
 #include <composer/run/assemble.h>
@@ -43,14 +45,6 @@ void emit(const std::string& destination, const std::string& text) {
   }
 }
 
-void add_metrics_file(RunHparams& run) {
-  const bool listed = std::ranges::any_of(run.loggers, [](const Choice<Logger>& logger) {
-    const auto* jsonl = logger.find<JsonlLoggerHparams>();
-    return jsonl != nullptr && !jsonl->filename;
-  });
-  if (!listed) run.loggers.push_back(JsonlLogger::with());
-}
-
 void print_summary(const State& state, double seconds, const std::filesystem::path& folder) {
   const Timestamp& time = state.timestamp;
   fmt::print("{} {} batches ({} samples) in {:.1f} s, at {:.0f} samples/s\n",
@@ -69,7 +63,8 @@ int fit(RunHparams run) {
   if (!run.train_dataset) throw ConfigError("training needs train_dataset; or use composer eval");
   run.trainer.settle();
   const std::string config = dump(run);
-  add_metrics_file(run);
+  if (std::ranges::none_of(run.loggers, writes_metrics_file))
+    run.loggers.push_back(JsonlLogger::with());
   configure_process_for(run);
   Trainer trainer(assemble(run));
   emit(run.folder() / "config.yaml", config);
@@ -78,6 +73,11 @@ int fit(RunHparams run) {
   const Stopwatch watch;
   trainer.fit();
   trainer.close();
+  if (!std::isfinite(trainer.state().loss.read())) {
+    print_notice(
+        "the loss is not finite, so training has diverged; lower the learning rate, or set "
+        "grad_clip_norm");
+  }
   print_summary(trainer.state(), watch.seconds(), run.folder());
   return StopOnSignal::exit_status();
 }

@@ -18,7 +18,7 @@ namespace {
 constexpr int max_window = 1 << 16;
 
 /// Makes a Layer of a module of LibTorch's that has no parameters to name.
-Built wrap(nn::Slot::Occupant module) {
+Built wrap(nn::AnyLayer module) {
   auto layer = std::make_shared<nn::Sequential>();
   layer->push_back(std::move(module));
   return layer;

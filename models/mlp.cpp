@@ -9,7 +9,7 @@
 namespace composer {
 namespace {
 
-nn::Slot::Occupant make_activation(Activation activation) {
+nn::AnyLayer make_activation(Activation activation) {
   switch (activation) {
     case Activation::gelu:
       return torch::nn::GELU();

@@ -39,7 +39,7 @@ void reduce_to_steps(RunHparams& run, int64_t steps) {
 
   TrainerHparams& trainer = run.trainer;
   trainer.load = {};
-  trainer.eval_batch_size = trainer.train_batch_size;
+
   trainer.scale_schedule_ratio = 1;
   // The unit must stay one that the schedules' own times convert to.
   const TimeUnit unit = trainer.max_duration->unit;
@@ -95,9 +95,11 @@ void summarize(std::span<const Step> steps, int repeats, BenchmarkResult& result
 
 void measure_loader(const State& state, const TrainerHparams& trainer,
                     const BenchmarkHparams& hparams, BenchmarkResult& result) {
-  Loader loader(state.train_data, {.batch_size = *trainer.train_batch_size,
-                                   .device = state.device,
-                                   .hparams = trainer.dataloader});
+  const bool for_inference = hparams.forward_only && trainer.eval_batch_size;
+  Loader loader(state.train_data,
+                {.batch_size = for_inference ? *trainer.eval_batch_size : *trainer.train_batch_size,
+                 .device = state.device,
+                 .hparams = trainer.dataloader});
   loader.seek({});
   const auto next = [&] {
     if (loader.exhausted()) loader.seek({.epoch = loader.cursor().epoch + 1});

@@ -63,6 +63,11 @@ void check_rules(Schema& s, const RunHparams& h) {
   s.check(h.grad_clip_norm <= 0 ||
               std::ranges::count(h.algorithms, "gradient_clipping", &Choice<Algorithm>::name) == 0,
           "grad_clip_norm", "says the same as the gradient_clipping algorithm; keep one of them");
+  s.check(h.console == ProgressBarHparams{} ||
+              std::ranges::count(h.loggers, ProgressBar::info.name, &Choice<Logger>::name) == 0,
+          "loggers",
+          "lists progress_bar, which the top-level progress_bar and console keys do not reach; set "
+          "them on that logger");
   s.check(!trainer.run_name || stays_inside_its_folder(*trainer.run_name), "run_name",
           "must name a folder inside output_dir; use output_dir to go elsewhere");
   if (trainer.max_duration) s.check("schedulers", [&h] { check_schedule_units(h); });

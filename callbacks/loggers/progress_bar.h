@@ -27,6 +27,8 @@ struct COMPOSER_API ProgressBarHparams {
   LogLevel console_log_level = LogLevel::epoch;
   ConsoleStream stream = ConsoleStream::error;
 
+  bool operator==(const ProgressBarHparams&) const = default;
+
   void describe(Schema& s) { describe_as(s, "stream"); }
   /// At the top level of a file, `stream` is spelt `console_stream`.
   void describe_as(Schema& s, std::string_view stream_key);

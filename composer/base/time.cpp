@@ -69,7 +69,12 @@ Time Time::parse(std::string_view text, std::optional<TimeUnit> bare_unit) {
 std::string Time::to_string() const { return fmt::format("{}{}", value, suffix_of(unit)); }
 
 Time Time::scaled(double factor) const {
-  return {unit == TimeUnit::duration ? value * factor : std::trunc(value * factor), unit};
+  if (unit == TimeUnit::duration) return {value * factor, unit};
+  // Without the allowance, 100 x 0.57 would round down to 56.
+  const double product = value * factor;
+  const double nearest = std::round(product);
+  return {std::abs(product - nearest) <= 1e-15 * std::abs(product) ? nearest : std::trunc(product),
+          unit};
 }
 
 double Timestamp::in(TimeUnit unit) const {

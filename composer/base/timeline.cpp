@@ -8,6 +8,12 @@
 namespace composer {
 
 Time Timeline::resolve(Time time) const {
+  if (time.unit == TimeUnit::token && !counts_tokens) {
+    throw ConfigError(
+        "{} would never come, because these batches have no input_ids to count tokens in; use ep, "
+        "ba or sp",
+        time);
+  }
   if (time.unit == TimeUnit::duration) {
     const Time total = resolve(max_duration);
     if (total.unit == TimeUnit::epoch && time.value != 0 && time.value != 1) {
@@ -42,6 +48,7 @@ double Timeline::elapsed_fraction(const Timestamp& now) const {
 
 bool Timeline::interval_passed(Time interval, const Timestamp& before, const Timestamp& now) const {
   if (interval.value <= 0) return false;
+  if (interval.unit == TimeUnit::token) interval = resolve(interval);
   if (interval.unit == TimeUnit::duration) {
     const Time total = resolve(max_duration);
     // Without the allowance, 0.07 x 100 would round up to 8.

@@ -19,6 +19,8 @@ struct COMPOSER_API Timeline {
   std::optional<Time> iteration_length;
   /// The run's `scale_schedule_ratio`.
   double schedule_ratio = 1;
+  /// False once the batches prove to have none, which makes every time in tok an error.
+  bool counts_tokens = true;
 
   /// The same length in a unit that advances every batch: ba, sp, tok or sec. Epochs stay epochs
   /// only when their length is unknown. A fraction of the run is rounded down.

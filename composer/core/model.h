@@ -30,8 +30,8 @@ class COMPOSER_API Model : public Stateful {
 
   virtual Outputs forward(const Batch& batch) = 0;
 
-  /// The terms of the loss by name, each a 0-dim mean over its weight. Their sum is minimised,
-  /// unless one is named `total`: then that one is, and the others are only logged.
+  /// The terms of the loss by name, each a 0-dim mean over its weight, or 0 if that is 0. Their sum
+  /// is minimised, unless one is named `total`: then that one is, and the others are only logged.
   virtual NamedTensors loss(const Outputs& outputs, const Batch& batch) = 0;
 
   /// The weights (0-dim) of the terms that are no mean over samples, such as a count of real

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include <ATen/ATen.h>
+#include <ATen/autocast_mode.h>
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
@@ -16,13 +17,20 @@ void Outputs::set(const std::string& name, at::Tensor tensor) {
 
 void Outputs::set(const std::string& name, DeferredLogits logits) {
   tensors_.erase(name);
-  deferred_[name] = std::move(logits);
+  const at::DeviceType device = logits.hidden.device().type();
+  const at::ScalarType type = at::autocast::is_autocast_enabled(device)
+                                  ? at::autocast::get_autocast_dtype(device)
+                                  : logits.weight.scalar_type();
+  deferred_[name] = {std::move(logits), at::GradMode::is_enabled(), type};
 }
 
 const at::Tensor& Outputs::operator[](std::string_view name) const {
   if (const auto pending = deferred_.find(name); pending != deferred_.end()) {
-    const auto& [hidden, weight, bias] = pending->second;
-    tensors_[pending->first] = at::linear(hidden, weight, bias);
+    const auto& [logits, tracks_gradients, type] = pending->second;
+    const at::AutoGradMode grad_mode(tracks_gradients);
+    tensors_[pending->first] =
+        at::linear(logits.hidden.to(type), logits.weight.to(type),
+                   logits.bias.defined() ? logits.bias.to(type) : logits.bias);
     deferred_.erase(pending);
   }
   if (const auto found = tensors_.find(name); found != tensors_.end()) return found->second;
@@ -32,7 +40,7 @@ const at::Tensor& Outputs::operator[](std::string_view name) const {
 
 const DeferredLogits* Outputs::deferred(std::string_view name) const {
   const auto pending = deferred_.find(name);
-  return pending == deferred_.end() ? nullptr : &pending->second;
+  return pending == deferred_.end() ? nullptr : &pending->second.logits;
 }
 
 const NamedTensors& Outputs::all() const {

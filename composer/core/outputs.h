@@ -39,8 +39,15 @@ class COMPOSER_API Outputs {
   const NamedTensors& all() const;
 
  private:
+  /// With the modes of the forward pass, which hold wherever the logits are read.
+  struct Pending {
+    DeferredLogits logits;
+    bool tracks_gradients;
+    at::ScalarType type;
+  };
+
   mutable NamedTensors tensors_;
-  mutable std::map<std::string, DeferredLogits, std::less<>> deferred_;
+  mutable std::map<std::string, Pending, std::less<>> deferred_;
 };
 
 }  // namespace composer

@@ -7,8 +7,8 @@
 
 namespace composer {
 
-Classifier::Classifier(CallableModule network, Loss loss)
-    : Model(std::move(network.module)), forward_(std::move(network.forward)), loss_(loss) {
+Classifier::Classifier(nn::AnyLayer network, Loss loss)
+    : Model(network.module()), forward_(std::move(network)), loss_(loss) {
   if (is_regression(loss)) {
     throw ConfigError(
         "a classifier cannot train on the regression loss {}; use cross_entropy or "
@@ -32,8 +32,8 @@ Metrics Classifier::metrics() const {
   return {std::make_shared<CrossEntropy>(), std::make_shared<Accuracy>()};
 }
 
-Regressor::Regressor(CallableModule network, Loss loss)
-    : Model(std::move(network.module)), forward_(std::move(network.forward)), loss_(loss) {
+Regressor::Regressor(nn::AnyLayer network, Loss loss)
+    : Model(network.module()), forward_(std::move(network)), loss_(loss) {
   if (!is_regression(loss)) {
     throw ConfigError(
         "a regressor cannot train on the classification loss {}; use mse, l1 or huber",

@@ -14,7 +14,7 @@ void for_each_layer(torch::nn::Module& network, const Visit& visit) {
 
 }  // namespace
 
-Slot& Layer::add_slot(std::string name, Slot::Occupant occupant) {
+Slot& Layer::add_slot(std::string name, AnyLayer occupant) {
   return slots_.emplace_back(*this, std::move(name), std::move(occupant));
 }
 

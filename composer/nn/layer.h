@@ -31,7 +31,7 @@ class COMPOSER_API Layer : public torch::nn::Module {
 
   virtual at::Tensor forward(const at::Tensor& input) = 0;
 
-  Slot& add_slot(std::string name, Slot::Occupant occupant);
+  Slot& add_slot(std::string name, AnyLayer occupant);
   std::deque<Slot>& slots() { return slots_; }
 
   /// Whether this layer may use layouts and kernels that leave the mathematics unchanged.

@@ -99,11 +99,11 @@ at::Tensor MaxPool2d::forward(const at::Tensor& input) {
   return at::max_pool2d(input, options.kernel_size, options.stride, options.padding);
 }
 
-Sequential::Sequential(std::initializer_list<Slot::Occupant> children) {
-  for (const Slot::Occupant& child : children) push_back(child);
+Sequential::Sequential(std::initializer_list<AnyLayer> children) {
+  for (const AnyLayer& child : children) push_back(child);
 }
 
-Slot& Sequential::push_back(Slot::Occupant child) {
+Slot& Sequential::push_back(AnyLayer child) {
   return add_slot(std::to_string(slots().size()), std::move(child));
 }
 

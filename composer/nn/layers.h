@@ -95,9 +95,9 @@ class COMPOSER_API MaxPool2d : public Layer {
 class COMPOSER_API Sequential : public Layer {
  public:
   Sequential() = default;
-  Sequential(std::initializer_list<Slot::Occupant> children);
+  Sequential(std::initializer_list<AnyLayer> children);
 
-  Slot& push_back(Slot::Occupant child);
+  Slot& push_back(AnyLayer child);
   at::Tensor forward(const at::Tensor& input) override;
 };
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include <torch/nn/module.h>
-#include <torch/nn/pimpl.h>
 
 #include <composer/base/export.h>
+#include <composer/nn/any_layer.h>
 
 namespace composer::nn {
 
@@ -18,38 +18,19 @@ namespace composer::nn {
 /// nothing to parameter names.
 class COMPOSER_API Slot {
  public:
-  /// Any module with `Tensor forward(Tensor)`: one of ours, one of LibTorch's, or your own.
-  class Occupant {
-   public:
-    // NOLINTBEGIN(google-explicit-constructor): modules are passed as they are.
-    template <class M>
-    Occupant(std::shared_ptr<M> module)
-        : module_(std::move(module)), forward_([](torch::nn::Module& self, const at::Tensor& x) {
-            return at::Tensor(static_cast<M&>(self).forward(x));
-          }) {}
-    template <class M>
-    Occupant(const torch::nn::ModuleHolder<M>& holder) : Occupant(holder.ptr()) {}
-    // NOLINTEND(google-explicit-constructor)
-
-   private:
-    friend class Slot;
-    std::shared_ptr<torch::nn::Module> module_;
-    at::Tensor (*forward_)(torch::nn::Module&, const at::Tensor&);
-  };
-
   /// Sees a call's input and output, and returns the output to pass on.
   using Interceptor = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& output)>;
 
   /// Registers the occupant as the child `name` of `owner`. Layer::add_slot calls this.
-  Slot(torch::nn::Module& owner, std::string name, Occupant occupant);
+  Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant);
 
   at::Tensor operator()(const at::Tensor& input) const;
 
   const std::string& name() const { return name_; }
-  const std::shared_ptr<torch::nn::Module>& module() const { return occupant_.module_; }
+  const std::shared_ptr<torch::nn::Module>& module() const { return occupant_.module(); }
 
   /// Puts another module here, in the owner's training mode.
-  void replace(Occupant occupant);
+  void replace(AnyLayer occupant);
   void intercept(Interceptor interceptor) { interceptors_.push_back(std::move(interceptor)); }
 
   /// The occupant, if it is exactly an `M` and nothing intercepts it: only then may it be fused.
@@ -63,7 +44,7 @@ class COMPOSER_API Slot {
  private:
   torch::nn::Module* owner_;
   std::string name_;
-  Occupant occupant_;
+  AnyLayer occupant_;
   std::vector<Interceptor> interceptors_;
 };
 

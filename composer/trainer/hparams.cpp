@@ -51,7 +51,7 @@ void describe_evaluation(Schema& s, TrainerHparams& h) {
           "Samples in each batch of evaluation and prediction. Unset: train_batch_size")
       .at_least(1);
   s.field("device_eval_microbatch_size", h.device_eval_microbatch_size,
-          "Samples in each forward pass of evaluation")
+          "The most samples in a forward pass of evaluation or prediction")
       .at_least(1);
   s.field("eval_interval", h.eval_interval,
           "How often to evaluate, and then once more at the end; 0 for never")

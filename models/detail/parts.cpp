@@ -14,11 +14,11 @@ ResidualBlock::ResidualBlock(bool relu)
     : activation_(relu ? add_slot("relu", std::make_shared<nn::ReLU>())
                        : add_slot("identity", torch::nn::Identity())) {}
 
-void ResidualBlock::add(std::string name, nn::Slot::Occupant layer) {
+void ResidualBlock::add(std::string name, nn::AnyLayer layer) {
   branch_.push_back(&add_slot(std::move(name), std::move(layer)));
 }
 
-void ResidualBlock::set_shortcut(std::string name, nn::Slot::Occupant layer) {
+void ResidualBlock::set_shortcut(std::string name, nn::AnyLayer layer) {
   shortcut_ = &add_slot(std::move(name), std::move(layer));
 }
 

@@ -19,9 +19,9 @@ class ResidualBlock : public nn::Layer {
   explicit ResidualBlock(bool relu = true);
 
   /// Appends to the branch, which needs at least one layer.
-  void add(std::string name, nn::Slot::Occupant layer);
+  void add(std::string name, nn::AnyLayer layer);
   /// Without one, the shortcut is the input itself.
-  void set_shortcut(std::string name, nn::Slot::Occupant layer);
+  void set_shortcut(std::string name, nn::AnyLayer layer);
 
   at::Tensor forward(const at::Tensor& input) override;
 

@@ -1,7 +1,6 @@
 """Records what PyTorch, Composer and torch_optimizer compute, for the tests in tests/optim.
 
-Usage: python scripts/record/optim.py
-Needs torch, mosaicml 0.32.1 and torch-optimizer 0.3.0.
+Usage: scripts/peers scripts/record/optim.py
 """
 
 import json

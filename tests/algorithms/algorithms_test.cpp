@@ -40,6 +40,27 @@ TEST_CASE("label smoothing is refused by a loss that would ignore it") {
   CHECK_FAILS(Error, "would ignore", Trainer(options).fit());
 }
 
+TEST_CASE("label smoothing is refused for a field that holds no labels") {
+  TrainerOptions options = toy_run(1_ba);
+  options.model = std::make_shared<Classifier>(torch::nn::Linear(3, 5));
+  options.algorithms = {LabelSmoothing::make({.target_key = "input"})};
+  CHECK_FAILS(ConfigError, "holds neither", Trainer(options).fit());
+}
+
+TEST_CASE("smoothed microbatches with 1 and 4 real targets give the whole batch's update") {
+  const auto weights = [](int64_t parts) {
+    TrainerOptions options = toy_run(1_ba);
+    options.train_data =
+        TensorDataset::make(at::arange(24, at::kFloat).cos().view({8, 3}),
+                            at::tensor({-100, -100, 2, -100, 0, 1, 1, 2}), {.shuffle = false});
+    options.algorithms = {LabelSmoothing::make()};
+    options.hparams.train_batch_size = 8;
+    options.hparams.grad_accum = {parts};
+    return trained_weights(options);
+  };
+  CHECK(weights(2).allclose(weights(1), 0, 1e-7));
+}
+
 TEST_CASE("clipping by norm scales all gradients together") {
   const std::vector parameters{with_gradient(at::ones({1}), at::tensor({3.0F})),
                                with_gradient(at::ones({1}), at::tensor({-4.0F})), at::ones({1})};

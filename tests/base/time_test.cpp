@@ -39,6 +39,7 @@ TEST_CASE("units convert exactly or not at all") {
   const Timeline known{.max_duration = 4_ep, .batches_per_epoch = 10, .schedule_ratio = 0.5};
   CHECK(known.resolve(3_ep) == 30_ba);
   CHECK(known.resolve(0.33_dur) == 13_ba);
+  CHECK((100_ba).scaled(0.57) == 57_ba);
   CHECK(known.resolve_scaled(3_ep) == 15_ba);
   CHECK(known.resolve_scaled(1_dur) == 40_ba);
   CHECK_FAILS(ConfigError, "iteration_length", known.resolve(1_iter));

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include <tests/cli/composer_process.h>
+#include <tests/support/fashion_mnist.h>
 
 using namespace composer::test;
 using doctest::Approx;
@@ -65,11 +66,15 @@ TEST_CASE_FIXTURE(Bench, "a sweep has a row for each combination, also where mem
   CHECK(rows[3].at("settings").dump() == R"({"fast_paths":"false","train_batch_size":"2"})");
   CHECK(rows[3].at("layout").get<std::string>() == "contiguous_format");
 
+  const Outcome partial = bench({"--sweep", "train_batch_size=2,70000"});
+  CHECK(partial.status == 1);
+  CHECK(partial.out == Contains("error"));
   CHECK(bench({"--sweep", "train_batch_size=2,0"}).status == 2);
   CHECK(bench({"--sweep", "train_batch_size"}).err == Contains("KEY=A,B,C"));
 }
 
-TEST_CASE_FIXTURE(Bench, "--compare-real reads the real data too") {
+TEST_CASE_FIXTURE(Bench,
+                  "--compare-real reads the real data too" * doctest::skip(!has_fashion_mnist())) {
   CHECK(bench({"--compare-real"}).err == Contains("absent"));
   const json result =
       json::parse(bench({"--json", "--compare-real", "--train_dataset", "fashion_mnist",

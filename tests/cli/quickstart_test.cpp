@@ -1,8 +1,13 @@
 #include <tests/cli/composer_process.h>
+#include <tests/support/fashion_mnist.h>
 
 using namespace composer::test;
 
 TEST_CASE_FIXTURE(Workspace, "the quickstart reaches 90% on real Fashion-MNIST") {
+  if (!has_fashion_mnist()) {
+    MESSAGE("skipped: Fashion-MNIST is not installed");
+    return;
+  }
   const Outcome outcome = run({"train", "-f", std::filesystem::absolute("yamls/quickstart.yaml")});
   INFO(outcome.err);
   REQUIRE(outcome.status == 0);

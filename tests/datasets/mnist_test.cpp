@@ -9,6 +9,7 @@
 #include <composer/datasets/mnist.h>
 
 #include <tests/datasets/helpers.h>
+#include <tests/support/fashion_mnist.h>
 
 #include <tests/support/test.h>
 
@@ -107,9 +108,7 @@ TEST_CASE("mutated IDX files are read whole or refused") {
 }
 
 TEST_CASE("the system's Fashion-MNIST has the values that torchvision reads") {
-  if (!std::filesystem::exists("/usr/share/datasets/fashion-mnist") &&
-      !std::filesystem::exists(cache_folder() /
-                               "datasets/fashion_mnist/t10k-images-idx3-ubyte.gz")) {
+  if (!test::has_fashion_mnist()) {
     MESSAGE("skipped: Fashion-MNIST is not installed");
     return;
   }

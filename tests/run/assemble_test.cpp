@@ -2,6 +2,7 @@
 #include <string>
 
 #include <composer/base/files.h>
+#include <composer/datasets/synthetic_mixin.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
@@ -33,6 +34,9 @@ RunHparams run_of(const std::string& extra, const std::vector<std::string>& flag
 
 /// Trains one small batch of the file's model on synthetic data.
 void check_trains(RunHparams run) {
+  for (auto* dataset : {&run.train_dataset, &run.val_dataset}) {
+    if (auto* mixin = dataset->find<SyntheticHparams>()) mixin->use_synthetic = true;
+  }
   run.trainer.max_duration = 1_ba;
   run.trainer.eval_subset_num_batches = 1;
   run.trainer.train_batch_size = run.trainer.eval_batch_size = 4;
@@ -64,10 +68,21 @@ TEST_CASE("grad_clip_norm is short for the algorithm") {
   CHECK_FAILS(ConfigError, "keep one of them", run_of(listed + "grad_clip_norm: 1"));
 }
 
+TEST_CASE("a write into a view of the synthetic pool is an error, and one into a copy is not") {
+  const auto train = [](const char* shuffle) {
+    TrainerOptions options = assemble(run_of("", {"--shuffle", shuffle}));
+    options.callbacks = {on(Event::batch_start, [](State& state) { state.batch[0].zero_(); })};
+    Trainer(options).fit();
+  };
+  CHECK_FAILS(Error, "wrote into the batch", train("false"));
+  CHECK_NOTHROW(train("true"));
+}
+
 TEST_CASE("rules that span keys are checked when the file loads") {
   CHECK_FAILS(ConfigError, "needs a scheduler", run_of("scale_schedule_ratio: 2"));
   CHECK_FAILS(ConfigError, "more than train_batch_size", run_of("grad_accum: 9"));
   CHECK_FAILS(ConfigError, "writes no checkpoints", run_of("save_folder: out"));
+  CHECK_FAILS(ConfigError, "set them on that logger", run_of("loggers: [progress_bar]"));
   CHECK_FAILS(ConfigError, "inside output_dir", run_of("run_name: ../up"));
   CHECK_FAILS(ConfigError, "10sp",
               run_of("schedulers: {cosine_decay_with_warmup: {t_warmup: 10sp}}"));
@@ -94,13 +109,9 @@ TEST_CASE("Composer's own MNIST and ResNet files validate unchanged" *
 }
 
 TEST_CASE("Composer's own files train" * doctest::skip(!fs::exists(composer_yamls))) {
-  for (const auto& [name, dataset] : {std::pair{"classify_mnist_cpu", "mnist"},
-                                      {"resnet9_cifar10", "cifar10"},
-                                      {"resnet56_cifar10_synthetic", "cifar10"},
-                                      {"resnet18", "imagenet"}}) {
-    const Sources sources{.file = composer_yamls / fmt::format("{}.yaml", name),
-                          .arguments = {fmt::format("--train_dataset.{}.use_synthetic", dataset),
-                                        fmt::format("--val_dataset.{}.use_synthetic", dataset)}};
+  for (const char* name :
+       {"classify_mnist_cpu", "resnet9_cifar10", "resnet56_cifar10_synthetic", "resnet18"}) {
+    const Sources sources{.file = composer_yamls / fmt::format("{}.yaml", name)};
     check_trains(load<RunHparams>(builtin_registry(), sources).hparams);
   }
 }

@@ -45,7 +45,7 @@ void for_each_plugin(const std::function<void(const RunHparams&)>& check) {
           "train_dataset: {{synthetic: {{total_dataset_size: 22, data_shape: [5], num_classes: 3,\n"
           "                              drop_last: false}}}}\n"
           "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\noutput_dir: {}\n"
-          "progress_bar: false\nlog_to_console: false\n{}s: {{{}: {{{}}}}}\n",
+          "{}s: {{{}: {{{}}}}}\n",
           folder.path().string(), kind, plugin.name, required_keys(plugin.name));
       check(load<RunHparams>(registry, {.text = yaml}).hparams);
     }

@@ -1,6 +1,8 @@
 #include <cmath>
 #include <vector>
 
+#include <composer/optim/adam.h>
+
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -72,9 +74,13 @@ TEST_CASE("ignored labels add nothing, however the batch is cut") {
 
 TEST_CASE("a batch of only ignored labels leaves the weights as they were") {
   for (const int64_t microbatch : {2, 4}) {
-    Trainer trainer(
-        one_batch_of(toy_model(), at::ones({4, 3}), at::full({4}, -100, at::kLong), microbatch));
+    auto options =
+        one_batch_of(toy_model(), at::ones({4, 3}), at::full({4}, -100, at::kLong), microbatch);
+    options.optimizer = Adam::with();
+    Trainer trainer(options);
     trainer.fit();
+    for (const auto& [name, tensor] : trainer.save_state())
+      CHECK(tensor.isfinite().all().item<bool>());
     CHECK(trainer.state().loss.read() == 0);
     CHECK(weights_of(*trainer.state().model).equal(weights_of(*toy_model())));
   }
@@ -147,4 +153,39 @@ TEST_CASE("an fp16 overflow skips the update and halves the scale") {
   trainer.fit();
   CHECK(weights_of(*model).equal(before));
   CHECK(trainer.save_state().at("step/scale").item<double>() == 32768);
+}
+
+TEST_CASE("deferred logits train like computed ones, whoever reads them first") {
+  struct Deferring : Classifier {
+    explicit Deferring(const torch::nn::Linear& layer) : Classifier(layer), head(layer) {}
+    Outputs forward(const Batch& batch) override {
+      Outputs outputs;
+      outputs.set("logits", DeferredLogits{batch[0], head->weight, head->bias});
+      return outputs;
+    }
+    torch::nn::Linear head;
+  };
+  for (const Precision precision : {Precision::fp32, Precision::amp_bf16}) {
+    TrainerOptions options = toy_run(1_ep);
+    options.val_data = toy_data(4);
+    options.hparams.precision = precision;
+    options.hparams.compute_training_metrics = true;
+    torch::manual_seed(0);
+    options.model = std::make_shared<Classifier>(torch::nn::Linear(3, 3));
+    const at::Tensor expected = trained_weights(options);
+    torch::manual_seed(0);
+    options.model = std::make_shared<Deferring>(torch::nn::Linear(3, 3));
+    CHECK(trained_weights(options).allclose(expected));
+  }
+}
+
+TEST_CASE("microbatching a loss that couples samples gives a notice") {
+  struct Coupled : MaskedMean {
+    bool loss_couples_samples() const override { return true; }
+  };
+  const auto recorder = std::make_shared<Recorder>();
+  auto options = one_batch_of(std::make_shared<Coupled>(), at::ones({4}), at::ones({4}), 2);
+  options.loggers = {recorder};
+  Trainer(options).fit();
+  CHECK(recorder->notices.at(0) == doctest::Contains("microbatching changes its result"));
 }

@@ -55,6 +55,21 @@ TEST_CASE("max_duration counts in every unit") {
   CHECK_FAILS(ConfigError, "iteration_length", Trainer(toy_run(5_iter)));
 }
 
+TEST_CASE("no time in tok waits for tokens that never come") {
+  TrainerOptions options = toy_run(3_ba);
+  options.schedulers = {StepDecay::make({.step_size = 2_tok})};
+  CHECK_FAILS(ConfigError, "2tok would never come", batches_trained(options));
+  options.schedulers.clear();
+  options.evaluators = {{toy_data(4), {.eval_interval = 5_tok}}};
+  CHECK_FAILS(ConfigError, "5tok would never come", batches_trained(options));
+}
+
+TEST_CASE("one batch may finish several iterations") {
+  TrainerOptions options = toy_run(4_iter);
+  options.hparams.iteration_length = 2_sp;
+  CHECK(batches_trained(options) == 2);
+}
+
 TEST_CASE("a subset redefines the epoch") {
   TrainerOptions options = toy_run(3_ep);
   options.hparams.train_subset_num_batches = 2;

@@ -75,7 +75,7 @@ class Interlude {
 
 void forward(State& state, int64_t position) {
   seed_default_generator(state.device, RandomKey(state.seed).with("eval forward").with(position));
-  const WriteCheck check(state.batch, WriteCheck::Scope::views);
+  const WriteCheck check(state.batch, WriteCheck::Scope::shared);
   const Autocast autocast(state);
   state.outputs = state.model->forward(state.batch);
   check.blame("the model");
@@ -187,6 +187,8 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
              std::shared_ptr<Dataset> data, const Trainer::Receiver& receive) {
   if (!data) throw ConfigError("predict needs a dataset, but was given a null pointer");
   LoaderOptions options = loader_options(state, hparams, "predict");
+  options.batch_size = std::min(options.batch_size,
+                                hparams.device_eval_microbatch_size.value_or(options.batch_size));
   options.sampling = Sampling{.shuffle = false, .drop_last = false};
   Loader loader(std::move(data), options);
 

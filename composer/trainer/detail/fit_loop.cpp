@@ -68,8 +68,8 @@ void FitLoop::train_batch() {
   state_.batch = loader_.next().to(state_.device);
   const int64_t samples = state_.batch.samples();
   const int64_t tokens = state_.batch.tokens();
-  if (tokens == 0 && before.token == 0) check_tokens_advance();
-  const WriteCheck check(state_.batch, WriteCheck::Scope::views);
+  if (before.token == 0 && !state_.batch.contains("input_ids")) rule_out_tokens();
+  const WriteCheck check(state_.batch, WriteCheck::Scope::shared);
   engine_.fire(Event::after_dataloader);
 
   const bool every_batch = hparams_.step_schedulers_every_batch.value_or(true);
@@ -96,7 +96,9 @@ void FitLoop::end_epoch() {
 void FitLoop::end_iteration() {
   in_iteration_ = false;
   const Timestamp before = state_.timestamp;
-  ++state_.timestamp.iteration;
+  // A batch may be longer than an iteration.
+  const Time length = *state_.timeline.iteration_length;
+  state_.timestamp.iteration = static_cast<int64_t>(before.in(length.unit) / length.value);
   close_period(before, Event::iteration_end, Event::iteration_checkpoint);
 }
 
@@ -122,16 +124,9 @@ void FitLoop::publish(const Timestamp& before) {
   engine_.publish_record();
 }
 
-void FitLoop::check_tokens_advance() const {
-  const Timeline& timeline = state_.timeline;
-  for (const Time time : {timeline.max_duration, timeline.iteration_length.value_or(Time{}),
-                          hparams_.eval_interval, hparams_.log_interval}) {
-    if (time.unit != TimeUnit::token) continue;
-    throw ConfigError(
-        "{} would never come, because these batches have no input_ids to count tokens in; use ep, "
-        "ba or sp",
-        time);
-  }
+void FitLoop::rule_out_tokens() {
+  state_.timeline.counts_tokens = false;
+  state_.timeline.resolve(state_.timeline.max_duration);
 }
 
 bool FitLoop::reached_max_duration() const {

@@ -31,7 +31,7 @@ class FitLoop {
 
   /// Fires `end`, runs the evaluators that have become due, and fires `checkpoint`.
   void close_period(const Timestamp& before, Event end, Event checkpoint);
-  void check_tokens_advance() const;
+  void rule_out_tokens();
   bool reached_max_duration() const;
   bool should_stop() const { return reached_max_duration() || state_.stop_requested; }
 

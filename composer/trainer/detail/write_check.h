@@ -13,12 +13,12 @@ namespace composer::detail {
 /// Finds writes into a batch, whose fields may be views of a dataset, by their version counters.
 class WriteCheck {
  public:
-  enum class Scope : uint8_t { all_fields, views };
+  enum class Scope : uint8_t { all_fields, shared };
 
   WriteCheck(const Batch& batch, Scope scope) {
     for (const auto& field : batch.fields()) {
       const at::Tensor& data = data_of(field.value);
-      if (!data.is_inference() && (scope == Scope::all_fields || data.is_view())) {
+      if (!data.is_inference() && (scope == Scope::all_fields || is_shared(data))) {
         watched_.push_back({data, data._version()});
       }
     }
@@ -36,6 +36,12 @@ class WriteCheck {
   }
 
  private:
+  static bool is_shared(const at::Tensor& data) {
+    // A view of a temporary is all that keeps that temporary alive.
+    const bool owns_base = data.is_view() && data._base().use_count() == 1;
+    return data.has_storage() && data.storage().use_count() > (owns_base ? 2 : 1);
+  }
+
   struct Watched {
     at::Tensor data;
     int64_t version;

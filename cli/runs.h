@@ -1,8 +1,15 @@
 #pragma once
 
+#include <composer/callbacks/loggers/jsonl.h>
 #include <composer/run/assemble.h>
 
 namespace composer::cli {
+
+/// Whether this is the logger of the run's own metrics.jsonl.
+inline bool writes_metrics_file(const Choice<Logger>& logger) {
+  const auto* jsonl = logger.find<JsonlLoggerHparams>();
+  return jsonl != nullptr && !jsonl->filename;
+}
 
 /// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
 inline TrainerOptions assemble_trained(RunHparams run) {
@@ -13,6 +20,8 @@ inline TrainerOptions assemble_trained(RunHparams run) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
   run.train_dataset = {};
+  // That file is the record of training.
+  std::erase_if(run.loggers, writes_metrics_file);
   configure_process_for(run);
   return assemble(std::move(run));
 }
