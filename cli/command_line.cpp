@@ -12,6 +12,8 @@
 
 #include <composer/base/files.h>
 #include <composer/base/text.h>
+#include <composer/datasets/cifar10.h>
+#include <composer/datasets/mnist.h>
 #include <composer/hparams/dump.h>
 
 namespace composer::cli {
@@ -76,6 +78,17 @@ void declare(cxxopts::Options& parser, const Option& option) {
   parser.add_options()(letter + option.name, option.help, value, option.value_name);
 }
 
+// `is_train` is true by default, as in Composer, which makes this an easy way to fool oneself.
+void note_training_split(std::string_view name, const Choice<Dataset>& dataset) {
+  const auto is_train = [](const auto* hparams) {
+    return hparams != nullptr && hparams->is_train && !hparams->synthetic.use_synthetic;
+  };
+  if (is_train(dataset.find<MnistHparams>()) || is_train(dataset.find<Cifar10Hparams>())) {
+    print_notice(
+        fmt::format("{} is the training split; set is_train to false for the test split", name));
+  }
+}
+
 }  // namespace
 
 CommandLine::CommandLine(const std::string& command, const std::string& summary,
@@ -91,6 +104,10 @@ CommandLine::CommandLine(const std::string& command, const std::string& summary,
   for (const Option& option : options) declare(parser, option);
   help_ = parser.help();
 
+  if (!overrides_.empty() && is_yaml_name(overrides_.front())) {
+    throw ConfigError("stray word '{0}'; to use it as the run's file, write -f {0}",
+                      overrides_.front());
+  }
   const Words own = extract_options(options, overrides_);
   std::vector<const char*> arguments{"composer"};
   for (const std::string& word : own) arguments.push_back(word.c_str());
@@ -144,7 +161,14 @@ RunHparams CommandLine::load_run(const Registry& registry, const Words& more_ove
   }
   auto [run, notices] = load<RunHparams>(registry, sources(more_overrides));
   for (const std::string& text : notices) print_notice(text);
+  note_training_split("val_dataset", run.val_dataset);
+  for (const auto& [evaluator, dataset] : run.evaluators)
+    note_training_split(evaluator.label, dataset);
   return std::move(run);
+}
+
+bool is_yaml_name(const std::string& word) {
+  return !is_flag(word) && (word.ends_with(".yaml") || word.ends_with(".yml"));
 }
 
 void print_notice(std::string_view text) { fmt::print(stderr, "note: {}\n", text); }

@@ -48,6 +48,8 @@ class CommandLine {
   std::string help_;
 };
 
+bool is_yaml_name(const std::string& word);
+
 void print_notice(std::string_view text);
 
 /// Renames the file at `path`, if there is one, and says so. No command overwrites a file.

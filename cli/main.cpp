@@ -10,7 +10,7 @@
 #include <composer/base/error.h>
 #include <composer/base/files.h>
 #include <composer/base/version.h>
-#include <composer/cli/commands.h>
+#include <composer/cli/command_line.h>
 #include <composer/run/builtins.h>
 #include <composer/trainer/detail/torch_errors.h>
 
@@ -54,7 +54,7 @@ int dispatch(const Words& words) {
     fmt::print("composer {} (LibTorch {})\n", version, TORCH_VERSION);
     return 0;
   }
-  if (first.starts_with('-')) return train(builtin_registry(), words);
+  if (first.starts_with('-') || is_yaml_name(first)) return train(builtin_registry(), words);
 
   const auto* const command = std::ranges::find(commands, first, &Command::name);
   if (command == commands.end()) throw ConfigError("there is no command '{}'\n{}", first, usage());

@@ -31,6 +31,9 @@ void check_options(const CommandLine& line) {
   if (line.has("save_template") && (line.has("dump") || line.has("validate"))) {
     throw ConfigError("--save_template cannot go with --dump or --validate; run them apart");
   }
+  if (const auto name = line.value("dump"); name && name->find('=') != std::string::npos) {
+    throw ConfigError("--dump would write a file named '{0}'; for an override, write --{0}", *name);
+  }
   if (line.integer("nproc", 1) != 1) {
     throw ConfigError("this version trains in one process; remove -n");
   }
@@ -47,9 +50,10 @@ void emit(const std::string& destination, const std::string& text) {
 
 void print_summary(const State& state, double seconds, const std::filesystem::path& folder) {
   const Timestamp& time = state.timestamp;
-  fmt::print("{} {} batches ({} samples) in {:.1f} s, at {:.0f} samples/s\n",
+  fmt::print("{} {} batch{} ({} samples) in {:.1f} s, at {:.0f} samples/s\n",
              StopOnSignal::exit_status() == 0 ? "Trained" : "Stopped after", time.batch,
-             time.sample, seconds, time.batch == 0 ? 0 : time.sample / time.total_seconds);
+             time.batch == 1 ? "" : "es", time.sample, seconds,
+             time.batch == 0 ? 0 : time.sample / time.total_seconds);
   fmt::print("  loss/train/total  {:.4f}\n", state.loss.read());
   for (const auto& [label, scores] : state.eval_scores) {
     for (const auto& [name, value] : scores) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/ranges.h>
 #include <torch/utils.h>
 
 #include <composer/algorithms/gradient_clipping.h>
@@ -33,11 +34,35 @@ void expand_shorthands(RunHparams& run) {
   }
 }
 
+/// Images may differ in size, so only their channels are compared.
+bool inputs_agree(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
+  return a.empty() || b.empty() || a == b || (a.size() == b.size() && a.size() > 1 && a[0] == b[0]);
+}
+
+// Otherwise this would show only at the first evaluation, perhaps hours in.
+void check_matches_training(const Evaluator& evaluator, const DataShape& training) {
+  const DataShape own = evaluator.data->shape();
+  const std::string& label = evaluator.hparams.label;
+  if (!inputs_agree(own.input, training.input)) {
+    throw ConfigError(
+        "the inputs of the evaluation set '{}' have shape {}, and those of train_dataset {}; make "
+        "them agree",
+        label, own.input, training.input);
+  }
+  if (own.num_classes && training.num_classes && *own.num_classes > *training.num_classes) {
+    throw ConfigError(
+        "the evaluation set '{}' has {} classes, and train_dataset only {}; make them agree", label,
+        *own.num_classes, *training.num_classes);
+  }
+}
+
 void open_data(const RunHparams& run, TrainerOptions& options) {
   const auto seed = static_cast<uint64_t>(*run.trainer.seed);
   if (run.train_dataset) options.train_data = run.train_dataset.build({.seed = seed});
   for (const auto& [hparams, dataset] : run.evaluators) {
     options.evaluators.push_back({dataset.build({.seed = seed, .split = hparams.label}), hparams});
+    if (options.train_data)
+      check_matches_training(options.evaluators.back(), options.train_data->shape());
   }
 }
 

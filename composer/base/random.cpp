@@ -16,8 +16,7 @@ constexpr int least_half_bits = 4;
 Permutation::Permutation(int64_t size, RandomKey key)
     : size_(static_cast<uint64_t>(size)),
       key_(key),
-      half_bits_(std::max(least_half_bits, (static_cast<int>(std::bit_width(size_ - 1)) + 1) / 2)) {
-}
+      half_bits_(std::max(least_half_bits, (64 - std::countl_zero(size_ - 1) + 1) / 2)) {}
 
 // A Feistel network permutes a power of four; repeating it until the result is in range permutes
 // the range (Black and Rogaway, 2002).

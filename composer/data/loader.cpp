@@ -75,13 +75,13 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, const LoaderOptions& opti
   if (options.batch_size < 1) {
     throw ConfigError("the batch size is {}; it must be at least 1", options.batch_size);
   }
-  if (size_ == 0) throw ConfigError("the dataset has no samples");
+  if (size_ == 0) throw ConfigError("the '{}' data has no samples", options.label);
   if (size_) batches_per_epoch_ = batches_in(*size_, options.batch_size, sampling_.drop_last);
   if (batches_per_epoch_ == 0) {
     throw ConfigError(
-        "the dataset's {} samples do not fill one batch of {}; lower the batch size, or set "
+        "the '{}' data's {} samples do not fill one batch of {}; lower its batch size, or set its "
         "drop_last to false",
-        *size_, options.batch_size);
+        options.label, *size_, options.batch_size);
   }
   if (options.subset_num_batches >= 0) {
     batches_per_epoch_ = std::min(batches_per_epoch_.value_or(endless), options.subset_num_batches);

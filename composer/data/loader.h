@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include <composer/base/export.h>
 #include <composer/base/random.h>
@@ -28,6 +29,8 @@ struct COMPOSER_API LoaderHparams {
 };
 
 struct LoaderOptions {
+  /// Names the data in errors.
+  std::string label = "train";
   int64_t batch_size = 1;
   /// Ends each epoch after this many batches, unless it is -1.
   int64_t subset_num_batches = -1;

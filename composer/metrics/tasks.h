@@ -20,7 +20,7 @@ class COMPOSER_API Classifier : public Model {
   Metrics metrics() const override;
 
  private:
-  std::function<at::Tensor(const at::Tensor&)> forward_;
+  nn::AnyLayer forward_;
   Loss loss_;
 };
 
@@ -35,7 +35,7 @@ class COMPOSER_API Regressor : public Model {
   Metrics metrics() const override;
 
  private:
-  std::function<at::Tensor(const at::Tensor&)> forward_;
+  nn::AnyLayer forward_;
   Loss loss_;
 };
 

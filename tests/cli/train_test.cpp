@@ -45,6 +45,8 @@ TEST_CASE_FIXTURE(Workspace, "bad usage exits with 2 and says what is wrong") {
   const std::vector<std::pair<std::vector<std::string>, const char*>> cases{
       {{"trian"}, "no command 'trian'"},
       {{"train"}, "-f FILE"},
+      {{"run.yaml"}, "write -f run.yaml"},
+      {{"-f", "run.yaml", "--dump", "seed=3"}, "write --seed=3"},
       {{"-f"}, "--file needs a value"},
       {{"-f", "absent.yaml"}, "absent.yaml"},
       {{"-f", "run.yaml", "extra"}, "stray word 'extra'"},
@@ -58,6 +60,13 @@ TEST_CASE_FIXTURE(Workspace, "bad usage exits with 2 and says what is wrong") {
     CHECK(outcome.out.empty());
     CHECK(outcome.err == Contains(text));
   }
+}
+
+TEST_CASE_FIXTURE(Workspace, "results that would mislead come with a notice") {
+  CHECK(run({"-f", "run.yaml", "--lr", "1e30"}).err == Contains("diverged"));
+  CHECK(run({"-f", "run.yaml", "--eval_batch_size", "10"}).err == Contains("leaves out 4 samples"));
+  CHECK(run({"-f", "run.yaml", "--val_dataset", "mnist", "--validate"}).err ==
+        Contains("val_dataset is the training split"));
 }
 
 TEST_CASE_FIXTURE(Workspace, "a failure while running exits with 1") {

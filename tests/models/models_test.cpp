@@ -103,6 +103,7 @@ TEST_CASE("what resnet cannot do is refused") {
 }
 
 TEST_CASE("mlp follows its activation, dropout and loss") {
+  torch::manual_seed(0);
   const DataShape table{.input = {5}, .num_targets = 2};
   const at::Tensor x = at::randn({64, 5});
   const Batch batch{{"input", x}, {"target", at::randn({64, 2})}};
@@ -113,13 +114,21 @@ TEST_CASE("mlp follows its activation, dropout and loss") {
                                   .common = {.loss_name = Loss::l1}},
                                  table);
     NamedTensors w = model->save_state();
-    const at::Tensor hidden = function(at::linear(x, w["fc1.weight"], w["fc1.bias"]));
+    for (auto& [name, tensor] : w) tensor = tensor.to(at::kDouble);
+    const at::Tensor hidden =
+        function(at::linear(x.to(at::kDouble), w["fc1.weight"], w["fc1.bias"]));
     const at::Tensor expected = at::linear(hidden, w["fc2.weight"], w["fc2.bias"]);
-    CHECK_FALSE(model->forward(batch)["predictions"].allclose(expected));
+    // Sums of a few fp32 values near 1 are good to about 2e-7, in whatever order they are added.
+    const auto error = [&](const Outputs& got) {
+      return (got["predictions"] - expected).abs().max().item<double>();
+    };
+    CHECK(error(model->forward(batch)) > 0.01);
     model->network().eval();
     const Outputs outputs = model->forward(batch);
-    CHECK(outputs["predictions"].allclose(expected));
-    CHECK(model->loss(outputs, batch).at("total").allclose((expected - batch[1]).abs().mean()));
+    CHECK(error(outputs) < 5e-7);
+    CHECK(model->loss(outputs, batch)
+              .at("total")
+              .allclose((expected - batch[1]).abs().mean().to(at::kFloat)));
   };
   check(Activation::relu, [](const at::Tensor& t) { return t.relu(); });
   check(Activation::gelu, [](const at::Tensor& t) { return at::gelu(t); });

@@ -88,6 +88,14 @@ TEST_CASE("rules that span keys are checked when the file loads") {
               run_of("schedulers: {cosine_decay_with_warmup: {t_warmup: 10sp}}"));
 }
 
+TEST_CASE("a validation set that does not fit is refused before training") {
+  CHECK_FAILS(ConfigError, "'eval' have shape [3, 32, 32]",
+              assemble(run_of("val_dataset: {cifar10: {use_synthetic: true}}")));
+  CHECK_FAILS(ConfigError, "'eval' has 11 classes",
+              assemble(run_of("val_dataset: {synthetic: {total_dataset_size: 8, data_shape: [1, "
+                              "28, 28], num_classes: 11}}")));
+}
+
 TEST_CASE("device: gpu validates anywhere, and fails only when it is opened without one") {
   const RunHparams run = run_of("device: gpu");
   CHECK(run.device.name() == "gpu");

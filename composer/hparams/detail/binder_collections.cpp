@@ -48,8 +48,9 @@ void Binder::open_plugins(Setting& setting) {
   setting.is_preset = selection == nullptr;
   if (selection != nullptr && !is_list && selection->children.size() > 1) {
     fail(setting, selection->origin,
-         fmt::format("takes one {}; keep {}, and indent its keys below it", slot.type->kind,
-                     keys_and_places(*selection)));
+         fmt::format("takes one {}; keep {}, and indent its keys below it. An inherited one is "
+                     "replaced only by a bare name or a flag",
+                     slot.type->kind, keys_and_places(*selection)));
   }
   if (selection != nullptr) {
     std::vector<AnyChoice> chosen = choose(setting, *selection);

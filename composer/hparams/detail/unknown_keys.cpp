@@ -75,6 +75,7 @@ std::vector<const Setting*> settings_ending_with(const Setting& root, std::strin
 std::string explain_unknown_key(const Setting& root, const Binder::UnknownKey& unknown) {
   const std::string& key = unknown.entry->key;
   if (key == inherits_key) return "works only in a file, outside lists; write the list as a map";
+  if (key == "inherit") return "unknown key; did you mean 'inherits'?";
   std::vector<const Setting*> elsewhere = settings_ending_with(root, key);
   // `num-workers` matches `num_workers` in its right place, and is only misspelt.
   const std::string path = join_keys(unknown.owner->path, key);

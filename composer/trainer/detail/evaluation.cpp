@@ -19,7 +19,8 @@ LoaderOptions loader_options(const State& state, const TrainerHparams& hparams,
   const auto batch_size =
       hparams.eval_batch_size ? hparams.eval_batch_size : hparams.train_batch_size;
   if (!batch_size) throw ConfigError("'{}' needs a batch size; set eval_batch_size", label);
-  return {.batch_size = *batch_size,
+  return {.label = std::string(label),
+          .batch_size = *batch_size,
           .key = RandomKey(state.seed).with("eval data").with(label),
           .device = state.device,
           .hparams = hparams.dataloader};
