@@ -43,7 +43,7 @@ at::Tensor transposed_copy(const at::Tensor& x) {
   const int64_t columns = x.size(1);
   at::Tensor copy = at::empty({columns, rows}, x.options());
   const auto from = read(x);
-  float* const to = copy.mutable_data_ptr<float>();
+  auto* const to = copy.mutable_data_ptr<float>();
   for (int64_t column = 0; column < columns; ++column) {
     for (int64_t row = 0; row < rows; ++row) to[(column * rows) + row] = from.at(row, column);
   }

@@ -9,7 +9,6 @@
 
 using namespace composer;
 using namespace composer::test;
-using doctest::Approx;
 using Counts = std::vector<int64_t>;
 
 namespace {
