@@ -15,6 +15,8 @@ find_package(yaml-cpp REQUIRED)
 find_package(cxxopts REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(hwy REQUIRED)
+find_package(Crc32c REQUIRED)
+find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(CURL REQUIRED)
@@ -30,12 +32,12 @@ composer_library(engine TORCH
   FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
           composer/optim composer/metrics composer/data composer/checkpoint composer/trainer
   PUBLIC composer::config
-  PRIVATE hwy::hwy nlohmann_json::nlohmann_json)
+  PRIVATE Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
 
 composer_library(plugins TORCH
   FOLDERS algorithms callbacks models
   PUBLIC composer::engine
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE Crc32c::crc32c CURL::libcurl nlohmann_json::nlohmann_json PNG::PNG)
 
 composer_library(datasets TORCH
   FOLDERS datasets

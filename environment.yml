@@ -13,7 +13,11 @@ dependencies:
   - libarchive=3.8
   - libcurl=8
   - openssl=3
+  - libcrc32c=1.1
+  - libpng=1.6
+  - libarrow=25
   - doctest=2.5
+  - rapidcheck
   # One release, because clang-tidy reads the compiler's precompiled header.
   - clangxx=22.1.0
   - clang-tools=22.1.0

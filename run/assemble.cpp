@@ -7,6 +7,7 @@
 #include <torch/utils.h>
 
 #include <composer/algorithms/gradient_clipping.h>
+#include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
 #include <composer/trainer/detail/torch_errors.h>
 
@@ -78,6 +79,7 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
 TrainerOptions assemble(RunHparams hparams) {
   RunHparams run = validated(std::move(hparams));
   run.trainer.settle();
+  const std::string config = dump(run);
   expand_shorthands(run);
 
   // The parts that fail fast come first.
@@ -87,7 +89,8 @@ TrainerOptions assemble(RunHparams hparams) {
                          .callbacks = build_all(run.callbacks, {run.folder()}),
                          .loggers = build_all(run.loggers, {run.folder()}),
                          .device = run.device ? run.device.build()->torch_device : default_device(),
-                         .hparams = run.trainer};
+                         .hparams = run.trainer,
+                         .config = config};
   detail::translate_torch_errors([&] {
     open_data(run, options);
     options.model = build_model(run, options);

@@ -31,11 +31,11 @@ class COMPOSER_API JsonlLogger : public Plugin<JsonlLogger, Logger, JsonlLoggerH
 
   void on(Event event, State& state) override;
   void write(const Record& record) override;
+  void flush() override;
   void close(State& /*state*/) override { flush(); }
 
  private:
   void open();
-  void flush();
 
   std::filesystem::path path_;
   std::ofstream file_;

@@ -1,16 +1,18 @@
 #include <composer/base/files.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <system_error>
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <composer/base/byte_size.h>
+#include <composer/base/detail/descriptor.h>
+#include <composer/base/detail/local_store.h>
 #include <composer/base/error.h>
 
 namespace composer {
@@ -22,30 +24,6 @@ struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
-
-/// Returns the reason for a failure, or nothing.
-std::string write_pieces(const fs::path& path, std::span<const std::string_view> pieces) {
-  const File file(std::fopen(path.c_str(), "wbe"));
-  if (!file) return system_reason();
-  for (const std::string_view piece : pieces) {
-    if (!piece.empty() && std::fwrite(piece.data(), piece.size(), 1, file.get()) != 1) {
-      return system_reason();
-    }
-  }
-  if (std::fflush(file.get()) != 0) return system_reason();
-  // Pipes and terminals cannot be synchronised, and say so with EINVAL.
-  if (::fsync(::fileno(file.get())) != 0 && errno != EINVAL) return system_reason();
-  return {};
-}
-
-std::string replace_with(const fs::path& path, std::span<const std::string_view> pieces) {
-  static std::atomic<int> writes = 0;
-  const fs::path draft = fmt::format("{}.{}-{}.tmp", path.string(), ::getpid(), writes++);
-  std::string failure = write_pieces(draft, pieces);
-  if (failure.empty() && std::rename(draft.c_str(), path.c_str()) != 0) failure = system_reason();
-  if (!failure.empty()) ::unlink(draft.c_str());
-  return failure;
-}
 
 }  // namespace
 
@@ -67,18 +45,10 @@ std::string read_file(const fs::path& path, int64_t max_bytes) {
   return bytes;
 }
 
-void write_file(const fs::path& path, std::span<const std::string_view> pieces) {
-  create_folder(path.parent_path());
-  // Renaming over a link or a device would replace it, not write to it.
-  std::error_code ignored;
-  const auto status = fs::symlink_status(path, ignored);
-  const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
-  const std::string failure = in_place ? write_pieces(path, pieces) : replace_with(path, pieces);
-  if (!failure.empty()) throw DataError("cannot write {}: {}", path.string(), failure);
-}
-
 void write_file(const fs::path& path, std::string_view bytes) {
-  write_file(path, std::span(&bytes, 1));
+  const auto file = detail::local_store()->create(path);
+  file->write(bytes);
+  file->finish();
 }
 
 void create_folder(const fs::path& path) {
@@ -86,6 +56,14 @@ void create_folder(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) throw DataError("cannot create the folder {}: {}", path.string(), error.message());
+}
+
+void sync_folder(const fs::path& path) {
+  // A folder that may be written but not read cannot be opened, and some file systems say EINVAL.
+  const detail::Descriptor folder(::open(path.empty() ? "." : path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (folder && ::fsync(folder.get()) != 0 && errno != EINVAL) {
+    throw DataError("cannot write {}: {}", path.string(), system_reason());
+  }
 }
 
 fs::path move_aside(const fs::path& path) {

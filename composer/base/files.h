@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,14 +13,18 @@ namespace composer {
 /// The bytes of a file or pipe. One that holds more than `max_bytes` is refused.
 COMPOSER_API std::string read_file(const std::filesystem::path& path, int64_t max_bytes);
 
-/// Writes the pieces, one after another, as a file that appears whole or not at all. Creates the
-/// folders above it. A device or pipe, such as /dev/stdout, is written in place.
-COMPOSER_API void write_file(const std::filesystem::path& path,
-                             std::span<const std::string_view> pieces);
+/// Ends the name that a file has while it is being written.
+inline constexpr std::string_view draft_suffix = ".tmp";
+
+/// Writes a file that appears whole or not at all, and creates the folders above it. A device or
+/// pipe, such as /dev/stdout, is written in place.
 COMPOSER_API void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 /// Creates a folder and those above it. An empty path is the current folder.
 COMPOSER_API void create_folder(const std::filesystem::path& path);
+
+/// Makes the folder's entries survive a power cut.
+COMPOSER_API void sync_folder(const std::filesystem::path& path);
 
 /// If `path` exists, renames it to the first free one of `name.1.ext`, `name.2.ext`, ... Returns
 /// the new path, or an empty one.

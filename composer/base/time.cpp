@@ -17,11 +17,11 @@ constexpr auto suffixes =
 // Doubles count exactly up to here.
 constexpr double largest_count = 0x1p53;
 
-/// The seconds in `1h20m30s`, or in any part of it.
+/// The seconds in `2d1h20m30s`, or in any part of it.
 std::optional<double> parse_clock(std::string_view text) {
   if (text.empty()) return std::nullopt;
   double total = 0;
-  for (const auto& [letter, seconds] : {std::pair{'h', 3600}, {'m', 60}, {'s', 1}}) {
+  for (const auto& [letter, seconds] : {std::pair{'d', 86'400}, {'h', 3600}, {'m', 60}, {'s', 1}}) {
     const auto end = text.find(letter);
     if (end == std::string_view::npos) continue;
     const auto count = parse_number(text.substr(0, end));

@@ -20,7 +20,7 @@ struct COMPOSER_API Time {
   double value = 0;
   TimeUnit unit = TimeUnit::batch;
 
-  /// Reads a number and a unit, or `1h20m30s`. A number alone takes `bare_unit` if there is one.
+  /// Reads a number and a unit, or `2d1h20m30s`. A number alone takes `bare_unit`, if any.
   /// Throws ConfigError for any other text.
   static Time parse(std::string_view text, std::optional<TimeUnit> bare_unit = std::nullopt);
   std::string to_string() const;

@@ -19,6 +19,7 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
 #include <composer/base/files.h>
+#include <composer/base/store.h>
 
 namespace composer {
 namespace {
@@ -286,11 +287,13 @@ void write_safetensors(const fs::path& path, const NamedTensors& tensors) {
 
   const std::string header = make_header(path, dense);
   const auto length = std::bit_cast<std::array<char, length_bytes>>(uint64_t{header.size()});
-  std::vector<std::string_view> pieces = {{length.data(), length.size()}, header};
+  const auto file = store_for(path)->create(path);
+  file->write({length.data(), length.size()});
+  file->write(header);
   for (const auto& [name, tensor] : dense) {
-    pieces.emplace_back(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+    file->write({static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()});
   }
-  write_file(path, pieces);
+  file->finish();
 }
 
 }  // namespace composer

@@ -16,6 +16,14 @@ namespace detail {
 class Engine;
 }
 
+/// The moment between two steps, which is the only one at which a run can be saved.
+struct Boundary {
+  /// The time, the model, the learners and every plugin.
+  const Stateful& run;
+  /// Whether training has ended or paused here.
+  bool last = false;
+};
+
 /// Observes a run. It may log and ask for a stop, and leaves the mathematics alone.
 class COMPOSER_API Callback : public Stateful {
  public:
@@ -27,6 +35,9 @@ class COMPOSER_API Callback : public Stateful {
 
   virtual std::string_view name() const = 0;
   virtual void on(Event event, State& state) = 0;
+
+  /// Called after each step's events, when the loggers have received its record.
+  virtual void between_steps(State& /*state*/, const Boundary& /*boundary*/) {}
 
   /// Called once when the Trainer closes, also after an error.
   virtual void close(State& /*state*/) {}
@@ -45,6 +56,9 @@ class COMPOSER_API Logger : public Callback {
 
   void on(Event /*event*/, State& /*state*/) override {}
   virtual void write(const Record& record) = 0;
+  virtual void write_image(const Image& /*image*/, const Timestamp& /*time*/) {}
+  /// Called before a checkpoint: what has been received should now outlive the process.
+  virtual void flush() {}
   /// Something that the user should know, and that does not stop the run.
   virtual void notice(std::string_view /*text*/) {}
 };

@@ -51,4 +51,12 @@ struct Record {
   std::vector<LogEntry> entries;
 };
 
+struct Image {
+  std::string key;
+  int64_t width = 0;
+  int64_t height = 0;
+  /// The bytes of a PNG file.
+  std::string png;
+};
+
 }  // namespace composer

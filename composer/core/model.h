@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -42,6 +43,9 @@ class COMPOSER_API Model : public Stateful {
   virtual bool loss_couples_samples() const { return false; }
 
   virtual Metrics metrics() const { return {}; }
+
+  /// The floating-point operations of a forward and backward pass, if the model knows them.
+  virtual std::optional<double> flops(const Batch& /*batch*/) const { return std::nullopt; }
 
   /// The network's parameters and buffers.
   NamedTensors save_state() const override;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
+#include <composer/base/name_pattern.h>
 #include <composer/base/time.h>
 #include <composer/base/timeline.h>
 #include <composer/core/batch.h>
@@ -28,9 +29,24 @@ namespace composer {
 /// Metric values by name.
 using Scores = std::map<std::string, double, std::less<>>;
 
+/// Where a run's time and state came from.
+enum class Start : uint8_t {
+  fresh,
+  /// From the checkpoint at `load_path`, which may be any run's.
+  loaded,
+  /// From the run's own newest checkpoint. What it wrote after that will be written again.
+  autoresumed,
+};
+
 /// Everything about a run that plugins can see and change.
 struct COMPOSER_API State {
   std::string run_name;
+  /// Random, and kept by every resume.
+  std::string run_id;
+  /// The resolved hparams, as YAML.
+  std::string config;
+  /// Known from `init` on. The timestamp is restored by `after_load`.
+  Start start = Start::fresh;
   uint64_t seed = 0;
   at::Device device = at::kCPU;
   /// Never `amp`: that is settled for the device.
@@ -63,6 +79,8 @@ struct COMPOSER_API State {
 
   /// Ends training after the current batch. Any thread may set it.
   std::atomic<bool> stop_requested = false;
+  /// The same, but without the final evaluation and `fit_end`: the run is meant to go on.
+  std::atomic<bool> pause_requested = false;
 
   std::vector<std::shared_ptr<Logger>> loggers;
   /// What has been logged since the loggers last received a record.
@@ -73,8 +91,12 @@ struct COMPOSER_API State {
   /// The part of training that is done, from 0 to 1. It advances every batch.
   double elapsed_fraction() const { return timeline.elapsed_fraction(timestamp); }
 
+  /// For `fill_name`, with the present time.
+  NameFields name_fields() const;
+
   /// Adds a value to the record, or replaces the one of that key.
   void log(std::string_view key, LogValue value);
+  void log_image(const Image& image) const;
   void notice(std::string_view text) const;
 };
 

@@ -1,12 +1,14 @@
 #include <composer/trainer/trainer.h>
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
 #include <composer/distributed/single_process.h>
+#include <composer/hparams/dump.h>
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
@@ -37,6 +39,11 @@ void check_options(const TrainerOptions& options) {
   if (hparams.scale_schedule_ratio != 1 && options.schedulers.empty()) {
     throw ConfigError("scale_schedule_ratio needs a scheduler; add one, or change max_duration");
   }
+}
+
+std::string new_run_id() {
+  std::random_device entropy;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy());
 }
 
 Precision precision_on(at::Device device, std::optional<Precision> wanted) {
@@ -76,6 +83,8 @@ struct Trainer::Parts {
 
   void fill_state(const TrainerOptions& options) {
     state.run_name = *hparams.run_name;
+    state.run_id = new_run_id();
+    state.config = options.config.empty() ? dump(hparams) : options.config;
     state.seed = *hparams.seed;
     state.device = options.device ? *options.device : default_device();
     state.precision = precision_on(state.device, hparams.precision);
@@ -141,7 +150,7 @@ void Trainer::fit() {
 bool Trainer::step() {
   if (!parts_->loop) throw ConfigError("there is nothing to train on; give the run training data");
   try {
-    return translate_torch_errors([&] { return parts_->loop->step(); });
+    return translate_torch_errors([&] { return parts_->loop->step(*this); });
   } catch (...) {
     parts_->loop->lose_place();
     throw;

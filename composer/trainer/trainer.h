@@ -16,6 +16,8 @@
 
 namespace composer {
 
+struct StartingPoint;
+
 struct Evaluator {
   std::shared_ptr<Dataset> data;
   EvaluatorHparams hparams;
@@ -38,6 +40,10 @@ struct TrainerOptions {
   /// Unset: a GPU if there is one.
   std::optional<at::Device> device;
   TrainerHparams hparams;
+  /// The whole run as YAML, for checkpoints and loggers to record. Empty: the dump of `hparams`.
+  std::string config;
+  /// What `load_path` or `autoresume` names, if `settle_start` has already read it.
+  std::shared_ptr<StartingPoint> starting_point;
 };
 
 /// Runs the event loop over one State. It prints nothing and writes no file; loggers do.
@@ -57,6 +63,8 @@ class COMPOSER_API Trainer : public Stateful {
   bool step();
   /// Ends training after the current batch. Any thread may call it; `fit` can go on afterwards.
   void request_stop() { state().stop_requested = true; }
+  /// The same, but without the final evaluation and `fit_end`, as if the run had been cut off.
+  void request_pause() { state().pause_requested = true; }
 
   /// Runs every evaluator now, and returns their scores by label.
   std::map<std::string, Scores> eval();

@@ -98,6 +98,11 @@ void Engine::publish_record() {
   state_.record.entries.clear();
 }
 
+void Engine::reach_boundary(const Boundary& boundary) {
+  for (const auto& callback : callbacks_) callback->between_steps(state_, boundary);
+  for (const auto& logger : state_.loggers) logger->between_steps(state_, boundary);
+}
+
 std::vector<Callback*> Engine::observers() const {
   std::vector<Callback*> all;
   all.reserve(callbacks_.size() + state_.loggers.size());

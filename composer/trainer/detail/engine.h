@@ -21,6 +21,7 @@ class Engine {
   void fire(Event event);
   /// Sends what has been logged to the loggers, if anything has.
   void publish_record();
+  void reach_boundary(const Boundary& boundary);
   void close();
 
   const std::vector<std::shared_ptr<Algorithm>>& algorithms() const { return algorithms_; }

@@ -15,10 +15,20 @@ FitLoop::FitLoop(State& state, Engine& engine, const TrainerHparams& hparams, Lo
       train_step_(train_step),
       evaluation_(evaluation) {}
 
-bool FitLoop::step() {
-  if (!fitting_ && reached_max_duration()) return false;
+bool FitLoop::step(const Stateful& run) {
+  if (!fitting_ && should_stop()) {
+    state_.stop_requested = false;
+    return false;
+  }
   if (!fitting_) start_fit();
+  advance();
+  const bool paused = state_.pause_requested && state_.pause_requested.exchange(false);
+  const bool last = paused || !fitting_;
+  engine_.reach_boundary({run, last});
+  return !last;
+}
 
+void FitLoop::advance() {
   const Timestamp before = state_.timestamp;
   if (!should_stop()) {
     if (!std::exchange(in_iteration_, true)) engine_.fire(Event::iteration_start);
@@ -36,7 +46,6 @@ bool FitLoop::step() {
   } else {
     publish(before);
   }
-  return fitting_;
 }
 
 void FitLoop::start_fit() {

@@ -16,11 +16,12 @@ class FitLoop {
           TrainStep& train_step, Evaluation& evaluation);
 
   /// Returns whether there is more to train.
-  bool step();
+  bool step(const Stateful& run);
   /// Makes the next step find its place in the data again, after an error or a restore.
   void lose_place() { reading_ = false; }
 
  private:
+  void advance();
   void start_fit();
   void start_epoch();
   void train_batch();
