@@ -8,8 +8,8 @@
 #include <fmt/compile.h>
 #include <nlohmann/json.hpp>
 
-#include <composer/base/error.h>
-#include <composer/base/files.h>
+#include <composer/callbacks/loggers/detail/jsonl_rewind.h>
+#include <composer/core/state.h>
 
 namespace composer {
 namespace {
@@ -49,44 +49,38 @@ void append_line(std::string& text, const Record& record) {
 }  // namespace
 
 JsonlLogger::JsonlLogger(const JsonlLoggerHparams& settings, const Context& context)
-    : Plugin(settings), path_(settings.filename.value_or(context.run_folder / "metrics.jsonl")) {}
+    : Plugin(settings),
+      path_(settings.filename.value_or(context.run_folder / "metrics.jsonl")),
+      buffer_(settings.flush_interval) {}
 
-void JsonlLogger::on(Event event, State& /*state*/) {
-  if (event == Event::fit_start) {
-    open();
-    fitting_ = true;
-  }
-  if (event == Event::fit_end) {
-    flush();
-    fitting_ = false;
-  }
+void JsonlLogger::on(Event event, State& state) {
+  autoresumed_ = state.start == Start::autoresumed;
+  if (!buffer_.begins(event, state)) return;
+  flush();
+  open_after(state.timestamp.batch);
 }
 
 void JsonlLogger::write(const Record& record) {
-  pending_.push_back(record);
-  if (!fitting_ || std::ssize(pending_) >= hparams().flush_interval || since_flush_.seconds() > 1) {
-    flush();
-  }
+  if (buffer_.add(record)) flush();
 }
 
-void JsonlLogger::open() {
-  if (file_.is_open()) return;
-  create_folder(path_.parent_path());
-  move_aside(path_);
-  file_.open(path_, std::ios::binary | std::ios::app);
-  if (!file_) throw DataError("cannot write {}: {}", path_.string(), system_reason());
+void JsonlLogger::between_steps(State& /*state*/, const Boundary& boundary) {
+  if (buffer_.reach(boundary)) flush();
 }
 
 void JsonlLogger::flush() {
-  if (pending_.empty()) return;
-  open();
+  const auto records = buffer_.take();
+  if (records.empty()) return;
+  if (!file_) open_after(records.front().time.batch);
   std::string text;
-  for (const Record& record : pending_) append_line(text, record);
-  pending_.clear();
-  since_flush_.lap();
-  if (!(file_ << text << std::flush)) {
-    throw DataError("cannot write {}: {}", path_.string(), system_reason());
-  }
+  for (const Record& record : records) append_line(text, record);
+  file_->append(text);
+}
+
+void JsonlLogger::open_after(int64_t batch) {
+  // Only an autoresumed run is sure to write again what is dropped.
+  detail::rewind_jsonl(path_, batch, /*keep_old=*/!autoresumed_);
+  file_.emplace(path_);
 }
 
 }  // namespace composer

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <optional>
-#include <vector>
 
-#include <composer/base/stopwatch.h>
+#include <composer/callbacks/loggers/detail/log_file.h>
+#include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
@@ -23,7 +23,8 @@ struct JsonlLoggerHparams {
   }
 };
 
-/// A number that is not finite is written as null. A file that already exists is renamed, not lost.
+/// A number that is not finite is written as null. A fresh run renames a file that already exists.
+/// A resumed one keeps its lines up to the restored batch, so that it holds each batch once.
 class COMPOSER_API JsonlLogger : public Plugin<JsonlLogger, Logger, JsonlLoggerHparams> {
  public:
   static constexpr PluginInfo info{"jsonl", "Writes one flat JSON object for each logged batch"};
@@ -31,18 +32,17 @@ class COMPOSER_API JsonlLogger : public Plugin<JsonlLogger, Logger, JsonlLoggerH
 
   void on(Event event, State& state) override;
   void write(const Record& record) override;
+  void between_steps(State& state, const Boundary& boundary) override;
   void flush() override;
   void close(State& /*state*/) override { flush(); }
 
  private:
-  void open();
+  void open_after(int64_t batch);
 
   std::filesystem::path path_;
-  std::ofstream file_;
-  /// Unread, so that logging does not wait for the device.
-  std::vector<Record> pending_;
-  Stopwatch since_flush_;
-  bool fitting_ = false;
+  std::optional<detail::LogFile> file_;
+  detail::RecordBuffer buffer_;
+  bool autoresumed_ = false;
 };
 
 }  // namespace composer

@@ -71,16 +71,25 @@ ProgressBar::ProgressBar(const ProgressBarHparams& settings)
       on_terminal_(is_terminal(stream_)) {}
 
 void ProgressBar::on(Event event, State& state) {
-  if (!hparams().progress_bar) return;
   if (event == Event::fit_start) {
     start_ = state.timestamp;
     since_start_.lap();
-  } else if (event == Event::batch_end && update_is_due()) {
-    show(epoch_title(state, state.timestamp.epoch + 1), state.elapsed_fraction(),
-         training_status(state));
-  } else if (event == Event::epoch_end) {
+  } else if (event == Event::epoch_end && (hparams().progress_bar || prints(LogLevel::epoch))) {
     print_line(fmt::format("{} done  {}", epoch_title(state, state.timestamp.epoch),
                            training_status(state)));
+  } else if (hparams().progress_bar) {
+    draw(event, state);
+  }
+}
+
+void ProgressBar::between_steps(State& /*state*/, const Boundary& boundary) {
+  if (boundary.last) erase();
+}
+
+void ProgressBar::draw(Event event, const State& state) {
+  if (event == Event::batch_end && update_is_due()) {
+    show(epoch_title(state, state.timestamp.epoch + 1), state.elapsed_fraction(),
+         training_status(state));
   } else if (event == Event::eval_batch_end && update_is_due()) {
     const auto done = static_cast<double>(state.eval_timestamp.batch);
     const auto& length = state.dataloader_length;
@@ -90,6 +99,11 @@ void ProgressBar::on(Event event, State& state) {
   } else if (event == Event::fit_end) {
     erase();
   }
+}
+
+bool ProgressBar::prints(LogLevel level) const {
+  return hparams().log_to_console.value_or(!hparams().progress_bar) &&
+         level <= hparams().console_log_level;
 }
 
 bool ProgressBar::update_is_due() const {
@@ -132,11 +146,9 @@ void ProgressBar::show(const std::string& title, std::optional<double> fraction,
 }
 
 void ProgressBar::write(const Record& record) {
-  if (!hparams().log_to_console.value_or(!hparams().progress_bar)) return;
   std::string values;
   for (const auto& [key, value, level] : record.entries) {
-    if (level <= hparams().console_log_level)
-      values += fmt::format("  {} {:.10g}", key, value.read());
+    if (prints(level)) values += fmt::format("  {} {:.10g}", key, value.read());
   }
   if (!values.empty()) print_line(fmt::format("batch {}{}", record.time.batch, values));
 }

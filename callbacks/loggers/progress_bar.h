@@ -43,10 +43,13 @@ class COMPOSER_API ProgressBar : public Plugin<ProgressBar, Logger, ProgressBarH
 
   void on(Event event, State& state) override;
   void write(const Record& record) override;
+  void between_steps(State& state, const Boundary& boundary) override;
   void notice(std::string_view text) override;
   void close(State& /*state*/) override { erase(); }
 
  private:
+  void draw(Event event, const State& state);
+  bool prints(LogLevel level) const;
   bool update_is_due() const;
   std::string training_status(const State& state) const;
   void show(const std::string& title, std::optional<double> fraction, const std::string& details);

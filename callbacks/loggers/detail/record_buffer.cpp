@@ -1,0 +1,44 @@
+#include <composer/callbacks/loggers/detail/record_buffer.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <composer/core/state.h>
+
+namespace composer::detail {
+namespace {
+
+/// A finished run that is launched again logs anew what it logged at `init`, and then closes.
+bool repeats_setup(const Record& record) {
+  return record.time.batch > 0 && std::ranges::all_of(record.entries, [](const LogEntry& entry) {
+           return entry.level == LogLevel::fit;
+         });
+}
+
+}  // namespace
+
+bool RecordBuffer::begins(Event event, const State& state) {
+  if (event != Event::fit_start && event != Event::batch_start) return false;
+  if (latest_batch_ && *latest_batch_ <= state.timestamp.batch) return false;
+  latest_batch_ = state.timestamp.batch;
+  return true;
+}
+
+bool RecordBuffer::add(const Record& record) {
+  if (!latest_batch_ && repeats_setup(record)) return false;
+  latest_batch_ = record.time.batch;
+  records_.push_back({record, std::chrono::system_clock::now()});
+  return !stepping_ || std::ssize(records_) >= capacity_ || since_take_.seconds() > 1;
+}
+
+bool RecordBuffer::reach(const Boundary& boundary) {
+  stepping_ = !boundary.last;
+  return boundary.last;
+}
+
+std::vector<DatedRecord> RecordBuffer::take() {
+  since_take_.lap();
+  return std::exchange(records_, {});
+}
+
+}  // namespace composer::detail
