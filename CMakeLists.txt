@@ -32,7 +32,7 @@ composer_library(engine TORCH
   FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
           composer/optim composer/metrics composer/data composer/checkpoint composer/trainer
   PUBLIC composer::config
-  PRIVATE Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
+  PRIVATE Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 composer_library(plugins TORCH
   FOLDERS algorithms callbacks models

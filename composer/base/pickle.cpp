@@ -4,80 +4,30 @@
 #include <bit>
 #include <unordered_map>
 
+#include <composer/base/detail/pickle_opcodes.h>
 #include <composer/base/error.h>
 
 namespace composer {
 namespace {
 
+using detail::Opcode;
 using Kind = PickleValue::Kind;
 using Items = std::vector<const PickleValue*>;
-
-/// The names are those of Python's pickletools.
-enum class Opcode : uint8_t {
-  mark = '(',
-  empty_tuple = ')',
-  stop = '.',
-  pop = '0',
-  pop_mark = '1',
-  binbytes = 'B',
-  short_binbytes = 'C',
-  binfloat = 'G',
-  binint = 'J',
-  binint1 = 'K',
-  binint2 = 'M',
-  none = 'N',
-  binpersid = 'Q',
-  reduce = 'R',
-  binstring = 'T',
-  short_binstring = 'U',
-  binunicode = 'X',
-  empty_list = ']',
-  append = 'a',
-  build = 'b',
-  global = 'c',
-  appends = 'e',
-  binget = 'h',
-  long_binget = 'j',
-  binput = 'q',
-  long_binput = 'r',
-  setitem = 's',
-  tuple = 't',
-  setitems = 'u',
-  empty_dict = '}',
-  proto = 0x80,
-  newobj = 0x81,
-  tuple1 = 0x85,
-  tuple2 = 0x86,
-  tuple3 = 0x87,
-  newtrue = 0x88,
-  newfalse = 0x89,
-  long1 = 0x8a,
-  short_binunicode = 0x8c,
-  binunicode8 = 0x8d,
-  binbytes8 = 0x8e,
-  empty_set = 0x8f,
-  additems = 0x90,
-  frozenset = 0x91,
-  stack_global = 0x93,
-  memoize = 0x94,
-  frame = 0x95,
-  bytearray8 = 0x96,
-};
 
 /// The stack machine that a pickle is a program for.
 class Machine {
  public:
   Machine(std::deque<std::string>& texts, std::deque<PickleValue>& values, std::string_view file)
-      : texts_(texts), values_(values), source_(texts.front()), file_(file) {}
+      : texts_(texts), values_(values), source_(texts.front()), unread_(source_), file_(file) {}
 
   const PickleValue* run() {
-    if (static_cast<Opcode>(number(1)) != Opcode::proto)
+    if (!source_.starts_with(static_cast<char>(Opcode::proto))) {
       fail("it does not start as protocols 2 to 5 do");
-    if (const int64_t version = number(1); version < 2 || version > 5) {
-      fail(fmt::format("its protocol is {}, not 2 to 5", version));
     }
+    advance();
+    if (number() < 2 || number() > 5) fail(fmt::format("its protocol is {}, not 2 to 5", number()));
     for (int64_t steps = 0; steps < Pickle::max_size; ++steps) {
-      const auto opcode = static_cast<Opcode>(number(1));
+      const Opcode opcode = advance();
       if (opcode == Opcode::stop) return pop();
       if (!push_scalar(opcode) && !build_container(opcode) && !build_object(opcode) &&
           !manage_stack(opcode)) {
@@ -98,30 +48,24 @@ class Machine {
       case Opcode::newtrue:
         return push({.kind = Kind::boolean, .integer = 1});
       case Opcode::binint1:
-        return push_integer(take(1), false);
       case Opcode::binint2:
-        return push_integer(take(2), false);
+        return push({.kind = Kind::integer, .integer = number()});
       case Opcode::binint:
-        return push_integer(take(4), true);
       case Opcode::long1:
-        return push_integer(take(number(1)), true);
+        return push_signed_integer();
       case Opcode::binfloat:
         return push({.kind = Kind::real, .real = big_endian_double()});
       case Opcode::short_binstring:
       case Opcode::short_binbytes:
-        return push_text(Kind::bytes, 1);
       case Opcode::binstring:
       case Opcode::binbytes:
-        return push_text(Kind::bytes, 4);
       case Opcode::binbytes8:
       case Opcode::bytearray8:
-        return push_text(Kind::bytes, 8);
+        return push({.kind = Kind::bytes, .text = operand_});
       case Opcode::short_binunicode:
-        return push_text(Kind::string, 1);
       case Opcode::binunicode:
-        return push_text(Kind::string, 4);
       case Opcode::binunicode8:
-        return push_text(Kind::string, 8);
+        return push({.kind = Kind::string, .text = operand_});
       default:
         return false;
     }
@@ -165,8 +109,8 @@ class Machine {
   bool build_object(Opcode opcode) {
     switch (opcode) {
       case Opcode::global: {
-        const std::string_view module = line();
-        return push_global(module, line());
+        const size_t end = operand_.find('\n');
+        return push_global(operand_.substr(0, end), operand_.substr(end + 1));
       }
       case Opcode::stack_global: {
         const Items names = pop_items(2);
@@ -199,22 +143,17 @@ class Machine {
         pop_to_mark();
         break;
       case Opcode::binput:
-        remember(number(1));
-        break;
       case Opcode::long_binput:
-        remember(number(4));
+        remember(number());
         break;
       case Opcode::memoize:
         remember(std::ssize(memo_));
         break;
       case Opcode::binget:
-        recall(number(1));
-        break;
       case Opcode::long_binget:
-        recall(number(4));
+        recall(number());
         break;
       case Opcode::frame:
-        take(8);
         break;
       default:
         return false;
@@ -225,27 +164,22 @@ class Machine {
   [[noreturn]] void fail(std::string_view reason) const {
     throw DataError(
         "cannot read the pickle {} at byte {}: {}; check that it is the right file, and whole",
-        file_, position_, reason);
+        file_, source_.size() - unread_.size(), reason);
   }
 
-  std::string_view take(uint64_t count) {
-    if (count > source_.size() - position_) fail("it is truncated");
-    position_ += count;
-    return source_.substr(position_ - count, count);
+  Opcode advance() {
+    const auto instruction = detail::take_instruction(unread_);
+    if (!instruction) fail("it is truncated");
+    operand_ = instruction->operand;
+    return instruction->opcode;
   }
 
-  int64_t number(size_t bytes) { return from_little_endian(take(bytes), false); }
+  int64_t number() const { return from_little_endian(operand_, false); }
 
-  double big_endian_double() {
+  double big_endian_double() const {
     uint64_t bits = 0;
-    for (const char byte : take(8)) bits = (bits << 8) | static_cast<uint8_t>(byte);
+    for (const char byte : operand_) bits = (bits << 8) | static_cast<uint8_t>(byte);
     return std::bit_cast<double>(bits);
-  }
-
-  std::string_view line() {
-    const std::string_view text = take(source_.find('\n', position_) - position_);
-    take(1);
-    return text;
   }
 
   /// Keeps new text, of which a pickle could otherwise make any amount from one shared string.
@@ -261,13 +195,15 @@ class Machine {
     return true;
   }
 
-  bool push_integer(std::string_view bytes, bool is_signed) {
-    if (bytes.size() > 8) fail("an integer has more than 64 bits");
-    return push({.kind = Kind::integer, .integer = from_little_endian(bytes, is_signed)});
-  }
-
-  bool push_text(Kind kind, size_t length_bytes) {
-    return push({.kind = kind, .text = take(number(length_bytes))});
+  /// One of more than 64 bits, as in the state of NumPy's generators, is kept as a call.
+  bool push_signed_integer() {
+    if (operand_.size() <= sizeof(int64_t)) {
+      return push({.kind = Kind::integer, .integer = from_little_endian(operand_, true)});
+    }
+    push({.kind = Kind::global, .text = "pickle.decode_long"});
+    push({.kind = Kind::bytes, .text = operand_});
+    push({.kind = Kind::tuple, .items = pop_items(1)});
+    return push_object(pop_items(2));
   }
 
   bool push_global(std::string_view module, std::string_view name) {
@@ -356,8 +292,9 @@ class Machine {
   std::deque<std::string>& texts_;
   std::deque<PickleValue>& values_;
   std::string_view source_;
+  std::string_view unread_;
   std::string_view file_;
-  size_t position_ = 0;
+  std::string_view operand_;
   size_t kept_bytes_ = 0;
   std::vector<PickleValue*> stack_;
   std::vector<size_t> marks_;

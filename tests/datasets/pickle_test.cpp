@@ -82,7 +82,11 @@ TEST_CASE("a malformed pickle is refused with its name, the place and the reason
   CHECK_FAILS(DataError, "lacks its mark", kind_made_by("]e"));
   CHECK_FAILS(DataError, "wrong operand", kind_made_by("NNa"));
   CHECK_FAILS(DataError, "no value", kind_made_by("}(Nu"));
-  CHECK_FAILS(DataError, "64 bits", kind_made_by("\x8a\x09" + std::string(9, 'x')));
+}
+
+TEST_CASE("an integer of more than 64 bits is not mistaken for a smaller one") {
+  CHECK(kind_made_by("\x8a\x08" + std::string(8, 'x')) == Kind::integer);
+  CHECK(kind_made_by("\x8a\x09" + std::string(9, 'x')) == Kind::object);
 }
 
 TEST_CASE("a pickle's depth and size are limited") {

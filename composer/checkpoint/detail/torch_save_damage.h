@@ -1,0 +1,16 @@
+#pragma once
+
+#include <utility>
+
+#include <composer/base/error.h>
+#include <composer/base/store.h>
+
+namespace composer::detail {
+
+template <class... Args>
+DataError damaged_torch_save(const Input& file, fmt::format_string<Args...> cause, Args&&... args) {
+  return DataError("{} is not a valid file of torch.save: {}; save or copy it again", file.name(),
+                   fmt::format(cause, std::forward<Args>(args)...));
+}
+
+}  // namespace composer::detail
