@@ -23,6 +23,7 @@ find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 include(cmake/targets.cmake)
+include(cmake/embed.cmake)
 
 composer_library(config
   FOLDERS composer/base composer/hparams
@@ -49,10 +50,17 @@ composer_library(run TORCH
   PUBLIC composer::plugins composer::datasets)
 add_library(composer::composer ALIAS composer_run)
 
+file(GLOB report_assets CONFIGURE_DEPENDS cli/report/assets/*)
+composer_embed(report_assets.h ${report_assets})
+composer_sources(report_sources cli/report)
+add_library(composer_report STATIC ${report_sources})
+composer_link(composer_report PUBLIC composer::config nlohmann_json::nlohmann_json)
+
 composer_sources(cli_sources cli)
+list(REMOVE_ITEM cli_sources ${report_sources})
 composer_program(composer TORCH
   SOURCES ${cli_sources}
-  PRIVATE composer::composer cxxopts::cxxopts nlohmann_json::nlohmann_json)
+  PRIVATE composer::composer composer_report cxxopts::cxxopts nlohmann_json::nlohmann_json)
 
 if(COMPOSER_BUILD_TESTS)
   enable_testing()

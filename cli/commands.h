@@ -14,6 +14,7 @@ int train(const Registry& registry, const Words& words);
 int eval(const Registry& registry, const Words& words);
 int predict(const Registry& registry, const Words& words);
 int bench(const Registry& registry, const Words& words);
+int report(const Registry& registry, const Words& words);
 int list(const Registry& registry, const Words& words);
 int schema(const Registry& registry, const Words& words);
 

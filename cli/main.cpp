@@ -31,6 +31,7 @@ constexpr auto commands = std::to_array<Command>({
     {"eval", "Evaluate the weights at load_path", eval},
     {"predict", "Write the model's outputs to a file", predict},
     {"bench", "Measure throughput on synthetic data", bench},
+    {"report", "Draw runs' curves and hparams on one HTML page", report},
     {"list", "Show the plugins and their keys", list},
     {"schema", "Print the JSON Schema of a YAML file", schema},
 });
