@@ -37,7 +37,7 @@ const Option* find_option(const std::vector<Option>& options, std::string flag) 
 
 /// Takes the command's own options out of `words`, each as one word `--name[=value]`. cxxopts
 /// cannot be given the rest: it would take an override's `-0.1` for short options.
-Words extract_options(const std::vector<Option>& options, Words& words) {
+Words extract_options(const std::vector<Option>& options, Words& words, bool has_operands) {
   Words own;
   Words rest;
   for (size_t i = 0; i < words.size(); ++i) {
@@ -60,7 +60,7 @@ Words extract_options(const std::vector<Option>& options, Words& words) {
     if (!value.empty() && option->value == Option::Value::none) {
       throw ConfigError("--{} takes no value; remove '{}'", option->name, value);
     }
-    if (value_follows()) {
+    if (value_follows() && !has_operands) {
       throw ConfigError("stray word '{}' after --{}; remove it, or put its flag before it",
                         words[i + 1], option->name);
     }
@@ -92,23 +92,29 @@ void note_training_split(std::string_view name, const Choice<Dataset>& dataset) 
 }  // namespace
 
 CommandLine::CommandLine(const std::string& command, const std::string& summary,
-                         std::vector<Option> options, Words words)
-    : overrides_(std::move(words)) {
-  options.insert(options.begin(),
-                 {"file", "The run's YAML file", Option::Value::required, "FILE", 'f'});
+                         std::vector<Option> options, Words words, std::string operands)
+    : rest_(std::move(words)), operand_names_(std::move(operands)) {
+  const bool has_operands = !operand_names_.empty();
+  if (!has_operands) {
+    options.insert(options.begin(),
+                   {"file", "The run's YAML file", Option::Value::required, "FILE", 'f'});
+  }
   options.push_back({.name = "verbose", .help = "Show LibTorch's backtrace with an error"});
   options.push_back({.name = "help", .help = "Show this help", .letter = 'h'});
 
   cxxopts::Options parser("composer " + command, summary);
-  parser.custom_help("-f FILE [OPTION...] [--dotted.key VALUE...]").set_width(100);
+  parser.set_width(100).custom_help(has_operands ? operand_names_ + " [OPTION...]"
+                                                 : "-f FILE [OPTION...] [--dotted.key VALUE...]");
   for (const Option& option : options) declare(parser, option);
   help_ = parser.help();
 
-  if (!overrides_.empty() && is_yaml_name(overrides_.front())) {
-    throw ConfigError("stray word '{0}'; to use it as the run's file, write -f {0}",
-                      overrides_.front());
+  if (!has_operands && !rest_.empty() && is_yaml_name(rest_.front())) {
+    throw ConfigError("stray word '{0}'; to use it as the run's file, write -f {0}", rest_.front());
   }
-  const Words own = extract_options(options, overrides_);
+  const Words own = extract_options(options, rest_, has_operands);
+  if (const auto flag = std::ranges::find_if(rest_, is_flag); has_operands && flag != rest_.end()) {
+    throw ConfigError("{} has no option {}\n{}", command, *flag, help_);
+  }
   std::vector<const char*> arguments{"composer"};
   for (const std::string& word : own) arguments.push_back(word.c_str());
   const auto parsed = parser.parse(static_cast<int>(arguments.size()), arguments.data());
@@ -140,23 +146,36 @@ int CommandLine::integer(const std::string& name, int fallback) const {
   return static_cast<int>(*number);
 }
 
+const Words& CommandLine::operands() const {
+  if (rest_.empty()) throw ConfigError("{} is missing\n{}", operand_names_, help_);
+  return rest_;
+}
+
+const std::string& CommandLine::operand() const {
+  if (operands().size() > 1) throw ConfigError("stray word '{}'\n{}", rest_[1], help_);
+  return rest_.front();
+}
+
 bool CommandLine::print_help(const Registry& registry) const {
   if (!has("help")) return false;
-  fmt::print("{}\nKeys of the file, each also a flag (`composer list` shows the plugins'):\n{}",
-             help_, list_fields<RunHparams>(registry));
+  fmt::print("{}", help_);
+  if (operand_names_.empty()) {
+    fmt::print("\nKeys of the file, each also a flag (`composer list` shows the plugins'):\n{}",
+               list_fields<RunHparams>(registry));
+  }
   return true;
 }
 
 Sources CommandLine::sources(const Words& more_overrides) const {
   Sources sources{.file = expand_home(value("file").value_or("")),
-                  .arguments = overrides_,
+                  .arguments = rest_,
                   .environment = process_environment()};
   sources.arguments.insert(sources.arguments.end(), more_overrides.begin(), more_overrides.end());
   return sources;
 }
 
 RunHparams CommandLine::load_run(const Registry& registry, const Words& more_overrides) const {
-  if (!has("file") && overrides_.empty()) {
+  if (!has("file") && rest_.empty()) {
     throw ConfigError("no run was given; name its YAML file with -f FILE");
   }
   auto [run, notices] = load<RunHparams>(registry, sources(more_overrides));

@@ -22,18 +22,23 @@ struct Option {
   char letter = '\0';
 };
 
-/// The words of a command that reads a run from `-f FILE` and overrides.
+/// The words of a command. Those that are not its options override keys of the run in `-f FILE`,
+/// unless the command has operands instead.
 class CommandLine {
  public:
-  /// Throws ConfigError for an option that is misused.
+  /// Throws ConfigError for an option that is misused. `operands` names them in the help.
   CommandLine(const std::string& command, const std::string& summary, std::vector<Option> options,
-              Words words);
+              Words words, std::string operands = {});
 
   bool has(const std::string& name) const { return !values(name).empty(); }
   /// Every value that the option was given. An optional one that was left out is `-`.
   Words values(const std::string& name) const;
   std::optional<std::string> value(const std::string& name) const;
   int integer(const std::string& name, int fallback) const;
+
+  /// At least one, or exactly one.
+  const Words& operands() const;
+  const std::string& operand() const;
 
   /// Prints the help, if it was asked for.
   bool print_help(const Registry& registry) const;
@@ -44,7 +49,8 @@ class CommandLine {
 
  private:
   std::vector<std::pair<std::string, std::string>> given_;
-  Words overrides_;
+  Words rest_;
+  std::string operand_names_;
   std::string help_;
 };
 

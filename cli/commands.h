@@ -16,6 +16,8 @@ int predict(const Registry& registry, const Words& words);
 int bench(const Registry& registry, const Words& words);
 int report(const Registry& registry, const Words& words);
 int list(const Registry& registry, const Words& words);
+int inspect(const Registry& registry, const Words& words);
+int export_weights(const Registry& registry, const Words& words);
 int schema(const Registry& registry, const Words& words);
 
 }  // namespace composer::cli

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <string_view>
@@ -33,6 +34,8 @@ constexpr auto commands = std::to_array<Command>({
     {"bench", "Measure throughput on synthetic data", bench},
     {"report", "Draw runs' curves and hparams on one HTML page", report},
     {"list", "Show the plugins and their keys", list},
+    {"inspect", "Show what a checkpoint holds", inspect},
+    {"export", "Write a checkpoint's weights for PyTorch", export_weights},
     {"schema", "Print the JSON Schema of a YAML file", schema},
 });
 
@@ -75,6 +78,8 @@ void print_error(const std::exception& error, bool verbose) {
 }
 
 int run(const Words& words) {
+  // A file that passes `ulimit -f` is then an error like a full disk, and no crash.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
     const int status = detail::translate_torch_errors([&] { return dispatch(words); });
     if (std::fflush(stdout) != 0) throw DataError("cannot write the result: {}", system_reason());

@@ -14,12 +14,14 @@ inline bool writes_metrics_file(const Choice<Logger>& logger) {
 /// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
 inline TrainerOptions assemble_trained(RunHparams run) {
   if (!run.trainer.load.load_path) {
-    throw ConfigError("there are no trained weights to use; name their file with --load_path");
+    throw ConfigError(
+        "there are no trained weights to use; name their checkpoint or file with --load_path");
   }
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
   run.train_dataset = {};
+  run.drop_savers();
   // That file is the record of training.
   std::erase_if(run.loggers, writes_metrics_file);
   configure_process_for(run);

@@ -27,7 +27,7 @@ void handle_with(void (*handler)(int)) {
 }  // namespace
 
 StopOnSignal::StopOnSignal(Trainer& trainer) {
-  stop_flag = &trainer.state().stop_requested;
+  stop_flag = &trainer.state().pause_requested;
   handle_with(request_stop);
 }
 

@@ -5,6 +5,7 @@
 
 #include <composer/base/files.h>
 #include <composer/base/stopwatch.h>
+#include <composer/base/store.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/runs.h>
@@ -48,41 +49,68 @@ void emit(const std::string& destination, const std::string& text) {
   }
 }
 
-void print_summary(const State& state, double seconds, const std::filesystem::path& folder) {
-  const Timestamp& time = state.timestamp;
-  fmt::print("{} {} batch{} ({} samples) in {:.1f} s, at {:.0f} samples/s\n",
-             StopOnSignal::exit_status() == 0 ? "Trained" : "Stopped after", time.batch,
-             time.batch == 1 ? "" : "es", time.sample, seconds,
-             time.batch == 0 ? 0 : time.sample / time.total_seconds);
+void record_config(const std::filesystem::path& file, const std::string& config) {
+  // A resumed run has written it before.
+  std::error_code ignored;
+  const bool is_there = std::filesystem::file_size(file, ignored) == config.size() &&
+                        read_file(file, std::ssize(config)) == config;
+  if (!is_there) emit(file, config);
+}
+
+void print_progress(const Timestamp& start, const Timestamp& end, double seconds) {
+  const int64_t batches = end.batch - start.batch;
+  if (batches == 0) {
+    fmt::print("There is nothing to train: the run has ended at batch {}\n", end.batch);
+    return;
+  }
+  const int64_t samples = end.sample - start.sample;
+  fmt::print("{} {} batch{} ({} samples) in {:.1f} s, at {:.0f} samples/s{}\n",
+             StopOnSignal::exit_status() == 0 ? "Trained" : "Stopped after", batches,
+             batches == 1 ? "" : "es", samples, seconds,
+             samples / (end.total_seconds - start.total_seconds),
+             start.batch == 0 ? "" : fmt::format(", up to batch {}", end.batch));
+}
+
+void print_results(const State& state, const RunHparams& run) {
   fmt::print("  loss/train/total  {:.4f}\n", state.loss.read());
   for (const auto& [label, scores] : state.eval_scores) {
     for (const auto& [name, value] : scores) {
       fmt::print("  metrics/{}/{}  {:.4f}\n", label, name, value);
     }
   }
-  fmt::print("Config and metrics are in {}\n", folder.string());
+  fmt::print("Config and metrics are in {}\n", run.folder().string());
+  if (run.save.folder) {
+    fmt::print("Checkpoints are in {}\n",
+               display_location(fill_name(*run.save.folder, state.name_fields())));
+  }
 }
 
 int fit(RunHparams run) {
   if (!run.train_dataset) throw ConfigError("training needs train_dataset; or use composer eval");
-  run.trainer.settle();
-  const std::string config = dump(run);
-  if (std::ranges::none_of(run.loggers, writes_metrics_file))
+  if (!run.save.folder && run.save != CheckpointSaverHparams{}) {
+    print_notice("the save_ keys have no effect without save_folder");
+  }
+  run.trainer.settle_name();
+  if (std::ranges::none_of(run.loggers, writes_metrics_file)) {
     run.loggers.push_back(JsonlLogger::with());
+  }
   configure_process_for(run);
   Trainer trainer(assemble(run));
-  emit(run.folder() / "config.yaml", config);
+  const State& state = trainer.state();
+  record_config(run.folder() / "config.yaml", state.config);
 
   const StopOnSignal stop_on_signal(trainer);
+  const Timestamp start = state.timestamp;
   const Stopwatch watch;
   trainer.fit();
   trainer.close();
-  if (!std::isfinite(trainer.state().loss.read())) {
+  if (!std::isfinite(state.loss.read())) {
     print_notice(
         "the loss is not finite, so training has diverged; lower the learning rate, or set "
         "grad_clip_norm");
   }
-  print_summary(trainer.state(), watch.seconds(), run.folder());
+  print_progress(start, state.timestamp, watch.seconds());
+  print_results(state, run);
   return StopOnSignal::exit_status();
 }
 

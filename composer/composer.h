@@ -5,11 +5,13 @@
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/algorithms/label_smoothing.h>
 #include <composer/algorithms/no_op_model.h>
+#include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/callbacks/lr_monitor.h>
 #include <composer/callbacks/speed_monitor.h>
+#include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/datasets/cifar10.h>

@@ -7,9 +7,11 @@
 #include <torch/utils.h>
 
 #include <composer/algorithms/gradient_clipping.h>
+#include <composer/callbacks/checkpoint_saver.h>
 #include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
 #include <composer/trainer/detail/torch_errors.h>
+#include <composer/trainer/starting_point.h>
 
 namespace composer {
 namespace {
@@ -30,6 +32,7 @@ void expand_shorthands(RunHparams& run) {
   if (run.grad_clip_norm > 0) {
     run.algorithms.push_back(GradientClipping::with({ClippingType::norm, run.grad_clip_norm}));
   }
+  if (run.save.folder) run.callbacks.push_back(CheckpointSaver::with(run.save));
   if (std::ranges::count(run.loggers, ProgressBar::info.name, &Choice<Logger>::name) == 0) {
     run.loggers.push_back(ProgressBar::with(run.console));
   }
@@ -77,9 +80,9 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
 }  // namespace
 
 TrainerOptions assemble(RunHparams hparams) {
-  RunHparams run = validated(std::move(hparams));
-  run.trainer.settle();
-  const std::string config = dump(run);
+  RunHparams written = validated(std::move(hparams));
+  written.trainer.settle_name();
+  RunHparams run = written;
   expand_shorthands(run);
 
   // The parts that fail fast come first.
@@ -89,9 +92,12 @@ TrainerOptions assemble(RunHparams hparams) {
                          .callbacks = build_all(run.callbacks, {run.folder()}),
                          .loggers = build_all(run.loggers, {run.folder()}),
                          .device = run.device ? run.device.build()->torch_device : default_device(),
-                         .hparams = run.trainer,
-                         .config = config};
+                         .hparams = run.trainer};
   detail::translate_torch_errors([&] {
+    // The data and the model need the seed, which may be a checkpoint's.
+    settle_start(options);
+    written.trainer = run.trainer = options.hparams;
+    options.config = dump(written);
     open_data(run, options);
     options.model = build_model(run, options);
   });

@@ -6,7 +6,7 @@
 namespace composer {
 
 /// Builds a run's parts: opens its data, initialises its model from the seed, and expands the
-/// shorthand keys into plugins. It writes no file of the run's, and leaves the process as it is.
+/// shorthand keys into plugins. It reads the checkpoint to start from, if there is one.
 COMPOSER_API TrainerOptions assemble(RunHparams hparams);
 
 /// Applies the run's process-wide keys, as the CLI does before it assembles.

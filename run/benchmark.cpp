@@ -35,6 +35,7 @@ void reduce_to_steps(RunHparams& run, int64_t steps) {
   run.val_dataset = {};
   run.evaluators.clear();
   run.loggers.clear();
+  run.drop_savers();
   run.console = {.progress_bar = false, .log_to_console = false};
 
   TrainerHparams& trainer = run.trainer;

@@ -22,12 +22,6 @@ void describe_parts(Schema& s, RunHparams& h) {
 }
 
 void describe_missing_features(Schema& s) {
-  for (const char* key :
-       {"save_folder", "save_filename", "save_latest_filename", "save_artifact_name",
-        "save_latest_artifact_name", "save_overwrite", "save_weights_only", "save_interval",
-        "save_num_checkpoints_to_keep", "autoresume"}) {
-    s.unsupported(key, "this version writes no checkpoints; remove the key");
-  }
   for (const char* key : {"load_object_store", "load_logger_destination"}) {
     s.unsupported(key, "this version reads only local files; download it and set load_path");
   }
@@ -43,6 +37,23 @@ void check_schedule_units(const RunHparams& h) {
   // Whether units convert does not depend on how long an epoch really is.
   const Timeline timeline = h.trainer.timeline(/*batches_per_epoch=*/1000);
   for (const auto& scheduler : h.schedulers) scheduler.build()->multiplier({}, timeline);
+}
+
+void check_saving(Schema& s, const RunHparams& h) {
+  const auto savers = h.savers();
+  s.check(!h.trainer.load.autoresume ||
+              !std::ranges::all_of(savers, &CheckpointSaverHparams::weights_only),
+          "autoresume", "needs whole checkpoints; set save_folder, without save_weights_only");
+  for (const CheckpointSaverHparams& saver : savers) {
+    const std::string label = saver.best_label();
+    const auto has_label = [&](const EvaluatorEntry& entry) {
+      return entry.hparams.label == label;
+    };
+    s.check(!saver.best_metric || (h.val_dataset && label == "eval") ||
+                std::ranges::any_of(h.evaluators, has_label),
+            "save_best_metric",
+            fmt::format("no evaluator is labelled '{}'; add one, or write LABEL/METRIC", label));
+  }
 }
 
 void check_rules(Schema& s, const RunHparams& h) {
@@ -92,12 +103,31 @@ void InertHparams::describe(Schema& s) {
 void RunHparams::describe(Schema& s) {
   describe_parts(s, *this);
   s.mixin(trainer);
+  save.describe_as(s, "save_");
   s.mixin(process);
   s.field("output_dir", output_dir, "The folder that holds each run's folder");
   console.describe_as(s, "console_stream");
   s.mixin(inert);
   describe_missing_features(s);
   check_rules(s, *this);
+  check_saving(s, *this);
+}
+
+std::vector<CheckpointSaverHparams> RunHparams::savers() const {
+  std::vector<CheckpointSaverHparams> found;
+  for (const auto& callback : callbacks) {
+    if (const auto* saver = callback.find<CheckpointSaverHparams>()) found.push_back(*saver);
+  }
+  if (save.folder) found.push_back(save);
+  return found;
+}
+
+void RunHparams::drop_savers() {
+  save = {};
+  std::erase_if(callbacks, [](const Choice<Callback>& callback) {
+    return callback.find<CheckpointSaverHparams>() != nullptr;
+  });
+  trainer.load.autoresume = false;
 }
 
 }  // namespace composer

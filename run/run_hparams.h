@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <composer/callbacks/checkpoint_saver_hparams.h>
 #include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/hparams/choice.h>
 #include <composer/run/device.h>
@@ -43,6 +44,7 @@ struct COMPOSER_API RunHparams {
   std::vector<Choice<Logger>> loggers;
   Choice<Device> device;
   TrainerHparams trainer;
+  CheckpointSaverHparams save;
   ProcessHparams process;
   std::filesystem::path output_dir = "runs";
   ProgressBarHparams console;
@@ -52,6 +54,10 @@ struct COMPOSER_API RunHparams {
 
   /// `<output_dir>/<run_name>`. The name must be settled.
   std::filesystem::path folder() const { return output_dir / trainer.run_name.value(); }
+  /// The settings of all that saves checkpoints: `save_folder`, and any listed saver.
+  std::vector<CheckpointSaverHparams> savers() const;
+  /// Leaves the run with nothing that saves or resumes.
+  void drop_savers();
 };
 
 }  // namespace composer

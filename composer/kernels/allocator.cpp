@@ -46,7 +46,7 @@ class CpuAllocator final : public c10::Allocator {
   AllocatorStatistics statistics() {
     const std::scoped_lock lock(mutex_);
     return {static_cast<int64_t>(in_use_), static_cast<int64_t>(peak_),
-            static_cast<int64_t>(arena_.reserved())};
+            static_cast<int64_t>(arena_.reserved()), options_.limit};
   }
 
   void trim() {

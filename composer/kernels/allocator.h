@@ -22,6 +22,7 @@ struct AllocatorStatistics {
   int64_t peak_in_use = 0;
   /// In use or kept for reuse.
   int64_t reserved = 0;
+  std::optional<int64_t> limit;
 };
 
 /// Serves all CPU tensors of the process from now on. A later call changes the options.

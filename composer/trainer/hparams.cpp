@@ -76,6 +76,8 @@ void check_rules(Schema& s, const TrainerHparams& h) {
               h.max_duration->scaled(h.scale_schedule_ratio).value > 0,
           "scale_schedule_ratio",
           "rounds max_duration down to nothing; raise it, or give max_duration in ba");
+  s.check(h.run_name || !h.load.autoresume, "autoresume",
+          "needs run_name, by which the next start finds this run");
   s.check(h.grad_accum == CountOrAuto{} || !h.device_train_microbatch_size, "grad_accum",
           "says the same as device_train_microbatch_size; set one of them");
   s.check(!h.train_batch_size || *h.train_batch_size < 1 || h.grad_accum.automatic ||
@@ -113,12 +115,14 @@ Timeline TrainerHparams::timeline(std::optional<int64_t> batches_per_epoch) cons
 }
 
 void TrainerHparams::settle() {
-  std::random_device entropy;
-  if (!seed) seed = entropy();
-  if (!run_name) {
-    const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-    run_name = fmt::format("{:%Y%m%d-%H%M%S}-{:04x}", now, entropy() % 0x10000);
-  }
+  if (!seed) seed = std::random_device()();
+  settle_name();
+}
+
+void TrainerHparams::settle_name() {
+  if (run_name) return;
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  run_name = fmt::format("{:%Y%m%d-%H%M%S}-{:04x}", now, std::random_device()() % 0x10000);
 }
 
 void EvaluatorHparams::describe(Schema& s) {

@@ -8,7 +8,7 @@
 #include <composer/base/export.h>
 #include <composer/base/time.h>
 #include <composer/base/timeline.h>
-#include <composer/checkpoint/load_weights.h>
+#include <composer/checkpoint/load_hparams.h>
 #include <composer/core/precision.h>
 #include <composer/data/loader.h>
 #include <composer/hparams/schema.h>
@@ -47,6 +47,7 @@ struct COMPOSER_API TrainerHparams {
   Timeline timeline(std::optional<int64_t> batches_per_epoch) const;
   /// Draws a seed and makes up a run name, where they are unset.
   void settle();
+  void settle_name();
 };
 
 /// How one evaluator runs. What is unset follows the Trainer's hparams.

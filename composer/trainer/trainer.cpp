@@ -12,6 +12,7 @@
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/resume.h>
 #include <composer/trainer/detail/saved_state.h>
 #include <composer/trainer/detail/torch_errors.h>
 
@@ -63,27 +64,32 @@ struct Trainer::Parts {
   std::optional<detail::TrainStep> train_step;
   std::optional<detail::FitLoop> loop;
 
-  explicit Parts(TrainerOptions options) : hparams(validated(options.hparams)) {
+  explicit Parts(TrainerOptions options) {
+    options.hparams = validated(options.hparams);
     check_options(options);
-    hparams.settle();
-    fill_state(options);
+    settle_start(options);
+    hparams = options.hparams;
+    // Taken, so that the memory goes even if the caller keeps the options.
+    const StartingPoint start = std::exchange(*options.starting_point, {.used = true});
+
+    fill_state(options, start);
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
     prepare_model();
-
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
     evaluation.emplace(state, *engine, hparams, options.evaluators);
-    if (!loader) return;
-    Learner& learner = state.learners.emplace_back(
-        options.optimizer.build({.fast_paths = hparams.fast_paths}), std::move(options.schedulers));
-    learner.adopt(state.model->network());
-    learner.schedule(state.timestamp, state.timeline);
-    train_step.emplace(state, *engine, hparams);
-    loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
+    if (loader) {
+      state.learners.emplace_back(options.optimizer.build({.fast_paths = hparams.fast_paths}),
+                                  std::move(options.schedulers));
+      train_step.emplace(state, *engine, hparams);
+      loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
+    }
+    load(start.checkpoint);
   }
 
-  void fill_state(const TrainerOptions& options) {
+  void fill_state(const TrainerOptions& options, const StartingPoint& start) {
     state.run_name = *hparams.run_name;
-    state.run_id = new_run_id();
+    state.start = start.start;
+    state.run_id = start.start == Start::fresh ? new_run_id() : start.checkpoint->info->run_id;
     state.config = options.config.empty() ? dump(hparams) : options.config;
     state.seed = *hparams.seed;
     state.device = options.device ? *options.device : default_device();
@@ -114,16 +120,19 @@ struct Trainer::Parts {
     // Again, for the layers that surgery has added.
     nn::set_fast_paths(state.model->network(), hparams.fast_paths);
     state.model->network().to(state.device);
+  }
 
+  void load(const std::optional<Checkpoint>& checkpoint) {
     engine->fire(Event::before_load);
-    if (hparams.load.load_path) {
-      for (const std::string& text : load_weights(*state.model, hparams.load)) state.notice(text);
-    }
+    for (Learner& learner : state.learners) learner.adopt(state.model->network());
+    if (checkpoint) detail::resume(*checkpoint, hparams.load, stateful_parts(), state);
+    for (Learner& learner : state.learners) learner.schedule(state.timestamp, state.timeline);
     engine->fire(Event::after_load);
   }
 
   detail::StatefulParts stateful_parts() {
-    detail::StatefulParts parts{{"model/", state.model.get()}};
+    detail::StatefulParts parts{{"model/", state.model.get()}, {"evaluation/", &*evaluation}};
+    if (loop) parts["loop/"] = &*loop;
     if (train_step) parts["step/"] = &*train_step;
     const auto add = [&](std::string_view kind, std::string_view name, Stateful& part) {
       int repeat = 0;
@@ -190,9 +199,11 @@ NamedTensors Trainer::save_state() const {
 }
 
 void Trainer::restore_state(const NamedTensors& saved) {
-  state().timestamp = translate_torch_errors(
-      [&] { return detail::restore_parts(parts_->stateful_parts(), saved); });
-  if (parts_->loop) parts_->loop->lose_place();
+  translate_torch_errors([&] {
+    const Timestamp time = detail::saved_time(saved);
+    detail::restore_parts(parts_->stateful_parts(), saved);
+    state().timestamp = time;
+  });
 }
 
 at::Device default_device() {

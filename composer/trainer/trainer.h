@@ -42,16 +42,16 @@ struct TrainerOptions {
   TrainerHparams hparams;
   /// The whole run as YAML, for checkpoints and loggers to record. Empty: the dump of `hparams`.
   std::string config;
-  /// What `load_path` or `autoresume` names, if `settle_start` has already read it.
+  /// What `load_path` or `autoresume` names, if `settle_start` has read it. A Trainer uses it up.
   std::shared_ptr<StartingPoint> starting_point;
 };
 
-/// Runs the event loop over one State. It prints nothing and writes no file; loggers do.
+/// Runs the event loop over one State. It prints nothing and writes no file; plugins do.
 ///
 /// LibTorch's errors come out as Error, with the original nested inside.
 class COMPOSER_API Trainer : public Stateful {
  public:
-  /// Checks the options, fires `init`, and loads `load_path`.
+  /// Checks the options, fires `init`, and loads what `autoresume` or `load_path` names.
   explicit Trainer(TrainerOptions options);
   /// Closes the Trainer.
   ~Trainer() override;

@@ -5,7 +5,7 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
-#include <composer/base/files.h>
+#include <composer/checkpoint/load_hparams.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/metrics/tasks.h>
@@ -25,10 +25,13 @@ struct Loading {
                        {"fc.weight", at::full({4, 3}, 7.0)},
                        {"fc.bias", at::full({4}, 7.0)}};
 
-  std::vector<std::string> load(LoadHparams hparams = {}) {
+  StatePatterns ignored{{}};
+
+  std::vector<std::string> load(const LoadHparams& hparams = {}) {
     write_safetensors(folder / "w", file);
-    if (!hparams.load_path) hparams.load_path = folder / "w";
-    return load_weights(model, hparams);
+    ignored = StatePatterns(hparams.load_ignore_keys);
+    return load_weights(model, read_checkpoint(folder / "w"), hparams.load_strict_model_weights,
+                        ignored);
   }
 
   /// How many of the model's tensors have the file's value.
@@ -42,7 +45,6 @@ struct Loading {
 }  // namespace
 
 TEST_CASE_FIXTURE(Loading, "weights load by name, in any precision") {
-  CHECK(load_weights(model, {}).empty());
   CHECK(loaded() == 0);
   file["fc.bias"] = file["fc.bias"].to(at::kBFloat16);
   CHECK(load({.load_strict_model_weights = true}).empty());
@@ -82,9 +84,9 @@ TEST_CASE_FIXTURE(Loading, "another shape changes nothing until it is ignored") 
   }
 }
 
-TEST_CASE_FIXTURE(Loading, "only a pattern that matches nothing is a notice") {
-  const auto notices = load({.load_ignore_keys = {"fc.*", "fc.bias", "rng"}});
-  CHECK(notices == std::vector<std::string>{"load_ignore_keys: 'rng' matches no tensor"});
+TEST_CASE_FIXTURE(Loading, "only a pattern that matches nothing counts as unused") {
+  load({.load_ignore_keys = {"fc.*", "fc.bias", "head"}});
+  CHECK(ignored.unused() == std::vector<std::string>{"head"});
 }
 
 TEST_CASE_FIXTURE(Loading, "a file of which nothing would load is an error") {
@@ -94,12 +96,8 @@ TEST_CASE_FIXTURE(Loading, "a file of which nothing would load is an error") {
   CHECK(loaded() == 0);
 }
 
-TEST_CASE_FIXTURE(Loading, "other kinds of load_path are explained") {
-  CHECK_FAILS(ConfigError, "is a URL", load({.load_path = "s3://bucket/w.safetensors"}));
-  CHECK_FAILS(ConfigError, "is a folder", load({.load_path = folder.path()}));
-  CHECK_FAILS(DataError, "torch.save", load({.load_path = folder.write("a.pt", "PK\3\4 zip")}));
-  CHECK_FAILS(DataError, "torch.save",
-              load({.load_path = folder.write("b.pt", "\x80\x02\x8a\x0a pickle")}));
-  const std::string in_home = "cannot read " + expand_home("~/no such weights").string();
-  CHECK_FAILS(DataError, in_home.c_str(), load({.load_path = "~/no such weights"}));
+TEST_CASE_FIXTURE(Loading, "a location without weights is explained") {
+  CHECK_FAILS(DataError, "neither a file of weights nor a folder",
+              load_weights(model, folder.path()));
+  CHECK_FAILS(DataError, "absent", load_weights(model, folder / "absent"));
 }

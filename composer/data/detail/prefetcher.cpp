@@ -8,10 +8,8 @@
 #include <mutex>
 #include <utility>
 
-#include <ATen/Parallel.h>
-#include <omp.h>
-
 #include <composer/base/error.h>
+#include <composer/kernels/background_thread.h>
 
 namespace composer::detail {
 namespace {
@@ -47,9 +45,7 @@ struct Prefetcher::Queue {
   bool closed = false;
 
   void work() {
-    // One team of OpenMP threads for each loader thread would crowd out the training step.
-    at::internal::lazy_init_num_threads();
-    omp_set_num_threads(1);
+    run_in_background();
 
     std::unique_lock lock(mutex);
     while (true) {

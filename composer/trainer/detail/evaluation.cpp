@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
 #include <composer/base/stopwatch.h>
 #include <composer/base/text.h>
+#include <composer/checkpoint/checkpoint.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/write_check.h>
 
@@ -182,6 +184,30 @@ void Evaluation::evaluate_batch(Entry& entry, const Batch& batch) {
     entry.scoreboard.add(state_.outputs, state_.batch);
   }
   state_.batch = batch;
+}
+
+NamedTensors Evaluation::save_state() const {
+  NamedTensors saved;
+  for (const Entry& entry : entries_) {
+    saved[entry.label + "/batch"] = at::scalar_tensor(entry.evaluated_at_batch, at::kLong);
+  }
+  for (const auto& [label, scores] : state_.eval_scores) {
+    for (const auto& [name, value] : scores) {
+      saved[fmt::format("{}/scores/{}", label, name)] = at::scalar_tensor(value, at::kDouble);
+    }
+  }
+  return saved;
+}
+
+void Evaluation::restore_state(const NamedTensors& saved) {
+  state_.eval_scores.clear();
+  for (Entry& entry : entries_) {
+    const auto batch = saved.find(entry.label + "/batch");
+    entry.evaluated_at_batch = batch == saved.end() ? -1 : batch->second.item<int64_t>();
+    for (const auto& [name, value] : tensors_under(entry.label + "/scores/", saved)) {
+      state_.eval_scores[entry.label][name] = value.item<double>();
+    }
+  }
 }
 
 void predict(State& state, Engine& engine, const TrainerHparams& hparams,

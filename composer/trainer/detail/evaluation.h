@@ -14,7 +14,7 @@
 
 namespace composer::detail {
 
-class Evaluation {
+class Evaluation : public Stateful {
  public:
   Evaluation(State& state, Engine& engine, const TrainerHparams& hparams,
              const std::vector<Evaluator>& evaluators);
@@ -24,6 +24,10 @@ class Evaluation {
   /// Runs those that are not switched off and have not seen the present weights.
   void run_final();
   std::map<std::string, Scores> run_standalone();
+
+  /// When each evaluator last ran, and its scores.
+  NamedTensors save_state() const override;
+  void restore_state(const NamedTensors& saved) override;
 
  private:
   struct Entry {

@@ -1,5 +1,7 @@
 #include <composer/trainer/detail/fit_loop.h>
 
+#include <ATen/ATen.h>
+
 #include <composer/base/error.h>
 #include <composer/base/stopwatch.h>
 #include <composer/trainer/detail/write_check.h>
@@ -141,6 +143,31 @@ void FitLoop::rule_out_tokens() {
 bool FitLoop::reached_max_duration() const {
   const Time& end = state_.timeline.max_duration;
   return state_.timestamp.in(end.unit) >= end.value;
+}
+
+NamedTensors FitLoop::save_state() const {
+  return {{"batch_size", at::scalar_tensor(*hparams_.train_batch_size, at::kLong)},
+          {"batches_per_epoch",
+           at::scalar_tensor(state_.timeline.batches_per_epoch.value_or(-1), at::kLong)},
+          {"in_iteration", at::scalar_tensor(in_iteration_, at::kBool)},
+          {"loss", at::scalar_tensor(state_.loss.read(), at::kDouble)}};
+}
+
+void FitLoop::restore_state(const NamedTensors& saved) {
+  const NamedTensors own = save_state();
+  for (const auto& [key, unit] :
+       {std::pair{"batch_size", "samples a batch"}, {"batches_per_epoch", "batches an epoch"}}) {
+    const auto then = saved_tensor(saved, key).item<int64_t>();
+    const auto now = own.at(key).item<int64_t>();
+    if (then == now) continue;
+    throw ConfigError(
+        "the saved run had {} {}, and this one has {}, so its times would not fit; change that "
+        "back, or start anew from load_path with load_weights_only",
+        then, unit, now);
+  }
+  in_iteration_ = saved_tensor(saved, "in_iteration").item<bool>();
+  state_.loss = saved_tensor(saved, "loss");
+  lose_place();
 }
 
 }  // namespace composer::detail

@@ -9,16 +9,20 @@
 
 namespace composer::detail {
 
-/// The training loop, a batch at a time. Its position is `state.timestamp` and nothing else.
-class FitLoop {
+/// The training loop, a batch at a time. Its place in the data is `state.timestamp`.
+class FitLoop : public Stateful {
  public:
   FitLoop(State& state, Engine& engine, const TrainerHparams& hparams, Loader& loader,
           TrainStep& train_step, Evaluation& evaluation);
 
   /// Returns whether there is more to train.
   bool step(const Stateful& run);
-  /// Makes the next step find its place in the data again, after an error or a restore.
+  /// Makes the next step find its place in the data again, after an error.
   void lose_place() { reading_ = false; }
+
+  NamedTensors save_state() const override;
+  /// Throws ConfigError if the saved run cut its data into other batches.
+  void restore_state(const NamedTensors& saved) override;
 
  private:
   void advance();

@@ -13,7 +13,7 @@ namespace composer::detail {
 using StatefulParts = std::map<std::string, Stateful*>;
 
 NamedTensors save_parts(const StatefulParts& parts, const Timestamp& time);
-/// Returns the time.
-Timestamp restore_parts(const StatefulParts& parts, const NamedTensors& saved);
+Timestamp saved_time(const NamedTensors& saved);
+void restore_parts(const StatefulParts& parts, const NamedTensors& saved);
 
 }  // namespace composer::detail

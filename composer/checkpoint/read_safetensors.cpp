@@ -1,11 +1,4 @@
-// A file is the header's length (8 bytes), the header, and then the tensors' bytes with no gaps.
-#include <composer/checkpoint/safetensors.h>
-
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <fstream>
-#include <limits>
 #include <set>
 #include <string>
 #include <string_view>
@@ -18,45 +11,16 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
+#include <composer/checkpoint/detail/dtypes.h>
+#include <composer/checkpoint/detail/safetensors_format.h>
+#include <composer/checkpoint/safetensors.h>
 
 namespace composer {
 namespace {
 
-namespace fs = std::filesystem;
+using detail::length_bytes;
+using detail::metadata_key;
 using Json = nlohmann::json;
-
-static_assert(std::endian::native == std::endian::little, "the format is little-endian");
-
-constexpr std::string_view metadata_key = "__metadata__";
-constexpr int64_t length_bytes = sizeof(uint64_t);
-
-struct Dtype {
-  std::string_view name;
-  at::ScalarType type;
-};
-
-/// In the order that tensors are written. The widest come first, so that a reader that maps the
-/// file finds every tensor aligned.
-constexpr auto dtypes = std::to_array<Dtype>({
-    {"U64", at::kUInt64},
-    {"I64", at::kLong},
-    {"F64", at::kDouble},
-    {"C64", at::kComplexFloat},
-    {"F32", at::kFloat},
-    {"U32", at::kUInt32},
-    {"I32", at::kInt},
-    {"BF16", at::kBFloat16},
-    {"F16", at::kHalf},
-    {"U16", at::kUInt16},
-    {"I16", at::kShort},
-    {"F8_E4M3", at::kFloat8_e4m3fn},
-    {"F8_E5M2", at::kFloat8_e5m2},
-    {"I8", at::kChar},
-    {"U8", at::kByte},
-    {"BOOL", at::kBool},
-});
 
 /// What the header says of one tensor. The offsets count from the end of the header.
 struct Entry {
@@ -69,13 +33,7 @@ struct Entry {
 
 class Reader {
  public:
-  explicit Reader(const fs::path& path) : path_(path.string()) {
-    std::error_code error;
-    unread_ = static_cast<int64_t>(fs::file_size(path, error));
-    if (error) throw DataError("cannot read {}: {}", path_, error.message());
-    file_.open(path, std::ios::binary);
-    if (!file_) throw DataError("cannot read {}: {}", path_, system_reason());
-  }
+  explicit Reader(Input& file) : file_(&file), path_(file.name()), unread_(file.size()) {}
 
   NamedTensors read() {
     std::vector<Entry> entries = parse_header(read_header());
@@ -94,9 +52,7 @@ class Reader {
   }
 
   void read_bytes(void* target, int64_t count) {
-    if (!file_.read(static_cast<char*>(target), count)) {
-      throw DataError("cannot read {}: {}", path_, file_.eof() ? "it shrank" : system_reason());
-    }
+    file_->read(file_->size() - unread_, {static_cast<char*>(target), static_cast<size_t>(count)});
     unread_ -= count;
   }
 
@@ -163,8 +119,8 @@ class Reader {
     const auto field = entry.find("dtype");
     if (field == entry.end() || !field->is_string()) throw damaged("'{}' has no dtype", name);
     const auto dtype_name = field->get<std::string>();
-    const auto* dtype = std::ranges::find(dtypes, dtype_name, &Dtype::name);
-    if (dtype == dtypes.end()) {
+    const detail::Dtype* dtype = detail::find_dtype(dtype_name);
+    if (dtype == nullptr) {
       throw DataError("'{}' in {} has the dtype '{}', which is not supported; save it as F32", name,
                       path_, dtype_name);
     }
@@ -180,17 +136,10 @@ class Reader {
       throw damaged("'{}' has {} dimensions, and the limit is {}", entry.name, entry.shape.size(),
                     max_safetensors_dimensions);
     }
-    // The strides of an empty tensor must not overflow either, so zeros count as ones at first.
-    auto bytes = static_cast<int64_t>(at::elementSize(entry.type));
-    for (const int64_t size : entry.shape) {
-      if (size > std::numeric_limits<int64_t>::max() / bytes) {
-        throw damaged("the shape {} of '{}' is too large", entry.shape, entry.name);
-      }
-      bytes *= std::max<int64_t>(size, 1);
-    }
-    if (std::ranges::count(entry.shape, 0) > 0) bytes = 0;
+    const auto bytes = detail::count_bytes(entry.shape, entry.type);
+    if (!bytes) throw damaged("the shape {} of '{}' is too large", entry.shape, entry.name);
     if (bytes != entry.end - entry.begin) {
-      throw damaged("'{}' needs {} bytes for its shape {}, but has {}", entry.name, bytes,
+      throw damaged("'{}' needs {} bytes for its shape {}, but has {}", entry.name, *bytes,
                     entry.shape, entry.end - entry.begin);
     }
   }
@@ -221,79 +170,17 @@ class Reader {
     return tensor;
   }
 
+  Input* file_;
   std::string path_;
-  std::ifstream file_;
-  int64_t unread_ = 0;
+  int64_t unread_;
 };
-
-const Dtype* dtype_of(const at::Tensor& tensor) {
-  const auto* found = std::ranges::find(dtypes, tensor.scalar_type(), &Dtype::type);
-  return found == dtypes.end() ? nullptr : found;
-}
-
-/// Why a file cannot hold this tensor, or nothing.
-std::string obstacle(const std::string& name, const at::Tensor& tensor) {
-  if (name == metadata_key) return "the format reserves that name";
-  if (!tensor.defined() || tensor.is_meta()) return "it has no values";
-  if (tensor.layout() != at::kStrided) return "it is not dense";
-  if (tensor.dim() > max_safetensors_dimensions) return "it has too many dimensions";
-  if (dtype_of(tensor) != nullptr) return {};
-  return fmt::format("the format has no dtype {}", c10::toString(tensor.scalar_type()));
-}
-
-std::string quote(const fs::path& path, const std::string& name) {
-  try {
-    return Json(name).dump();
-  } catch (const Json::exception&) {
-    throw DataError("cannot write {:?} to {}: the name is not UTF-8", name, path.string());
-  }
-}
-
-using OrderedTensors = std::vector<std::pair<std::string, at::Tensor>>;
-
-/// Padded so that the data behind it is aligned.
-std::string make_header(const fs::path& path, const OrderedTensors& tensors) {
-  // Hugging Face's loaders look for this mark.
-  std::string header = fmt::format(R"({{"{}":{{"format":"pt"}})", metadata_key);
-  size_t position = 0;
-  for (const auto& [name, tensor] : tensors) {
-    header += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                          quote(path, name), dtype_of(tensor)->name, fmt::join(tensor.sizes(), ","),
-                          position, position + tensor.nbytes());
-    position += tensor.nbytes();
-  }
-  header += '}';
-  header.resize((header.size() + length_bytes - 1) / length_bytes * length_bytes, ' ');
-  if (std::ssize(header) > max_safetensors_header_bytes) {
-    throw DataError("cannot write {}: its header would pass the limit of {}; split the tensors",
-                    path.string(), ByteSize{max_safetensors_header_bytes}.to_string());
-  }
-  return header;
-}
 
 }  // namespace
 
-NamedTensors read_safetensors(const fs::path& path) { return Reader(path).read(); }
+NamedTensors read_safetensors(Input& file) { return Reader(file).read(); }
 
-void write_safetensors(const fs::path& path, const NamedTensors& tensors) {
-  OrderedTensors dense;
-  for (const auto& [name, tensor] : tensors) {
-    if (const std::string reason = obstacle(name, tensor); !reason.empty()) {
-      throw DataError("cannot write '{}' to {}: {}", name, path.string(), reason);
-    }
-    dense.emplace_back(name, tensor.detach().resolve_conj().resolve_neg().cpu().contiguous());
-  }
-  std::ranges::stable_sort(dense, {}, [](const auto& item) { return dtype_of(item.second); });
-
-  const std::string header = make_header(path, dense);
-  const auto length = std::bit_cast<std::array<char, length_bytes>>(uint64_t{header.size()});
-  const auto file = store_for(path)->create(path);
-  file->write({length.data(), length.size()});
-  file->write(header);
-  for (const auto& [name, tensor] : dense) {
-    file->write({static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()});
-  }
-  file->finish();
+NamedTensors read_safetensors(const std::filesystem::path& path) {
+  return read_safetensors(*open_file(path));
 }
 
 }  // namespace composer

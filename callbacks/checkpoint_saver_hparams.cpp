@@ -1,0 +1,106 @@
+#include <composer/callbacks/checkpoint_saver_hparams.h>
+
+#include <composer/base/name_pattern.h>
+#include <composer/base/store.h>
+
+namespace composer {
+namespace {
+
+/// `Accuracy`, `eval/Accuracy` and `metrics/eval/Accuracy` all give the last.
+std::string score_key(const std::string& metric) {
+  if (metric.starts_with("metrics/")) return metric;
+  return (metric.find('/') == std::string::npos ? "metrics/eval/" : "metrics/") + metric;
+}
+
+void check_plain(const std::string& name) {
+  if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
+    throw ConfigError("'{}' must be a name without slashes, and must not start with a dot", name);
+  }
+}
+
+void check_filename(const CheckpointSaverHparams& h) {
+  const std::string first = fill_name(h.filename, {.time = Timestamp{}});
+  check_plain(first);
+  if (first == h.latest_filename || (h.best_metric && first == "best")) {
+    throw ConfigError("'{}' is the name of a pointer; choose another", first);
+  }
+  const bool repeats = first == fill_name(h.filename, {.time = Timestamp{.batch = 1, .sample = 1}});
+  if (repeats && (h.best_metric || h.keep_interval_duration)) {
+    throw ConfigError("would give a kept checkpoint's name to a later one; add {{batch}} to it");
+  }
+  if (repeats && is_url(h.folder.value_or(""))) {
+    throw ConfigError("needs {{batch}}, because an object store cannot replace a folder safely");
+  }
+}
+
+}  // namespace
+
+void CheckpointSaverHparams::describe_as(Schema& s, std::string_view prefix) {
+  const auto key = [&](std::string_view name) { return fmt::format("{}{}", prefix, name); };
+  s.field(key("folder"), folder,
+          fmt::format("Where checkpoints go: a path, or an s3:// or gs:// URL. Unset: {}",
+                      prefix.empty() ? "checkpoints in the run's folder" : "none are saved"));
+  s.field(key("filename"), filename, "The name of each checkpoint's own folder");
+  s.field(key("latest_filename"), latest_filename, "The name of the pointer at the newest");
+  s.field("save_interval", save_interval,
+          "How often to save, also as wall-clock time such as 30m; 0 for only at the end")
+      .bare_unit(TimeUnit::epoch)
+      .at_least(0);
+  s.field(key("overwrite"), overwrite,
+          "Start even if the folder holds other checkpoints, and replace those of the same names");
+  s.field(key("weights_only"), weights_only, "Save the model alone, which cannot be resumed");
+  s.field(key("ignore_keys"), ignore_keys, "Patterns of what to leave out, as in load_ignore_keys");
+  s.field(key("snapshot_limit"), snapshot_limit,
+          "Larger state is not copied, and training waits while it is written. Unset: half the "
+          "free memory");
+
+  s.field(key("num_checkpoints_to_keep"), num_checkpoints_to_keep,
+          "How many of the newest to keep; -1 for all")
+      .at_least(-1);
+  s.field(key("keep_interval_duration"), keep_interval_duration,
+          "Also keep one for good this often, such as 12h")
+      .bare_unit(TimeUnit::second)
+      .at_least(0);
+  s.field(key("best_metric"), best_metric,
+          "Also save and keep the best by this metric: Accuracy, or LABEL/Accuracy");
+  s.field(key("best_comp"), best_comp,
+          "Which way is better. Unset: less for a loss, error, entropy or perplexity");
+
+  const std::string_view uploads = "checkpoints go straight to the folder, which may be a URL";
+  s.field(key("artifact_name"), artifact_name, "The name of an upload").no_effect(uploads);
+  s.field(key("latest_artifact_name"), latest_artifact_name, "The name of the newest upload")
+      .no_effect(uploads);
+  s.field(key("metrics"), metrics, "Save the metrics' states")
+      .no_effect("the latest scores are always saved");
+
+  s.check(num_checkpoints_to_keep != 0, key("num_checkpoints_to_keep"),
+          "would delete every checkpoint; use -1 to keep all");
+  s.check(!keep_interval_duration || keep_interval_duration->unit == TimeUnit::second,
+          key("keep_interval_duration"), "must be wall-clock time, such as 12h, 90m or 1h30m");
+  s.check(best_metric || !best_comp, key("best_comp"),
+          fmt::format("has nothing to compare; set {}", key("best_metric")));
+  s.check(key("folder"), [&] { fill_name(folder.value_or(""), {}); });
+  s.check(key("filename"), [&] { check_filename(*this); });
+  s.check(key("latest_filename"),
+          [&] { check_plain(fill_name(latest_filename.value_or("latest"), {})); });
+}
+
+std::string CheckpointSaverHparams::best_label() const {
+  const std::string key = score_key(best_metric.value_or(""));
+  const size_t begin = key.find('/') + 1;
+  return key.substr(begin, key.rfind('/') - begin);
+}
+
+Retention CheckpointSaverHparams::retention() const {
+  Retention retention{.newest = num_checkpoints_to_keep};
+  if (keep_interval_duration && keep_interval_duration->value > 0) {
+    retention.permanent_seconds = static_cast<int64_t>(keep_interval_duration->value);
+  }
+  if (best_metric) {
+    retention.best_score = score_key(*best_metric);
+    retention.lower_is_better = comparison_for(*best_metric, best_comp) == Comparison::less;
+  }
+  return retention;
+}
+
+}  // namespace composer

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <composer/base/byte_size.h>
+#include <composer/base/export.h>
+#include <composer/callbacks/comparison.h>
+#include <composer/checkpoint/retention.h>
+#include <composer/hparams/schema.h>
+
+namespace composer {
+
+/// Also the run's top-level `save_*` keys.
+struct COMPOSER_API CheckpointSaverHparams {
+  std::optional<std::string> folder;
+  std::string filename = "ep{epoch}-ba{batch}";
+  std::optional<std::string> latest_filename = "latest";
+  Time save_interval = 1_ep;
+  bool overwrite = false;
+  bool weights_only = false;
+  std::vector<std::string> ignore_keys;
+  std::optional<ByteSize> snapshot_limit;
+
+  int64_t num_checkpoints_to_keep = -1;
+  std::optional<Time> keep_interval_duration;
+  std::optional<std::string> best_metric;
+  std::optional<Comparison> best_comp;
+
+  std::optional<std::string> artifact_name;
+  std::optional<std::string> latest_artifact_name;
+  bool metrics = false;
+
+  void describe(Schema& s) { describe_as(s, ""); }
+  void describe_as(Schema& s, std::string_view prefix);
+
+  /// The evaluator that `best_metric` names.
+  std::string best_label() const;
+  Retention retention() const;
+
+  bool operator==(const CheckpointSaverHparams&) const = default;
+};
+
+}  // namespace composer

@@ -1,0 +1,33 @@
+#include <fmt/format.h>
+
+#include <composer/base/files.h>
+#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/safetensors.h>
+#include <composer/cli/command_line.h>
+
+namespace composer::cli {
+
+int export_weights(const Registry& registry, const Words& words) {
+  const CommandLine line(
+      "export", "Writes the model's weights, under their PyTorch names, as a safetensors file.",
+      {{"output", "The file to write", Option::Value::required, "FILE", 'o'}}, words, "CHECKPOINT");
+  if (line.print_help(registry)) return 0;
+  const std::string source = expand_home(line.operand());
+  const std::string output = expand_home(line.value("output").value_or(""));
+  if (!display_location(output).ends_with(".safetensors")) {
+    throw ConfigError("export writes a safetensors file; give --output NAME.safetensors");
+  }
+
+  const Checkpoint checkpoint = read_checkpoint(source, {.weights_only = true});
+  const NamedTensors weights = tensors_under(model_prefix, checkpoint.tensors);
+  if (is_url(output) && store_for(output)->open(output, {})) {
+    throw DataError("{} exists already; remove it, or choose another name",
+                    display_location(output));
+  }
+  make_room_for(output);
+  write_safetensors(output, weights);
+  fmt::print("Wrote {} tensors to {}\n", weights.size(), display_location(output));
+  return 0;
+}
+
+}  // namespace composer::cli

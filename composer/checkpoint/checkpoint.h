@@ -1,0 +1,51 @@
+// Reads and writes one checkpoint: a folder, at a path or URL, of safetensors files and a manifest.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <composer/base/export.h>
+#include <composer/base/store.h>
+#include <composer/checkpoint/manifest.h>
+#include <composer/core/stateful.h>
+
+namespace composer {
+
+/// Sets the model's tensors apart from the rest of a run's state.
+inline constexpr std::string_view model_prefix = "model/";
+
+struct Checkpoint {
+  /// As messages show it.
+  std::string location;
+  /// Unset for a bare file of weights.
+  std::optional<CheckpointInfo> info;
+  /// On the CPU, under the names of `Trainer::save_state`.
+  NamedTensors tensors;
+};
+
+struct ReadOptions {
+  /// Reads and verifies only the model's tensors.
+  bool weights_only = false;
+  Progress progress;
+};
+
+/// The checkpoint's folder that the location is or leads to: it may be a pointer such as `latest`,
+/// or the folder that holds `latest`. Unset if it is any other file. Throws if nothing is there.
+COMPOSER_API std::optional<std::string> find_checkpoint(const std::string& location);
+
+/// Reads what `find_checkpoint` finds, or else a file of safetensors or of `torch.save`. It runs no
+/// code. Throws DamagedCheckpoint if a checksum does not match.
+COMPOSER_API Checkpoint read_checkpoint(const std::string& location,
+                                        const ReadOptions& options = {});
+
+COMPOSER_API Manifest read_manifest(const std::string& folder);
+
+/// Writes the files, with the manifest last. The tensors are not copied whole.
+COMPOSER_API void write_checkpoint(const std::string& folder, const CheckpointInfo& info,
+                                   const NamedTensors& tensors);
+
+/// The tensors whose names start with the prefix, without it.
+COMPOSER_API NamedTensors tensors_under(std::string_view prefix, const NamedTensors& tensors);
+
+}  // namespace composer

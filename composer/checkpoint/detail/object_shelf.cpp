@@ -1,0 +1,53 @@
+// An object store cannot rename. A checkpoint is written in place, and exists once its manifest
+// does.
+#include <utility>
+
+#include <composer/base/store.h>
+#include <composer/checkpoint/detail/claim.h>
+#include <composer/checkpoint/detail/layout.h>
+#include <composer/checkpoint/detail/shelf.h>
+
+namespace composer::detail {
+namespace {
+
+class ObjectShelf : public Shelf {
+ public:
+  explicit ObjectShelf(std::string url)
+      : url_(std::move(url)), store_(store_for(url_)), claim_(url_) {}
+
+  std::vector<std::string> names() override { return store_->list(url_); }
+
+  std::string begin(const std::string& name) override {
+    remove(name);
+    return join_location(url_, name);
+  }
+  void commit(const std::string& /*name*/) override { claim_.check(); }
+  void abandon(const std::string& name) override { remove(name); }
+
+  void remove(const std::string& name) override {
+    claim_.check();
+    const std::string folder = join_location(url_, name);
+    for (const std::string_view file : checkpoint_files) {
+      store_->remove(join_location(folder, file));
+    }
+  }
+
+  void point(const std::string& pointer, const std::string& name) override {
+    const auto file = store_->create(join_location(url_, pointer));
+    file->write(pointer_text(name));
+    file->finish();
+  }
+
+ private:
+  std::string url_;
+  std::shared_ptr<Store> store_;
+  Claim claim_;
+};
+
+}  // namespace
+
+std::unique_ptr<Shelf> open_object_shelf(const std::string& url) {
+  return std::make_unique<ObjectShelf>(url);
+}
+
+}  // namespace composer::detail

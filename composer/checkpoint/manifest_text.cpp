@@ -1,0 +1,77 @@
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include <composer/checkpoint/detail/dtypes.h>
+#include <composer/checkpoint/detail/manifest_fields.h>
+#include <composer/checkpoint/detail/time_counters.h>
+#include <composer/checkpoint/manifest.h>
+
+namespace composer {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string compact(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json to_json(const CheckpointInfo& info) {
+  Json time;
+  detail::for_each_counter(info.time, [&](const char* name, auto value) { time[name] = value; });
+  return {{"format", detail::manifest_format},
+          {"format_version", checkpoint_format_version},
+          {"run_name", info.run_name},
+          {"run_id", info.run_id},
+          {"seed", info.seed},
+          {"time", time},
+          {"scores", info.scores},
+          {"saved_at", info.saved_at},
+          {"sequence", info.sequence},
+          {"permanent", info.permanent},
+          {"weights_only", info.weights_only},
+          {"hparams", info.hparams}};
+}
+
+Json to_json(const Manifest::File& file) {
+  return {{"bytes", file.bytes}, {"crc32c", fmt::format("{:08x}", file.crc32c)}};
+}
+
+Json to_json(const Manifest::Tensor& tensor) {
+  Json pieces = Json::array();
+  for (const auto& [file, key, offset, shape] : tensor.pieces) {
+    pieces.push_back({{"file", file}, {"key", key}, {"offset", offset}, {"shape", shape}});
+  }
+  const detail::Dtype* dtype = detail::find_dtype(tensor.dtype);
+  if (dtype == nullptr) throw Error("a checkpoint cannot hold {}", c10::toString(tensor.dtype));
+  return {{"dtype", dtype->name}, {"shape", tensor.shape}, {"pieces", pieces}};
+}
+
+/// An entry to a line, so that the file can be read and searched.
+template <class Entries>
+void append_table(std::string& text, std::string_view key, const Entries& entries) {
+  text += fmt::format("  \"{}\": {{", key);
+  std::string_view separator;
+  for (const auto& [name, entry] : entries) {
+    text += fmt::format("{}\n    {}: {}", separator, compact(name), compact(to_json(entry)));
+    separator = ",";
+  }
+  text += "\n  },\n";
+}
+
+}  // namespace
+
+std::string manifest_text(const Manifest& manifest) {
+  std::string text = "{\n";
+  const Json info = to_json(manifest.info);
+  for (const auto& item : info.items()) {
+    text += fmt::format("  \"{}\": {},\n", item.key(), compact(item.value()));
+  }
+  append_table(text, "files", manifest.files);
+  append_table(text, "tensors", manifest.tensors);
+  text += "  ";
+  return fmt::format("{}\"{}\": \"{}\"\n}}\n", text, detail::manifest_checksum_key,
+                     detail::checksum_text(text));
+}
+
+}  // namespace composer

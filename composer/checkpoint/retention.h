@@ -1,0 +1,38 @@
+// Which of a run's checkpoints stay. Manifests are the only record, so a restart forgets nothing.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/checkpoint/manifest.h>
+
+namespace composer {
+
+struct SavedCheckpoint {
+  /// Within its folder.
+  std::string name;
+  CheckpointInfo info;
+};
+
+/// Each function takes one run's checkpoints, oldest first.
+struct COMPOSER_API Retention {
+  /// How many of the newest to keep, or -1 for all.
+  int64_t newest = -1;
+  /// One is kept for good whenever this many seconds have passed since the last such one.
+  std::optional<int64_t> permanent_seconds;
+  /// The score whose best checkpoint is kept, or empty.
+  std::string best_score;
+  bool lower_is_better = false;
+
+  bool is_permanent(std::span<const SavedCheckpoint> earlier, int64_t saved_at) const;
+  /// The first of those with the best score, or null.
+  const SavedCheckpoint* best(std::span<const SavedCheckpoint> saved) const;
+  /// The names of those that may go.
+  std::vector<std::string> expired(std::span<const SavedCheckpoint> saved) const;
+};
+
+}  // namespace composer

@@ -1,0 +1,88 @@
+#include <composer/trainer/starting_point.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include <composer/base/byte_size.h>
+#include <composer/base/files.h>
+#include <composer/base/stopwatch.h>
+#include <composer/checkpoint/save_folder.h>
+#include <composer/checkpoint/state_patterns.h>
+
+namespace composer {
+namespace {
+
+Progress report_downloads(const Notify& notify) {
+  constexpr double interval_seconds = 5;
+  return [notify, since_report = Stopwatch()](int64_t done, int64_t total) mutable {
+    if (since_report.seconds() < interval_seconds) return;
+    since_report.lap();
+    notify(fmt::format("downloaded {}{}", format_bytes(done),
+                       total > 0 ? " of " + format_bytes(total) : ""));
+  };
+}
+
+/// The furthest checkpoint of any callback that saves.
+std::optional<Checkpoint> read_own(const TrainerOptions& options, const ReadOptions& reading,
+                                   const Notify& notify) {
+  bool saves = false;
+  std::optional<Checkpoint> furthest;
+  const auto batch_of = [](const std::optional<Checkpoint>& checkpoint) {
+    return checkpoint && checkpoint->info ? checkpoint->info->time.batch : -1;
+  };
+  for (const auto& callback : options.callbacks) {
+    auto* source = dynamic_cast<ResumeSource*>(callback.get());
+    if (source == nullptr || !source->can_resume()) continue;
+    saves = true;
+    auto newest = source->read_newest(options.hparams.run_name.value(), reading, notify);
+    if (batch_of(newest) > batch_of(furthest)) furthest = std::move(newest);
+  }
+  if (!saves) {
+    throw ConfigError("autoresume needs whole checkpoints to resume from; add a checkpoint_saver");
+  }
+  return furthest;
+}
+
+StartingPoint find_start(const TrainerOptions& options, const Notify& notify) {
+  const LoadHparams& load = options.hparams.load;
+  ReadOptions reading{.progress = load.load_progress_bar ? report_downloads(notify) : Progress()};
+  if (load.autoresume) {
+    if (auto own = read_own(options, reading, notify)) return {std::move(own), Start::autoresumed};
+  }
+  if (!load.load_path) return {};
+
+  reading.weights_only = load.load_weights_only;
+  StartingPoint point{read_checkpoint(expand_home(*load.load_path), reading)};
+  const std::string clock = "time/batch";
+  if (point.checkpoint->tensors.contains(clock) &&
+      !StatePatterns(load.load_ignore_keys).pick(clock)) {
+    point.start = Start::loaded;
+  }
+  return point;
+}
+
+bool keeps_seed(const StartingPoint& point, const LoadHparams& load) {
+  return point.start == Start::autoresumed ||
+         !(load.load_weights_only || StatePatterns(load.load_ignore_keys).pick("rng"));
+}
+
+}  // namespace
+
+void settle_start(TrainerOptions& options) {
+  if (!options.starting_point || options.starting_point->used) {
+    const Notify notify = [&](std::string_view text) {
+      for (const auto& logger : options.loggers) logger->notice(text);
+    };
+    options.starting_point = std::make_shared<StartingPoint>(find_start(options, notify));
+  }
+  const StartingPoint& point = *options.starting_point;
+  TrainerHparams& hparams = options.hparams;
+  if (!hparams.seed && point.checkpoint && point.checkpoint->info &&
+      keeps_seed(point, hparams.load)) {
+    hparams.seed = point.checkpoint->info->seed;
+  }
+  hparams.settle();
+}
+
+}  // namespace composer

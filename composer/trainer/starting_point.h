@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include <composer/base/export.h>
+#include <composer/checkpoint/checkpoint.h>
+#include <composer/trainer/trainer.h>
+
+namespace composer {
+
+struct StartingPoint {
+  std::optional<Checkpoint> checkpoint;
+  Start start = Start::fresh;
+  /// A Trainer has taken the checkpoint, so another must read it again.
+  bool used = false;
+};
+
+/// Reads what `autoresume` or `load_path` names, and settles the seed and the run's name. A seed
+/// that is unset becomes the checkpoint's. The Trainer does this itself; call it first only if the
+/// model or the data needs that seed.
+COMPOSER_API void settle_start(TrainerOptions& options);
+
+}  // namespace composer
