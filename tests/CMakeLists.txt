@@ -27,7 +27,8 @@ foreach(folder base hparams)
 endforeach()
 composer_tests(report PRIVATE composer_report)
 foreach(folder kernels core nn optim metrics data checkpoint trainer)
-  composer_tests(${folder} TORCH PRIVATE composer::engine hwy::hwy nlohmann_json::nlohmann_json)
+  composer_tests(${folder} TORCH
+    PRIVATE composer::engine Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
 endforeach()
 composer_tests(datasets TORCH PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive)
 foreach(folder algorithms callbacks models run parity cli)
@@ -35,6 +36,7 @@ foreach(folder algorithms callbacks models run parity cli)
 endforeach()
 
 add_dependencies(test_cli composer)
+add_dependencies(test_run composer)
 
 composer_sources(examples "${PROJECT_SOURCE_DIR}/examples")
 foreach(source ${examples})
@@ -43,5 +45,7 @@ foreach(source ${examples})
   add_test(NAME examples/${name} COMMAND ${name})
 endforeach()
 
-composer_program(trainer_overhead TORCH
-  SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/trainer_overhead.cpp" PRIVATE composer::composer)
+foreach(name save_pause trainer_overhead)
+  composer_program(${name} TORCH
+    SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/${name}.cpp" PRIVATE composer::composer)
+endforeach()

@@ -1,7 +1,3 @@
-#include <chrono>
-#include <csignal>
-#include <thread>
-
 #include <nlohmann/json.hpp>
 
 #include <composer/checkpoint/safetensors.h>
@@ -27,7 +23,11 @@ TEST_CASE_FIXTURE(Workspace, "a run leaves a config that repeats it, and loses n
   CHECK(run({"train", "-f", "runs/a/config.yaml"}).status == 0);
   CHECK(read("runs/a/metrics.jsonl") == metrics);
   CHECK(read("runs/a/metrics.1.jsonl") == metrics);
-  CHECK(read("runs/a/config.yaml") == read("runs/a/config.1.yaml"));
+  CHECK(!exists(path() / "runs/a/config.1.yaml"));
+
+  const std::string config = read("runs/a/config.yaml");
+  CHECK(run({"-f", "run.yaml", "--run_name", "a"}).status == 0);
+  CHECK(read("runs/a/config.1.yaml") == config);
 }
 
 TEST_CASE_FIXTURE(Workspace, "validating, dumping and templates train nothing") {
@@ -91,16 +91,4 @@ TEST_CASE_FIXTURE(Workspace, "eval and predict use the weights at load_path") {
   CHECK(read_safetensors(path() / "p.safetensors")
             .at("logits")
             .allclose(trainer.predict(options.evaluators[0].data).at("logits")));
-}
-
-TEST_CASE_FIXTURE(Workspace, "SIGTERM finishes the batch and the log, and exits with 143") {
-  const ComposerProcess process(path(), {"-f", "run.yaml", "--max_duration=1e9ba", "--run_name=a"});
-  for (int tries = 0; tries < 6000 && !exists(path() / "runs/a/metrics.jsonl"); ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  ::kill(process.id(), SIGTERM);
-  const Outcome outcome = process.wait();
-  CHECK(outcome.status == 143);
-  CHECK(outcome.out == Contains("Stopped after"));
-  CHECK(read("runs/a/metrics.jsonl").ends_with("}\n"));
 }

@@ -81,7 +81,7 @@ TEST_CASE("a write into a view of the synthetic pool is an error, and one into a
 TEST_CASE("rules that span keys are checked when the file loads") {
   CHECK_FAILS(ConfigError, "needs a scheduler", run_of("scale_schedule_ratio: 2"));
   CHECK_FAILS(ConfigError, "more than train_batch_size", run_of("grad_accum: 9"));
-  CHECK_FAILS(ConfigError, "writes no checkpoints", run_of("save_folder: out"));
+  CHECK_FAILS(ConfigError, "needs run_name", run_of("autoresume: true"));
   CHECK_FAILS(ConfigError, "set them on that logger", run_of("loggers: [progress_bar]"));
   CHECK_FAILS(ConfigError, "inside output_dir", run_of("run_name: ../up"));
   CHECK_FAILS(ConfigError, "10sp",

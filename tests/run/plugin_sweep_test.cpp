@@ -9,6 +9,8 @@
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 
+#include <tests/cli/composer_process.h>
+#include <tests/cli/resuming.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -52,21 +54,59 @@ void for_each_plugin(const std::function<void(const RunHparams&)>& check) {
   }
 }
 
+/// Two runs may not share a folder.
+TrainerOptions assemble_apart(RunHparams run) {
+  static int runs = 0;
+  run.output_dir /= std::to_string(++runs);
+  return assemble(run);
+}
+
+/// Trains once, and then three times more from ever later checkpoints, each in a new process.
+void check_restarts(RunHparams run) {
+  const TemporaryFolder folder;
+  run.output_dir = folder.path();
+  run.process.num_threads = 1;
+  run.save = {.folder = folder / "saved", .filename = "{batch}", .save_interval = 1_ba};
+  run.trainer.load.autoresume = true;
+  // A second saver's folder would keep the later checkpoints, and the run would go on from those.
+  for (auto& callback : run.callbacks) {
+    if (auto* saver = callback.find<CheckpointSaverHparams>()) saver->weights_only = true;
+  }
+  const std::string file = folder.write("run.yaml", dump(run));
+  const auto train = [&] {
+    const Outcome outcome = ComposerProcess(folder.path(), {"-f", file}).wait();
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    return outcome.err;
+  };
+  train();
+  const int64_t end = read_manifest(folder / "saved/latest").info.time.batch;
+  std::filesystem::copy(folder / "saved" / std::to_string(end), folder / "straight");
+
+  // Inside an epoch, at its end, and inside the next.
+  for (const int64_t batch : {1, 4, 6}) {
+    for (int64_t later = batch + 1; later <= end; ++later) {
+      std::filesystem::remove_all(folder / "saved" / std::to_string(later));
+    }
+    CHECK(train() == doctest::Contains(fmt::format("/{0}, at batch {0}", batch).c_str()));
+  }
+  CHECK(differences(folder / "saved", folder / "straight") == "");
+}
+
 }  // namespace
 
 TEST_CASE("every plugin's dump loads back to the same run") {
   for_each_plugin([](const RunHparams& run) {
     const RunHparams again = load<RunHparams>(builtin_registry(), {.text = dump(run)}).hparams;
     CHECK(dump(again) == dump(run));
-    CHECK(trained_weights(assemble(again)).equal(trained_weights(assemble(run))));
+    CHECK(trained_weights(assemble_apart(again)).equal(trained_weights(assemble_apart(run))));
   });
 }
 
 TEST_CASE("every plugin resumes bit for bit") {
   for_each_plugin([](const RunHparams& run) {
-    Trainer first(assemble(run));
+    Trainer first(assemble_apart(run));
     for (int i = 0; i < 3; ++i) first.step();
-    Trainer second(assemble(run));
+    Trainer second(assemble_apart(run));
     second.restore_state(first.save_state());
     first.fit();
     second.fit();
@@ -78,6 +118,31 @@ TEST_CASE("every plugin gives the same update in microbatches") {
   for_each_plugin([](const RunHparams& run) {
     RunHparams split = run;
     split.trainer.device_train_microbatch_size = CountOrAuto{4};
-    CHECK(trained_weights(assemble(split)).allclose(trained_weights(assemble(run)), 1e-5, 1e-5));
+    CHECK(trained_weights(assemble_apart(split))
+              .allclose(trained_weights(assemble_apart(run)), 1e-5, 1e-5));
   });
+}
+
+TEST_CASE("with every plugin, three restarts in new processes equal one straight run") {
+  for_each_plugin(check_restarts);
+}
+
+TEST_CASE("with every model, three restarts in new processes equal one straight run") {
+  const std::map<std::string_view, std::string_view> keys{
+      {"resnet", "model_name: resnet18"},
+      {"resnet_cifar", "model_name: resnet_20"},
+      {"sequential",
+       "layers: [conv2d: {out_channels: 4, kernel_size: 3}, batch_norm, dropout, flatten, "
+       "linear]"}};
+  const Registry registry = builtin_registry();
+  for (const PluginInfo& model : registry.plugins("model")) {
+    CAPTURE(model.name);
+    const std::string yaml = fmt::format(
+        "model: {{{}: {{{}}}}}\n"
+        "train_dataset: {{synthetic: {{total_dataset_size: 8, data_shape: [3, 32, 32],\n"
+        "                              num_classes: 3}}}}\n"
+        "max_duration: 7ba\ntrain_batch_size: 2\nrun_name: sweep\n",
+        model.name, keys.contains(model.name) ? keys.at(model.name) : "");
+    check_restarts(load<RunHparams>(registry, {.text = yaml}).hparams);
+  }
 }

@@ -55,7 +55,8 @@ void FitLoop::start_fit() {
   engine_.fire(Event::fit_start);
   // Surgery may have changed the parameters.
   for (Learner& learner : state_.learners) learner.adopt(state_.model->network());
-  state_.log("rank_zero_seed", state_.seed);
+  // A run's log is the same however often it resumes.
+  if (state_.start != Start::autoresumed) state_.log("rank_zero_seed", state_.seed);
   train_step_.start();
   fitting_ = true;
 }

@@ -49,7 +49,7 @@ TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams
 void TrainStep::start() {
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
   const int64_t size = microbatch_size(*hparams_.train_batch_size);
-  state_.log("trainer/device_train_microbatch_size", size);
+  if (state_.start != Start::autoresumed) state_.log("trainer/device_train_microbatch_size", size);
   if (size < *hparams_.train_batch_size && state_.model->loss_couples_samples()) {
     state_.notice("this model's loss compares samples, so microbatching changes its result");
   }

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <thread>
+
+#include <composer/base/error.h>
+#include <composer/base/stopwatch.h>
+#include <composer/checkpoint/checkpoint.h>
+
+namespace composer::test {
+
+inline void wait_until(const std::function<bool()>& condition) {
+  for (const Stopwatch watch; !condition();) {
+    if (watch.seconds() > 120) throw Error("waited two minutes in vain");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+/// 0 if the file is missing.
+inline uintmax_t size_of(const std::filesystem::path& file) {
+  std::error_code error;
+  const uintmax_t size = file_size(file, error);
+  return error ? 0 : size;
+}
+
+/// The names of the tensors in which two checkpoints differ. Clock readings are left out.
+inline std::string differences(const std::string& one, const std::string& other) {
+  const NamedTensors a = read_checkpoint(one).tensors;
+  const NamedTensors b = read_checkpoint(other).tensors;
+  NamedTensors all = a;
+  all.insert(b.begin(), b.end());
+  std::string names;
+  for (const auto& [name, tensor] : all) {
+    const bool same = a.contains(name) && b.contains(name) && b.at(name).equal(tensor);
+    if (!same && name.find("seconds") == std::string::npos) names += name + ' ';
+  }
+  return names;
+}
+
+}  // namespace composer::test
