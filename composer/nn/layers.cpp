@@ -8,6 +8,7 @@
 
 #include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
+#include <composer/kernels/convolution.h>
 #include <composer/kernels/linear.h>
 
 namespace composer::nn {
@@ -44,8 +45,12 @@ Conv2d::Conv2d(const Conv2dOptions& conv_options) : options(conv_options) {
 }
 
 at::Tensor Conv2d::forward(const at::Tensor& input) {
-  return at::conv2d(input, weight, bias, options.stride, options.padding, options.dilation,
-                    options.groups);
+  if (!fast_paths()) {
+    return at::conv2d(input, weight, bias, options.stride, options.padding, options.dilation,
+                      options.groups);
+  }
+  return kernels::conv2d(input, weight, bias,
+                         {options.stride, options.padding, options.dilation, options.groups});
 }
 
 void Conv2d::set_fast_paths(bool enabled) {
