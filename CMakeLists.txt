@@ -21,13 +21,32 @@ find_package(ZLIB REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(Arrow QUIET)
 
 include(cmake/targets.cmake)
 include(cmake/embed.cmake)
 
 composer_library(config
   FOLDERS composer/base composer/hparams
-  PRIVATE yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json)
+  PRIVATE yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+composer_library(download
+  FOLDERS stores/download
+  PRIVATE composer::config CURL::libcurl)
+
+# Components, which nothing links: a run loads one when it meets a URL.
+composer_library(http_store
+  FOLDERS stores/http
+  PRIVATE composer::config composer::download)
+set(components composer_http_store)
+if(Arrow_FOUND)
+  composer_library(object_store
+    FOLDERS stores/object
+    PRIVATE composer::config Arrow::arrow_shared)
+  list(APPEND components composer_object_store)
+else()
+  message(STATUS "Apache Arrow was not found, so this build has no s3:// or gs://")
+endif()
 
 composer_library(engine TORCH
   FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
@@ -43,12 +62,13 @@ composer_library(plugins TORCH
 composer_library(datasets TORCH
   FOLDERS datasets
   PUBLIC composer::engine
-  PRIVATE ZLIB::ZLIB LibArchive::LibArchive CURL::libcurl OpenSSL::Crypto)
+  PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto)
 
 composer_library(run TORCH
   FOLDERS run
   PUBLIC composer::plugins composer::datasets)
 add_library(composer::composer ALIAS composer_run)
+add_dependencies(composer_run ${components})
 
 file(GLOB report_assets CONFIGURE_DEPENDS cli/report/assets/*)
 composer_embed(report_assets.h ${report_assets})

@@ -1,4 +1,5 @@
 find_package(doctest REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS SSL)
 
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest composer_headers)
@@ -26,6 +27,9 @@ foreach(folder base hparams)
   composer_tests(${folder} PRIVATE composer::config nlohmann_json::nlohmann_json)
 endforeach()
 composer_tests(report PRIVATE composer_report)
+composer_library(other_version FOLDERS components)
+composer_tests(stores PRIVATE composer::config OpenSSL::SSL)
+add_dependencies(test_stores composer_other_version ${components})
 foreach(folder kernels core nn optim metrics data checkpoint trainer)
   composer_tests(${folder} TORCH
     PRIVATE composer::engine Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)

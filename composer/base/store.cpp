@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include <composer/base/detail/local_store.h>
+#include <composer/base/detail/remote_stores.h>
 #include <composer/base/error.h>
 
 namespace composer {
@@ -34,9 +35,7 @@ std::string Input::read_text(int64_t offset, int64_t count) {
 }
 
 std::shared_ptr<Store> store_for(const std::string& location) {
-  if (!is_url(location)) return detail::local_store();
-  throw ConfigError("{} is a URL; download the file, and give its path",
-                    display_location(location));
+  return is_url(location) ? detail::remote_store(location) : detail::local_store();
 }
 
 std::unique_ptr<Input> open_file(const std::string& location, const Progress& progress) {

@@ -23,9 +23,9 @@ ENGINE = (
 )
 PLUGINS = ("algorithms", "callbacks", "datasets", "models")
 # A folder may include itself and the layers before its own.
-LAYERS = (*((folder,) for folder in ENGINE), PLUGINS, ("run",), ("cli",))
+LAYERS = (*((folder,) for folder in ENGINE), ("stores",), PLUGINS, ("run",), ("cli",))
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
-WITHOUT_LIBTORCH = ("base", "hparams")
+WITHOUT_LIBTORCH = ("base", "hparams", "stores")
 LIBTORCH = ("ATen", "c10", "torch")
 UMBRELLA = "composer/composer.h"
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

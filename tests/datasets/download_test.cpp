@@ -1,7 +1,5 @@
 #include <chrono>
-#include <cstdlib>
 #include <filesystem>
-#include <optional>
 #include <string>
 
 #include <composer/base/error.h>
@@ -13,6 +11,7 @@
 
 #include <tests/datasets/helpers.h>
 #include <tests/datasets/loopback_server.h>
+#include <tests/support/scoped_variable.h>
 
 #include <tests/support/test.h>
 
@@ -23,20 +22,6 @@ namespace fs = std::filesystem;
 
 /// From the test suite of RFC 1321.
 constexpr const char* md5_of_abc = "900150983cd24fb0d6963f7d28e17f72";
-
-/// Sets an environment variable for as long as it lives.
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    ::setenv(name, value.c_str(), 1);
-  }
-  ~ScopedVariable() { old_ ? ::setenv(name_, old_->c_str(), 1) : ::unsetenv(name_); }
-
- private:
-  const char* name_;
-  std::optional<std::string> old_;
-};
 
 /// A dataset of two images, with the checksums of its own files.
 struct TinyMnist {
