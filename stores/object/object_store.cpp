@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 #include <tuple>
 
 #include <arrow/filesystem/filesystem.h>
@@ -20,8 +21,17 @@ namespace {
 
 using arrow::fs::FileType;
 
+/// What differs between Arrow's filesystems.
+struct Service {
+  Connection (*connect)(const std::string& bucket_url);
+  bool can_abort;
+  /// Whether a listing shows a folder that no object marks.
+  bool lists_implied_folders;
+};
+
 /// One request about one object or folder.
 struct Target : Request {
+  Service service;
   arrow::fs::FileSystem* client;
   std::string bucket;
   /// `BUCKET/KEY`
@@ -44,6 +54,7 @@ struct Target : Request {
   arrow::Result<arrow::fs::FileInfoVector> entries_of(const std::string& folder) const {
     arrow::fs::FileSelector selector;
     selector.base_dir = folder;
+    selector.recursive = !service.lists_implied_folders;
     selector.allow_not_found = true;
     return client->GetFileInfo(selector);
   }
@@ -51,9 +62,7 @@ struct Target : Request {
 
 class ObjectStore : public Store {
  public:
-  using Connect = Connection (*)(const std::string& bucket_url);
-
-  ObjectStore(Connect connect, bool can_abort) : connect_(connect), can_abort_(can_abort) {}
+  explicit ObjectStore(Service service) : service_(service) {}
 
   std::unique_ptr<Input> open(const std::string& url, const Progress& progress) override {
     const Target target = locate("read", url);
@@ -66,16 +75,20 @@ class ObjectStore : public Store {
   std::unique_ptr<Output> create(const std::string& url) override {
     const Target target = locate("write", url);
     return object_output(target.location,
-                         target.value_of(target.client->OpenOutputStream(target.path)), can_abort_);
+                         target.value_of(target.client->OpenOutputStream(target.path)),
+                         service_.can_abort);
   }
 
   std::vector<std::string> list(const std::string& url) override {
     const Target target = locate("list", url);
     const auto entries = target.value_of(target.entries_of(target.path));
     if (entries.empty()) target.check_bucket();
-    std::vector<std::string> names(entries.size());
-    std::ranges::transform(entries, names.begin(), &arrow::fs::FileInfo::base_name);
-    return names;
+    std::set<std::string> names;
+    for (const arrow::fs::FileInfo& entry : entries) {
+      const std::string inside = entry.path().substr(target.path.size() + 1);
+      names.insert(inside.substr(0, inside.find('/')));
+    }
+    return {names.begin(), names.end()};
   }
 
   void remove(const std::string& url) override {
@@ -108,22 +121,23 @@ class ObjectStore : public Store {
     }
     const std::scoped_lock lock(mutex_);
     auto& client = clients_[bucket_url];
-    if (!client) client = request.value_of(connect_(bucket_url));
-    return {request, client.get(), bucket, path};
+    if (!client) client = request.value_of(service_.connect(bucket_url));
+    return {request, service_, client.get(), bucket, path};
   }
 
-  Connect connect_;
-  bool can_abort_;
+  Service service_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<arrow::fs::FileSystem>> clients_;
 };
 
 void add_object_stores([[maybe_unused]] Extensions& extensions) {
 #ifdef ARROW_S3
-  extensions.stores["s3"] = std::make_shared<ObjectStore>(connect_to_s3, /*can_abort=*/true);
+  extensions.stores["s3"] = std::make_shared<ObjectStore>(
+      Service{.connect = connect_to_s3, .can_abort = true, .lists_implied_folders = true});
 #endif
 #ifdef ARROW_GCS
-  extensions.stores["gs"] = std::make_shared<ObjectStore>(connect_to_gcs, /*can_abort=*/false);
+  extensions.stores["gs"] = std::make_shared<ObjectStore>(
+      Service{.connect = connect_to_gcs, .can_abort = false, .lists_implied_folders = false});
 #endif
 }
 
