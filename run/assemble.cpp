@@ -82,6 +82,9 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
 TrainerOptions assemble(RunHparams hparams) {
   RunHparams written = validated(std::move(hparams));
   written.trainer.settle_name();
+  if (const auto store = std::exchange(written.load_object_store, std::nullopt)) {
+    written.trainer.load.load_path = store->url_of(*written.trainer.load.load_path);
+  }
   RunHparams run = written;
   expand_shorthands(run);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <composer/base/store.h>
+
 namespace composer {
 namespace {
 
@@ -22,9 +24,7 @@ void describe_parts(Schema& s, RunHparams& h) {
 }
 
 void describe_missing_features(Schema& s) {
-  for (const char* key : {"load_object_store", "load_logger_destination"}) {
-    s.unsupported(key, "this version reads only local files; download it and set load_path");
-  }
+  s.unsupported("load_logger_destination", "loggers hold no checkpoints; give load_path as a URL");
   s.unsupported("profiler", "this version has no profiler; composer bench times a step's phases");
   s.unsupported("deepspeed_config", "this version trains in one process; remove the key");
 }
@@ -81,6 +81,9 @@ void check_rules(Schema& s, const RunHparams& h) {
           "them on that logger");
   s.check(!trainer.run_name || stays_inside_its_folder(*trainer.run_name), "run_name",
           "must name a folder inside output_dir; use output_dir to go elsewhere");
+  s.check(!h.load_object_store || (trainer.load.load_path && !is_url(*trainer.load.load_path)),
+          "load_object_store",
+          "needs load_path, as an object's name and not a URL; set it, or remove this key");
   if (trainer.max_duration) s.check("schedulers", [&h] { check_schedule_units(h); });
 }
 
@@ -103,6 +106,7 @@ void InertHparams::describe(Schema& s) {
 void RunHparams::describe(Schema& s) {
   describe_parts(s, *this);
   s.mixin(trainer);
+  s.field("load_object_store", load_object_store, "Where load_path is; an s3:// URL says the same");
   save.describe_as(s, "save_");
   s.mixin(process);
   s.field("output_dir", output_dir, "The folder that holds each run's folder");

@@ -9,6 +9,7 @@
 #include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/hparams/choice.h>
 #include <composer/run/device.h>
+#include <composer/run/load_object_store.h>
 #include <composer/trainer/process.h>
 #include <composer/trainer/trainer.h>
 
@@ -44,6 +45,7 @@ struct COMPOSER_API RunHparams {
   std::vector<Choice<Logger>> loggers;
   Choice<Device> device;
   TrainerHparams trainer;
+  std::optional<LoadObjectStore> load_object_store;
   CheckpointSaverHparams save;
   ProcessHparams process;
   std::filesystem::path output_dir = "runs";

@@ -40,6 +40,7 @@ foreach(folder algorithms callbacks models run parity cli)
 endforeach()
 
 add_dependencies(test_cli composer)
+target_link_libraries(test_cli PRIVATE OpenSSL::SSL)
 add_dependencies(test_run composer)
 
 composer_sources(examples "${PROJECT_SOURCE_DIR}/examples")
