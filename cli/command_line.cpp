@@ -113,7 +113,7 @@ CommandLine::CommandLine(const std::string& command, const std::string& summary,
   }
   const Words own = extract_options(options, rest_, has_operands);
   if (const auto flag = std::ranges::find_if(rest_, is_flag); has_operands && flag != rest_.end()) {
-    throw ConfigError("{} has no option {}\n{}", command, *flag, help_);
+    throw ConfigError("{} has no option '{}'\n{}", command, *flag, help_);
   }
   std::vector<const char*> arguments{"composer"};
   for (const std::string& word : own) arguments.push_back(word.c_str());
@@ -147,7 +147,10 @@ int CommandLine::integer(const std::string& name, int fallback) const {
 }
 
 const Words& CommandLine::operands() const {
-  if (rest_.empty()) throw ConfigError("{} is missing\n{}", operand_names_, help_);
+  if (rest_.empty()) {
+    throw ConfigError("no {} was given\n{}",
+                      to_lower(operand_names_.substr(0, operand_names_.find('.'))), help_);
+  }
   return rest_;
 }
 

@@ -3,7 +3,8 @@
 Stock is the fastest of MosaicML's Composer, Lightning and a bare PyTorch loop. Tuned is that loop
 with channels-last and a fused optimizer, or under torch.compile if that is asked for and faster.
 `loader` times batches alone, against PyTorch's DataLoader. `startup` times a new process that
-trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop.
+trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop. `save` is how long
+training stands still for a checkpoint of resnet50: the mean of a run's first saves.
 """
 
 import argparse
@@ -29,7 +30,8 @@ STEPS = {
     "resnet50": (2, 2),
     "loader": (3, 20),
 }
-WORKLOADS = (*STEPS, "startup", "overhead")
+WORKLOADS = (*STEPS, "startup", "overhead", "save")
+SAVES = 3
 DEFAULT_WORKLOADS = ("mlp", "mnist", "resnet20", "resnet50", "loader")
 PEERS = ("composer", "lightning", "bare", "tuned")
 
@@ -81,6 +83,8 @@ class Comparison:
     def _contenders(self, workload: str) -> list[str]:
         if workload == "loader":
             return ["ours", "dataloader"]
+        if workload == "save":
+            return ["ours", "composer_saving"]
         return ["ours", *self._options.peers, *(["compiled"] if self._options.compile else [])]
 
     def _request(self, workload: str, warmup: int, steps: int) -> Request:
@@ -90,12 +94,18 @@ class Comparison:
     def _measure(self, name: str, workload: str) -> Sample:
         if workload == "startup":
             return contenders.start_up(name, self._request("mnist", warmup=0, steps=1))
+        if workload == "save":
+            request = self._request("resnet50", warmup=0, steps=self._options.steps or SAVES)
+            return contenders.save_ours(request) if name == "ours" else self._ask(name, request)
         warmup, steps = STEPS[workload]
         options = self._options
         request = self._request(workload, options.warmup or warmup, options.steps or steps)
         if name == "ours":
             key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"
             return contenders.bench_ours(request, key)
+        return self._ask(name, request)
+
+    def _ask(self, name: str, request: Request) -> Sample:
         if name not in self._peers:
             self._peers[name] = Peer(name)
             self._cleanup.callback(self._peers[name].close)
@@ -132,7 +142,8 @@ def _print(results: dict[str, Any]) -> None:
 
 def main() -> None:
     options = _parse_arguments()
-    targets = ["composer", *(["trainer_overhead"] if "overhead" in options.workloads else [])]
+    programs = {"overhead": "trainer_overhead", "save": "save_pause"}
+    targets = {programs.get(workload, "composer") for workload in options.workloads}
     try:
         release = {**os.environ, "PRESET": "release"}
         subprocess.run([ROOT / "scripts/build", *targets], env=release, check=True)

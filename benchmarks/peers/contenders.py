@@ -7,6 +7,7 @@ import tempfile
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -15,6 +16,7 @@ PROGRAMS = ROOT / "build/release/bin"
 # Each peer is a function of its name, in this module.
 _MODULES = {
     "composer": "run_composer",
+    "composer_saving": "run_composer",
     "lightning": "run_lightning",
     "bare": "run_pytorch",
     "tuned": "run_pytorch",
@@ -60,6 +62,13 @@ def bench_ours(request: Request, key: str) -> Sample:
     flags = ("--json", "--warmup", request.warmup, "--steps", request.steps, "--repeats", 1)
     report = json.loads(_run_ours("bench", request, *flags))
     return Sample(report[key], report["peak_rss_mb"])
+
+
+def save_ours(request: Request) -> Sample:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ("--save_folder", folder, "--num_threads", request.threads)
+        pauses = run_program(PROGRAMS / "save_pause", request.steps, request.file, *flags)
+    return Sample(mean(json.loads(pauses)))
 
 
 class Peer:

@@ -10,7 +10,7 @@ from peers.contenders import Sample
 # A ratio is taken against the fastest peer of a group.
 GROUPS = {
     "stock": ("composer", "lightning", "bare", "dataloader"),
-    "composer": ("composer",),
+    "composer": ("composer", "composer_saving"),
     "tuned": ("tuned", "compiled"),
 }
 

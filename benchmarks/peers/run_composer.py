@@ -1,7 +1,11 @@
-"""MosaicML's Composer, with logging, progress bars and checkpoints off.
+"""MosaicML's Composer, with logging and progress bars off.
 
 Its tutorials wrap a network in ComposerClassifier, which also tracks the training accuracy.
 """
+
+import tempfile
+import time
+from statistics import mean
 
 from composer import Callback, Trainer
 from composer.models import ComposerClassifier
@@ -17,7 +21,34 @@ class _Clock(Callback):
         self._workload.step_done()
 
 
+class _PauseClock(Callback):
+    """Times the stretch from the end of each batch to the fetch of the next."""
+
+    def __init__(self) -> None:
+        self.pauses_ms: list[float] = []
+        self._batch_end: float | None = None
+
+    def batch_end(self, *_: object) -> None:
+        self._batch_end = time.perf_counter()
+
+    def before_dataloader(self, *_: object) -> None:
+        if self._batch_end is not None:
+            self.pauses_ms.append(1e3 * (time.perf_counter() - self._batch_end))
+            self._batch_end = None
+
+
 def composer(workload: Workload) -> None:
+    _fit(workload, _Clock(workload))
+
+
+def composer_saving(workload: Workload) -> float:
+    clock = _PauseClock()
+    with tempfile.TemporaryDirectory() as folder:
+        _fit(workload, clock, save_folder=folder, save_interval="1ba")
+    return mean(clock.pauses_ms)
+
+
+def _fit(workload: Workload, clock: Callback, **saving: str) -> None:
     model = ComposerClassifier(workload.model(), num_classes=workload.classes)
     Trainer(
         model=model,
@@ -25,7 +56,8 @@ def composer(workload: Workload) -> None:
         optimizers=workload.optimizer(model),
         max_duration="1ep",
         device="cpu",
-        callbacks=[_Clock(workload)],
+        callbacks=[clock],
         progress_bar=False,
         log_to_console=False,
+        **saving,
     ).fit()

@@ -24,12 +24,12 @@ def _peak_rss_mb() -> float:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-def _measure(run: Callable[[Workload], None], request: dict[str, Any]) -> dict[str, Any]:
+def _measure(run: Callable[[Workload], float | None], request: dict[str, Any]) -> dict[str, Any]:
+    """`run` returns milliseconds if it times something other than whole steps."""
     try:
         torch.set_num_threads(request["threads"])
         workload = Workload(Path(request["file"]), request["warmup"], request["steps"])
-        run(workload)
-        return {"ms": workload.ms_per_step(), "peak_rss_mb": _peak_rss_mb()}
+        return {"ms": run(workload) or workload.ms_per_step(), "peak_rss_mb": _peak_rss_mb()}
     except Exception:
         return {"error": traceback.format_exc()}
 

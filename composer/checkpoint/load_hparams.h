@@ -21,6 +21,7 @@ struct COMPOSER_API LoadHparams {
   bool autoresume = false;
 
   void describe(Schema& s);
+  bool operator==(const LoadHparams&) const = default;
 };
 
 }  // namespace composer

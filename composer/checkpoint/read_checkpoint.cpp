@@ -1,4 +1,5 @@
 #include <exception>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <utility>
@@ -120,6 +121,13 @@ bool is_web_page(Input& file) {
   return start == "<!DOC" || start == "<!doc" || start == "<html" || start == "<?xml";
 }
 
+/// A live run may move `latest` between the reading of one file and the next.
+std::string behind_link(const std::string& location) {
+  std::error_code error;
+  const std::filesystem::path target = std::filesystem::read_symlink(location, error);
+  return error ? location : (parent_location(location) / target).string();
+}
+
 std::optional<Found> look_at(const std::string& location, const Progress& progress) {
   std::exception_ptr refusal;
   try {
@@ -134,7 +142,9 @@ std::optional<Found> look_at(const std::string& location, const Progress& progre
     refusal = std::current_exception();
   }
   try {
-    if (open_if_there(join_location(location, detail::manifest_file))) return Found{location};
+    if (open_if_there(join_location(location, detail::manifest_file))) {
+      return Found{behind_link(location)};
+    }
   } catch (const DataError&) {
     if (!refusal) throw;
   }

@@ -70,11 +70,12 @@ bool keeps_seed(const StartingPoint& point, const LoadHparams& load) {
 }  // namespace
 
 void settle_start(TrainerOptions& options) {
-  if (!options.starting_point || options.starting_point->used) {
+  if (!options.starting_point || options.starting_point->read_for != options.hparams.load) {
     const Notify notify = [&](std::string_view text) {
       for (const auto& logger : options.loggers) logger->notice(text);
     };
     options.starting_point = std::make_shared<StartingPoint>(find_start(options, notify));
+    options.starting_point->read_for = options.hparams.load;
   }
   const StartingPoint& point = *options.starting_point;
   TrainerHparams& hparams = options.hparams;

@@ -11,8 +11,8 @@ namespace composer {
 struct StartingPoint {
   std::optional<Checkpoint> checkpoint;
   Start start = Start::fresh;
-  /// A Trainer has taken the checkpoint, so another must read it again.
-  bool used = false;
+  /// The settings that it was read for. Unset once a Trainer has used it up.
+  std::optional<LoadHparams> read_for;
 };
 
 /// Reads what `autoresume` or `load_path` names, and settles the seed and the run's name. A seed

@@ -70,7 +70,7 @@ struct Trainer::Parts {
     settle_start(options);
     hparams = options.hparams;
     // Taken, so that the memory goes even if the caller keeps the options.
-    const StartingPoint start = std::exchange(*options.starting_point, {.used = true});
+    const StartingPoint start = std::exchange(*options.starting_point, {});
 
     fill_state(options, start);
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));

@@ -91,8 +91,8 @@ TEST_CASE_FIXTURE(Workspace, "eval, inspect and export take a checkpoint") {
 
   write("saved/a/ep1-ba8/state.safetensors", "");
   CHECK(run({"inspect", "saved/a/ep1-ba8", "--verify"}).status == 1);
-  CHECK(run({"inspect"}).err == Contains("CHECKPOINT is missing"));
-  CHECK(run({"inspect", "saved/a", "--verfy"}).err == Contains("no option --verfy"));
+  CHECK(run({"inspect"}).err == Contains("no checkpoint was given"));
+  CHECK(run({"inspect", "saved/a", "--verfy"}).err == Contains("no option '--verfy'"));
   CHECK(run({"export", "saved/a", "-o", "w.onnx"}).status == 2);
 }
 
