@@ -27,6 +27,7 @@ LAYERS = (*((folder,) for folder in ENGINE), ("stores",), PLUGINS, ("run",), ("c
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
 WITHOUT_LIBTORCH = ("base", "hparams", "stores")
 LIBTORCH = ("ATen", "c10", "torch")
+GENERATED = "embedded/"
 UMBRELLA = "composer/composer.h"
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
@@ -38,7 +39,7 @@ def fault(folder: str, header: str) -> str | None:
         return f"{folder} must build without LibTorch"
     if top in (*RANK, "tests"):
         return "the product includes only its own headers, as <composer/...>"
-    if top != "composer":
+    if top != "composer" or rest.startswith(GENERATED):
         return None
     target = rest.partition("/")[0]
     if header == UMBRELLA:
