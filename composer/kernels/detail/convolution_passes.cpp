@@ -90,12 +90,11 @@ ConvolutionPass::ConvolutionPass(const Convolution& convolution, Result result,
   const int64_t workers = std::clamp<int64_t>(
       layers_ * rows * depth_ * columns_ / least_multiplies_per_worker, 1, most_workers);
   // Take the split in which a worker packs the fewest rows and columns.
-  int64_t fewest = std::numeric_limits<int64_t>::max();
+  int64_t least = std::numeric_limits<int64_t>::max();
   for (int64_t groups = 1; groups <= std::min(workers, columns_ / panel_width); ++groups) {
-    const int64_t packed =
-        (slices_per_group(groups) * rows * groups / workers) + (columns_ / groups);
-    if (workers % groups == 0 && packed < fewest) {
-      fewest = packed;
+    const int64_t cost = (slices_per_group(groups) * rows * groups / workers) + (columns_ / groups);
+    if (workers % groups == 0 && cost < least) {
+      least = cost;
       groups_ = groups;
     }
   }

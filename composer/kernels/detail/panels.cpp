@@ -75,6 +75,13 @@ class Tile {
     }
   }
 
+  /// The same for each column of a panel, and as many packed rows.
+  HWY_INLINE void add_panel(const float* panel, int64_t stride, const float* rows,
+                            const Panels& right) {
+    HWY_UNROLL(4)
+    for (int i = 0; i < panel_width; ++i) add(panel + i, stride, rows + (i * panel_width), right);
+  }
+
   HWY_INLINE void store(bool accumulate) const {
     HWY_UNROLL(8)
     for (int r = 0; r < Rows; ++r) {
@@ -136,10 +143,7 @@ void multiply(Panels left, Panels right, Panels result, const Upcoming& upcoming
           const float* panel = left_top + (row * left.row_stride);
           for (int64_t k = 0; k < depth; k += panel_width, panel += left.panel_stride) {
             prefetcher.step();
-            HWY_UNROLL(4)
-            for (int i = 0; i < panel_width; ++i) {
-              tile.add(panel + i, left.row_stride, strip + ((k + i) * panel_width), right);
-            }
+            tile.add_panel(panel, left.row_stride, strip + (k * panel_width), right);
           }
           tile.store(first > 0);
         };
