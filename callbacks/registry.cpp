@@ -1,27 +1,68 @@
 #include <composer/callbacks/registry.h>
 
+#include <composer/callbacks/activation_monitor.h>
 #include <composer/callbacks/checkpoint_saver.h>
+#include <composer/callbacks/early_stopper.h>
+#include <composer/callbacks/export_for_inference.h>
+#include <composer/callbacks/grad_monitor.h>
+#include <composer/callbacks/image_visualizer.h>
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/callbacks/lr_monitor.h>
+#include <composer/callbacks/memory_monitor.h>
+#include <composer/callbacks/nan_monitor.h>
+#include <composer/callbacks/norm_monitor.h>
+#include <composer/callbacks/optimizer_monitor.h>
+#include <composer/callbacks/profiler.h>
+#include <composer/callbacks/runtime_estimator.h>
 #include <composer/callbacks/speed_monitor.h>
+#include <composer/callbacks/system_metrics_monitor.h>
+#include <composer/callbacks/threshold_stopper.h>
 
 namespace composer {
+namespace {
+
+void explain_missing_callbacks(Registry& registry) {
+  const auto explain = [&](std::string_view name, std::string_view reason) {
+    registry.add_unsupported(Callback::kind, name, reason);
+  };
+  explain("free_outputs", "outputs are freed before each forward pass, and no sooner; remove it");
+  explain("generate", "no model here generates text; remove it");
+  explain("load_checkpoint", "loading is the Trainer's job; set load_path");
+  explain("memory_snapshot", "it needs Python's CUDA tools; use memory_monitor or the profiler");
+  explain("mlperf", "this version writes no MLPerf logs; threshold_stopper stops at a target");
+  explain("oom_observer", "it needs Python's CUDA tools; use memory_monitor or the profiler");
+}
+
+}  // namespace
 
 void register_callbacks(Registry& registry) {
+  registry.add<ActivationMonitor>();
   registry.add<CheckpointSaver>();
+  registry.add<EarlyStopper>();
+  registry.add<ExportForInference>();
+  registry.add<GradMonitor>();
+  registry.add<ImageVisualizer>();
   registry.add<LRMonitor>();
+  registry.add<MemoryMonitor>();
+  registry.add<NaNMonitor>();
+  registry.add<NormMonitor>();
+  registry.add<OptimizerMonitor>();
+  registry.add<Profiler>();
+  registry.add<RuntimeEstimator>();
   registry.add<SpeedMonitor>();
+  registry.add<SystemMetricsMonitor>();
+  registry.add<ThresholdStopper>();
+
+  registry.add<CyclicSchedule>();
+  registry.add<JsonTraceHandler>();
 
   registry.add<InMemoryLogger>();
   registry.add<JsonlLogger>();
   registry.add<ProgressBar>();
 
-  for (const char* name : {"early_stopper", "export_for_inference", "grad_monitor",
-                           "image_visualizer", "memory_monitor", "mlperf", "threshold_stopper"}) {
-    registry.add_unsupported(Callback::kind, name, "this version lacks it; remove it");
-  }
+  explain_missing_callbacks(registry);
   for (const char* name : {"file", "object_store", "tensorboard", "wandb"}) {
     registry.add_unsupported(Logger::kind, name, "this version lacks it; use jsonl");
   }

@@ -1,31 +1,30 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <deque>
+#include <memory>
+#include <optional>
 
-#include <composer/base/enum_names.h>
+#include <composer/callbacks/clock_unit.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
 namespace composer {
 
-enum class ClockUnit : uint8_t { seconds, minutes, hours, days };
-
-constexpr auto enum_names(ClockUnit /*tag*/) {
-  return std::to_array<EnumName<ClockUnit>>({{"seconds", ClockUnit::seconds},
-                                             {"minutes", ClockUnit::minutes},
-                                             {"hours", ClockUnit::hours},
-                                             {"days", ClockUnit::days}});
+namespace detail {
+class WorkMeter;
 }
 
 struct SpeedMonitorHparams {
   int window_size = 100;
+  std::optional<double> gpu_flops_available;
   ClockUnit time_unit = ClockUnit::hours;
 
   void describe(Schema& s) {
     s.field("window_size", window_size, "Rates cover this many batches, and start after them")
         .at_least(1);
+    s.field("gpu_flops_available", gpu_flops_available,
+            "The peak FLOPs a second of one device, GPU or CPU, for throughput/device/mfu")
+        .above(0);
     s.field("time_unit", time_unit, "The unit of time/train, time/val and time/total");
   }
 };
@@ -33,18 +32,28 @@ struct SpeedMonitorHparams {
 class COMPOSER_API SpeedMonitor : public Plugin<SpeedMonitor, Callback, SpeedMonitorHparams> {
  public:
   static constexpr PluginInfo info{"speed_monitor", "Logs throughput/* and the time spent"};
-  using Plugin::Plugin;
+  explicit SpeedMonitor(const SpeedMonitorHparams& settings = {});
+  ~SpeedMonitor() override;
 
   void on(Event event, State& state) override;
+  void close(State& state) override;
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 
  private:
-  void log_rates(State& state) const;
+  struct Reading {
+    Timestamp time;
+    double flops;
+  };
+
+  void log_rates(State& state);
+  void log_utilisation(State& state, double flops_per_second);
   void log_times(State& state) const;
 
-  std::deque<Timestamp> window_;
+  std::unique_ptr<detail::WorkMeter> work_;
+  std::deque<Reading> window_;
   double eval_seconds_ = 0;
+  bool asked_for_peak_ = false;
 };
 
 }  // namespace composer

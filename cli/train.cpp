@@ -75,7 +75,7 @@ void print_results(const State& state, const RunHparams& run) {
   fmt::print("  loss/train/total  {:.4f}\n", state.loss.read());
   for (const auto& [label, scores] : state.eval_scores) {
     for (const auto& [name, value] : scores) {
-      fmt::print("  metrics/{}/{}  {:.4f}\n", label, name, value);
+      if (!std::isnan(value)) fmt::print("  metrics/{}/{}  {:.4f}\n", label, name, value);
     }
   }
   fmt::print("Config and metrics are in {}\n", run.folder().string());

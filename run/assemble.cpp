@@ -33,6 +33,7 @@ void expand_shorthands(RunHparams& run) {
     run.algorithms.push_back(GradientClipping::with({ClippingType::norm, run.grad_clip_norm}));
   }
   if (run.save.folder) run.callbacks.push_back(CheckpointSaver::with(run.save));
+  if (run.profiler) run.callbacks.push_back(Profiler::with(*run.profiler));
   if (std::ranges::count(run.loggers, ProgressBar::info.name, &Choice<Logger>::name) == 0) {
     run.loggers.push_back(ProgressBar::with(run.console));
   }

@@ -19,13 +19,13 @@ void describe_parts(Schema& s, RunHparams& h) {
   s.field("grad_clip_norm", h.grad_clip_norm,
           "If above 0, short for gradient_clipping by norm with this threshold");
   s.field("callbacks", h.callbacks, "Observers of the run");
+  s.field("profiler", h.profiler, "Short for the profiler callback, with these keys");
   s.field("loggers", h.loggers, "Where logged values go");
   s.field("device", h.device, "Where to compute. Unset: a GPU if there is one");
 }
 
 void describe_missing_features(Schema& s) {
   s.unsupported("load_logger_destination", "loggers hold no checkpoints; give load_path as a URL");
-  s.unsupported("profiler", "this version has no profiler; composer bench times a step's phases");
   s.unsupported("deepspeed_config", "this version trains in one process; remove the key");
 }
 
@@ -74,6 +74,9 @@ void check_rules(Schema& s, const RunHparams& h) {
   s.check(h.grad_clip_norm <= 0 ||
               std::ranges::count(h.algorithms, "gradient_clipping", &Choice<Algorithm>::name) == 0,
           "grad_clip_norm", "says the same as the gradient_clipping algorithm; keep one of them");
+  s.check(!h.profiler ||
+              std::ranges::count(h.callbacks, Profiler::info.name, &Choice<Callback>::name) == 0,
+          "profiler", "says the same as the profiler callback; keep one of them");
   s.check(h.console == ProgressBarHparams{} ||
               std::ranges::count(h.loggers, ProgressBar::info.name, &Choice<Logger>::name) == 0,
           "loggers",

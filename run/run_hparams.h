@@ -7,6 +7,7 @@
 
 #include <composer/callbacks/checkpoint_saver_hparams.h>
 #include <composer/callbacks/loggers/progress_bar.h>
+#include <composer/callbacks/profiler.h>
 #include <composer/hparams/choice.h>
 #include <composer/run/device.h>
 #include <composer/run/load_object_store.h>
@@ -42,6 +43,7 @@ struct COMPOSER_API RunHparams {
   std::vector<Choice<Algorithm>> algorithms;
   double grad_clip_norm = -1;
   std::vector<Choice<Callback>> callbacks;
+  std::optional<ProfilerHparams> profiler;
   std::vector<Choice<Logger>> loggers;
   Choice<Device> device;
   TrainerHparams trainer;

@@ -39,6 +39,7 @@ foreach(folder algorithms callbacks models run parity cli)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
 
+target_link_libraries(test_callbacks PRIVATE PNG::PNG)
 add_dependencies(test_cli composer)
 target_link_libraries(test_cli PRIVATE OpenSSL::SSL)
 add_dependencies(test_run composer)

@@ -10,6 +10,7 @@
 #include <composer/base/machine.h>
 #include <composer/data/detail/prefetcher.h>
 #include <composer/hparams/schema.h>
+#include <composer/kernels/span.h>
 
 namespace composer {
 namespace {
@@ -28,6 +29,7 @@ struct EpochReader {
   bool pin;
 
   Batch operator()(int64_t number) const {
+    const Span span("loader", "make_batch");
     const int64_t position = first_position + (number * batch_size);
     std::vector<int64_t> indices(std::min(batch_size, size - position));
     std::iota(indices.begin(), indices.end(), position);

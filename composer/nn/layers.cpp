@@ -10,6 +10,7 @@
 #include <composer/kernels/batch_norm.h>
 #include <composer/kernels/convolution.h>
 #include <composer/kernels/linear.h>
+#include <composer/kernels/span.h>
 
 namespace composer::nn {
 namespace {
@@ -45,6 +46,8 @@ Conv2d::Conv2d(const Conv2dOptions& conv_options) : options(conv_options) {
 }
 
 at::Tensor Conv2d::forward(const at::Tensor& input) {
+  const Span span("composer::conv2d", input, weight, bias, options.stride, options.padding,
+                  options.dilation);
   if (!fast_paths()) {
     return at::conv2d(input, weight, bias, options.stride, options.padding, options.dilation,
                       options.groups);
@@ -72,6 +75,7 @@ Linear::Linear(const LinearOptions& options)
 }
 
 at::Tensor Linear::forward(const at::Tensor& input) {
+  const Span span("composer::linear", input, weight, bias);
   return fast_paths() ? kernels::linear(input, weight, bias) : at::linear(input, weight, bias);
 }
 
@@ -87,6 +91,7 @@ at::Tensor BatchNorm::forward(const at::Tensor& input) { return forward_fused(in
 
 at::Tensor BatchNorm::forward_fused(const at::Tensor& input, const at::Tensor& residual,
                                     bool relu) {
+  const Span span("composer::batch_norm", input, weight, bias);
   if (is_training()) num_batches_tracked.add_(1);
   const auto kernel = fast_paths() ? kernels::batch_norm : kernels::batch_norm_reference;
   return kernel(input, {.weight = weight,

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <torch/nn/module.h>
 
@@ -20,6 +20,7 @@ class COMPOSER_API Slot {
  public:
   /// Sees a call's input and output, and returns the output to pass on.
   using Interceptor = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& output)>;
+  using Interception = std::list<Interceptor>::const_iterator;
 
   /// Registers the occupant as the child `name` of `owner`. Layer::add_slot calls this.
   Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant);
@@ -31,7 +32,11 @@ class COMPOSER_API Slot {
 
   /// Puts another module here, in the owner's training mode.
   void replace(AnyLayer occupant);
-  void intercept(Interceptor interceptor) { interceptors_.push_back(std::move(interceptor)); }
+  Interception intercept(Interceptor interceptor) {
+    return interceptors_.insert(interceptors_.end(), std::move(interceptor));
+  }
+  /// Not during a call of this slot.
+  void remove(Interception interception) { interceptors_.erase(interception); }
 
   /// The occupant, if it is exactly an `M` and nothing intercepts it: only then may it be fused.
   template <class M>
@@ -45,7 +50,7 @@ class COMPOSER_API Slot {
   torch::nn::Module* owner_;
   std::string name_;
   AnyLayer occupant_;
-  std::vector<Interceptor> interceptors_;
+  std::list<Interceptor> interceptors_;
 };
 
 }  // namespace composer::nn

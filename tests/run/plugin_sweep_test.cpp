@@ -23,6 +23,8 @@ namespace {
 std::string required_keys(std::string_view name) {
   static const std::map<std::string_view, std::string> keys{
       {"gradient_clipping", "clipping_type: norm, clipping_threshold: 0.5"},
+      {"early_stopper", "monitor: Accuracy, dataloader_label: eval"},
+      {"threshold_stopper", "monitor: Accuracy, dataloader_label: eval, threshold: 0.99"},
       {"sgd", "lr: 0.1, momentum: 0.9"},
       {"decoupled_sgdw", "lr: 0.1, momentum: 0.9"},
       {"step", "step_size: 2ba"},
@@ -46,6 +48,7 @@ void for_each_plugin(const std::function<void(const RunHparams&)>& check) {
           "model: {{mlp: {{hidden_sizes: [8]}}}}\n"
           "train_dataset: {{synthetic: {{total_dataset_size: 22, data_shape: [5], num_classes: 3,\n"
           "                              drop_last: false}}}}\n"
+          "val_dataset: {{synthetic: {{total_dataset_size: 6, data_shape: [5], num_classes: 3}}}}\n"
           "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\noutput_dir: {}\n"
           "{}s: {{{}: {{{}}}}}\n",
           folder.path().string(), kind, plugin.name, required_keys(plugin.name));

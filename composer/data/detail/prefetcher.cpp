@@ -8,8 +8,11 @@
 #include <mutex>
 #include <utility>
 
+#include <pthread.h>
+
 #include <composer/base/error.h>
 #include <composer/kernels/background_thread.h>
+#include <composer/kernels/span.h>
 
 namespace composer::detail {
 namespace {
@@ -46,6 +49,7 @@ struct Prefetcher::Queue {
 
   void work() {
     run_in_background();
+    ::pthread_setname_np(::pthread_self(), "loader");
 
     std::unique_lock lock(mutex);
     while (true) {
@@ -87,6 +91,7 @@ Prefetcher::~Prefetcher() {
 }
 
 Batch Prefetcher::next() {
+  const Span span("loader", "wait");
   Queue& queue = *queue_;
   std::unique_lock lock(queue.mutex);
   const auto ready = [&] { return queue.results.contains(queue.taken); };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <composer/base/error.h>
+#include <composer/kernels/span.h>
 #include <composer/trainer/detail/write_check.h>
 
 namespace composer::detail {
@@ -29,6 +30,14 @@ void put_in_order(std::vector<Algorithm*>& algorithms, Event event) {
   std::ranges::stable_sort(algorithms, [&](const Algorithm* a, const Algorithm* b) {
     return unwinds ? a->priority() < b->priority() : a->priority() > b->priority();
   });
+}
+
+template <class Observer, class Call>
+void call_each(const std::vector<std::shared_ptr<Observer>>& observers, const Call& call) {
+  for (const auto& observer : observers) {
+    const Span span(Observer::kind, observer->name());
+    call(*observer);
+  }
 }
 
 /// Returns whether `action` succeeded. A failure becomes a notice.
@@ -63,8 +72,9 @@ Engine::~Engine() { close(); }
 void Engine::fire(Event event) {
   if (closed_) throw Error("the Trainer is closed, so {} cannot run", name_of(event));
   state_.log_level = level_of(event);
+  const Span span("event", name_of(event));
   const auto notify = [&](const auto& observers) {
-    for (const auto& observer : observers) observer->on(event, state_);
+    call_each(observers, [&](Callback& observer) { observer.on(event, state_); });
   };
   if (event == Event::init) {
     // Loggers must be open before surgery has something to report.
@@ -85,6 +95,7 @@ void Engine::run_algorithms(Event event) {
   }
   put_in_order(matched, event);
   for (Algorithm* algorithm : matched) {
+    const Span span(Algorithm::kind, algorithm->name());
     const WriteCheck check(state_.batch, WriteCheck::Scope::all_fields);
     algorithm->apply(event, state_);
     check.blame(algorithm->name());
@@ -94,13 +105,14 @@ void Engine::run_algorithms(Event event) {
 void Engine::publish_record() {
   if (state_.record.entries.empty()) return;
   state_.record.time = state_.timestamp;
-  for (const auto& logger : state_.loggers) logger->write(state_.record);
+  call_each(state_.loggers, [&](Logger& logger) { logger.write(state_.record); });
   state_.record.entries.clear();
 }
 
 void Engine::reach_boundary(const Boundary& boundary) {
-  for (const auto& callback : callbacks_) callback->between_steps(state_, boundary);
-  for (const auto& logger : state_.loggers) logger->between_steps(state_, boundary);
+  const auto reach = [&](Callback& observer) { observer.between_steps(state_, boundary); };
+  call_each(callbacks_, reach);
+  call_each(state_.loggers, reach);
 }
 
 std::vector<Callback*> Engine::observers() const {

@@ -1,6 +1,7 @@
 #include <composer/trainer/detail/evaluation.h>
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -46,6 +47,13 @@ Metrics select_metrics(const Model& model, const Evaluator& evaluator) {
     selected.push_back(*found);
   }
   return selected;
+}
+
+/// Lets plugins check the names that they wait for, long before the first evaluation.
+void announce_scores(Scores& scores, const Metrics& metrics) {
+  for (const auto& metric : metrics) {
+    scores.try_emplace(metric->name(), std::numeric_limits<double>::quiet_NaN());
+  }
 }
 
 /// Shows plugins another loader for a while, and then the training loop's view again.
@@ -105,8 +113,9 @@ Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hpara
       state.notice(fmt::format("'{}' leaves out {} samples; set drop_last to false to count them",
                                own.label, dropped));
     }
-    entries_.push_back({own.label, interval, std::move(loader),
-                        Scoreboard(select_metrics(*state.model, evaluator))});
+    const Metrics metrics = select_metrics(*state.model, evaluator);
+    if (interval.value > 0) announce_scores(state.eval_scores[own.label], metrics);
+    entries_.push_back({own.label, interval, std::move(loader), Scoreboard(metrics)});
   }
 }
 
@@ -200,7 +209,6 @@ NamedTensors Evaluation::save_state() const {
 }
 
 void Evaluation::restore_state(const NamedTensors& saved) {
-  state_.eval_scores.clear();
   for (Entry& entry : entries_) {
     const auto batch = saved.find(entry.label + "/batch");
     entry.evaluated_at_batch = batch == saved.end() ? -1 : batch->second.item<int64_t>();

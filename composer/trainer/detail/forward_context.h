@@ -10,7 +10,7 @@
 namespace composer::detail {
 
 /// Runs the operations of its scope in the state's precision.
-class Autocast {
+class COMPOSER_API Autocast {
  public:
   explicit Autocast(const State& state);
   ~Autocast();

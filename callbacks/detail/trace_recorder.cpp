@@ -1,0 +1,180 @@
+#include <composer/callbacks/detail/trace_recorder.h>
+
+#include <array>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <composer/base/machine.h>
+#include <composer/callbacks/detail/flops.h>
+
+namespace composer::detail {
+namespace {
+
+int64_t now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+int64_t this_thread() {
+  thread_local const int64_t id = ::gettid();
+  return id;
+}
+
+std::string this_thread_name() {
+  std::array<char, 16> name{};
+  ::pthread_getname_np(::pthread_self(), name.data(), name.size());
+  return name.data();
+}
+
+}  // namespace
+
+/// Shared with the spans that are open, which may outlast the recorder on other threads.
+struct TraceRecorder::Recording {
+  const ProfilerHparams hparams;
+  const c10::Device device;
+  const int64_t room;
+
+  std::mutex mutex;
+  Trace trace;
+  double tensor_bytes = -1;
+
+  void add(TraceSpan span) {
+    const std::scoped_lock lock(mutex);
+    if (trace.size() >= room) return;
+    if (!trace.thread_names.contains(span.thread)) {
+      trace.thread_names[span.thread] = this_thread_name();
+    }
+    trace.spans.push_back(std::move(span));
+  }
+
+  void count(std::string name, Statistics values) {
+    const std::scoped_lock lock(mutex);
+    if (values.empty() || trace.size() >= room) return;
+    trace.counters.push_back({std::move(name), now(), std::move(values)});
+  }
+
+  void count_tensor_memory() {
+    const Statistics statistics = allocator_statistics(device);
+    const auto bytes = statistics.find("allocated_bytes.all.current");
+    if (bytes == statistics.end()) return;
+    std::unique_lock lock(mutex);
+    if (std::exchange(tensor_bytes, bytes->second) == bytes->second) return;
+    lock.unlock();
+    count("tensors", {{"bytes", bytes->second}});
+  }
+
+  /// Reads at the start, at each interval and at the end.
+  void sample_machine(const std::stop_token& stop) {
+    const std::chrono::duration<double> interval(hparams.sys_prof_stats_thread_interval_seconds);
+    SystemProbe probe;
+    std::mutex sleep_mutex;
+    std::unique_lock lock(sleep_mutex);
+    std::condition_variable_any alarm;
+    read(probe);
+    do {
+      alarm.wait_for(lock, stop, interval, [] { return false; });
+      read(probe);
+    } while (!stop.stop_requested());
+  }
+
+  void read(SystemProbe& probe) {
+    if (const auto busy = hparams.sys_prof_cpu ? probe.cpu_percentage() : std::nullopt) {
+      count("cpu", {{"percent", *busy}});
+    }
+    if (hparams.sys_prof_memory) {
+      count("memory", {{"resident", resident_memory()}, {"available", available_memory()}});
+    }
+    if (hparams.sys_prof_disk) count("disk", probe.disk_traffic());
+    if (hparams.sys_prof_net) count("network", probe.network());
+  }
+};
+
+namespace {
+
+using Recording = TraceRecorder::Recording;
+
+// LibTorch's observers are plain functions, which can find their recording only here.
+std::mutex current_mutex;
+std::shared_ptr<Recording> current;
+
+struct OpenSpan : at::ObserverContext {
+  std::shared_ptr<Recording> recording;
+  TraceSpan span;
+};
+
+TraceSpan name_span(const at::RecordFunction& call) {
+  const std::string_view name = call.name();
+  if (call.scope() != at::RecordScope::USER_SCOPE) return {"cpu_op", std::string(name)};
+  const size_t slash = name.find('/');
+  if (slash == std::string_view::npos) return {"user_annotation", std::string(name)};
+  return {std::string(name.substr(0, slash)), std::string(name.substr(slash + 1))};
+}
+
+std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& call) {
+  auto open = std::make_unique<OpenSpan>();
+  {
+    const std::scoped_lock lock(current_mutex);
+    open->recording = current;
+  }
+  if (!open->recording) return nullptr;
+  const ProfilerHparams& hparams = open->recording->hparams;
+  TraceSpan& span = open->span = name_span(call);
+  if (hparams.torch_prof_with_flops) span.flops = flops_of(call).forward;
+  if (hparams.torch_prof_record_shapes) {
+    for (const c10::IValue& input : call.inputs()) {
+      const bool has_shape =
+          input.isTensor() && input.toTensor().defined() && !input.toTensor().is_nested();
+      span.shapes.push_back(has_shape ? input.toTensor().sizes().vec() : std::vector<int64_t>());
+    }
+  }
+  span.thread = this_thread();
+  span.start = now();
+  return open;
+}
+
+void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* context) {
+  if (context == nullptr) return;
+  auto& open = static_cast<OpenSpan&>(*context);
+  open.span.end = now();
+  open.recording->add(std::move(open.span));
+  if (open.recording->hparams.torch_prof_profile_memory) open.recording->count_tensor_memory();
+}
+
+}  // namespace
+
+TraceRecorder::TraceRecorder(const ProfilerHparams& hparams, c10::Device device, int64_t room)
+    : recording_(new Recording{hparams, device, room}) {
+  recording_->trace.thread_names[this_thread()] = "training";
+  const std::scoped_lock lock(current_mutex);
+  if (current) throw ConfigError("two profilers cannot record at once in a process; keep one");
+  sampler_ = std::jthread(
+      [recording = recording_](const std::stop_token& stop) { recording->sample_machine(stop); });
+  handle_ = at::addGlobalCallback(
+      at::RecordFunctionCallback(on_start, on_end)
+          .needsInputs(hparams.torch_prof_with_flops || hparams.torch_prof_record_shapes));
+  current = recording_;
+}
+
+TraceRecorder::~TraceRecorder() {
+  at::removeCallback(handle_);
+  const std::scoped_lock lock(current_mutex);
+  current.reset();
+}
+
+bool TraceRecorder::is_full() const {
+  const std::scoped_lock lock(recording_->mutex);
+  return recording_->trace.size() >= recording_->room;
+}
+
+Trace TraceRecorder::take() {
+  sampler_ = {};
+  const std::scoped_lock lock(recording_->mutex);
+  return std::exchange(recording_->trace, {});
+}
+
+}  // namespace composer::detail

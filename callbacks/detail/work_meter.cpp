@@ -1,0 +1,40 @@
+#include <composer/callbacks/detail/work_meter.h>
+
+namespace composer::detail {
+namespace {
+
+// Algorithms may freeze or drop layers, and shapes may never repeat.
+constexpr int64_t batches_between_counts = 100;
+
+}  // namespace
+
+void WorkMeter::on(Event event, const State& state) {
+  if (event == Event::after_forward || event == Event::before_loss) return;
+  if (event == Event::after_loss && counter_) {
+    flops_ += flops_by_shape_[shape_] = counter_->total();
+  }
+  counter_.reset();
+  if (event == Event::batch_start && state.timestamp.batch % batches_between_counts == 0) {
+    flops_by_shape_.clear();
+  }
+  if (event == Event::before_forward) start_microbatch(state);
+}
+
+void WorkMeter::start_microbatch(const State& state) {
+  if (const auto declared = state.model->flops(state.batch)) {
+    flops_ += *declared;
+    return;
+  }
+  shape_.clear();
+  for (const Batch::Field& field : state.batch.fields()) {
+    const auto sizes = data_of(field.value).sizes();
+    shape_.insert(shape_.end(), sizes.begin(), sizes.end());
+  }
+  if (const auto known = flops_by_shape_.find(shape_); known != flops_by_shape_.end()) {
+    flops_ += known->second;
+  } else {
+    counter_.emplace();
+  }
+}
+
+}  // namespace composer::detail

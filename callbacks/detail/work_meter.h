@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include <composer/callbacks/detail/flops.h>
+#include <composer/core/state.h>
+
+namespace composer::detail {
+
+/// Follows a run's events and adds up the FLOPs of training. It asks the model, or else counts one
+/// microbatch of each shape as it runs.
+class WorkMeter {
+ public:
+  void on(Event event, const State& state);
+  /// On this rank, so far.
+  double flops() const { return flops_; }
+
+ private:
+  void start_microbatch(const State& state);
+
+  double flops_ = 0;
+  std::map<std::vector<int64_t>, double> flops_by_shape_;
+  std::vector<int64_t> shape_;
+  std::optional<FlopCounter> counter_;
+};
+
+}  // namespace composer::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include <composer/base/enum_names.h>
+#include <composer/core/callback.h>
+#include <composer/hparams/plugin.h>
+
+namespace composer {
+
+/// Only safetensors can be written. The others are named so that validation can explain that.
+enum class ExportFormat : uint8_t { safetensors, torchscript, onnx };
+
+constexpr auto enum_names(ExportFormat /*tag*/) {
+  return std::to_array<EnumName<ExportFormat>>({{"safetensors", ExportFormat::safetensors},
+                                                {"torchscript", ExportFormat::torchscript},
+                                                {"onnx", ExportFormat::onnx}});
+}
+
+struct COMPOSER_API ExportForInferenceHparams {
+  ExportFormat save_format = ExportFormat::safetensors;
+  std::optional<std::string> save_path;
+
+  void describe(Schema& s);
+};
+
+class COMPOSER_API ExportForInference
+    : public Plugin<ExportForInference, Callback, ExportForInferenceHparams> {
+ public:
+  static constexpr PluginInfo info{"export_for_inference",
+                                   "Writes the model's weights when training ends"};
+  explicit ExportForInference(const ExportForInferenceHparams& settings = {},
+                              const Context& context = {});
+
+  void on(Event event, State& state) override;
+
+ private:
+  std::string location(const State& state) const;
+
+  std::filesystem::path run_folder_;
+};
+
+}  // namespace composer

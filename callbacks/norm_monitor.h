@@ -1,0 +1,26 @@
+#pragma once
+
+#include <composer/core/callback.h>
+#include <composer/hparams/plugin.h>
+
+namespace composer {
+
+struct COMPOSER_API NormMonitorHparams {
+  Time interval = 500_ba;
+
+  void describe(Schema& s);
+};
+
+class COMPOSER_API NormMonitor : public Plugin<NormMonitor, Callback, NormMonitorHparams> {
+ public:
+  static constexpr PluginInfo info{
+      "norm_monitor", "Logs the root mean square of each parameter and buffer, as Vars/<name>"};
+  using Plugin::Plugin;
+
+  void on(Event event, State& state) override;
+
+ private:
+  bool due_ = false;
+};
+
+}  // namespace composer

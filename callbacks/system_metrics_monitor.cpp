@@ -1,0 +1,34 @@
+#include <composer/callbacks/system_metrics_monitor.h>
+
+#include <string>
+
+#include <composer/callbacks/detail/sampling.h>
+#include <composer/callbacks/detail/statistics.h>
+
+namespace composer {
+
+SystemMetricsMonitor::SystemMetricsMonitor(const SystemMetricsMonitorHparams& settings)
+    : Plugin(settings), probe_(std::make_unique<detail::SystemProbe>()) {}
+
+SystemMetricsMonitor::~SystemMetricsMonitor() = default;
+
+void SystemMetricsMonitor::on(Event event, State& state) {
+  if (event == Event::init && !state.device.is_cpu()) {
+    state.notice("system_metrics_monitor does not read the GPU's sensors; nvidia-smi shows them");
+  }
+  const bool starts_batch = event == Event::batch_start || event == Event::eval_batch_start ||
+                            event == Event::predict_batch_start;
+  if (!starts_batch) return;
+  if (since_reading_ && since_reading_->seconds() < hparams().interval_seconds) return;
+  since_reading_ = Stopwatch();
+
+  const auto log = [&](const std::string& prefix, const detail::Statistics& statistics) {
+    for (const auto& [name, value] : statistics) detail::log_sample(state, prefix + name, value);
+  };
+  if (const auto busy = probe_->cpu_percentage()) log("cpu_", {{"percentage", *busy}});
+  log("cpu_memory_", probe_->memory());
+  log("disk_memory_", detail::SystemProbe::disk_usage("/"));
+  log("network_", probe_->network());
+}
+
+}  // namespace composer
