@@ -8,6 +8,9 @@
 #include <ATen/Parallel.h>
 
 #include <composer/base/machine.h>
+#include <composer/callbacks/export_for_inference.h>
+#include <composer/callbacks/image_visualizer.h>
+#include <composer/callbacks/stopper.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/synthetic_pool.h>
@@ -30,10 +33,18 @@ void choose_data(Choice<Dataset>& dataset, bool real) {
   }
 }
 
+/// These would end the steps early, or replace a real run's files with a benchmark's.
+bool spoils_benchmark(const Choice<Callback>& callback) {
+  return callback.find<MonitoredMetric>() != nullptr ||
+         callback.name() == ExportForInference::info.name ||
+         callback.name() == ImageVisualizer::info.name;
+}
+
 /// Leaves only what a training step does, for exactly `steps` steps.
 void reduce_to_steps(RunHparams& run, int64_t steps) {
   run.val_dataset = {};
   run.evaluators.clear();
+  std::erase_if(run.callbacks, spoils_benchmark);
   run.loggers.clear();
   run.drop_savers();
   run.console = {.progress_bar = false, .log_to_console = false};

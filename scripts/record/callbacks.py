@@ -13,10 +13,11 @@ from composer.callbacks import ActivationMonitor, OptimizerMonitor
 from composer.loggers import InMemoryLogger
 from composer.models import ComposerClassifier
 from composer.optim import DecoupledAdamW
-from peers import models
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 from torch.utils.flop_counter import FlopCounterMode
+
+from peers import models
 
 OUTPUT = Path(__file__).resolve().parents[2] / "tests/callbacks/recorded.json"
 

@@ -4,6 +4,7 @@
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/image_visualizer.h>
 #include <composer/checkpoint/safetensors.h>
+#include <composer/run/benchmark.h>
 
 #include <tests/callbacks/monitoring.h>
 
@@ -72,6 +73,16 @@ TEST_CASE("export_for_inference refuses what cannot work before it trains") {
   };
   CHECK_FAILS(ConfigError, "is a folder", step("tests"));
   CHECK_FAILS(ConfigError, "nowhere://", step("nowhere://bucket/model.safetensors"));
+}
+
+TEST_CASE("a benchmark neither stops early nor writes over a run's files") {
+  const TemporaryFolder folder;
+  const std::string keys =
+      "max_duration: 9ba\noutput_dir: " + folder.path().string() +
+      "\ncallbacks: [export_for_inference, image_visualizer,\n"
+      "            early_stopper: {monitor: Accuracy, dataloader_label: eval}]";
+  benchmark(image_run("mlp", "[1, 4, 4]", 4, keys), {.warmup = 0, .steps = 2, .repeats = 1});
+  CHECK(std::filesystem::is_empty(folder.path()));
 }
 
 TEST_CASE("image_visualizer draws inputs for the loggers and as files") {
