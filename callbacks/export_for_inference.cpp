@@ -33,7 +33,8 @@ void ExportForInference::on(Event event, State& state) {
   if (event != Event::fit_start && event != Event::fit_end) return;
   const std::string target = location(state);
   if (event == Event::fit_end) {
-    write_safetensors(target, state.model->save_state());
+    write_safetensors(*store_for(target)->create(target), display_location(target),
+                      state.model->save_state());
   } else if (is_url(target)) {
     store_for(target);  // Fails now, and not after training, if no store serves it.
   } else if (std::error_code ignored; std::filesystem::is_directory(target, ignored)) {

@@ -140,7 +140,7 @@ TEST_CASE_FIXTURE(Runs,
   CHECK(batches_trained(10_ba) == 4);
   CHECK(batches_trained(10_ba) == 0);
   CHECK(recorder->records.empty());
-  CHECK(Trainer(resumable(10_ba)).state().eval_scores.at("eval").contains("Accuracy"));
+  CHECK(Trainer(resumable(10_ba)).state().eval_scores.at("eval").at("Accuracy") >= 0);
   CHECK(batches_trained(13_ba) == 3);
   CHECK(notices() == Contains("max_duration (10ba to 13ba)"));
   CHECK(names() == Names{"ep0-ba6", "ep1-ba10", "ep1-ba13"});

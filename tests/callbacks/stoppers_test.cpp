@@ -1,5 +1,6 @@
 #include <limits>
 
+#include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/early_stopper.h>
 #include <composer/callbacks/threshold_stopper.h>
 
@@ -37,19 +38,26 @@ int64_t epochs_trained(const std::vector<double>& scores,
   return trainer.state().timestamp.epoch;
 }
 
-/// Trains with one stopper, and goes on from the saved state with another.
+/// Trains with one stopper, and is then resumed from its last checkpoint with another.
 int64_t epochs_after_relaunch(const std::vector<double>& scores,
                               const std::shared_ptr<Callback>& before,
                               const std::shared_ptr<Callback>& after) {
-  Trainer first(scripted_run(scores, before));
-  first.fit();
-  Trainer second(scripted_run(scores, after));
-  second.restore_state(first.save_state());
-  after->on(Event::after_load, second.state());
-  const bool stays_stopped = second.state().stop_requested;
-  second.fit();
-  CHECK(stays_stopped == (second.state().timestamp.batch == first.state().timestamp.batch));
-  return second.state().timestamp.epoch;
+  const TemporaryFolder folder;
+  const auto launch = [&](const std::shared_ptr<Callback>& stopper) {
+    TrainerOptions options = scripted_run(scores, stopper);
+    bool started = false;
+    options.callbacks.push_back(on(Event::fit_start, [&](State& /*state*/) { started = true; }));
+    options.callbacks.push_back(CheckpointSaver::make({.folder = folder.path()}));
+    options.hparams.run_name = "run";
+    options.hparams.load.autoresume = true;
+    Trainer trainer(options);
+    const int64_t first_batch = trainer.state().timestamp.batch;
+    trainer.fit();
+    CHECK(started == (trainer.state().timestamp.batch > first_batch));
+    return trainer.state().timestamp.epoch;
+  };
+  launch(before);
+  return launch(after);
 }
 
 }  // namespace
