@@ -45,15 +45,21 @@ void RuntimeEstimator::log_estimate(State& state) {
 NamedTensors RuntimeEstimator::save_state() const {
   NamedTensors saved;
   for (const auto& [label, past] : evaluations_) {
-    saved[label] = at::tensor({past.count, past.seconds, past.batch}, at::kDouble);
+    saved[label + "/count"] = at::scalar_tensor(past.count, at::kDouble);
+    saved[label + "/seconds"] = at::scalar_tensor(past.seconds, at::kDouble);
+    saved[label + "/batch"] = at::scalar_tensor(past.batch, at::kDouble);
   }
   return saved;
 }
 
 void RuntimeEstimator::restore_state(const NamedTensors& saved) {
   evaluations_.clear();
-  for (const auto& [label, past] : saved) {
-    evaluations_[label] = {past[0].item<double>(), past[1].item<double>(), past[2].item<double>()};
+  for (const auto& item : saved) {
+    const std::string label = item.first.substr(0, item.first.rfind('/'));
+    const auto read = [&](const char* part) {
+      return saved_tensor(saved, label + part).item<double>();
+    };
+    evaluations_[label] = {read("/count"), read("/seconds"), read("/batch")};
   }
   // The machine may be another one.
   batches_seen_ = 0;
