@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <ranges>
 #include <string_view>
 
 #include <ATen/ATen.h>
@@ -85,7 +86,7 @@ Flops recurrence(Inputs inputs) {
   double weights = 0;
   bool learns = false;
   for (const at::Tensor& weight :
-       std::find_if(inputs.rbegin(), inputs.rend(), lists)->toTensorVector()) {
+       std::ranges::find_if(std::views::reverse(inputs), lists)->toTensorVector()) {
     if (weight.dim() == 2) weights += count(weight);
     learns = learns || weight.requires_grad();
   }
