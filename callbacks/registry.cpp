@@ -6,9 +6,13 @@
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/grad_monitor.h>
 #include <composer/callbacks/image_visualizer.h>
+#include <composer/callbacks/loggers/console.h>
+#include <composer/callbacks/loggers/file.h>
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/callbacks/loggers/jsonl.h>
+#include <composer/callbacks/loggers/mlflow.h>
 #include <composer/callbacks/loggers/progress_bar.h>
+#include <composer/callbacks/loggers/tensorboard.h>
 #include <composer/callbacks/lr_monitor.h>
 #include <composer/callbacks/memory_monitor.h>
 #include <composer/callbacks/nan_monitor.h>
@@ -35,6 +39,21 @@ void explain_missing_callbacks(Registry& registry) {
   explain("oom_observer", "it needs Python's CUDA tools; use memory_monitor or the profiler");
 }
 
+void explain_missing_loggers(Registry& registry) {
+  const auto explain = [&](std::string_view name, std::string_view reason) {
+    registry.add_unsupported(Logger::kind, name, reason);
+  };
+  explain("cometml", "composer has no client for Comet; use mlflow or tensorboard");
+  explain("mosaicml", "it reports to MosaicML's platform through its Python SDK; remove it");
+  explain("neptune", "composer has no client for Neptune; use mlflow or tensorboard");
+  explain("object_store",
+          "checkpoints go straight to a store; set save_folder to s3://BUCKET/PATH");
+  explain("slack", "composer posts no messages; have a script follow metrics.jsonl");
+  explain("wandb",
+          "composer has no client for W&B; use the tensorboard logger, and upload its folder with "
+          "`wandb sync`");
+}
+
 }  // namespace
 
 void register_callbacks(Registry& registry) {
@@ -58,14 +77,16 @@ void register_callbacks(Registry& registry) {
   registry.add<CyclicSchedule>();
   registry.add<JsonTraceHandler>();
 
+  registry.add<ConsoleLogger>();
+  registry.add<FileLogger>();
   registry.add<InMemoryLogger>();
   registry.add<JsonlLogger>();
+  registry.add<MlflowLogger>();
   registry.add<ProgressBar>();
+  registry.add<TensorBoardLogger>();
 
   explain_missing_callbacks(registry);
-  for (const char* name : {"file", "object_store", "tensorboard", "wandb"}) {
-    registry.add_unsupported(Logger::kind, name, "this version lacks it; use jsonl");
-  }
+  explain_missing_loggers(registry);
 }
 
 }  // namespace composer

@@ -11,9 +11,13 @@
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/grad_monitor.h>
 #include <composer/callbacks/image_visualizer.h>
+#include <composer/callbacks/loggers/console.h>
+#include <composer/callbacks/loggers/file.h>
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/callbacks/loggers/jsonl.h>
+#include <composer/callbacks/loggers/mlflow.h>
 #include <composer/callbacks/loggers/progress_bar.h>
+#include <composer/callbacks/loggers/tensorboard.h>
 #include <composer/callbacks/lr_monitor.h>
 #include <composer/callbacks/memory_monitor.h>
 #include <composer/callbacks/nan_monitor.h>

@@ -1,28 +1,17 @@
 #include <composer/callbacks/loggers/jsonl.h>
 
-#include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <string>
 
 #include <fmt/compile.h>
-#include <nlohmann/json.hpp>
 
 #include <composer/callbacks/loggers/detail/jsonl_rewind.h>
+#include <composer/callbacks/loggers/detail/log_text.h>
 #include <composer/core/state.h>
 
 namespace composer {
 namespace {
-
-void append_key(std::string& text, const std::string& key) {
-  const bool plain = std::ranges::all_of(
-      key, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
-  if (plain) {
-    text.append(1, '"').append(key).append(1, '"');
-  } else {
-    text += nlohmann::json(key).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  }
-}
 
 void append_line(std::string& text, const Record& record) {
   const Timestamp& time = record.time;
@@ -36,7 +25,7 @@ void append_line(std::string& text, const Record& record) {
   }
   for (const LogEntry& entry : record.entries) {
     text += ',';
-    append_key(text, entry.key);
+    detail::append_quoted(text, entry.key);
     if (const double value = entry.value.read(); std::isfinite(value)) {
       fmt::format_to(std::back_inserter(text), FMT_COMPILE(":{}"), value);
     } else {

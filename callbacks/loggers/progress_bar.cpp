@@ -2,32 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
+#include <composer/callbacks/loggers/detail/terminal.h>
 #include <composer/core/state.h>
 
 namespace composer {
 namespace {
 
+using detail::erase_line;
+using detail::put;
+
 constexpr double terminal_update_seconds = 0.1;
 constexpr double plain_update_seconds = 5;
 constexpr int widest_bar = 30;
-constexpr std::string_view erase_line = "\r\x1b[K";
-
-bool is_terminal(std::FILE* stream) {
-  const char* kind = std::getenv("TERM");
-  return ::isatty(::fileno(stream)) == 1 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
-int width_of(std::FILE* terminal) {
-  winsize size{};
-  return ::ioctl(::fileno(terminal), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
 
 std::string format_clock(double seconds) {
   const auto whole = std::llround(seconds);
@@ -49,12 +39,6 @@ std::string score_line(const State& state) {
   return line;
 }
 
-// Progress is not worth failing a run for, so a closed stream is ignored.
-void put(std::FILE* stream, std::string_view text) {
-  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stream));
-  static_cast<void>(std::fflush(stream));
-}
-
 }  // namespace
 
 void ProgressBarHparams::describe_as(Schema& s, std::string_view stream_key) {
@@ -68,7 +52,7 @@ void ProgressBarHparams::describe_as(Schema& s, std::string_view stream_key) {
 ProgressBar::ProgressBar(const ProgressBarHparams& settings)
     : Plugin(settings),
       stream_(settings.stream == ConsoleStream::error ? stderr : stdout),
-      on_terminal_(is_terminal(stream_)) {}
+      on_terminal_(detail::is_terminal(stream_)) {}
 
 void ProgressBar::on(Event event, State& state) {
   if (event == Event::fit_start) {
@@ -135,7 +119,7 @@ void ProgressBar::show(const std::string& title, std::optional<double> fraction,
     return;
   }
   // A line that wraps could not be drawn over.
-  const int columns = width_of(stream_) - 1;
+  const int columns = detail::width_of(stream_) - 1;
   const int room = std::min<int>(widest_bar, columns - std::ssize(line) - 3);
   if (fraction && room > 4) {
     const auto filled = static_cast<size_t>(*fraction * room);

@@ -116,7 +116,8 @@ TEST_CASE_FIXTURE(MetricsFile, "launching a finished run again leaves its metric
   const auto finished = lines_of(path);
   TrainerOptions again = run();
   again.callbacks = {on(Event::init, [](State& state) { state.log("layers_replaced", 3); })};
-  resume(again, saved);
+  SUBCASE("loaded") { resume(again, saved); }
+  SUBCASE("failing to load") { CHECK_THROWS_AS(resume(again, {}), DataError); }
   CHECK(lines_of(path) == finished);
   CHECK(!fs::exists(aside));
 }

@@ -7,9 +7,9 @@
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
-#include <tests/datasets/loopback_server.h>
 #include <tests/stores/s3_server.h>
 #include <tests/stores/tls_server.h>
+#include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
 
 namespace composer::test {

@@ -10,7 +10,7 @@
 #include <composer/datasets/mnist.h>
 
 #include <tests/datasets/helpers.h>
-#include <tests/datasets/loopback_server.h>
+#include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
 
 #include <tests/support/test.h>

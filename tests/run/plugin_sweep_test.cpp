@@ -11,6 +11,7 @@
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
+#include <tests/support/loopback_port.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -21,10 +22,13 @@ using namespace composer::test;
 namespace {
 
 std::string required_keys(std::string_view name) {
+  static const LoopbackPort no_server;
   static const std::map<std::string_view, std::string> keys{
       {"gradient_clipping", "clipping_type: norm, clipping_threshold: 0.5"},
       {"early_stopper", "monitor: Accuracy, dataloader_label: eval"},
       {"threshold_stopper", "monitor: Accuracy, dataloader_label: eval, threshold: 0.99"},
+      {"mlflow",
+       fmt::format("tracking_uri: 'http://127.0.0.1:{}', close_timeout: 0", no_server.number)},
       {"sgd", "lr: 0.1, momentum: 0.9"},
       {"decoupled_sgdw", "lr: 0.1, momentum: 0.9"},
       {"step", "step_size: 2ba"},

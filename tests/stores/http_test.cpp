@@ -5,8 +5,8 @@
 #include <composer/base/error.h>
 #include <composer/base/store.h>
 
-#include <tests/datasets/loopback_server.h>
 #include <tests/stores/tls_server.h>
+#include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
 
 #include <tests/support/test.h>

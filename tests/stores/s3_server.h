@@ -19,7 +19,7 @@
 #include <composer/base/files.h>
 #include <composer/base/store.h>
 
-#include <tests/stores/loopback_port.h>
+#include <tests/support/loopback_port.h>
 
 #include <tests/support/test.h>
 

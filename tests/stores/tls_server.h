@@ -13,7 +13,7 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
-#include <tests/stores/loopback_port.h>
+#include <tests/support/loopback_port.h>
 
 #include <tests/support/test.h>
 

@@ -8,11 +8,9 @@
 namespace composer::detail {
 namespace {
 
-/// A finished run that is launched again logs anew what it logged at `init`, and then closes.
-bool repeats_setup(const Record& record) {
-  return record.time.batch > 0 && std::ranges::all_of(record.entries, [](const LogEntry& entry) {
-           return entry.level == LogLevel::fit;
-         });
+bool is_only_setup(const Record& record) {
+  return std::ranges::all_of(record.entries,
+                             [](const LogEntry& entry) { return entry.level == LogLevel::fit; });
 }
 
 }  // namespace
@@ -25,7 +23,8 @@ bool RecordBuffer::begins(Event event, const State& state) {
 }
 
 bool RecordBuffer::add(const Record& record) {
-  if (!latest_batch_ && repeats_setup(record)) return false;
+  // A launch that finds its run finished, or cannot load it, must leave the logs as they are.
+  if (!latest_batch_ && is_only_setup(record)) return false;
   latest_batch_ = record.time.batch;
   records_.push_back({record, std::chrono::system_clock::now()});
   return !stepping_ || std::ssize(records_) >= capacity_ || since_take_.seconds() > 1;

@@ -17,6 +17,11 @@ struct DatedRecord : Record {
   WallTime date;
 };
 
+/// The epoch, from 1, of the batch after which a record has this time.
+inline int64_t epoch_of(const Timestamp& time) {
+  return time.batch_in_epoch > 0 ? time.epoch + 1 : time.epoch;
+}
+
 /// Holds a logger's records unread, so that a step does not wait for the device, and tells the
 /// logger when to write them and where its log must begin.
 class RecordBuffer {
