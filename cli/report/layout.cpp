@@ -57,7 +57,7 @@ Layout lay_out(const std::set<std::string>& keys) {
        .scored = true},
       {.title = "Metrics",
        .keys = take(rest, 12, {"metrics/eval/*", "metrics/*"}),
-       .remedy = "They appear after an evaluation on val_dataset or evaluators.",
+       .remedy = "Scores appear after the first evaluation.",
        .scored = true},
       {.title = "Learning rate",
        .keys = take(rest, 2, {"lr-*/group0", "lr-*"}),

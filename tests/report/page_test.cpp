@@ -109,7 +109,8 @@ TEST_CASE_FIXTURE(Runs, "a monitor's many keys are grouped, in order, and leave 
 
 TEST_CASE_FIXTURE(Runs, "users' text stays text") {
   const std::string text = R"(</script><!--<script>"'&amp;\{style})";
-  add("<img src=x>\"\xFF", json::array({{{text, 1}}}), fmt::format("{0}: {0}", json(text).dump()));
+  add("<img src=x>\"\xFF", json::array({{{text, 1}}}),
+      fmt::format("{0}: {0}\nb: x\xFF", json(text).dump()));
   const std::string whole = page();
   CHECK(whole.find("<img") == std::string::npos);
   CHECK(whole.find("<!--") == std::string::npos);
@@ -118,6 +119,7 @@ TEST_CASE_FIXTURE(Runs, "users' text stays text") {
   CHECK(shown["groups"][0]["charts"][0]["key"] == text);
   CHECK(shown["hparams"][0]["key"] == text);
   CHECK(shown["hparams"][0]["values"][0] == text);
+  CHECK(shown["hparams"][1]["values"][0] == "x\uFFFD");
 }
 
 TEST_CASE_FIXTURE(Runs, "runs get the shortest names that tell them apart") {
