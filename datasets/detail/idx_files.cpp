@@ -1,5 +1,6 @@
 #include <composer/datasets/detail/idx_files.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <memory>
@@ -63,10 +64,11 @@ IdxArray read_array(const fs::path& path, int dimensions) {
   IdxArray array{.sizes = read_sizes(file, dimensions)};
   const int64_t sample_bytes = dimensions == 1 ? 1 : array.sizes[1] * array.sizes[2];
   const int64_t bytes = array.sizes[0] * sample_bytes;
-  // Not initialised, so a header that overstates the size costs no memory. The byte to spare makes
-  // the read go on to the end of the file, where gzip's checksum is.
-  array.values.reset(new char[bytes + 1], [](const char* values) { delete[] values; });
-  const int64_t count = file.read({array.values.get(), static_cast<size_t>(bytes + 1)});
+  // Bounded and not initialised, so a header that overstates the size costs no memory. The byte to
+  // spare makes the read go on to the end of the file, where gzip's checksum is.
+  const auto room = static_cast<size_t>(std::min(bytes, file.most_bytes()) + 1);
+  array.values.reset(new char[room], [](const char* values) { delete[] values; });
+  const int64_t count = file.read({array.values.get(), room});
   if (count < bytes) throw_truncated(file.name(), count / sample_bytes);
   if (count > bytes) {
     throw DataError(

@@ -1,6 +1,7 @@
 #include <composer/datasets/detail/input_file.h>
 
 #include <algorithm>
+#include <limits>
 #include <system_error>
 
 #include <composer/base/byte_size.h>
@@ -18,6 +19,15 @@ InputFile::InputFile(const std::filesystem::path& path)
     : name_(path.string()), file_(gzopen(path.c_str(), "rbe"), gzclose) {
   if (!file_) throw DataError("cannot read {}: {}", name_, system_reason());
   gzbuffer(file_.get(), block_bytes);
+}
+
+int64_t InputFile::most_bytes() const {
+  constexpr int64_t best_deflate_ratio = 1032;
+  constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
+  std::error_code unknown;
+  const uintmax_t stored_bytes = std::filesystem::file_size(name_, unknown);
+  if (unknown || stored_bytes > unlimited / best_deflate_ratio) return unlimited;
+  return static_cast<int64_t>(stored_bytes) * best_deflate_ratio;
 }
 
 int64_t InputFile::read(std::span<char> buffer) {

@@ -16,6 +16,8 @@ class InputFile {
   explicit InputFile(const std::filesystem::path& path);
 
   const std::string& name() const { return name_; }
+  /// No more than this can be read from the file, whatever its header says.
+  int64_t most_bytes() const;
 
   /// Fills `buffer`, or as much of it as the file can, and returns the count. Needs no second copy.
   int64_t read(std::span<char> buffer);

@@ -89,6 +89,15 @@ TEST_CASE("missing files are an error that says where to put them, or to use syn
   }
 }
 
+TEST_CASE("the room that is made for a file suffices at gzip's best ratio") {
+  constexpr uint32_t count = 10'000;
+  const std::string blank =
+      idx_header({count, 28, 28}) + std::string(size_t{count} * 28 * 28, '\0');
+  const std::string packed = gzipped(blank);
+  REQUIRE(packed.size() * 1000 < blank.size());
+  CHECK(open_pair(packed, idx_header({count}) + std::string(count, '\0'))->size() == count);
+}
+
 TEST_CASE("mutated IDX files are read whole or refused") {
   const std::string images = idx_images(2);
   const std::string labels = idx_labels({1, 2});
