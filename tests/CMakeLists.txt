@@ -44,6 +44,13 @@ add_dependencies(test_cli composer)
 target_link_libraries(test_cli PRIVATE OpenSSL::SSL)
 add_dependencies(test_run composer)
 
+composer_tests(fuzz TORCH PRIVATE composer::datasets composer_report Crc32c::crc32c)
+# Never called there, but so the fuzzers' entry points are compiled and linted with everything else.
+target_compile_definitions(test_fuzz PRIVATE FUZZ_TARGET=time_target)
+if(COMPOSER_SANITIZE MATCHES fuzzer)
+  include(fuzz/fuzzers.cmake)
+endif()
+
 composer_sources(examples "${PROJECT_SOURCE_DIR}/examples")
 foreach(source ${examples})
   cmake_path(GET source STEM name)

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <composer/base/export.h>
 #include <composer/base/pickle.h>
 
 namespace composer::detail {
@@ -19,9 +20,9 @@ struct NumpyArray {
   std::string_view bytes;
 };
 
-std::optional<NumpyArray> as_numpy_array(const PickleValue* value);
+COMPOSER_API std::optional<NumpyArray> as_numpy_array(const PickleValue* value);
 
 /// From a list or tuple of Python's or NumPy's integers, or an array with one dimension.
-std::optional<std::vector<int64_t>> as_integers(const PickleValue* value);
+COMPOSER_API std::optional<std::vector<int64_t>> as_integers(const PickleValue* value);
 
 }  // namespace composer::detail

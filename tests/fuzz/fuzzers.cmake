@@ -1,0 +1,32 @@
+# composer_fuzzer(name [TORCH] [SOURCES ...] [PRIVATE ...]) makes fuzz_name of targets/name.cpp. It
+# takes the product's sources by pattern: all of a library is slow to compile with sanitizers.
+function(composer_fuzzer name)
+  cmake_parse_arguments(arg "" "" "SOURCES;PRIVATE" ${ARGN})
+  list(TRANSFORM arg_SOURCES PREPEND "${PROJECT_SOURCE_DIR}/")
+  file(GLOB sources fuzz/fuzzer.cpp fuzz/target.cpp fuzz/targets/${name}.cpp ${arg_SOURCES})
+  composer_program(fuzz_${name} ${arg_UNPARSED_ARGUMENTS}
+    SOURCES ${sources}
+    PRIVATE composer::config ${arg_PRIVATE})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  target_compile_definitions(fuzz_${name} PRIVATE FUZZ_TARGET=${name}_target DOCTEST_CONFIG_DISABLE)
+endfunction()
+
+composer_fuzzer(name_pattern)
+composer_fuzzer(time)
+composer_fuzzer(yaml)
+composer_fuzzer(metrics PRIVATE composer_report)
+composer_fuzzer(pickle SOURCES datasets/detail/numpy_pickle.cpp)
+composer_fuzzer(idx
+  SOURCES datasets/detail/idx_files.cpp datasets/detail/images.cpp datasets/detail/input_file.cpp
+          datasets/detail/source.cpp datasets/detail/download.cpp
+  PRIVATE doctest::doctest composer::download OpenSSL::Crypto ZLIB::ZLIB)
+composer_fuzzer(manifest TORCH
+  SOURCES composer/checkpoint/*manifest*.cpp
+  PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json)
+composer_fuzzer(safetensors TORCH
+  SOURCES composer/checkpoint/*safetensors.cpp
+  PRIVATE nlohmann_json::nlohmann_json)
+composer_fuzzer(torch_save TORCH
+  SOURCES composer/checkpoint/torch_save.cpp composer/checkpoint/detail/torch_*.cpp
+          composer/checkpoint/detail/pickled_*.cpp
+  PRIVATE ZLIB::ZLIB)
