@@ -25,7 +25,7 @@ struct Extensions {
 
 /// What the entry point gives. `version` stays first in every release, and is checked first.
 struct Component {
-  const char* version;
+  std::string_view version;
   void (*add_extensions)(Extensions&);
 };
 
@@ -38,8 +38,8 @@ COMPOSER_API Extensions load_component(const std::filesystem::path& path, std::s
 
 }  // namespace composer
 
-#define COMPOSER_COMPONENT(add_extensions)                                                    \
-  extern "C" COMPOSER_API const ::composer::Component* composer_component() {                 \
-    static const ::composer::Component component{::composer::version.data(), add_extensions}; \
-    return &component;                                                                        \
+#define COMPOSER_COMPONENT(add_extensions)                                             \
+  extern "C" COMPOSER_API const ::composer::Component* composer_component() {          \
+    static const ::composer::Component component{::composer::version, add_extensions}; \
+    return &component;                                                                 \
   }

@@ -184,10 +184,10 @@ TEST_CASE("every truncation of a file of torch.save is refused") {
 }
 
 TEST_CASE("a mutated file of torch.save is read or refused") {
-  std::mt19937 random(0);
   // Without checksums, the damage reaches the pickle and the views.
   for (const auto* name : {"no_crc.pt", "zip64.pt", "tensors_legacy.pt"}) {
     const std::string bytes = recorded(name);
+    std::mt19937 random(bytes.size());
     int refused = 0;
     for (int trial = 0; trial < 4000; ++trial) {
       std::string mutated = bytes;

@@ -42,7 +42,7 @@ Names sorted_list(const std::string& url) {
 
 std::string noise(size_t size) {
   std::string bytes(size, '\0');
-  std::ranges::generate(bytes, std::minstd_rand(1));
+  std::ranges::generate(bytes, std::minstd_rand(size));
   return bytes;
 }
 

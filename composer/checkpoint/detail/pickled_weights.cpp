@@ -31,12 +31,12 @@ bool is_module(const PickleValue& value) {
   return value.state != nullptr && value.state->find("_parameters") != nullptr;
 }
 
-const PickleValue& unwrapped(const PickleValue& saved) {
-  const PickleValue dict{.entries = entries_of(saved)};
+const PickleValue* unwrapped(const PickleValue* saved) {
+  const PickleValue dict{.entries = entries_of(*saved)};
   for (const char* key : wrapper_keys) {
     const PickleValue* inner = dict.find(key);
     if (inner != nullptr && (is_module(*inner) || !entries_of(*inner).empty())) {
-      return unwrapped(*inner);
+      return unwrapped(inner);
     }
   }
   return saved;
@@ -52,7 +52,7 @@ DataError no_weights(const Input& file, std::string_view cause) {
 }  // namespace
 
 std::vector<PickledTensor> find_weights(const PickleValue& saved, const Input& file) {
-  const PickleValue& state_dict = unwrapped(saved);
+  const PickleValue& state_dict = *unwrapped(&saved);
   if (is_module(state_dict)) {
     throw no_weights(file, "it holds a whole nn.Module, which only its Python code can rebuild");
   }
