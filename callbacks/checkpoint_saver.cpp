@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/files.h>
+#include <composer/base/random_token.h>
 #include <composer/checkpoint/state_patterns.h>
 #include <composer/core/state.h>
 #include <composer/kernels/background_thread.h>
@@ -17,6 +18,10 @@ namespace {
 int64_t seconds_since_1970() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::seconds>(now).count();
+}
+
+std::string score_key(std::string_view label, std::string_view metric) {
+  return fmt::format("metrics/{}/{}", label, metric);
 }
 
 }  // namespace
@@ -35,14 +40,13 @@ SaveFolder& CheckpointSaver::claim_folder(NameFields names) {
       location_,
       SaveFolderOptions{.retention = retention_,
                         .latest = fill_name(hparams().latest_filename.value_or(""), names),
-                        .best = hparams().best_metric ? "best" : "",
                         .overwrite = hparams().overwrite});
 }
 
 std::optional<Checkpoint> CheckpointSaver::read_newest(const std::string& run_name,
                                                        const ReadOptions& options,
                                                        const Notify& notify) {
-  return claim_folder({.run_name = run_name}).read_newest(options, notify);
+  return claim_folder({.run_name = run_name}).read_newest(run_name, options, notify);
 }
 
 void CheckpointSaver::on(Event event, State& state) {
@@ -50,7 +54,8 @@ void CheckpointSaver::on(Event event, State& state) {
   if (event == Event::init) claim_folder(state.name_fields());
   if (event == Event::after_load) join_folder(state);
   if (event == Event::fit_start) {
-    state.timeline.resolve(hparams().save_interval.unit == TimeUnit::iteration ? 1_iter : 1_ba);
+    check_best_metric(state);
+    if (hparams().save_interval.unit == TimeUnit::iteration) state.timeline.resolve(1_iter);
     last_boundary_ = state.timestamp;
     since_save_.lap();
   }
@@ -58,39 +63,60 @@ void CheckpointSaver::on(Event event, State& state) {
   if (event == Event::eval_end) note_scores(state);
 }
 
-void CheckpointSaver::join_folder(const State& state) {
-  SaveFolder& folder = claim_folder(state.name_fields());
-  for (const auto& [name, saved] : folder.saved()) {
+void CheckpointSaver::check_room(const SaveFolder& folder, const State& state) const {
+  const auto refuse = [&](std::string_view what) {
+    throw ConfigError("{} already holds {}; choose another save_folder, or set save_overwrite",
+                      display_location(location_), what);
+  };
+  if (const auto name = folder.first_damaged()) refuse(*name + ", which is damaged");
+  for (const CheckpointInfo& saved : folder.saved()) {
     const bool is_own = saved.run_id == state.run_id;
-    const bool is_past = is_own && saved.time.batch <= state.timestamp.batch;
-    if (is_past || hparams().overwrite || state.start == Start::autoresumed) continue;
-    throw ConfigError(
-        "{} already holds {}, {}; set autoresume to go on from there, or choose another "
-        "save_folder, or set save_overwrite",
-        display_location(location_), name, is_own ? "from later in this run" : "of an earlier run");
+    if (is_own && saved.time.batch <= state.timestamp.batch) continue;
+    refuse(
+        fmt::format("{}, {} run '{}'{}", saved.name,
+                    is_own ? "from later in the" : "of the earlier", saved.run_name,
+                    saved.weights_only ? "" : ", which autoresume continues under that run_name"));
   }
-  // The last process may have been killed between a save and what follows it.
-  if (state.start == Start::autoresumed) folder.tidy(state.run_id);
+}
 
-  const std::vector<SavedCheckpoint> own = folder.saved_by(state.run_id);
-  const SavedCheckpoint* best = retention_.best(own);
+void CheckpointSaver::join_folder(State& state) {
+  SaveFolder& folder = claim_folder(state.name_fields());
+  if (state.start == Start::autoresumed) {
+    // The last process may have been killed between a save and what follows it.
+    folder.tidy(state.run_id);
+  } else if (!hparams().overwrite) {
+    check_room(folder, state);
+  } else if (std::ranges::any_of(folder.saved_by(state.run_id), [&](const CheckpointInfo& saved) {
+               return saved.time.batch > state.timestamp.batch;
+             })) {
+    // Going back makes a fork, which must not prune what it has left behind.
+    state.run_id = random_token();
+  }
+
+  const std::vector<CheckpointInfo> own = folder.saved_by(state.run_id);
+  const CheckpointInfo* best = retention_.best(own);
   best_score_.reset();
-  if (best != nullptr) best_score_ = best->info.scores.at(retention_.best_score);
-  saved_batch_ = own.empty() ? std::nullopt : std::optional(own.back().info.time.batch);
-  if (saved_batch_ != state.timestamp.batch) saved_batch_.reset();
+  if (best != nullptr) best_score_ = best->scores.at(retention_.best_score);
+  saved_batch_.reset();
+  if (!own.empty() && own.back().time.batch == state.timestamp.batch) {
+    saved_batch_ = state.timestamp.batch;
+  }
+}
+
+void CheckpointSaver::check_best_metric(const State& state) const {
+  std::vector<std::string> keys;
+  for (const auto& [label, scores] : state.eval_scores) {
+    for (const auto& [name, value] : scores) keys.push_back(score_key(label, name));
+  }
+  if (hparams().best_metric && std::ranges::count(keys, retention_.best_score) == 0) {
+    throw ConfigError("save_best_metric: no evaluation during training gives {}; choose from [{}]",
+                      retention_.best_score, fmt::join(keys, ", "));
+  }
 }
 
 void CheckpointSaver::note_scores(const State& state) {
-  const std::string& label = state.dataloader_label;
-  std::vector<std::string> keys;
-  for (const auto& [name, value] : state.eval_scores.at(label)) {
-    keys.push_back(fmt::format("metrics/{}/{}", label, name));
-    if (std::isfinite(value)) scores_[keys.back()] = value;
-  }
-  if (hparams().best_metric && label == hparams().best_label() &&
-      std::ranges::count(keys, retention_.best_score) == 0) {
-    throw ConfigError("save_best_metric: there is no {}; choose one of: {}", retention_.best_score,
-                      fmt::join(keys, ", "));
+  for (const auto& [name, value] : state.eval_scores.at(state.dataloader_label)) {
+    if (std::isfinite(value)) scores_[score_key(state.dataloader_label, name)] = value;
   }
 }
 
@@ -106,7 +132,9 @@ bool CheckpointSaver::update_best() {
 
 void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
   using namespace std::chrono_literals;
-  if (writing_.valid() && writing_.wait_for(0s) == std::future_status::ready) finish_writing();
+  if (writing_.valid() && writing_.wait_for(0s) == std::future_status::ready) {
+    finish_writing(state);
+  }
 
   const Time& interval = hparams().save_interval;
   const Timestamp before = std::exchange(last_boundary_, state.timestamp);
@@ -117,40 +145,36 @@ void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
     save(state, boundary.run);
   }
   if (!boundary.last) return;
-  finish_writing();
+  finish_writing(state);
   snapshot_.release();
-  if (hparams().best_metric && !best_score_) {
-    state.notice(
-        fmt::format("no checkpoint is the best: {} has had no value", retention_.best_score));
-  }
 }
 
 void CheckpointSaver::save(const State& state, const Stateful& run) {
-  finish_writing();
+  finish_writing(state);
   // A resumed run will not log these batches again.
   for (const auto& logger : state.loggers) logger->flush();
 
   const NamedTensors live = select(state, run.save_state());
   const auto& limit = hparams().snapshot_limit;
   auto copy = snapshot_.take(live, limit ? std::optional(limit->bytes) : std::nullopt);
-  const auto write = [&folder = claim_folder(state.name_fields()),
-                      name = fill_name(hparams().filename, state.name_fields()),
-                      saved = CheckpointInfo{.run_name = state.run_name,
-                                             .run_id = state.run_id,
-                                             .seed = state.seed,
-                                             .time = state.timestamp,
-                                             .hparams = state.config,
-                                             .scores = scores_,
-                                             .saved_at = seconds_since_1970(),
-                                             .weights_only = hparams().weights_only}](
-                         const NamedTensors& tensors) { folder.add(name, saved, tensors); };
+  const CheckpointInfo saved{.name = fill_name(hparams().filename, state.name_fields()),
+                             .run_name = state.run_name,
+                             .run_id = state.run_id,
+                             .seed = state.seed,
+                             .time = state.timestamp,
+                             .hparams = state.config,
+                             .scores = scores_,
+                             .saved_at = seconds_since_1970(),
+                             .weights_only = hparams().weights_only,
+                             .diverged = !std::isfinite(state.loss.read())};
+  SaveFolder& folder = claim_folder(state.name_fields());
   if (copy) {
-    writing_ = std::async(std::launch::async, [write, tensors = std::move(*copy)] {
+    writing_ = std::async(std::launch::async, [&folder, saved, tensors = std::move(*copy)] {
       run_in_background();
-      write(tensors);
+      folder.add(saved, tensors);
     });
   } else {
-    write(live);
+    folder.add(saved, live);
   }
   saved_batch_ = state.timestamp.batch;
   since_save_.lap();
@@ -169,19 +193,22 @@ NamedTensors CheckpointSaver::select(const State& state, NamedTensors tensors) c
   return tensors;
 }
 
-void CheckpointSaver::finish_writing() {
-  if (!writing_.valid()) return;
-  // If the write has failed, this batch is still to be saved.
-  const auto batch = std::exchange(saved_batch_, std::nullopt);
-  writing_.get();
-  saved_batch_ = batch;
+void CheckpointSaver::finish_writing(const State& state) {
+  if (writing_.valid()) {
+    // If the write has failed, this batch is still to be saved.
+    const auto batch = std::exchange(saved_batch_, std::nullopt);
+    writing_.get();
+    saved_batch_ = batch;
+  }
+  if (!folder_) return;
+  for (const std::string& text : folder_->take_notices()) state.notice(text);
 }
 
-void CheckpointSaver::close(State& /*state*/) {
+void CheckpointSaver::close(State& state) {
   if (writing_.valid()) writing_.wait();
   folder_.reset();
   snapshot_.release();
-  finish_writing();
+  finish_writing(state);
 }
 
 }  // namespace composer

@@ -30,19 +30,21 @@ class COMPOSER_API CheckpointSaver
   void between_steps(State& state, const Boundary& boundary) override;
   void close(State& state) override;
 
-  bool can_resume() const override { return !hparams().weights_only; }
+  bool can_resume() const override { return hparams().saves_everything(); }
   std::optional<Checkpoint> read_newest(const std::string& run_name, const ReadOptions& options,
                                         const Notify& notify) override;
 
  private:
   SaveFolder& claim_folder(NameFields names);
-  void join_folder(const State& state);
+  void check_room(const SaveFolder& folder, const State& state) const;
+  void join_folder(State& state);
+  void check_best_metric(const State& state) const;
   void note_scores(const State& state);
   /// Returns whether the present weights have the best score so far.
   bool update_best();
   void save(const State& state, const Stateful& run);
   NamedTensors select(const State& state, NamedTensors tensors) const;
-  void finish_writing();
+  void finish_writing(const State& state);
 
   std::filesystem::path default_folder_;
   Retention retention_;

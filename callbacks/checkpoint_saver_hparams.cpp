@@ -2,6 +2,7 @@
 
 #include <composer/base/name_pattern.h>
 #include <composer/base/store.h>
+#include <composer/checkpoint/save_folder.h>
 
 namespace composer {
 namespace {
@@ -19,13 +20,29 @@ void check_plain(const std::string& name) {
 }
 
 void check_filename(const CheckpointSaverHparams& h) {
-  const std::string first = fill_name(h.filename, {.time = Timestamp{}});
+  const auto name_at = [&](int64_t epoch, int64_t batch_in_epoch) {
+    const int64_t batch = (2 * epoch) + batch_in_epoch;
+    return fill_name(h.filename, {.time = Timestamp{.iteration = epoch,
+                                                    .epoch = epoch,
+                                                    .batch = batch,
+                                                    .sample = batch,
+                                                    .token = batch,
+                                                    .batch_in_epoch = batch_in_epoch,
+                                                    .sample_in_epoch = batch_in_epoch}});
+  };
+  const std::string first = name_at(0, 0);
   check_plain(first);
-  if (first == h.latest_filename || (h.best_metric && first == "best")) {
+  if (first == h.latest_filename || first == best_pointer) {
     throw ConfigError("'{}' is the name of a pointer; choose another", first);
   }
-  const bool repeats = first == fill_name(h.filename, {.time = Timestamp{.batch = 1, .sample = 1}});
-  if (repeats && (h.best_metric || h.keep_interval_duration)) {
+  for (const char* packed : {".tar", ".tgz", ".gz", ".bz2", ".xz", ".lzma", ".lz4", ".zst"}) {
+    if (first.ends_with(packed))
+      throw ConfigError("a checkpoint is a plain folder; drop the {}", packed);
+  }
+  const bool repeats = first == name_at(0, 1) || first == name_at(1, 0);
+  const bool is_constant = first == name_at(1, 1);
+  if ((repeats && (h.best_metric || h.keep_interval_duration)) ||
+      (is_constant && h.num_checkpoints_to_keep > 1)) {
     throw ConfigError("would give a kept checkpoint's name to a later one; add {{batch}} to it");
   }
   if (repeats && is_url(h.folder.value_or(""))) {
@@ -79,6 +96,8 @@ void CheckpointSaverHparams::describe_as(Schema& s, std::string_view prefix) {
           key("keep_interval_duration"), "must be wall-clock time, such as 12h, 90m or 1h30m");
   s.check(best_metric || !best_comp, key("best_comp"),
           fmt::format("has nothing to compare; set {}", key("best_metric")));
+  s.check(latest_filename != best_pointer, key("latest_filename"),
+          "is the name of the pointer at the best; choose another");
   s.check(key("folder"), [&] { fill_name(folder.value_or(""), {}); });
   s.check(key("filename"), [&] { check_filename(*this); });
   s.check(key("latest_filename"),

@@ -37,6 +37,7 @@ struct COMPOSER_API CheckpointSaverHparams {
   void describe(Schema& s) { describe_as(s, ""); }
   void describe_as(Schema& s, std::string_view prefix);
 
+  bool saves_everything() const { return !weights_only && ignore_keys.empty(); }
   /// The evaluator that `best_metric` names.
   std::string best_label() const;
   Retention retention() const;

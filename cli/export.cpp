@@ -18,12 +18,15 @@ int export_weights(const Registry& registry, const Words& words) {
     throw ConfigError("export writes a safetensors file; give --output NAME.safetensors");
   }
 
-  const Checkpoint checkpoint = read_checkpoint(source, {.weights_only = true});
-  const NamedTensors weights = tensors_under(model_prefix, checkpoint.tensors);
-  if (is_url(output) && store_for(output)->open(output, {})) {
-    throw DataError("{} exists already; remove it, or choose another name",
+  const std::string manifest = join_location(parent_location(output), "manifest.json");
+  if (store_for(output)->open(output, {}) &&
+      (is_url(output) || store_for(manifest)->open(manifest, {}))) {
+    throw DataError("{} exists, and cannot be moved aside; choose another name",
                     display_location(output));
   }
+
+  const Checkpoint checkpoint = read_checkpoint(source, {.weights_only = true});
+  const NamedTensors weights = tensors_under(model_prefix, checkpoint.tensors);
   make_room_for(output);
   write_safetensors(output, weights);
   fmt::print("Wrote {} tensors to {}\n", weights.size(), display_location(output));

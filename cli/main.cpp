@@ -82,7 +82,9 @@ int run(const Words& words) {
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
     const int status = detail::translate_torch_errors([&] { return dispatch(words); });
-    if (std::fflush(stdout) != 0) throw DataError("cannot write the result: {}", system_reason());
+    if (std::fflush(stdout) != 0 && status == 0) {
+      throw DataError("cannot write the result: {}", system_reason());
+    }
     return status;
   } catch (const std::exception& error) {
     print_error(error, std::ranges::count(words, "--verbose") > 0);

@@ -4,7 +4,7 @@
 
 namespace composer::cli {
 
-/// While it lives, SIGINT and SIGTERM pause the Trainer after its batch. A second exits at once.
+/// While it lives, SIGINT, SIGTERM and SIGHUP pause the Trainer. A second one exits at once.
 class StopOnSignal {
  public:
   explicit StopOnSignal(Trainer& trainer);

@@ -8,6 +8,7 @@
 #include <composer/base/store.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/run_folder.h>
 #include <composer/cli/runs.h>
 #include <composer/cli/stop_on_signal.h>
 #include <composer/hparams/dump.h>
@@ -49,12 +50,14 @@ void emit(const std::string& destination, const std::string& text) {
   }
 }
 
-void record_config(const std::filesystem::path& file, const std::string& config) {
-  // A resumed run has written it before.
-  std::error_code ignored;
-  const bool is_there = std::filesystem::file_size(file, ignored) == config.size() &&
-                        read_file(file, std::ssize(config)) == config;
-  if (!is_there) emit(file, config);
+void note_idle_keys(const RunHparams& run) {
+  if (!run.save.folder && run.save != CheckpointSaverHparams{}) {
+    print_notice("the save_ keys have no effect without save_folder");
+  }
+  const LoadHparams& load = run.trainer.load;
+  if (!load.load_path && load != LoadHparams{.autoresume = load.autoresume}) {
+    print_notice("the load_ keys have no effect without load_path");
+  }
 }
 
 void print_progress(const Timestamp& start, const Timestamp& end, double seconds) {
@@ -87,17 +90,16 @@ void print_results(const State& state, const RunHparams& run) {
 
 int fit(RunHparams run) {
   if (!run.train_dataset) throw ConfigError("training needs train_dataset; or use composer eval");
-  if (!run.save.folder && run.save != CheckpointSaverHparams{}) {
-    print_notice("the save_ keys have no effect without save_folder");
-  }
-  run.trainer.settle_name();
+  note_idle_keys(run);
   if (std::ranges::none_of(run.loggers, writes_metrics_file)) {
     run.loggers.push_back(JsonlLogger::with());
   }
   configure_process_for(run);
   Trainer trainer(assemble(run));
   const State& state = trainer.state();
-  record_config(run.folder() / "config.yaml", state.config);
+  run.trainer.run_name = state.run_name;
+  const RunFolder folder(run.folder());
+  folder.record_config(state.config);
 
   const StopOnSignal stop_on_signal(trainer);
   const Timestamp start = state.timestamp;

@@ -82,6 +82,7 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
 
 TrainerOptions assemble(RunHparams hparams) {
   RunHparams written = validated(std::move(hparams));
+  const std::optional<std::string> given_name = written.trainer.run_name;
   written.trainer.settle_name();
   if (const auto store = std::exchange(written.load_object_store, std::nullopt)) {
     written.trainer.load.load_path = store->url_of(*written.trainer.load.load_path);
@@ -99,7 +100,9 @@ TrainerOptions assemble(RunHparams hparams) {
                          .hparams = run.trainer};
   detail::translate_torch_errors([&] {
     // The data and the model need the seed, which may be a checkpoint's.
+    options.hparams.run_name = given_name;
     settle_start(options);
+    options.hparams.run_name = run.trainer.run_name;
     written.trainer = run.trainer = options.hparams;
     options.config = dump(written);
     open_data(run, options);

@@ -41,9 +41,11 @@ void check_schedule_units(const RunHparams& h) {
 
 void check_saving(Schema& s, const RunHparams& h) {
   const auto savers = h.savers();
-  s.check(!h.trainer.load.autoresume ||
-              !std::ranges::all_of(savers, &CheckpointSaverHparams::weights_only),
-          "autoresume", "needs whole checkpoints; set save_folder, without save_weights_only");
+  s.check(
+      !h.trainer.load.autoresume ||
+          std::ranges::any_of(savers, &CheckpointSaverHparams::saves_everything),
+      "autoresume",
+      "needs whole checkpoints; set save_folder, without save_weights_only or save_ignore_keys");
   for (const CheckpointSaverHparams& saver : savers) {
     const std::string label = saver.best_label();
     const auto has_label = [&](const EvaluatorEntry& entry) {

@@ -70,6 +70,7 @@ void check_shapes(const std::string& path, const NamedTensors& saved, const Name
 
 /// A sentence for each side that has names of its own. Throws if they have none in common.
 Names compare_names(const std::string& path, const NamedTensors& saved, const NamedTensors& live) {
+  if (live.empty()) throw DataError("load_ignore_keys leaves nothing of {} to load", path);
   const Names missing = names_only_in(live, saved);
   const Names unexpected = names_only_in(saved, live);
   if (unexpected.size() == saved.size()) {

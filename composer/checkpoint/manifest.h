@@ -25,8 +25,10 @@ class COMPOSER_API DamagedCheckpoint : public DataError {
   using DataError::DataError;
 };
 
-/// What a checkpoint says of its run.
+/// What a checkpoint says of itself and its run.
 struct CheckpointInfo {
+  /// Of its folder, when it was saved.
+  std::string name;
   std::string run_name;
   std::string run_id;
   uint64_t seed = 0;
@@ -43,6 +45,8 @@ struct CheckpointInfo {
   /// Never pruned.
   bool permanent = false;
   bool weights_only = false;
+  /// Its last loss was not finite.
+  bool diverged = false;
 
   bool operator==(const CheckpointInfo&) const = default;
 };

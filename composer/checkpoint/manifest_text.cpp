@@ -21,6 +21,7 @@ Json to_json(const CheckpointInfo& info) {
   detail::for_each_counter(info.time, [&](const char* name, auto value) { time[name] = value; });
   return {{"format", detail::manifest_format},
           {"format_version", checkpoint_format_version},
+          {"name", info.name},
           {"run_name", info.run_name},
           {"run_id", info.run_id},
           {"seed", info.seed},
@@ -30,6 +31,7 @@ Json to_json(const CheckpointInfo& info) {
           {"sequence", info.sequence},
           {"permanent", info.permanent},
           {"weights_only", info.weights_only},
+          {"diverged", info.diverged},
           {"hparams", info.hparams}};
 }
 

@@ -64,6 +64,7 @@ T get(const Json& object, const char* key) {
 
 CheckpointInfo parse_info(const Json& root) {
   CheckpointInfo info;
+  read(root, "name", info.name);
   read(root, "run_name", info.run_name);
   read(root, "run_id", info.run_id);
   info.seed = get<int64_t>(root, "seed");
@@ -79,6 +80,7 @@ CheckpointInfo parse_info(const Json& root) {
   read(root, "sequence", info.sequence);
   read(root, "permanent", info.permanent);
   read(root, "weights_only", info.weights_only);
+  read(root, "diverged", info.diverged);
   return info;
 }
 

@@ -155,6 +155,10 @@ std::optional<Found> look_at(const std::string& location, const Progress& progre
 Found find(const std::string& location, const Progress& progress) {
   if (auto found = look_at(location, progress)) return std::move(*found);
   if (auto found = look_at(join_location(location, "latest"), progress)) return std::move(*found);
+  std::error_code ignored;
+  if (!is_url(location) && !std::filesystem::exists(location, ignored)) {
+    throw DataError("cannot read {}: there is no such file or folder", location);
+  }
   throw DataError(
       "cannot read {}: it is neither a file of weights nor a folder with a checkpoint's {}",
       display_location(location), detail::manifest_file);

@@ -4,18 +4,18 @@
 
 namespace composer {
 
-bool Retention::is_permanent(std::span<const SavedCheckpoint> earlier, int64_t saved_at) const {
-  return permanent_seconds && std::ranges::none_of(earlier, [&](const SavedCheckpoint& other) {
-           return other.info.permanent && saved_at - other.info.saved_at < *permanent_seconds;
+bool Retention::is_permanent(std::span<const CheckpointInfo> earlier, int64_t saved_at) const {
+  return permanent_seconds && std::ranges::none_of(earlier, [&](const CheckpointInfo& other) {
+           return other.permanent && saved_at - other.saved_at < *permanent_seconds;
          });
 }
 
-const SavedCheckpoint* Retention::best(std::span<const SavedCheckpoint> saved) const {
-  const SavedCheckpoint* found = nullptr;
+const CheckpointInfo* Retention::best(std::span<const CheckpointInfo> saved) const {
+  const CheckpointInfo* found = nullptr;
   double highest = 0;
-  for (const SavedCheckpoint& checkpoint : saved) {
-    const auto score = checkpoint.info.scores.find(best_score);
-    if (score == checkpoint.info.scores.end()) continue;
+  for (const CheckpointInfo& checkpoint : saved) {
+    const auto score = checkpoint.scores.find(best_score);
+    if (score == checkpoint.scores.end()) continue;
     const double merit = lower_is_better ? -score->second : score->second;
     if (found != nullptr && merit <= highest) continue;
     found = &checkpoint;
@@ -24,12 +24,18 @@ const SavedCheckpoint* Retention::best(std::span<const SavedCheckpoint> saved) c
   return found;
 }
 
-std::vector<std::string> Retention::expired(std::span<const SavedCheckpoint> saved) const {
+std::vector<std::string> Retention::expired(std::span<const CheckpointInfo> saved) const {
   if (newest < 0 || std::ssize(saved) <= newest) return {};
-  const SavedCheckpoint* kept = best(saved);
+  const CheckpointInfo* kept = best(saved);
+  const CheckpointInfo* last_sound = nullptr;
+  for (const CheckpointInfo& checkpoint : saved) {
+    if (!checkpoint.diverged) last_sound = &checkpoint;
+  }
   std::vector<std::string> names;
-  for (const SavedCheckpoint& checkpoint : saved.first(saved.size() - newest)) {
-    if (!checkpoint.info.permanent && &checkpoint != kept) names.push_back(checkpoint.name);
+  for (const CheckpointInfo& checkpoint : saved.first(saved.size() - newest)) {
+    if (!checkpoint.permanent && &checkpoint != kept && &checkpoint != last_sound) {
+      names.push_back(checkpoint.name);
+    }
   }
   return names;
 }

@@ -12,12 +12,6 @@
 
 namespace composer {
 
-struct SavedCheckpoint {
-  /// Within its folder.
-  std::string name;
-  CheckpointInfo info;
-};
-
 /// Each function takes one run's checkpoints, oldest first.
 struct COMPOSER_API Retention {
   /// How many of the newest to keep, or -1 for all.
@@ -28,11 +22,11 @@ struct COMPOSER_API Retention {
   std::string best_score;
   bool lower_is_better = false;
 
-  bool is_permanent(std::span<const SavedCheckpoint> earlier, int64_t saved_at) const;
+  bool is_permanent(std::span<const CheckpointInfo> earlier, int64_t saved_at) const;
   /// The first of those with the best score, or null.
-  const SavedCheckpoint* best(std::span<const SavedCheckpoint> saved) const;
-  /// The names of those that may go.
-  std::vector<std::string> expired(std::span<const SavedCheckpoint> saved) const;
+  const CheckpointInfo* best(std::span<const CheckpointInfo> saved) const;
+  /// The names of those that may go. The last one from before a divergence may not.
+  std::vector<std::string> expired(std::span<const CheckpointInfo> saved) const;
 };
 
 }  // namespace composer

@@ -8,6 +8,14 @@
 #include <composer/checkpoint/detail/shelf.h>
 
 namespace composer {
+namespace {
+
+template <class Checkpoint>
+void forget(std::vector<Checkpoint>& checkpoints, const std::string& name) {
+  std::erase_if(checkpoints, [&](const Checkpoint& checkpoint) { return checkpoint.name == name; });
+}
+
+}  // namespace
 
 SaveFolder::SaveFolder(std::string location, SaveFolderOptions options)
     : location_(std::move(location)),
@@ -15,28 +23,37 @@ SaveFolder::SaveFolder(std::string location, SaveFolderOptions options)
       shelf_(is_url(location_) ? detail::open_object_shelf(location_)
                                : detail::open_disk_shelf(location_)) {
   for (const std::string& name : shelf_->names()) {
-    if (!name.starts_with('.') && name != options_.latest && name != options_.best) examine(name);
+    const bool is_pointer = name == options_.latest || name == best_pointer;
+    if (!is_pointer && !name.starts_with('.')) examine(name);
   }
-  std::ranges::sort(saved_, {}, [](const SavedCheckpoint& checkpoint) {
-    return std::pair(checkpoint.info.sequence, checkpoint.name);
+  std::ranges::sort(saved_, {}, [](const CheckpointInfo& checkpoint) {
+    return std::pair(checkpoint.sequence, checkpoint.name);
   });
-  if (!saved_.empty()) last_sequence_ = saved_.back().info.sequence;
+  if (!saved_.empty()) last_sequence_ = saved_.back().sequence;
 }
 
 SaveFolder::~SaveFolder() = default;
 
 void SaveFolder::examine(const std::string& name) {
   try {
-    saved_.push_back({name, read_manifest(join_location(location_, name)).info});
-    // Long runs leave thousands of checkpoints.
-    saved_.back().info.hparams = std::string();
+    CheckpointInfo info = read_manifest(join_location(location_, name)).info;
+    // Under another name, it is a copy that somebody means to keep.
+    if (info.name == name) remember(std::move(info));
   } catch (const DamagedCheckpoint& damage) {
-    const bool committed = has_file(name, detail::manifest_file);
+    const bool has_manifest = has_file(name, detail::manifest_file);
     // Other programs' folders may hold a manifest.json or a model.safetensors too.
-    if (has_file(name, detail::state_file) || (committed && has_file(name, detail::model_file))) {
-      unreadable_.push_back({name, damage.what(), committed});
+    if (has_file(name, detail::state_file) ||
+        (has_manifest && has_file(name, detail::model_file))) {
+      damaged_.push_back({name, damage.what(), !has_manifest && is_url(location_)});
     }
   }
+}
+
+void SaveFolder::remember(CheckpointInfo info) {
+  // Long runs leave thousands of checkpoints.
+  info.hparams.clear();
+  info.hparams.shrink_to_fit();
+  saved_.push_back(std::move(info));
 }
 
 bool SaveFolder::has_file(const std::string& name, std::string_view file) const {
@@ -44,92 +61,125 @@ bool SaveFolder::has_file(const std::string& name, std::string_view file) const 
   return store_for(location)->open(location, {}) != nullptr;
 }
 
-std::vector<SavedCheckpoint> SaveFolder::saved_by(std::string_view run_id) const {
-  std::vector<SavedCheckpoint> own;
+std::vector<CheckpointInfo> SaveFolder::saved_by(std::string_view run_id) const {
+  std::vector<CheckpointInfo> own;
   std::ranges::copy_if(saved_, std::back_inserter(own),
-                       [&](const auto& checkpoint) { return checkpoint.info.run_id == run_id; });
+                       [&](const auto& checkpoint) { return checkpoint.run_id == run_id; });
   return own;
 }
 
-std::optional<Checkpoint> SaveFolder::read_newest(const ReadOptions& options,
+std::optional<std::string> SaveFolder::first_damaged() const {
+  const auto found = std::ranges::find(damaged_, false, &Damaged::was_cut_off);
+  return found == damaged_.end() ? std::nullopt : std::optional(found->name);
+}
+
+std::optional<Checkpoint> SaveFolder::read_newest(std::string_view run_name,
+                                                  const ReadOptions& options,
                                                   const Notify& notify) {
-  const auto report = [&](const Unreadable& checkpoint) {
+  const auto report = [&](const Damaged& checkpoint) {
     notify(fmt::format("skipping the checkpoint {}: {}", checkpoint.name, checkpoint.reason));
   };
-  std::ranges::for_each(unreadable_, report);
+  std::ranges::for_each(damaged_, report);
 
-  auto candidates = saved_by(saved_.empty() ? "" : saved_.back().info.run_id);
+  const auto last =
+      std::ranges::find(saved_.rbegin(), saved_.rend(), run_name, &CheckpointInfo::run_name);
+  auto candidates = saved_by(last == saved_.rend() ? "" : last->run_id);
   for (; !candidates.empty(); candidates.pop_back()) {
-    const std::string name = candidates.back().name;
+    const std::string& name = candidates.back().name;
     const std::string location = join_location(location_, name);
-    if (candidates.back().info.weights_only) {
+    if (candidates.back().weights_only) {
       throw DataError("{} holds only weights, so the run cannot resume; choose another folder",
                       display_location(location));
     }
     try {
-      return read_checkpoint(location, options);
+      Checkpoint checkpoint = read_checkpoint(location, options);
+      resumed_ = true;
+      return checkpoint;
     } catch (const DamagedCheckpoint& damage) {
-      std::erase_if(saved_, [&](const auto& checkpoint) { return checkpoint.name == name; });
-      report(unreadable_.emplace_back(Unreadable{name, damage.what(), true}));
+      forget(saved_, name);
+      report(damaged_.emplace_back(Damaged{name, damage.what()}));
     }
   }
-  // Starting afresh would overwrite what might still be repaired.
-  if (std::ranges::any_of(unreadable_, &Unreadable::committed)) {
-    throw DataError("no checkpoint in {} is whole; restore one, or move them away to start over",
-                    display_location(location_));
-  }
+  check_nothing_is_lost();
   return std::nullopt;
 }
 
-void SaveFolder::check_replaceable(const std::string& name, std::string_view run_id) const {
-  if (options_.overwrite || std::ranges::count(unreadable_, name, &Unreadable::name) > 0) return;
-  const auto known = std::ranges::find(saved_, name, &SavedCheckpoint::name);
+// Starting afresh would pass over what might still be repaired or put back.
+void SaveFolder::check_nothing_is_lost() const {
+  if (first_damaged()) {
+    throw DataError("no checkpoint in {} is whole; restore one, or move them away to start over",
+                    display_location(location_));
+  }
+  if (const auto lost = shelf_->target(options_.latest); lost && saved_.empty()) {
+    throw DataError(
+        "{} points at {}, which is gone; put it back, or remove the pointer to start over",
+        display_location(join_location(location_, options_.latest)), *lost);
+  }
+}
+
+void SaveFolder::check_replaceable(const CheckpointInfo& info) const {
+  const std::string& name = info.name;
+  if (options_.overwrite || std::ranges::count(damaged_, name, &Damaged::name) > 0) return;
+  const auto known = std::ranges::find(saved_, name, &CheckpointInfo::name);
   const bool is_foreign = known == saved_.end() ? has_file(name, detail::manifest_file) ||
                                                       has_file(name, detail::model_file)
-                                                : known->info.run_id != run_id;
+                                                : known->run_id != info.run_id;
   if (is_foreign) {
     throw DataError("{} is not this run's; move it away, or set save_overwrite",
                     display_location(join_location(location_, name)));
   }
 }
 
-void SaveFolder::add(const std::string& name, CheckpointInfo info, const NamedTensors& tensors) {
-  check_replaceable(name, info.run_id);
-  const auto has_the_name = [&](const auto& checkpoint) { return checkpoint.name == name; };
-  std::vector<SavedCheckpoint> earlier = saved_by(info.run_id);
-  std::erase_if(earlier, has_the_name);
+void SaveFolder::add(CheckpointInfo info, const NamedTensors& tensors) {
+  check_replaceable(info);
+  std::vector<CheckpointInfo> earlier = saved_by(info.run_id);
+  forget(earlier, info.name);
   info.sequence = ++last_sequence_;
   info.permanent = options_.retention.is_permanent(earlier, info.saved_at);
+  if (options_.retention.permanent_seconds && !earlier.empty() &&
+      info.saved_at < earlier.back().saved_at) {
+    notices_.emplace_back("the clock has gone back, which delays the next permanent checkpoint");
+  }
 
-  const std::string draft = shelf_->begin(name);
+  const std::string draft = shelf_->begin(info.name);
   try {
     write_checkpoint(draft, info, tensors);
-  } catch (const Error& cause) {
-    try {
-      shelf_->abandon(name);
-    } catch (const DataError& also) {
-      throw DataError("{}; and then: {}", cause.what(), also.what());
-    }
+  } catch (const Error&) {
+    clean_up([&] { shelf_->abandon(info.name); });
     throw;
   }
-  shelf_->commit(name);
+  shelf_->commit(info.name);
 
-  std::erase_if(saved_, has_the_name);
-  std::erase_if(unreadable_, has_the_name);
-  info.hparams = std::string();
-  saved_.push_back({name, info});
+  forget(saved_, info.name);
+  forget(damaged_, info.name);
+  remember(info);
   tidy(info.run_id);
 }
 
 void SaveFolder::tidy(std::string_view run_id) {
-  const std::vector<SavedCheckpoint> own = saved_by(run_id);
+  const std::vector<CheckpointInfo> own = saved_by(run_id);
   if (own.empty()) return;
   if (!options_.latest.empty()) shelf_->point(options_.latest, own.back().name);
-  const SavedCheckpoint* best = options_.retention.best(own);
-  if (best != nullptr && !options_.best.empty()) shelf_->point(options_.best, best->name);
+  if (const CheckpointInfo* best = options_.retention.best(own)) {
+    shelf_->point(std::string(best_pointer), best->name);
+  }
+  if (std::exchange(resumed_, false)) {
+    for (const Damaged& damaged : damaged_) clean_up([&] { shelf_->set_aside(damaged.name); });
+  }
   for (const std::string& name : options_.retention.expired(own)) {
-    shelf_->remove(name);
-    std::erase_if(saved_, [&](const auto& checkpoint) { return checkpoint.name == name; });
+    // An earlier start of this run may have been told to keep the best.
+    if (name == shelf_->target(std::string(best_pointer))) continue;
+    clean_up([&] { shelf_->remove(name); });
+    forget(saved_, name);
+  }
+}
+
+// What merely takes up room is not worth a run.
+void SaveFolder::clean_up(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const DataError& error) {
+    notices_.push_back(fmt::format("{}; it stays", error.what()));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <composer/base/export.h>
@@ -19,11 +20,12 @@ class Shelf;
 
 using Notify = std::function<void(std::string_view)>;
 
+inline constexpr std::string_view best_pointer = "best";
+
 struct SaveFolderOptions {
   Retention retention;
-  /// The names of the pointers at the newest and the best checkpoint, or empty.
+  /// The name of the pointer at the newest checkpoint, or empty.
   std::string latest = "latest";
-  std::string best = "best";
   /// Whether another run's checkpoint may be replaced by one of the same name.
   bool overwrite = false;
 };
@@ -36,38 +38,48 @@ class COMPOSER_API SaveFolder {
   SaveFolder(std::string location, SaveFolderOptions options);
   ~SaveFolder();
 
-  /// Of every run, oldest first.
-  const std::vector<SavedCheckpoint>& saved() const { return saved_; }
-  std::vector<SavedCheckpoint> saved_by(std::string_view run_id) const;
+  /// Of every run, oldest first, without their hparams.
+  const std::vector<CheckpointInfo>& saved() const { return saved_; }
+  std::vector<CheckpointInfo> saved_by(std::string_view run_id) const;
+  std::optional<std::string> first_damaged() const;
 
-  /// The newest checkpoint that is whole, of the run that saved last. Damaged ones are reported
-  /// and no longer counted. Throws DataError if there are only damaged ones.
-  std::optional<Checkpoint> read_newest(const ReadOptions& options, const Notify& notify);
+  /// The newest checkpoint that is whole, of the last run of that name. Damaged ones are reported,
+  /// and `tidy` sets them aside. Throws DataError if the run had checkpoints, and none is left.
+  std::optional<Checkpoint> read_newest(std::string_view run_name, const ReadOptions& options,
+                                        const Notify& notify);
 
   /// Saves a checkpoint, settling its `sequence` and `permanent`, and then tidies. After an error,
   /// the folder holds all that it held.
-  void add(const std::string& name, CheckpointInfo info, const NamedTensors& tensors);
+  void add(CheckpointInfo info, const NamedTensors& tensors);
   /// Sets the pointers, and only then removes the run's expired checkpoints.
   void tidy(std::string_view run_id);
 
+  /// What the user should know of the calls since the last time.
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+
  private:
-  struct Unreadable {
+  struct Damaged {
     std::string name;
     std::string reason;
-    /// False if it has no manifest, as when a save was cut off.
-    bool committed;
+    /// It never was whole: the trace of a killed save in an object store.
+    bool was_cut_off = false;
   };
 
   void examine(const std::string& name);
+  void remember(CheckpointInfo info);
   bool has_file(const std::string& name, std::string_view file) const;
-  void check_replaceable(const std::string& name, std::string_view run_id) const;
+  void check_nothing_is_lost() const;
+  void check_replaceable(const CheckpointInfo& info) const;
+  void clean_up(const std::function<void()>& action);
 
   std::string location_;
   SaveFolderOptions options_;
   std::unique_ptr<detail::Shelf> shelf_;
-  std::vector<SavedCheckpoint> saved_;
-  std::vector<Unreadable> unreadable_;
+  std::vector<CheckpointInfo> saved_;
+  std::vector<Damaged> damaged_;
   int64_t last_sequence_ = 0;
+  bool resumed_ = false;
+  std::vector<std::string> notices_;
 };
 
 /// A callback that saves checkpoints, and so knows where `autoresume` finds them.

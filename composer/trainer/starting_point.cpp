@@ -6,6 +6,7 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/files.h>
+#include <composer/base/random_token.h>
 #include <composer/base/stopwatch.h>
 #include <composer/checkpoint/save_folder.h>
 #include <composer/checkpoint/state_patterns.h>
@@ -39,9 +40,20 @@ std::optional<Checkpoint> read_own(const TrainerOptions& options, const ReadOpti
     if (batch_of(newest) > batch_of(furthest)) furthest = std::move(newest);
   }
   if (!saves) {
-    throw ConfigError("autoresume needs whole checkpoints to resume from; add a checkpoint_saver");
+    throw ConfigError(
+        "autoresume needs whole checkpoints to resume from; add a checkpoint_saver that leaves "
+        "nothing out");
   }
   return furthest;
+}
+
+/// Composer's users write `latest-rank{rank}.pt`, and others have braces in their paths.
+std::string filled_in(const std::string& path, const std::optional<std::string>& run_name) {
+  try {
+    return expand_home(fill_name(path, {.run_name = run_name.value_or("{run_name}")}));
+  } catch (const ConfigError&) {
+    return expand_home(path);
+  }
 }
 
 StartingPoint find_start(const TrainerOptions& options, const Notify& notify) {
@@ -53,13 +65,22 @@ StartingPoint find_start(const TrainerOptions& options, const Notify& notify) {
   if (!load.load_path) return {};
 
   reading.weights_only = load.load_weights_only;
-  StartingPoint point{read_checkpoint(expand_home(*load.load_path), reading)};
+  StartingPoint point{
+      read_checkpoint(filled_in(*load.load_path, options.hparams.run_name), reading)};
   const std::string clock = "time/batch";
   if (point.checkpoint->tensors.contains(clock) &&
       !StatePatterns(load.load_ignore_keys).pick(clock)) {
     point.start = Start::loaded;
   }
   return point;
+}
+
+/// Under another name, a run is a fork, and leaves the original's checkpoints alone.
+std::string run_id_for(const StartingPoint& point, const std::optional<std::string>& run_name) {
+  if (point.start == Start::fresh || !point.checkpoint || !point.checkpoint->info)
+    return random_token();
+  const CheckpointInfo& saved = *point.checkpoint->info;
+  return !run_name || run_name == saved.run_name ? saved.run_id : random_token();
 }
 
 bool keeps_seed(const StartingPoint& point, const LoadHparams& load) {
@@ -75,6 +96,7 @@ void settle_start(TrainerOptions& options) {
       for (const auto& logger : options.loggers) logger->notice(text);
     };
     options.starting_point = std::make_shared<StartingPoint>(find_start(options, notify));
+    options.starting_point->run_id = run_id_for(*options.starting_point, options.hparams.run_name);
     options.starting_point->read_for = options.hparams.load;
   }
   const StartingPoint& point = *options.starting_point;

@@ -11,6 +11,8 @@ namespace composer {
 struct StartingPoint {
   std::optional<Checkpoint> checkpoint;
   Start start = Start::fresh;
+  /// The checkpoint's, if this run continues it, and otherwise a new one.
+  std::string run_id;
   /// The settings that it was read for. Unset once a Trainer has used it up.
   std::optional<LoadHparams> read_for;
 };

@@ -1,7 +1,6 @@
 #include <composer/trainer/trainer.h>
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -40,11 +39,6 @@ void check_options(const TrainerOptions& options) {
   if (hparams.scale_schedule_ratio != 1 && options.schedulers.empty()) {
     throw ConfigError("scale_schedule_ratio needs a scheduler; add one, or change max_duration");
   }
-}
-
-std::string new_run_id() {
-  std::random_device entropy;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy());
 }
 
 Precision precision_on(at::Device device, std::optional<Precision> wanted) {
@@ -89,7 +83,7 @@ struct Trainer::Parts {
   void fill_state(const TrainerOptions& options, const StartingPoint& start) {
     state.run_name = *hparams.run_name;
     state.start = start.start;
-    state.run_id = start.start == Start::fresh ? new_run_id() : start.checkpoint->info->run_id;
+    state.run_id = start.run_id;
     state.config = options.config.empty() ? dump(hparams) : options.config;
     state.seed = *hparams.seed;
     state.device = options.device ? *options.device : default_device();

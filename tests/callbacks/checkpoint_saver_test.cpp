@@ -209,7 +209,7 @@ TEST_CASE_FIXTURE(Runs, "the best weights are saved when they appear, and kept")
   CHECK(Trainer(from("best")).eval()["eval"]["CrossEntropy"] == *best);
 
   saving.best_metric = "Acuracy";
-  CHECK_FAILS(ConfigError, "choose one of: metrics/eval/Accuracy", Trainer(resumable(4_ep)).fit());
+  CHECK_FAILS(ConfigError, "choose from [metrics/eval/Accuracy", Trainer(resumable(4_ep)).fit());
 }
 
 TEST_CASE_FIXTURE(Runs, "an interval may be wall-clock time") {
@@ -229,14 +229,38 @@ TEST_CASE_FIXTURE(Runs, "a folder with other checkpoints is refused, unless over
     options.hparams.load = load;
     return trained_weights(options);
   };
-  CHECK_FAILS(ConfigError, "holds ep1-ba10, of an earlier run; set autoresume", start({}));
-  CHECK_FAILS(ConfigError, "holds ep2-ba20, from later in this run",
+  CHECK_FAILS(ConfigError, "holds ep1-ba10, of the earlier run 'run'", start({}));
+  CHECK_FAILS(ConfigError, "holds ep2-ba20, from later in the run",
               start({.load_path = path() / "ep1-ba10"}));
   saving.overwrite = true;
   saving.num_checkpoints_to_keep = 1;
   start({});
   CHECK(names() == Names{"ep0-ba5", "ep1-ba10", "ep2-ba20", "ep3-ba30"});
   CHECK(Trainer(resumable()).state().timestamp.batch == 5);
+}
+
+TEST_CASE_FIXTURE(Runs,
+                  "a run of another name, or one that goes back, prunes none of the first's") {
+  trained_weights(resumable());
+  saving.num_checkpoints_to_keep = 1;
+  TrainerOptions options = resumable(4_ep);
+  options.hparams.run_name = "other";
+  CHECK_FAILS(ConfigError, "of the earlier run 'run'", Trainer(options));
+  options.hparams.load = {.load_path = path() / "latest"};
+  CHECK_FAILS(ConfigError, "of the earlier run 'run'", Trainer(options));
+
+  saving.overwrite = true;
+  options = resumable(15_ba);
+  options.hparams.load = {.load_path = path() / "ep1-ba{world_size}0"};
+  trained_weights(options);
+  CHECK(names() == Names{"ep1-ba10", "ep1-ba15", "ep2-ba20", "ep3-ba30"});
+}
+
+TEST_CASE_FIXTURE(Runs, "autoresume needs the model that was saved") {
+  train_until(resumable(), 1);
+  TrainerOptions options = resumable();
+  options.model = std::make_shared<Classifier>(torch::nn::Sequential(torch::nn::Linear(3, 3)));
+  CHECK_FAILS(ConfigError, "another model, which differs at 0.bias", Trainer(options));
 }
 
 TEST_CASE_FIXTURE(Runs, "autoresume passes over damage, and load_path does not") {
@@ -246,6 +270,7 @@ TEST_CASE_FIXTURE(Runs, "autoresume passes over damage, and load_path does not")
   CHECK(trained_weights(resumable()).equal(expected));
   CHECK(notices() == Contains("skipping the checkpoint ep3-ba30"));
   CHECK(notices() == Contains("at batch 20"));
+  CHECK(names() == Names{"ep1-ba10", "ep2-ba20", "ep3-ba30", "ep3-ba30.damaged"});
   CHECK(weights_of(*Trainer(from("latest")).state().model).equal(expected));
 }
 
@@ -293,12 +318,15 @@ TEST_CASE_FIXTURE(Runs, "load_path takes all, the weights alone, or all but what
 
 TEST_CASE_FIXTURE(Runs, "a save may leave things out") {
   saving.ignore_keys = {"state/optimizers", "nothing"};
-  trained_weights(resumable(1_ba));
+  CHECK_FAILS(ConfigError, "autoresume needs whole checkpoints", Trainer(resumable()));
+  TrainerOptions options = resumable(1_ba);
+  options.hparams.load = {};
+  trained_weights(options);
   CHECK(notices() == "save_ignore_keys: 'nothing' matches no tensor");
   CHECK(tensors_under("learners/", read_checkpoint(path()).tensors).empty());
 
   saving = {.folder = path() / "{run_name}", .filename = "last", .weights_only = true};
-  TrainerOptions options = resumable();
+  options = resumable();
   CHECK_FAILS(ConfigError, "autoresume needs whole checkpoints", Trainer(options));
   options.hparams.load = {};
   const at::Tensor trained = trained_weights(options);
@@ -316,6 +344,8 @@ TEST_CASE("settings that would lose checkpoints are refused") {
   refuses("add {batch}", {.filename = "ep{epoch}", .best_metric = "Accuracy"});
   refuses("needs {batch}", {.folder = "s3://bucket", .filename = "last"});
   refuses("without slashes", {.filename = "../{batch}"});
+  refuses("drop the .gz", {.filename = "ba{batch}.tar.gz"});
+  refuses("add {batch}", {.filename = "last", .num_checkpoints_to_keep = 3});
   refuses("name of a pointer", {.filename = "latest"});
   refuses("{batch} is no placeholder here", {.folder = "{batch}"});
   refuses("must be wall-clock time", {.keep_interval_duration = 2_ep});

@@ -24,16 +24,18 @@ struct Saving : test::TemporaryFolder {
 
   /// Opens the folder anew each time, as a restarted run does.
   void save(int64_t batch, CheckpointInfo info = {.run_id = "ours"}, int64_t size = 4) const {
+    info.name = std::to_string(batch);
+    info.run_name = info.run_id;
     info.time.batch = batch;
     SaveFolder(path(), options)
-        .add(std::to_string(batch), info,
-             {{"model/w", at::full({size}, batch)}, {"time/batch", at::full({}, batch)}});
+        .add(info, {{"model/w", at::full({size}, batch)}, {"time/batch", at::full({}, batch)}});
   }
 
   int64_t resumed_batch() {
-    const auto checkpoint = SaveFolder(path(), options).read_newest({}, [&](std::string_view text) {
-      notices.emplace_back(text);
-    });
+    const auto checkpoint =
+        SaveFolder(path(), options).read_newest("ours", {}, [&](std::string_view text) {
+          notices.emplace_back(text);
+        });
     return checkpoint ? checkpoint->tensors.at("model/w")[0].item<int64_t>() : 0;
   }
 
@@ -101,6 +103,9 @@ TEST_CASE_FIXTURE(Saving, "the best survives rotation and restarts, as does the 
   save(5);
   CHECK(names() == Names{"2", "5", "best"});
   CHECK(fs::read_symlink(path() / "best") == "2");
+  options.retention = {.newest = 1};
+  save(6);
+  CHECK(names() == Names{"2", "6", "best"});
 }
 
 TEST_CASE_FIXTURE(Saving, "only the run's own files are ever deleted") {
@@ -124,6 +129,36 @@ TEST_CASE_FIXTURE(Saving, "only the run's own files are ever deleted") {
   save(100);
   CHECK(read_checkpoint(path() / "100").info.value().run_id == "ours");
   CHECK(read_file(path() / "100/notes.txt", 99) == "still mine");
+}
+
+TEST_CASE_FIXTURE(Saving, "a checkpoint that is copied or renamed is the user's") {
+  save(1);
+  save(2);
+  fs::rename(path() / "1", path() / "kept");
+  fs::copy(path() / "2", path() / "paper");
+  // As `scp -r` leaves it.
+  fs::remove(path() / "latest");
+  fs::copy(path() / "2", path() / "latest");
+  for (const int batch : {3, 4, 5}) save(batch);
+  CHECK(names() == Names{"4", "5", "kept", "latest.copy", "paper"});
+}
+
+TEST_CASE_FIXTURE(Saving, "another run's checkpoints are not resumed, and linked ones are") {
+  save(7, {.run_id = "theirs"});
+  CHECK(resumed_batch() == 0);
+  save(1);
+  save(8, {.run_id = "theirs"});
+  const test::TemporaryFolder elsewhere;
+  fs::rename(path() / "1", elsewhere / "1");
+  fs::create_symlink(elsewhere / "1", path() / "1");
+  CHECK(resumed_batch() == 1);
+}
+
+TEST_CASE_FIXTURE(Saving, "the last checkpoint before a divergence stays") {
+  save(1);
+  save(2);
+  for (const int batch : {3, 4, 5}) save(batch, {.run_id = "ours", .diverged = true});
+  CHECK(names() == Names{"2", "4", "5"});
 }
 
 TEST_CASE_FIXTURE(Saving, "what a kill leaves behind is cleared, or put back") {
@@ -153,8 +188,11 @@ TEST_CASE_FIXTURE(Saving, "a damaged newest checkpoint gives a warning and the o
 TEST_CASE_FIXTURE(Saving, "a run does not start over on top of damaged checkpoints") {
   CHECK(resumed_batch() == 0);
   save(1);
-  write("1/model.safetensors", "");
+  SUBCASE("emptied") { write("1/model.safetensors", ""); }
+  SUBCASE("without a manifest") { fs::remove(path() / "1/manifest.json"); }
   CHECK_FAILS(DataError, "is whole; restore one, or move them away", resumed_batch());
+  fs::remove_all(path() / "1");
+  CHECK_FAILS(DataError, "points at 1, which is gone", resumed_batch());
 }
 
 TEST_CASE_FIXTURE(Saving, "a failed write names the path and cause, and loses nothing") {
@@ -178,8 +216,11 @@ TEST_CASE_FIXTURE(Saving, "a failed write names the path and cause, and loses no
 }
 
 TEST_CASE_FIXTURE(Saving, "two runs cannot have one folder") {
-  const SaveFolder first(path(), options);
+  SaveFolder first(path(), options);
   CHECK_FAILS(DataError, "another run is saving to", save(1));
+  fs::remove_all(path());
+  const SaveFolder second(path(), options);
+  CHECK_FAILS(DataError, "another run is saving to", first.add({.name = "1"}, {}));
 }
 
 TEST_CASE_FIXTURE(Saving, "a pointer may be a small file, as in a copy from an object store") {

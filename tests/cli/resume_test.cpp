@@ -55,10 +55,12 @@ TEST_CASE_FIXTURE(Workspace, "a second run is refused, and leaves the first one'
                               resumable("a", {"--max_duration=1e9ba", "--save_interval=0"}));
   wait_until([&] { return exists(path() / "runs/a/metrics.jsonl"); });
   const Outcome second = run(resumable("a"));
+  const Outcome third = run({"-f", "run.yaml", "--run_name=a"});
   ::kill(first.id(), SIGKILL);
   first.wait();
   CHECK(second.status == 1);
   CHECK(second.err == Contains("another run is saving to saved/a"));
+  CHECK(third.err == Contains("another run is writing to runs/a"));
   CHECK(store_for(path())->list(path() / "runs/a").size() == 2);
 }
 

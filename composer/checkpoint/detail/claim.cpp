@@ -2,15 +2,16 @@
 
 #include <cerrno>
 #include <chrono>
-#include <random>
 #include <thread>
 #include <utility>
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <composer/base/error.h>
 #include <composer/base/files.h>
+#include <composer/base/random_token.h>
 #include <composer/base/stopwatch.h>
 #include <composer/base/store.h>
 
@@ -60,9 +61,7 @@ void Claim::sign() {
     lock(sign_of_life(last));
     fs::remove(sign_of_life(last), ignored);
   }
-  std::random_device entropy;
-  std::string token;
-  while (std::ssize(token) < token_length) token += fmt::format("{:08x}", entropy());
+  const std::string token = random_token();
   const auto file = store_for(lock_file_)->create(lock_file_);
   file->write(token);
   file->finish();
@@ -77,7 +76,12 @@ std::string Claim::owner() const {
   return token.find_first_not_of("0123456789abcdef") == std::string::npos ? token : "";
 }
 
-void Claim::check() const {
+void Claim::check() {
+  struct stat held{};
+  if (token_.empty() && ::fstat(locked_.get(), &held) == 0 && held.st_nlink == 0) {
+    create_folder(folder_);
+    lock(lock_file_);
+  }
   if (token_.empty()) return;
   if (const std::string token = owner(); !token.empty() && token != token_) {
     throw DataError("another run has taken over {}, so this one stops; give each its own folder",

@@ -18,8 +18,8 @@ class Claim {
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
 
-  /// Throws DataError if another run has taken the folder.
-  void check() const;
+  /// Throws DataError if another run has taken the folder. A deleted lock is made again.
+  void check();
 
  private:
   /// Returns false if the file system has no locks.

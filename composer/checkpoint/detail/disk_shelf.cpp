@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <composer/base/error.h>
 #include <composer/base/files.h>
@@ -23,6 +24,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view unfinished = ".composer-draft";
 /// A whole checkpoint, for the instant in which another of its name takes its place.
 constexpr std::string_view replaced = ".composer-replaced";
+constexpr std::string_view damaged = ".damaged";
 
 fs::file_type type_of(const fs::path& path) {
   std::error_code ignored;
@@ -35,6 +37,13 @@ void move(const fs::path& from, const fs::path& to) {
   if (std::rename(from.c_str(), to.c_str()) != 0) {
     throw DataError("cannot rename {} to {}: {}", from.string(), to.string(), system_reason());
   }
+}
+
+/// Renames to `name` or, if that is taken, to `name.1`, `name.2`, ...
+void move_to_free_name(const fs::path& from, const std::string& name) {
+  std::string free = name;
+  for (int number = 1; is_there(free); ++number) free = fmt::format("{}.{}", name, number);
+  move(from, free);
 }
 
 bool is_checkpoint_file(std::string_view name) {
@@ -66,7 +75,9 @@ class DiskShelf : public Shelf {
   std::vector<std::string> names() override {
     std::vector<std::string> found = store_->list(folder_);
     std::erase_if(found, [&](const std::string& name) {
-      return type_of(folder_ / name) != fs::file_type::directory;
+      // A folder that we may not enter, such as lost+found, is not ours.
+      return name.find(damaged) != std::string::npos ||
+             ::faccessat(AT_FDCWD, (folder_ / name / ".").c_str(), X_OK, AT_EACCESS) != 0;
     });
     return found;
   }
@@ -99,16 +110,34 @@ class DiskShelf : public Shelf {
   void abandon(const std::string& name) override { discard(name, unfinished); }
 
   void remove(const std::string& name) override {
-    if (!is_there(folder_ / name)) return;
-    move(folder_ / name, hidden(name, unfinished));
+    const fs::path path = folder_ / name;
+    if (!is_there(path)) return;
+    // Found out after the renaming, this would leave it hidden for good.
+    if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
+      throw DataError("cannot remove {}: {}", path.string(), system_reason());
+    }
+    move(path, hidden(name, unfinished));
     discard(name, unfinished);
+  }
+
+  void set_aside(const std::string& name) override {
+    move_to_free_name(folder_ / name, (folder_ / name).string().append(damaged));
+  }
+
+  std::optional<std::string> target(const std::string& pointer) override {
+    if (pointer.empty()) return std::nullopt;
+    std::error_code error;
+    if (const fs::path name = fs::read_symlink(folder_ / pointer, error); !error) return name;
+    const auto file = store_->open(folder_ / pointer, {});
+    return file ? read_pointer(*file) : std::nullopt;
   }
 
   void point(const std::string& pointer, const std::string& name) override {
     const fs::path link = folder_ / pointer;
-    if (is_there(link) && type_of(link) != fs::file_type::symlink) {
-      const auto file = store_->open(link, {});
-      if (!file || !read_pointer(*file)) throw in_the_way(link);
+    if (is_there(link) && !target(pointer)) {
+      // A copy of the folder that followed links has a whole checkpoint here.
+      if (!is_there(link / manifest_file)) throw in_the_way(link);
+      move_to_free_name(link, link.string() + ".copy");
     }
     const fs::path draft = hidden(pointer, unfinished);
     discard(pointer, unfinished);

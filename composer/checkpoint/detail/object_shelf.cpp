@@ -32,6 +32,14 @@ class ObjectShelf : public Shelf {
     }
   }
 
+  // Only a copy of every byte could move it.
+  void set_aside(const std::string& /*name*/) override {}
+
+  std::optional<std::string> target(const std::string& pointer) override {
+    const auto file = pointer.empty() ? nullptr : store_->open(join_location(url_, pointer), {});
+    return file ? read_pointer(*file) : std::nullopt;
+  }
+
   void point(const std::string& pointer, const std::string& name) override {
     const auto file = store_->create(join_location(url_, pointer));
     file->write(pointer_text(name));

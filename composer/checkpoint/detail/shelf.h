@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,11 @@ class Shelf {
 
   /// Leaves any file in it that is not the checkpoint's own.
   virtual void remove(const std::string& name) = 0;
+  /// Keeps a damaged checkpoint from being taken for one again.
+  virtual void set_aside(const std::string& name) = 0;
+
+  /// What the pointer names, if there is such a pointer.
+  virtual std::optional<std::string> target(const std::string& pointer) = 0;
   /// Creates or replaces a pointer, in one step.
   virtual void point(const std::string& pointer, const std::string& name) = 0;
 };

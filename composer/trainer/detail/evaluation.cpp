@@ -1,6 +1,7 @@
 #include <composer/trainer/detail/evaluation.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -49,10 +50,12 @@ Metrics select_metrics(const Model& model, const Evaluator& evaluator) {
   return selected;
 }
 
+constexpr double no_score = std::numeric_limits<double>::quiet_NaN();
+
 /// Lets plugins check the names that they wait for, long before the first evaluation.
 void announce_scores(Scores& scores, const Metrics& metrics) {
   for (const auto& metric : metrics) {
-    scores.try_emplace(metric->name(), std::numeric_limits<double>::quiet_NaN());
+    scores.try_emplace(metric->name(), no_score);
   }
 }
 
@@ -202,6 +205,7 @@ NamedTensors Evaluation::save_state() const {
   }
   for (const auto& [label, scores] : state_.eval_scores) {
     for (const auto& [name, value] : scores) {
+      if (std::isnan(value)) continue;
       saved[fmt::format("{}/scores/{}", label, name)] = at::scalar_tensor(value, at::kDouble);
     }
   }
@@ -209,6 +213,9 @@ NamedTensors Evaluation::save_state() const {
 }
 
 void Evaluation::restore_state(const NamedTensors& saved) {
+  for (auto& [label, scores] : state_.eval_scores) {
+    for (auto& [name, value] : scores) value = no_score;
+  }
   for (Entry& entry : entries_) {
     const auto batch = saved.find(entry.label + "/batch");
     entry.evaluated_at_batch = batch == saved.end() ? -1 : batch->second.item<int64_t>();

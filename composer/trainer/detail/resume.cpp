@@ -1,6 +1,8 @@
 #include <composer/trainer/detail/resume.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -67,15 +69,48 @@ void restore_part(const std::string& prefix, Stateful& part, const NamedTensors&
 }
 
 void note_changed_hparams(const CheckpointInfo& info, const State& state) {
-  const FlatHparams before = flatten_yaml(info.hparams, "the checkpoint's hparams");
+  constexpr std::string_view unset = "null";
+  std::map<std::string, std::array<std::string_view, 2>> values;
+  const std::array sides{flatten_yaml(info.hparams, "the checkpoint's hparams"),
+                         flatten_yaml(state.config, "the run's config")};
+  for (size_t side = 0; side < sides.size(); ++side) {
+    for (const auto& [key, value] : sides[side]) {
+      if (key.starts_with("load_") || key == "autoresume" || value == "[]") continue;
+      values.try_emplace(key, std::array{unset, unset}).first->second[side] = value;
+    }
+  }
   std::vector<std::string> changes;
-  for (const auto& [key, value] : flatten_yaml(state.config, "the run's config")) {
-    const auto old = std::ranges::find(before, key, &FlatHparams::value_type::first);
-    const bool says_where = key.starts_with("load_") || key == "autoresume" || key == "run_name";
-    if (old == before.end() || old->second == value || says_where) continue;
-    changes.push_back(fmt::format("{} ({} to {})", key, old->second, value));
+  for (const auto& [key, value] : values) {
+    if (value[0] != value[1])
+      changes.push_back(fmt::format("{} ({} to {})", key, value[0], value[1]));
   }
   if (!changes.empty()) state.notice("changed since the checkpoint: " + first_few(changes));
+}
+
+/// The keys that go with load_path cannot help here, so the error does not offer them.
+void load_own_weights(const Checkpoint& checkpoint, Model& model) {
+  const NamedTensors saved = tensors_under(model_prefix, checkpoint.tensors);
+  const NamedTensors live = model.save_state();
+  const auto [theirs, ours] = std::ranges::mismatch(saved, live, [](const auto& a, const auto& b) {
+    return a.first == b.first && a.second.sizes() == b.second.sizes();
+  });
+  if (theirs != saved.end() || ours != live.end()) {
+    throw ConfigError(
+        "{} was saved by another model, which differs at {}; change the model back, or choose "
+        "another save_folder",
+        checkpoint.location, (ours == live.end() ? theirs : ours)->first);
+  }
+  model.restore_state(saved);
+}
+
+void note_what_is_missing(const Checkpoint& checkpoint, const LoadHparams& hparams,
+                          const State& state) {
+  if (!checkpoint.info || hparams.load_weights_only || state.learners.empty()) return;
+  if (!checkpoint.tensors.contains("time/batch")) {
+    state.notice(fmt::format("{} has no time, so the run starts at zero", checkpoint.location));
+  } else if (tensors_under("learners/", checkpoint.tensors).empty()) {
+    state.notice(fmt::format("{} has no optimizer, so it starts afresh", checkpoint.location));
+  }
 }
 
 }  // namespace
@@ -88,13 +123,15 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
   const NamedTensors saved = wanted_state(checkpoint, state.start, ignored);
   check_plugins(checkpoint.location, saved, parts, state);
 
-  const auto notices =
-      load_weights(*state.model, checkpoint, !own && hparams.load_strict_model_weights, ignored);
-  if (own && !notices.empty()) {
-    throw ConfigError("{}; resume with the model that it saved, or choose another run_name",
-                      notices.front());
+  if (own) {
+    load_own_weights(checkpoint, *state.model);
+  } else {
+    const bool strict = hparams.load_strict_model_weights;
+    for (const auto& text : load_weights(*state.model, checkpoint, strict, ignored)) {
+      state.notice(text);
+    }
+    note_what_is_missing(checkpoint, hparams, state);
   }
-  for (const std::string& text : notices) state.notice(text);
   for (const auto& [prefix, part] : parts) restore_part(prefix, *part, saved);
 
   if (checkpoint.info) ignored.pick("rng");
