@@ -1,5 +1,5 @@
 // How long training stands still for a checkpoint: from the end of a batch until the next may
-// start, when every batch is saved. Prints the milliseconds of each save, as JSON.
+// start, when every other batch is saved. Prints the milliseconds of each save, as JSON.
 #include <cstdlib>
 #include <string>
 #include <vector>
@@ -30,7 +30,7 @@ int main(int argc, char** argv) try {
   RunHparams run =
       load<RunHparams>(builtin_registry(), {.file = argv[2], .arguments = {argv + 3, argv + argc}})
           .hparams;
-  run.save.save_interval = 1_ba;
+  run.save.save_interval = 2_ba;
   run.console.progress_bar = false;
   configure_process_for(run);
 
@@ -40,6 +40,7 @@ int main(int argc, char** argv) try {
   Trainer trainer(options);
   std::vector<double> pauses_ms;
   for (int i = 0; i < saves; ++i) {
+    trainer.step();
     trainer.step();
     pauses_ms.push_back(clock->watch.seconds() * 1e3);
   }

@@ -19,7 +19,7 @@ void log_statistics(State& state, std::string_view name, const at::Tensor& tenso
   const at::Tensor x =
       tensor.detach().to(at::promote_types(tensor.scalar_type(), at::kFloat)).contiguous();
   const auto log = [&](std::string_view statistic, const at::Tensor& value) {
-    detail::log_sample(state, fmt::format("activations/{}/{}", statistic, name), value);
+    state.log_sample(fmt::format("activations/{}/{}", statistic, name), value);
   };
   const at::Tensor means = x.mean(-1, /*keepdim=*/true);
   log("l2_norm", at::linalg_vector_norm(x, 2, -1).mean());

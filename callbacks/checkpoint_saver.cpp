@@ -8,7 +8,6 @@
 
 #include <composer/base/files.h>
 #include <composer/base/random_token.h>
-#include <composer/checkpoint/state_patterns.h>
 #include <composer/core/state.h>
 #include <composer/kernels/background_thread.h>
 
@@ -29,7 +28,8 @@ std::string score_key(std::string_view label, std::string_view metric) {
 CheckpointSaver::CheckpointSaver(const CheckpointSaverHparams& settings, const Context& context)
     : Plugin(settings),
       default_folder_(context.run_folder / "checkpoints"),
-      retention_(settings.retention()) {}
+      retention_(settings.retention()),
+      ignored_(settings.ignore_keys) {}
 
 SaveFolder& CheckpointSaver::claim_folder(NameFields names) {
   if (folder_) return *folder_;
@@ -52,9 +52,11 @@ std::optional<Checkpoint> CheckpointSaver::read_newest(const std::string& run_na
 void CheckpointSaver::on(Event event, State& state) {
   if (state.train_data == nullptr) return;
   if (event == Event::init) claim_folder(state.name_fields());
-  if (event == Event::after_load) join_folder(state);
-  if (event == Event::fit_start) {
+  if (event == Event::after_load) {
     check_best_metric(state);
+    join_folder(state);
+  }
+  if (event == Event::fit_start) {
     if (hparams().save_interval.unit == TimeUnit::iteration) state.timeline.resolve(1_iter);
     last_boundary_ = state.timestamp;
     since_save_.lap();
@@ -142,21 +144,35 @@ void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
                        ? interval.value > 0 && since_save_.seconds() >= interval.value
                        : state.timeline.interval_passed(interval, before, state.timestamp);
   if (saved_batch_ != state.timestamp.batch && (update_best() || due || boundary.last)) {
-    save(state, boundary.run);
+    save(state, boundary);
+  } else if (first_step_ && (interval.value > 0 || hparams().best_metric)) {
+    prepare_snapshot(boundary.run);
+  }
+  if (std::exchange(first_step_, false)) {
+    select(boundary.run);
+    for (const std::string& pattern : ignored_.unused()) {
+      state.notice(fmt::format("save_ignore_keys: '{}' matches no tensor", pattern));
+    }
   }
   if (!boundary.last) return;
   finish_writing(state);
   snapshot_.release();
 }
 
-void CheckpointSaver::save(const State& state, const Stateful& run) {
+// Only after a step is it known how large the state is, and how much memory training leaves.
+void CheckpointSaver::prepare_snapshot(const Stateful& run) {
+  if (writing_.valid() || !snapshot_.reserve(select(run), snapshot_limit())) return;
+  writing_ = std::async(std::launch::async, [this] { snapshot_.fault_in(); });
+}
+
+void CheckpointSaver::save(const State& state, const Boundary& boundary) {
   finish_writing(state);
   // A resumed run will not log these batches again.
   for (const auto& logger : state.loggers) logger->flush();
 
-  const NamedTensors live = select(state, run.save_state());
-  const auto& limit = hparams().snapshot_limit;
-  auto copy = snapshot_.take(live, limit ? std::optional(limit->bytes) : std::nullopt);
+  const NamedTensors live = select(boundary.run);
+  // After the last step there is no training to get back to.
+  auto copy = boundary.last ? std::nullopt : snapshot_.take(live, snapshot_limit());
   const CheckpointInfo saved{.name = fill_name(hparams().filename, state.name_fields()),
                              .run_name = state.run_name,
                              .run_id = state.run_id,
@@ -180,17 +196,18 @@ void CheckpointSaver::save(const State& state, const Stateful& run) {
   since_save_.lap();
 }
 
-NamedTensors CheckpointSaver::select(const State& state, NamedTensors tensors) const {
-  StatePatterns ignored(hparams().ignore_keys);
+NamedTensors CheckpointSaver::select(const Stateful& run) {
+  NamedTensors tensors = run.save_state();
   std::erase_if(tensors, [&](const auto& item) {
-    return ignored.pick(item.first) ||
+    return ignored_.pick(item.first) ||
            (hparams().weights_only && !item.first.starts_with(model_prefix));
   });
-  for (const std::string& pattern : ignored.unused()) {
-    if (!saved_batch_)
-      state.notice(fmt::format("save_ignore_keys: '{}' matches no tensor", pattern));
-  }
   return tensors;
+}
+
+std::optional<int64_t> CheckpointSaver::snapshot_limit() const {
+  const auto& limit = hparams().snapshot_limit;
+  return limit ? std::optional(limit->bytes) : std::nullopt;
 }
 
 void CheckpointSaver::finish_writing(const State& state) {

@@ -11,6 +11,7 @@
 #include <composer/callbacks/checkpoint_saver_hparams.h>
 #include <composer/checkpoint/save_folder.h>
 #include <composer/checkpoint/snapshot.h>
+#include <composer/checkpoint/state_patterns.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
@@ -42,8 +43,10 @@ class COMPOSER_API CheckpointSaver
   void note_scores(const State& state);
   /// Returns whether the present weights have the best score so far.
   bool update_best();
-  void save(const State& state, const Stateful& run);
-  NamedTensors select(const State& state, NamedTensors tensors) const;
+  void prepare_snapshot(const Stateful& run);
+  void save(const State& state, const Boundary& boundary);
+  NamedTensors select(const Stateful& run);
+  std::optional<int64_t> snapshot_limit() const;
   void finish_writing(const State& state);
 
   std::filesystem::path default_folder_;
@@ -58,6 +61,8 @@ class COMPOSER_API CheckpointSaver
   std::map<std::string, double> scores_;
   std::optional<double> best_score_;
 
+  StatePatterns ignored_;
+  bool first_step_ = true;
   Snapshot snapshot_;
   /// Last, so that it is waited for before the folder and the snapshot go.
   std::future<void> writing_;

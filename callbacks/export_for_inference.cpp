@@ -1,5 +1,7 @@
 #include <composer/callbacks/export_for_inference.h>
 
+#include <utility>
+
 #include <composer/base/files.h>
 #include <composer/base/store.h>
 #include <composer/checkpoint/safetensors.h>
@@ -17,6 +19,10 @@ void ExportForInferenceHparams::describe(Schema& s) {
   if (save_path) {
     s.check(!save_path->empty() && !save_path->ends_with('/'), "save_path",
             "must name a file, such as model.safetensors");
+    for (const char* other : {".onnx", ".pt", ".pth"}) {
+      s.check(!save_path->ends_with(other), "save_path",
+              "names another format; end it with .safetensors");
+    }
     s.check("save_path", [this] { fill_name(*save_path, {.time = Timestamp()}); });
   }
   s.unsupported("save_object_store", "give save_path as an s3:// or gs:// URL instead");
@@ -30,16 +36,36 @@ ExportForInference::ExportForInference(const ExportForInferenceHparams& settings
     : Plugin(settings), run_folder_(context.run_folder) {}
 
 void ExportForInference::on(Event event, State& state) {
-  if (event != Event::fit_start && event != Event::fit_end) return;
+  if (event == Event::after_load && state.train_data != nullptr) prepare(state);
+  if (event == Event::fit_end) due_ = true;
+}
+
+// Not at fit_end itself, where a failure would keep the last checkpoint from being saved.
+void ExportForInference::between_steps(State& state, const Boundary& /*boundary*/) {
+  if (std::exchange(due_, false)) write(state);
+}
+
+void ExportForInference::prepare(const State& state) const {
   const std::string target = location(state);
-  if (event == Event::fit_end) {
-    write_safetensors(*store_for(target)->create(target), display_location(target),
-                      state.model->save_state());
-  } else if (is_url(target)) {
-    store_for(target);  // Fails now, and not after training, if no store serves it.
-  } else if (std::error_code ignored; std::filesystem::is_directory(target, ignored)) {
+  if (std::error_code ignored; std::filesystem::is_directory(target, ignored)) {
     throw ConfigError("export_for_inference.save_path: {} is a folder; name a file in it", target);
   }
+  const auto store = store_for(target);
+  if (state.start == Start::autoresumed && state.elapsed_fraction() >= 1) {
+    if (!store->open(target, {})) write(state);
+    return;
+  }
+  // This fails now, and not after training. A file that is never finished leaves nothing.
+  store->create(join_location(parent_location(target), ".composer-probe"));
+}
+
+void ExportForInference::write(const State& state) const {
+  const std::string target = location(state);
+  if (const auto old = move_aside(target); !old.empty()) {
+    state.notice(fmt::format("the earlier {} is now {}", target, old.string()));
+  }
+  write_safetensors(*store_for(target)->create(target), display_location(target),
+                    state.model->save_state());
 }
 
 std::string ExportForInference::location(const State& state) const {

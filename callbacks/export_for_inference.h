@@ -37,11 +37,15 @@ class COMPOSER_API ExportForInference
                               const Context& context = {});
 
   void on(Event event, State& state) override;
+  void between_steps(State& state, const Boundary& boundary) override;
 
  private:
+  void prepare(const State& state) const;
+  void write(const State& state) const;
   std::string location(const State& state) const;
 
   std::filesystem::path run_folder_;
+  bool due_ = false;
 };
 
 }  // namespace composer

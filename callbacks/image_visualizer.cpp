@@ -83,9 +83,11 @@ void ImageVisualizer::show(const State& state, const std::string& key) {
 
   std::string name = fmt::format("{}-ba{}.png", state.dataloader_label, state.timestamp.batch);
   std::ranges::replace(name, '/', '_');
-  write_file(
-      detail::folder_or(hparams().folder, state.name_fields(), run_folder_ / "images") / name,
-      image.png);
+  const auto file =
+      detail::path_or(hparams().folder, state.name_fields(), run_folder_ / "images") / name;
+  // A resumed run draws the same images again.
+  if (state.start != Start::autoresumed) move_aside(file);
+  write_file(file, image.png);
 }
 
 Image ImageVisualizer::draw(const State& state, const std::string& key,

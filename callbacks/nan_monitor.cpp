@@ -132,27 +132,39 @@ void check_gradients(const State& state) {
   search.report(state.timestamp.batch + 1);
 }
 
-void check_weights(const State& state) {
+NamedTensors finite_buffers(const State& state) {
+  NamedTensors buffers;
+  for (const auto& buffer : state.model->network().named_buffers()) {
+    if (all_finite({buffer.value()})) buffers[buffer.key()] = buffer.value();
+  }
+  return buffers;
+}
+
+void check_weights(const State& state, const NamedTensors& buffers) {
   std::vector<at::Tensor> weights;
+  for (const auto& [name, buffer] : buffers) weights.push_back(buffer);
   detail::for_each_trained(state, [&](const Learner& /*learner*/, const Parameter& parameter) {
     weights.push_back(parameter.value);
   });
   if (all_finite(std::move(weights))) return;
   Search search;
   search.inspect_weights(state, "the updated weight", calm_training);
+  for (const auto& [name, buffer] : buffers)
+    search.inspect(buffer, "the buffer", name, calm_training);
   search.report(state.timestamp.batch);
 }
 
 }  // namespace
 
 void NaNMonitor::on(Event event, State& state) {
+  if (event == Event::fit_start) buffers_ = finite_buffers(state);
   if (event == Event::after_loss) check_loss(state);
   // Before clipping spreads one bad value to every gradient. Scaled fp16 gradients overflow by
   // design, and their step is skipped.
   if (event == Event::after_backward && state.precision != Precision::amp_fp16) {
     check_gradients(state);
   }
-  if (event == Event::batch_end) check_weights(state);
+  if (event == Event::batch_end) check_weights(state, buffers_);
 }
 
 }  // namespace composer

@@ -21,6 +21,10 @@ class COMPOSER_API NaNMonitor : public Plugin<NaNMonitor, Callback, NoHparams> {
 
   /// Throws NonFiniteError. A bad loss or gradient has not reached the weights by then.
   void on(Event event, State& state) override;
+
+ private:
+  /// Those that were finite at the start, as an attention mask is not.
+  NamedTensors buffers_;
 };
 
 }  // namespace composer

@@ -18,7 +18,7 @@ void NormMonitor::on(Event event, State& state) {
   if (event != Event::batch_end || !due_) return;
   for (const auto& [name, tensor] : state.model->save_state()) {
     if (!tensor.is_floating_point() || tensor.numel() == 0) continue;
-    detail::log_sample(state, "Vars/" + name, detail::l2_norm(tensor) / std::sqrt(tensor.numel()));
+    state.log_sample("Vars/" + name, detail::l2_norm(tensor) / std::sqrt(tensor.numel()));
   }
 }
 

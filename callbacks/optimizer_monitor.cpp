@@ -41,7 +41,7 @@ void OptimizerMonitor::log_norms(State& state) const {
   detail::for_each_trained(state, [&](const Learner& learner, const Parameter& parameter) {
     const auto log_norm = [&](std::string_view part, const at::Tensor& tensor) {
       at::Tensor norm = detail::l2_norm(tensor);
-      detail::log_sample(state, fmt::format("l2_norm/{}/{}", part, parameter.name), norm);
+      state.log_sample(fmt::format("l2_norm/{}/{}", part, parameter.name), norm);
       return norm;
     };
     gradient_norms.push_back(log_norm("grad", parameter.value.grad()));
@@ -53,7 +53,7 @@ void OptimizerMonitor::log_norms(State& state) const {
       log_norm("moment", moment);
     }
   });
-  detail::log_sample(state, "l2_norm/grad/global", detail::joint_norm(gradient_norms));
+  state.log_sample("l2_norm/grad/global", detail::joint_norm(gradient_norms));
 }
 
 }  // namespace composer

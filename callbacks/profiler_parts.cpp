@@ -41,7 +41,7 @@ void JsonTraceHandlerHparams::describe(Schema& s) {
 
 std::filesystem::path JsonTraceHandler::claim_file(const NameFields& fields,
                                                    const std::filesystem::path& run_folder) const {
-  std::filesystem::path path = detail::folder_or(hparams().folder, fields, run_folder / "traces") /
+  std::filesystem::path path = detail::path_or(hparams().folder, fields, run_folder / "traces") /
                                fill_name(hparams().merged_trace_filename, fields);
   if (!hparams().overwrite) move_aside(path);
   return path;

@@ -33,7 +33,8 @@ std::string MonitoredMetric::key() const {
 }
 
 void Stopper::follow(Event event, State& state) {
-  if (event == Event::fit_start) check_names(state);
+  if (state.train_data == nullptr) return;
+  if (event == Event::after_load) check_names(state);
   if (event == Event::after_load || event == Event::fit_start) decide(state);
   if (event == Event::eval_standalone_start || event == Event::eval_before_all) {
     standalone_ = event == Event::eval_standalone_start;

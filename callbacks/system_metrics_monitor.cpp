@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include <composer/callbacks/detail/sampling.h>
 #include <composer/callbacks/detail/statistics.h>
+#include <composer/core/state.h>
 
 namespace composer {
 
@@ -23,11 +23,11 @@ void SystemMetricsMonitor::on(Event event, State& state) {
   since_reading_ = Stopwatch();
 
   const auto log = [&](const std::string& prefix, const detail::Statistics& statistics) {
-    for (const auto& [name, value] : statistics) detail::log_sample(state, prefix + name, value);
+    for (const auto& [name, value] : statistics) state.log_sample(prefix + name, value);
   };
   if (const auto busy = probe_->cpu_percentage()) log("cpu_", {{"percentage", *busy}});
   log("cpu_memory_", probe_->memory());
-  log("disk_memory_", detail::SystemProbe::disk_usage("/"));
+  log("disk_memory_", detail::SystemProbe::disk_usage("."));
   log("network_", probe_->network());
 }
 

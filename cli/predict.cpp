@@ -20,6 +20,9 @@ int predict(const Registry& registry, const Words& words) {
 
   RunHparams run = line.load_run(registry);
   if (run.evaluators.size() > 1) run.evaluators.resize(1);
+  // Prediction logs nothing but its progress.
+  std::erase_if(run.loggers,
+                [](const auto& logger) { return logger.name() != ProgressBar::info.name; });
   TrainerOptions options = assemble_trained(std::move(run));
   const std::shared_ptr<Dataset> data = options.evaluators.front().data;
   options.evaluators.clear();

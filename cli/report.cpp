@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include <composer/base/error.h>
@@ -23,6 +25,16 @@ int report(const Registry& registry, const Words& words) {
   }
   std::vector<std::filesystem::path> paths;
   for (const std::string& word : line.operands()) paths.push_back(expand_home(word));
+  // `runs/*` may take in the folder of a run that never trained.
+  const auto lacks_metrics = [](const std::filesystem::path& path) {
+    return is_directory(path) && !exists(path / "metrics.jsonl");
+  };
+  if (!std::ranges::all_of(paths, lacks_metrics)) {
+    for (const auto& path : paths) {
+      if (lacks_metrics(path)) print_notice(fmt::format("{} has no metrics", path.string()));
+    }
+    std::erase_if(paths, lacks_metrics);
+  }
 
   const std::vector<report::Run> runs = report::read_runs(paths);
   const std::string page = report::render_page(runs);

@@ -22,8 +22,16 @@ inline TrainerOptions assemble_trained(RunHparams run) {
   }
   run.train_dataset = {};
   run.drop_savers();
-  // That file is the record of training.
   std::erase_if(run.loggers, writes_metrics_file);
+  if (auto& name = run.trainer.run_name) {
+    // What plugins write must not mix with the record of training.
+    std::string& path = *run.trainer.load.load_path;
+    constexpr std::string_view placeholder = "{run_name}";
+    if (const size_t at = path.find(placeholder); at != std::string::npos) {
+      path.replace(at, placeholder.size(), *name);
+    }
+    *name += "/eval";
+  }
   configure_process_for(run);
   return assemble(std::move(run));
 }

@@ -37,7 +37,7 @@ void choose_data(Choice<Dataset>& dataset, bool real) {
 bool spoils_benchmark(const Choice<Callback>& callback) {
   return callback.find<MonitoredMetric>() != nullptr ||
          callback.name() == ExportForInference::info.name ||
-         callback.name() == ImageVisualizer::info.name;
+         callback.name() == ImageVisualizer::info.name || callback.name() == Profiler::info.name;
 }
 
 /// Leaves only what a training step does, for exactly `steps` steps.
@@ -45,6 +45,7 @@ void reduce_to_steps(RunHparams& run, int64_t steps) {
   run.val_dataset = {};
   run.evaluators.clear();
   std::erase_if(run.callbacks, spoils_benchmark);
+  run.profiler.reset();
   run.loggers.clear();
   run.drop_savers();
   run.console = {.progress_bar = false, .log_to_console = false};

@@ -31,7 +31,8 @@ STEPS = {
     "loader": (3, 20),
 }
 WORKLOADS = (*STEPS, "startup", "overhead", "save")
-SAVES = 3
+# Of one round, each after two batches.
+SAVES = 2
 DEFAULT_WORKLOADS = ("mlp", "mnist", "resnet20", "resnet50", "loader")
 PEERS = ("composer", "lightning", "bare", "tuned")
 
@@ -95,7 +96,7 @@ class Comparison:
         if workload == "startup":
             return contenders.start_up(name, self._request("mnist", warmup=0, steps=1))
         if workload == "save":
-            request = self._request("resnet50", warmup=0, steps=self._options.steps or SAVES)
+            request = self._request("resnet50", warmup=0, steps=2 * SAVES)
             return contenders.save_ours(request) if name == "ours" else self._ask(name, request)
         warmup, steps = STEPS[workload]
         options = self._options

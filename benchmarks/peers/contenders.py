@@ -67,7 +67,7 @@ def bench_ours(request: Request, key: str) -> Sample:
 def save_ours(request: Request) -> Sample:
     with tempfile.TemporaryDirectory() as folder:
         flags = ("--save_folder", folder, "--num_threads", request.threads)
-        pauses = run_program(PROGRAMS / "save_pause", request.steps, request.file, *flags)
+        pauses = run_program(PROGRAMS / "save_pause", request.steps // 2, request.file, *flags)
     return Sample(mean(json.loads(pauses)))
 
 

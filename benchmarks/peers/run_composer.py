@@ -44,8 +44,8 @@ def composer(workload: Workload) -> None:
 def composer_saving(workload: Workload) -> float:
     clock = _PauseClock()
     with tempfile.TemporaryDirectory() as folder:
-        _fit(workload, clock, save_folder=folder, save_interval="1ba")
-    return mean(clock.pauses_ms)
+        _fit(workload, clock, save_folder=folder, save_interval="2ba")
+    return mean(clock.pauses_ms[1::2])
 
 
 def _fit(workload: Workload, clock: Callback, **saving: str) -> None:

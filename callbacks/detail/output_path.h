@@ -12,18 +12,22 @@
 
 namespace composer::detail {
 
-/// Declares a local folder whose name may have the placeholders that last the whole run.
-inline void describe_folder(Schema& s, std::optional<std::string>& folder, std::string_view help) {
-  s.field("folder", folder, help);
-  if (!folder) return;
-  s.check(!is_url(*folder), "folder", "must be on this machine; give a path");
-  s.check("folder", [&folder] { fill_name(*folder, {}); });
+/// Checks a local path that may have the placeholders that last the whole run.
+inline void check_local(Schema& s, std::string_view key, const std::optional<std::string>& path) {
+  if (!path) return;
+  s.check(!is_url(*path), key, "must be on this machine; give a path");
+  s.check(key, [&path] { fill_name(*path, {}); });
 }
 
-inline std::filesystem::path folder_or(const std::optional<std::string>& folder,
-                                       const NameFields& fields,
-                                       const std::filesystem::path& otherwise) {
-  return folder ? expand_home(fill_name(*folder, fields)) : otherwise;
+inline void describe_folder(Schema& s, std::optional<std::string>& folder, std::string_view help) {
+  s.field("folder", folder, help);
+  check_local(s, "folder", folder);
+}
+
+inline std::filesystem::path path_or(const std::optional<std::string>& path,
+                                     const NameFields& fields,
+                                     const std::filesystem::path& otherwise) {
+  return path ? expand_home(fill_name(*path, fields)) : otherwise;
 }
 
 }  // namespace composer::detail

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string_view>
-#include <utility>
 
 #include <composer/core/state.h>
 #include <composer/hparams/schema.h>
@@ -27,13 +26,6 @@ inline bool opens_interval(Time interval, const Timestamp& now) {
   const auto length = static_cast<int64_t>(interval.value);
   if (interval.unit == TimeUnit::batch) return now.batch % length == 0;
   return now.batch_in_epoch == 0 && now.epoch % length == 0;
-}
-
-/// Logs a value that has an interval of its own, which `log_interval` must not thin out further.
-inline void log_sample(State& state, std::string_view key, LogValue value) {
-  const LogLevel level = std::exchange(state.log_level, LogLevel::epoch);
-  state.log(key, std::move(value));
-  state.log_level = level;
 }
 
 }  // namespace composer::detail

@@ -9,8 +9,20 @@
 #include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/callbacks/loggers/detail/terminal.h>
 #include <composer/core/state.h>
+#include <composer/hparams/flatten.h>
 
 namespace composer {
+namespace {
+
+std::string config_lines(const State& state) {
+  std::string lines = "[config]:\n";
+  for (const auto& [key, value] : flatten_yaml(state.config, "the run's config")) {
+    lines += fmt::format("  {}: {}\n", detail::one_line(key), detail::one_line(value));
+  }
+  return lines;
+}
+
+}  // namespace
 
 void ConsoleLoggerHparams::describe(Schema& s) {
   s.field("log_interval", log_interval, "How often to print per-batch values")
@@ -34,7 +46,7 @@ void ConsoleLogger::on(Event event, State& state) {
     }
   } else if (event == Event::fit_start) {
     time_ = state.timestamp;
-    print(fmt::format("[config]:\n{}", state.config));
+    print(config_lines(state));
   } else if (event == Event::batch_start) {
     timeline_ = state.timeline;
   }

@@ -9,6 +9,7 @@
 #include <composer/base/error.h>
 #include <composer/base/files.h>
 #include <composer/base/name_pattern.h>
+#include <composer/callbacks/detail/output_path.h>
 #include <composer/callbacks/loggers/detail/log_text.h>
 #include <composer/core/state.h>
 
@@ -43,7 +44,7 @@ void FileLoggerHparams::describe(Schema& s) {
           "The file, which may use {run_name} and {rank}. Unset: logs-rank{rank}.txt in the run's "
           "folder");
   s.check(!filename || !filename->empty(), "filename", "is empty; name a file, or remove it");
-  s.check("filename", [&] { fill_name(filename.value_or(""), {}); });
+  detail::check_local(s, "filename", filename);
   s.field("log_level", log_level, "The finest values to write");
   s.field("log_interval", log_interval,
           "Write every this many batches or epochs, whichever log_level names")
@@ -72,10 +73,9 @@ FileLogger::FileLogger(const FileLoggerHparams& settings, const Context& context
 void FileLogger::on(Event event, State& state) {
   batch_ = state.timestamp.batch;
   if (event == Event::init) {
-    NameFields fields = state.name_fields();
-    fields.time.reset();
-    path_ = hparams().filename ? expand_home(fill_name(*hparams().filename, fields))
-                               : run_folder_ / fill_name("logs-rank{rank}.txt", fields);
+    const NameFields fields = state.name_fields();
+    path_ = detail::path_or(hparams().filename, fields,
+                            run_folder_ / fill_name("logs-rank{rank}.txt", fields));
   }
   if (buffer_.begins(event, state)) begin(state);
 }
@@ -100,14 +100,15 @@ void FileLogger::between_steps(State& /*state*/, const Boundary& boundary) {
   if (buffer_.reach(boundary)) flush();
 }
 
-void FileLogger::notice(std::string_view text) {
-  format_records();
-  lines_ += fmt::format("[NOTE][batch={}]: {}\n", batch_, detail::one_line(text));
+void FileLogger::remark(std::string_view kind, std::string_view text) {
+  const auto line = fmt::format("[{}][batch={}]: {}\n", kind, batch_, detail::one_line(text));
   try {
+    format_records();
+    lines_ += line;
     flush();
     // NOLINTNEXTLINE(bugprone-empty-catch)
   } catch (const DataError&) {
-    // The notice may be about this very failure. If not, the next flush reports it.
+    // The remark may be about this very failure. If not, the next flush reports it.
   }
 }
 

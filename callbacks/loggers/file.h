@@ -35,12 +35,14 @@ class COMPOSER_API FileLogger : public Plugin<FileLogger, Logger, FileLoggerHpar
   void on(Event event, State& state) override;
   void write(const Record& record) override;
   void between_steps(State& state, const Boundary& boundary) override;
-  void notice(std::string_view text) override;
+  void notice(std::string_view text) override { remark("NOTE", text); }
+  void failure(std::string_view text) override { remark("ERROR", text); }
   void flush() override;
   void close(State& /*state*/) override { flush(); }
 
  private:
   bool is_due(LogLevel level, const Timestamp& time) const;
+  void remark(std::string_view kind, std::string_view text);
   void begin(const State& state);
   void open();
   void format_records();

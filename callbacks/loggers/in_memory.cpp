@@ -4,7 +4,7 @@ namespace composer {
 
 void InMemoryLogger::write(const Record& record) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [key, value, level] : record.entries) {
+  for (const auto& [key, value, level, is_sample] : record.entries) {
     if (level <= hparams().log_level) histories_[key].push_back({record.time, value});
   }
 }

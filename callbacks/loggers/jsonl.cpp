@@ -6,6 +6,7 @@
 
 #include <fmt/compile.h>
 
+#include <composer/callbacks/detail/output_path.h>
 #include <composer/callbacks/loggers/detail/jsonl_rewind.h>
 #include <composer/callbacks/loggers/detail/log_text.h>
 #include <composer/core/state.h>
@@ -37,12 +38,23 @@ void append_line(std::string& text, const Record& record) {
 
 }  // namespace
 
+void JsonlLoggerHparams::describe(Schema& s) {
+  s.field(
+      "filename", filename,
+      "The file, which may use {run_name} and {rank}. Unset: metrics.jsonl in the run's folder");
+  detail::check_local(s, "filename", filename);
+  s.field("flush_interval", flush_interval,
+          "Lines to gather before writing; they are also written once a second")
+      .at_least(1);
+}
+
 JsonlLogger::JsonlLogger(const JsonlLoggerHparams& settings, const Context& context)
     : Plugin(settings),
-      path_(settings.filename.value_or(context.run_folder / "metrics.jsonl")),
+      path_(context.run_folder / "metrics.jsonl"),
       buffer_(settings.flush_interval) {}
 
 void JsonlLogger::on(Event event, State& state) {
+  if (event == Event::init) path_ = detail::path_or(hparams().filename, state.name_fields(), path_);
   autoresumed_ = state.start == Start::autoresumed;
   if (!buffer_.begins(event, state)) return;
   flush();

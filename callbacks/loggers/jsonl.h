@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include <composer/callbacks/loggers/detail/log_file.h>
 #include <composer/callbacks/loggers/detail/record_buffer.h>
@@ -11,16 +12,11 @@
 
 namespace composer {
 
-struct JsonlLoggerHparams {
-  std::optional<std::filesystem::path> filename;
+struct COMPOSER_API JsonlLoggerHparams {
+  std::optional<std::string> filename;
   int flush_interval = 100;
 
-  void describe(Schema& s) {
-    s.field("filename", filename, "The file to write. Unset: metrics.jsonl in the run's folder");
-    s.field("flush_interval", flush_interval,
-            "Lines to gather before writing; they are also written once a second")
-        .at_least(1);
-  }
+  void describe(Schema& s);
 };
 
 /// A number that is not finite is written as null. A fresh run renames a file that already exists.

@@ -134,6 +134,12 @@ MlflowLogger::~MlflowLogger() = default;
 
 void MlflowLogger::on(Event event, State& state) {
   state_ = &state;
+  // The last process may have ended before the server heard of it.
+  if (event == Event::after_load && state.start == Start::autoresumed &&
+      state.elapsed_fraction() >= 1) {
+    uploader();
+    outcome_ = "FINISHED";
+  }
   if (event == Event::fit_end) fit_ended_ = true;
   if (buffer_.begins(event, state)) uploader().mark_running();
   // Only an error keeps a step from reaching its boundary.

@@ -131,7 +131,7 @@ void ProgressBar::show(const std::string& title, std::optional<double> fraction,
 
 void ProgressBar::write(const Record& record) {
   std::string values;
-  for (const auto& [key, value, level] : record.entries) {
+  for (const auto& [key, value, level, is_sample] : record.entries) {
     if (prints(level)) values += fmt::format("  {} {:.10g}", key, value.read());
   }
   if (!values.empty()) print_line(fmt::format("batch {}{}", record.time.batch, values));

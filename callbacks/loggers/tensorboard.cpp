@@ -11,6 +11,7 @@
 
 #include <composer/base/error.h>
 #include <composer/base/files.h>
+#include <composer/callbacks/detail/output_path.h>
 #include <composer/callbacks/loggers/detail/tensorboard_events.h>
 #include <composer/core/state.h>
 
@@ -45,10 +46,7 @@ std::string next_file_name(const fs::path& folder) {
 
 /// In a folder of their own, the files of an earlier run of this name show as another run.
 void move_events_aside(const fs::path& folder) {
-  fs::path aside;
-  for (int number = 1; aside.empty() || fs::exists(aside); ++number) {
-    aside = folder / fmt::format("earlier.{}", number);
-  }
+  const fs::path aside = free_name(folder / "earlier");
   for (const std::string& name : event_files(folder)) {
     if (!name.ends_with(name_suffix)) continue;
     create_folder(aside);
@@ -64,6 +62,7 @@ void TensorBoardLoggerHparams::describe(Schema& s) {
   s.field("log_dir", log_dir,
           "Events go in a folder of the run's name inside it. Unset: in tensorboard, inside the "
           "run's folder");
+  detail::check_local(s, "log_dir", log_dir);
   s.field("flush_interval", flush_interval,
           "Batches to gather before writing; they are also written once a second")
       .at_least(1);
@@ -78,7 +77,9 @@ TensorBoardLogger::TensorBoardLogger(const TensorBoardLoggerHparams& settings,
       buffer_(settings.flush_interval) {}
 
 void TensorBoardLogger::on(Event event, State& state) {
-  if (event == Event::init && hparams().log_dir) folder_ = *hparams().log_dir / state.run_name;
+  if (event == Event::init && hparams().log_dir) {
+    folder_ = detail::path_or(hparams().log_dir, state.name_fields(), {}) / state.run_name;
+  }
   if (event == Event::after_dataloader) step_ = state.timestamp.batch + 1;
   if (buffer_.begins(event, state)) begin(state);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <composer/callbacks/loggers/detail/log_file.h>
@@ -13,7 +14,7 @@
 namespace composer {
 
 struct COMPOSER_API TensorBoardLoggerHparams {
-  std::optional<std::filesystem::path> log_dir;
+  std::optional<std::string> log_dir;
   int flush_interval = 100;
   bool rank_zero_only = true;
 

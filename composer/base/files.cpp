@@ -66,17 +66,22 @@ void sync_folder(const fs::path& path) {
   }
 }
 
-fs::path move_aside(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_regular_file(fs::symlink_status(path, error))) return {};
+fs::path free_name(const fs::path& path) {
+  std::error_code ignored;
   for (int number = 1;; ++number) {
     fs::path free = path;
     free.replace_extension(fmt::format("{}{}", number, path.extension().string()));
-    if (fs::exists(free, error)) continue;
-    fs::rename(path, free, error);
-    if (error) throw DataError("cannot rename {}: {}", path.string(), error.message());
-    return free;
+    if (!fs::exists(fs::symlink_status(free, ignored))) return free;
   }
+}
+
+fs::path move_aside(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(fs::symlink_status(path, error))) return {};
+  fs::path free = free_name(path);
+  fs::rename(path, free, error);
+  if (error) throw DataError("cannot rename {}: {}", path.string(), error.message());
+  return free;
 }
 
 fs::path expand_home(std::string_view path) {

@@ -26,8 +26,10 @@ COMPOSER_API void create_folder(const std::filesystem::path& path);
 /// Makes the folder's entries survive a power cut.
 COMPOSER_API void sync_folder(const std::filesystem::path& path);
 
-/// If `path` exists, renames it to the first free one of `name.1.ext`, `name.2.ext`, ... Returns
-/// the new path, or an empty one.
+/// The first of `name.1.ext`, `name.2.ext`, ... that does not exist.
+COMPOSER_API std::filesystem::path free_name(const std::filesystem::path& path);
+
+/// If `path` is a file, renames it to a `free_name`. Returns the new path, or an empty one.
 COMPOSER_API std::filesystem::path move_aside(const std::filesystem::path& path);
 
 /// Replaces a leading `~` with the user's home folder.

@@ -34,17 +34,25 @@ at::Tensor copy_to(std::byte* address, const at::Tensor& tensor) {
 
 }  // namespace
 
-std::optional<NamedTensors> Snapshot::take(const NamedTensors& live, std::optional<int64_t> limit) {
+bool Snapshot::reserve(const NamedTensors& live, std::optional<int64_t> limit) {
   int64_t bytes = alignment;
   for (const auto& [name, tensor] : live) {
     // The writer knows what to say of such a tensor.
-    if (!tensor.defined() || tensor.layout() != at::kStrided) return std::nullopt;
+    if (!tensor.defined() || tensor.layout() != at::kStrided) return false;
     bytes += room_for(tensor);
   }
-  if (bytes > (limit ? *limit : spare_memory(std::ssize(memory_))) || !reserve(bytes)) {
-    release();
-    return std::nullopt;
-  }
+  if (bytes <= (limit ? *limit : spare_memory(std::ssize(memory_))) && map(bytes)) return true;
+  release();
+  return false;
+}
+
+void Snapshot::fault_in() {
+  constexpr size_t page_bytes = 4096;
+  for (size_t at = 0; at < memory_.size(); at += page_bytes) memory_[at] = std::byte{0};
+}
+
+std::optional<NamedTensors> Snapshot::take(const NamedTensors& live, std::optional<int64_t> limit) {
+  if (!reserve(live, limit)) return std::nullopt;
   NamedTensors copies;
   std::byte* address = memory_.data();
   for (const auto& [name, tensor] : live) {
@@ -54,11 +62,11 @@ std::optional<NamedTensors> Snapshot::take(const NamedTensors& live, std::option
   return copies;
 }
 
-bool Snapshot::reserve(int64_t bytes) {
+bool Snapshot::map(int64_t bytes) {
   if (bytes <= std::ssize(memory_)) return true;
   release();
-  // Plugins' states may grow a little. Pages that are never touched cost nothing.
-  const auto size = static_cast<size_t>(bytes + bytes / 16);
+  // Plugins' states may grow a little.
+  const auto size = static_cast<size_t>(bytes + bytes / 64);
   void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED) return false;
   ::madvise(address, size, MADV_HUGEPAGE);

@@ -19,13 +19,17 @@ class COMPOSER_API Snapshot {
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
 
-  /// Copies that are valid until the next call, or nothing if they need more than `limit` bytes.
-  /// Without one, they may take half the free memory, and what training leaves of `memory_limit`.
+  /// Makes room for a copy, unless it needs more than `limit` bytes. Without one, it may take half
+  /// the free memory, and what training leaves of `memory_limit`.
+  bool reserve(const NamedTensors& live, std::optional<int64_t> limit);
+  /// Has the system supply the reserved pages now. Another thread can do that ahead of `take`.
+  void fault_in();
+  /// Copies that are valid until the next call, or nothing if there is no room.
   std::optional<NamedTensors> take(const NamedTensors& live, std::optional<int64_t> limit);
   void release();
 
  private:
-  bool reserve(int64_t bytes);
+  bool map(int64_t bytes);
 
   std::span<std::byte> memory_;
 };

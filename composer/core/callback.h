@@ -36,7 +36,8 @@ class COMPOSER_API Callback : public Stateful {
   virtual std::string_view name() const = 0;
   virtual void on(Event event, State& state) = 0;
 
-  /// Called after each step's events, when the loggers have received its record.
+  /// Called after each step's events, when the loggers have received its record. It is called even
+  /// if an earlier callback has thrown here, so that the step can still be saved.
   virtual void between_steps(State& /*state*/, const Boundary& /*boundary*/) {}
 
   /// Called once when the Trainer closes, also after an error.
@@ -61,6 +62,8 @@ class COMPOSER_API Logger : public Callback {
   virtual void flush() {}
   /// Something that the user should know, and that does not stop the run.
   virtual void notice(std::string_view /*text*/) {}
+  /// What a step is about to throw. The caller shows it, so this is only for the record.
+  virtual void failure(std::string_view /*text*/) {}
 };
 
 }  // namespace composer

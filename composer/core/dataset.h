@@ -41,7 +41,8 @@ using SampleTransform = std::function<at::Tensor(const at::Tensor& input, Random
 /// Makes batches: indices in, a filled Batch out.
 ///
 /// A dataset without a size is a stream. It is asked for consecutive indices, from one thread and
-/// from 0 in each epoch, and ends the epoch by returning fewer samples.
+/// from 0 in each epoch or from where a resumed run left off, and ends the epoch by returning
+/// fewer samples.
 class COMPOSER_API Dataset {
  public:
   static constexpr std::string_view kind = "dataset";

@@ -41,6 +41,8 @@ struct LogEntry {
   std::string key;
   LogValue value;
   LogLevel level;
+  /// It has an interval of its own, so `log_interval` does not thin it out.
+  bool is_sample = false;
 };
 
 /// All that was logged for one batch, with the evaluation and epoch end that follow it.

@@ -4,19 +4,30 @@
 #include <utility>
 
 namespace composer {
+namespace {
+
+LogEntry& enter(Record& record, std::string_view key, LogValue value, LogLevel level) {
+  const auto entry = std::ranges::find(record.entries, key, &LogEntry::key);
+  if (entry == record.entries.end()) {
+    return record.entries.emplace_back(LogEntry{std::string(key), std::move(value), level});
+  }
+  entry->value = std::move(value);
+  entry->level = level;
+  return *entry;
+}
+
+}  // namespace
 
 NameFields State::name_fields() const {
   return {run_name, process_group->rank(), process_group->size(), timestamp};
 }
 
 void State::log(std::string_view key, LogValue value) {
-  const auto entry = std::ranges::find(record.entries, key, &LogEntry::key);
-  if (entry == record.entries.end()) {
-    record.entries.push_back({std::string(key), std::move(value), log_level});
-  } else {
-    entry->value = std::move(value);
-    entry->level = log_level;
-  }
+  enter(record, key, std::move(value), log_level);
+}
+
+void State::log_sample(std::string_view key, LogValue value) {
+  enter(record, key, std::move(value), log_level).is_sample = true;
 }
 
 void State::log_image(const Image& image) const {

@@ -74,7 +74,7 @@ struct COMPOSER_API State {
   NamedTensors loss_terms;
   /// The loss of the last whole batch, from after_train_batch on.
   LogValue loss;
-  /// The latest result of each evaluator, by label.
+  /// The latest result of each evaluator, by label. NaN until it has run.
   std::map<std::string, Scores, std::less<>> eval_scores;
 
   /// Ends training after the current batch. Any thread may set it.
@@ -96,6 +96,8 @@ struct COMPOSER_API State {
 
   /// Adds a value to the record, or replaces the one of that key.
   void log(std::string_view key, LogValue value);
+  /// For a value that is logged only now and then, and must reach the loggers when it is.
+  void log_sample(std::string_view key, LogValue value);
   void log_image(const Image& image) const;
   void notice(std::string_view text) const;
 };

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <composer/base/store.h>
 #include <composer/hparams/detail/yaml_reader.h>
 #include <composer/hparams/detail/yaml_writer.h>
 
@@ -16,7 +17,8 @@ void add_leaves(const Node& node, const std::string& key, FlatHparams& leaves) {
   const bool is_leaf = node.children.empty() ||
                        (node.is_list() && std::ranges::none_of(node.children, &Node::is_map));
   if (is_leaf) {
-    if (!key.empty()) leaves.emplace_back(key, node.is_scalar() ? node.text : flow_text(node));
+    if (!key.empty())
+      leaves.emplace_back(key, node.is_scalar() ? display_location(node.text) : flow_text(node));
     return;
   }
   for (size_t i = 0; i < node.children.size(); ++i) {

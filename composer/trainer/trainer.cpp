@@ -154,6 +154,10 @@ bool Trainer::step() {
   if (!parts_->loop) throw ConfigError("there is nothing to train on; give the run training data");
   try {
     return translate_torch_errors([&] { return parts_->loop->step(*this); });
+  } catch (const std::exception& error) {
+    parts_->loop->lose_place();
+    for (const auto& logger : state().loggers) logger->failure(error.what());
+    throw;
   } catch (...) {
     parts_->loop->lose_place();
     throw;

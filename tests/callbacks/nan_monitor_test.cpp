@@ -106,3 +106,12 @@ TEST_CASE("nan_monitor lets huge values and fp16's skipped steps pass") {
                            }));
   CHECK_NOTHROW(Trainer(options).fit());
 }
+
+TEST_CASE("nan_monitor names a buffer that goes bad, and lets a mask be") {
+  TrainerOptions options = healthy_run();
+  options.model->network().register_buffer("mask", at::full({2}, -infinity));
+  options.callbacks.push_back(on(Event::after_train_batch, [](State& state) {
+    if (state.timestamp.batch == 1) state.model->save_state().at("1.0.running_var").fill_(infinity);
+  }));
+  CHECK_FAILS(NonFiniteError, "in batch 2, the buffer '1.0.running_var'", Trainer(options).fit());
+}

@@ -1,6 +1,7 @@
 #include <png.h>
 
 #include <composer/base/files.h>
+#include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/image_visualizer.h>
 #include <composer/checkpoint/safetensors.h>
@@ -72,14 +73,40 @@ TEST_CASE("export_for_inference refuses what cannot work before it trains") {
     Trainer(options).step();
   };
   CHECK_FAILS(ConfigError, "is a folder", step("tests"));
+  CHECK_FAILS(DataError, "README.md", step("README.md/model.safetensors"));
+  CHECK_FAILS(ConfigError, "another format", step("model.onnx"));
   CHECK_FAILS(ConfigError, "nowhere://", step("nowhere://bucket/model.safetensors"));
+}
+
+TEST_CASE("a failed export costs no checkpoint, is made up for, and replaces no earlier file") {
+  const TemporaryFolder folder;
+  const auto run = [&](Time duration) {
+    TrainerOptions options = toy_run(duration);
+    options.hparams.run_name = "mine";
+    options.hparams.load.autoresume = true;
+    options.callbacks = {ExportForInference::make({}, {folder / "out"}),
+                         CheckpointSaver::make({}, {folder.path()})};
+    return options;
+  };
+  Trainer first(run(2_ba));
+  std::filesystem::remove(folder / "out");
+  folder.write("out", "in the way");
+  CHECK_FAILS(DataError, "out", first.fit());
+  first.close();
+
+  std::filesystem::remove(folder / "out");
+  Trainer(run(2_ba)).fit();
+  const std::string saved = read_file(folder / "checkpoints/ep0-ba2/model.safetensors", 9999);
+  CHECK(read_file(folder / "out/model.safetensors", 9999) == saved);
+  Trainer(run(3_ba)).fit();
+  CHECK(read_file(folder / "out/model.1.safetensors", 9999) == saved);
 }
 
 TEST_CASE("a benchmark neither stops early nor writes over a run's files") {
   const TemporaryFolder folder;
   const std::string keys =
       "max_duration: 9ba\noutput_dir: " + folder.path().string() +
-      "\ncallbacks: [export_for_inference, image_visualizer,\n"
+      "\ncallbacks: [export_for_inference, image_visualizer, profiler,\n"
       "            early_stopper: {monitor: Accuracy, dataloader_label: eval}]";
   benchmark(image_run("mlp", "[1, 4, 4]", 4, keys), {.warmup = 0, .steps = 2, .repeats = 1});
   CHECK(std::filesystem::is_empty(folder.path()));

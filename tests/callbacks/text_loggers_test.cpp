@@ -206,6 +206,20 @@ TEST_CASE_FIXTURE(TextFile, "file holds notices in their place, each on one line
   CHECK(lines[2] == "[NOTE][batch=3]: two lines");
 }
 
+TEST_CASE_FIXTURE(TextFile, "file ends with the error that ended the run") {
+  TrainerOptions options = run();
+  options.callbacks = {on(Event::epoch_end, [](State& /*state*/) { throw Error("broken"); })};
+  CHECK_FAILS(Error, "broken", Trainer(options).fit());
+  CHECK(heads(lines_of(path), "[ERROR]") == Lines{"[ERROR][batch=3]"});
+}
+
+TEST_CASE("a URL's secrets reach no logger, and no logger writes to a URL") {
+  TrainerOptions options = logged_run(1_ba, ConsoleLogger::make());
+  options.config = "load_path: https://me:secret@host/w.safetensors?sig=secret";
+  CHECK(printed_by(options).at(1) == "  load_path: https://host/w.safetensors");
+  CHECK_FAILS(ConfigError, "must be on this machine", FileLogger::make({.filename = "s3://b/log"}));
+}
+
 TEST_CASE_FIXTURE(TextFile, "file reports a full disk, and its own notice does not throw") {
   Trainer trainer(run({.filename = "/dev/full"}));
   CHECK_FAILS(DataError, "/dev/full: No space left", trainer.fit());

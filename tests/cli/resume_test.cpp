@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdlib>
 
 #include <composer/checkpoint/checkpoint.h>
 
@@ -73,6 +74,24 @@ TEST_CASE_FIXTURE(Workspace, "a second signal exits at once") {
   ::kill(process.id(), SIGTERM);
   const int status = process.wait().status;
   CHECK((status == 128 + SIGTERM || status == 128 + SIGINT));
+}
+
+TEST_CASE_FIXTURE(Workspace, "evaluating leaves the training run's logs alone") {
+  run(resumable("a", {"--loggers=file"}));
+  const std::string log = read("runs/a/logs-rank0.txt");
+  CHECK(run({"eval", "-f", "runs/a/config.yaml", "--load_path=saved/{run_name}"}).status == 0);
+  CHECK(read("runs/a/logs-rank0.txt") == log);
+  CHECK(read("runs/a/eval/logs-rank0.txt") == Contains("metrics/eval/Accuracy"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "a reader of the output that goes away does not end the run") {
+  const std::string program = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::string pipeline =
+      fmt::format("cd '{}' && '{}/../bin/composer' -f run.yaml --save_folder saved 2>&1 | true",
+                  path().string(), program);
+  // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c): the shell's pipe is what is tested.
+  REQUIRE(std::system(pipeline.c_str()) == 0);
+  CHECK(read_manifest(path() / "saved/latest").info.time.batch == 16);
 }
 
 TEST_CASE_FIXTURE(Workspace, "eval, inspect and export take a checkpoint") {

@@ -55,13 +55,7 @@ int64_t length_up_to(const fs::path& path, int64_t size, int64_t batch) {
 void copy_aside(const fs::path& path) {
   const fs::path draft = fs::path(path) += draft_suffix;
   fs::copy_file(path, draft, fs::copy_options::overwrite_existing);
-  for (int number = 1;; ++number) {
-    fs::path free = path;
-    free.replace_extension(fmt::format("{}{}", number, path.extension().string()));
-    if (fs::exists(free)) continue;
-    fs::rename(draft, free);
-    return;
-  }
+  fs::rename(draft, free_name(path));
 }
 
 }  // namespace

@@ -39,11 +39,8 @@ void move(const fs::path& from, const fs::path& to) {
   }
 }
 
-/// Renames to `name` or, if that is taken, to `name.1`, `name.2`, ...
-void move_to_free_name(const fs::path& from, const std::string& name) {
-  std::string free = name;
-  for (int number = 1; is_there(free); ++number) free = fmt::format("{}.{}", name, number);
-  move(from, free);
+void move_to_free_name(const fs::path& from, const fs::path& name) {
+  move(from, is_there(name) ? free_name(name) : name);
 }
 
 bool is_checkpoint_file(std::string_view name) {

@@ -110,9 +110,17 @@ void Engine::publish_record() {
 }
 
 void Engine::reach_boundary(const Boundary& boundary) {
-  const auto reach = [&](Callback& observer) { observer.between_steps(state_, boundary); };
+  std::exception_ptr first_error;
+  const auto reach = [&](Callback& observer) {
+    try {
+      observer.between_steps(state_, boundary);
+    } catch (...) {
+      if (!first_error) first_error = std::current_exception();
+    }
+  };
   call_each(callbacks_, reach);
   call_each(state_.loggers, reach);
+  if (first_error) std::rethrow_exception(first_error);
 }
 
 std::vector<Callback*> Engine::observers() const {

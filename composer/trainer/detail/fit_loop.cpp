@@ -130,8 +130,9 @@ void FitLoop::end_fit() {
 
 void FitLoop::publish(const Timestamp& before) {
   if (!state_.timeline.interval_passed(hparams_.log_interval, before, state_.timestamp)) {
-    std::erase_if(state_.record.entries,
-                  [](const LogEntry& entry) { return entry.level == LogLevel::batch; });
+    std::erase_if(state_.record.entries, [](const LogEntry& entry) {
+      return entry.level == LogLevel::batch && !entry.is_sample;
+    });
   }
   engine_.publish_record();
 }
