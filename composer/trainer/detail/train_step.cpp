@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -66,13 +67,13 @@ void TrainStep::run() {
 }
 
 void TrainStep::compute_gradients_within_memory() {
-  const Batch batch = state_.batch;
+  Batch batch = state_.batch;
   std::optional<BufferSnapshot> buffers;
   if (shrinks_on_demand_) buffers.emplace(state_.model->network());
   while (true) {
     try {
       translate_torch_errors([&] { compute_gradients(batch); });
-      state_.batch = batch;
+      state_.batch = std::move(batch);
       return;
     } catch (const OutOfMemoryError& error) {
       const int64_t size = microbatch_size(batch.samples());
@@ -98,14 +99,16 @@ void TrainStep::compute_gradients(const Batch& batch) {
   const int64_t samples = batch.samples();
   if (samples == 0) throw Error("an algorithm left the batch with no samples");
   const int64_t size = microbatch_size(samples);
-  std::vector<Batch> microbatches;
-  for (int64_t begin = 0; begin < samples; begin += size) {
-    microbatches.push_back(size == samples ? batch : batch.slice(begin, begin + size));
+  // Unsplit, the batch is in the state already.
+  std::vector<Batch> pieces;
+  for (int64_t begin = 0; begin < samples && size < samples; begin += size) {
+    pieces.push_back(batch.slice(begin, begin + size));
   }
+  const auto microbatches = pieces.empty() ? std::span(&batch, 1) : std::span<const Batch>(pieces);
 
   BatchLoss loss(state_, microbatches);
   for (size_t i = 0; i < microbatches.size(); ++i) {
-    state_.batch = std::move(microbatches[i]);
+    if (!pieces.empty()) state_.batch = std::move(pieces[i]);
     forward_and_backward(i, i + 1 == microbatches.size(), loss);
   }
   gradient_sync_->finish();
