@@ -141,7 +141,7 @@ TEST_CASE("console prints the first batch, each interval and the last batch") {
   const Lines lines = printed_by(options);
   CHECK(heads(lines) == Lines{"[config]", "[epoch=1][batch=1]", "[epoch=2][batch=4]",
                               "[epoch=3][batch=8]", "[epoch=3][batch=9]"});
-  CHECK(heads(lines, "max_duration").size() == 1);
+  CHECK(heads(lines, "  max_duration").size() == 1);
   const double loss = recorder->values("loss/train/total").back();
   CHECK(std::ranges::count(lines, fmt::format("  loss/train/total: {:.10g}", loss)) == 1);
 }
