@@ -3,9 +3,10 @@
 import json
 
 import torch
-from peers import models
 from safetensors.torch import load_file
 from support import RUN, RunTest
+
+from peers import models
 
 MODELS = (
     {"mlp": {"hidden_sizes": [16]}},
@@ -15,12 +16,12 @@ MODELS = (
 
 
 class PyTorchTest(RunTest):
-    def exported(self, folder, *flags):
+    def exported(self, folder: str, *flags: str) -> dict[str, torch.Tensor]:
         self.train("--save_folder", folder, "--max_duration", "1ba", *flags)
         self.composer("export", folder, "--output", f"{folder}.safetensors")
         return load_file(self.folder / f"{folder}.safetensors")
 
-    def test_weights_travel_both_ways(self):
+    def test_weights_travel_both_ways(self) -> None:
         for choice in MODELS:
             [name] = choice
             with self.subTest(name):
