@@ -68,6 +68,7 @@ save_best_metric: CrossEntropy
     std::error_code ignored;
     return fs::read_symlink(path() / "saved/latest", ignored);
   }
+  bool has_ended() const { return latest().string().ends_with(fmt::format("-ba{}", batches)); }
 };
 
 void check_ends_like(const Victim& victim, const Victim& straight) {
@@ -97,18 +98,22 @@ TEST_CASE("SIGKILL at any moment neither loses nor corrupts a run") {
     for (int64_t saved = 0; killed < kills && saved < batches;) {
       const fs::path latest = victim.latest();
       const ComposerProcess process = victim.start();
-      // A quarter of the kills fall anywhere, also in the start-up and the recovery.
+      // A quarter of the kills fall anywhere, also in the start-up and the recovery. The others
+      // wait for some progress, and then for a save to begin.
       const bool anywhere = random() % 4 == 0;
-      if (!anywhere) wait_until([&] { return victim.latest() != latest; });
+      if (!anywhere) {
+        wait_until([&] { return victim.latest() != latest; });
+        wait_until([&] { return victim.is_saving() || victim.has_ended(); });
+      }
       const double delay =
-          std::uniform_real_distribution(0.0, anywhere ? run_seconds : 0.05)(random);
+          std::uniform_real_distribution(0.0, anywhere ? run_seconds : 0.005)(random);
       std::this_thread::sleep_for(std::chrono::duration<double>(delay));
       ::kill(process.id(), SIGKILL);
       const Outcome end = process.wait();
       REQUIRE_MESSAGE((end.status == -SIGKILL || end.status == 0), end.err);
       CHECK(end.err.find("skipping") == std::string::npos);
       killed += end.status == 0 ? 0 : 1;
-      inside_saves += victim.is_saving() ? 1 : 0;
+      inside_saves += !anywhere && victim.is_saving() ? 1 : 0;
 
       const int64_t before = std::exchange(saved, victim.verify());
       CHECK(saved >= before);

@@ -8,6 +8,6 @@ dependencies:
   # TensorBoard imports pkg_resources, which later releases lack.
   - setuptools=80
   - mlflow=3.10
-  - pytorch=2.13.0=cpu_mkl*
-  - torchvision=0.28
+  - pytorch=2.10=cpu_mkl*
+  - torchvision=0.25
   - safetensors=0.8

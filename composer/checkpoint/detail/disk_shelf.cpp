@@ -49,7 +49,7 @@ bool is_checkpoint_file(std::string_view name) {
   });
 }
 
-const std::string& created(const std::string& folder) {
+std::string created(const std::string& folder) {
   create_folder(folder);
   sync_folder(fs::path(folder) / "..");
   return folder;
@@ -124,7 +124,7 @@ class DiskShelf : public Shelf {
   std::optional<std::string> target(const std::string& pointer) override {
     if (pointer.empty()) return std::nullopt;
     std::error_code error;
-    if (const fs::path name = fs::read_symlink(folder_ / pointer, error); !error) return name;
+    if (fs::path name = fs::read_symlink(folder_ / pointer, error); !error) return name;
     const auto file = store_->open(folder_ / pointer, {});
     return file ? read_pointer(*file) : std::nullopt;
   }
