@@ -93,8 +93,9 @@ TEST_CASE_FIXTURE(Runs, "three restarts give the losses, weights and moments of 
   }
   CHECK(losses == expected);
   const NamedTensors resumed = Trainer(resumable()).save_state();
-  for (const auto& [name, tensor] : straight.save_state()) {
-    CHECK_MESSAGE((name.ends_with("_seconds") || resumed.at(name).equal(tensor)), name);
+  for (const auto& item : straight.save_state()) {
+    CAPTURE(item.first);
+    CHECK((item.first.ends_with("_seconds") || resumed.at(item.first).equal(item.second)));
   }
 }
 

@@ -85,7 +85,7 @@ TEST_CASE_FIXTURE(Saved, "a later format asks for an upgrade, and does not count
   text.replace(text.find("\"format_version\": 1"), 19, "\"format_version\": 2");
   text.resize(text.rfind("\"manifest_crc32c"));
   write("manifest.json",
-        fmt::format("{}\"manifest_crc32c\": \"{:08x}\"}}", text, crc32c::Crc32c(text)));
+        fmt::format(R"({}"manifest_crc32c": "{:08x}"}})", text, crc32c::Crc32c(text)));
   CHECK_FAILS(DataError, "has format version 2, and this release reads up to 1; upgrade",
               read_checkpoint(path()));
 }

@@ -28,8 +28,9 @@ TEST_CASE("a checkpoint of version 1 opens whole, and trains on as its own hpara
   CHECK(time.sample == 28);
   CHECK(time.batch_in_epoch == 2);
   const NamedTensors restored = trainer.save_state();
-  for (const auto& [name, tensor] : checkpoint.tensors) {
-    CHECK_MESSAGE(restored.at(name).equal(tensor), name);
+  for (const auto& item : checkpoint.tensors) {
+    CAPTURE(item.first);
+    CHECK(restored.at(item.first).equal(item.second));
   }
 
   trainer.fit();
