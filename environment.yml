@@ -14,8 +14,10 @@ dependencies:
   - libcurl=8
   - openssl=3
   - libcrc32c=1.1
+  - libjpeg-turbo=3
   - libpng=1.6
   - libarrow=25
+  - libparquet=25
   - doctest=2.5
   - rapidcheck
   # One release, because clang-tidy reads the compiler's precompiled header.

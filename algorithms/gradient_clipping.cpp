@@ -52,14 +52,8 @@ bool GradientClipping::match(Event event, const State& /*state*/) const {
 }
 
 void GradientClipping::apply(Event /*event*/, State& state) {
-  std::vector<at::Tensor> parameters;
-  for (Learner& learner : state.learners) {
-    learner.gradients();  // Makes sparse gradients dense.
-    for (const ParameterGroup& group : learner.groups()) {
-      for (const Parameter& parameter : group.parameters) parameters.push_back(parameter.value);
-    }
-  }
-  clip_gradients(parameters, hparams().clipping_type, hparams().clipping_threshold);
+  clip_gradients(state.parameters_with_gradients(), hparams().clipping_type,
+                 hparams().clipping_threshold);
 }
 
 }  // namespace composer

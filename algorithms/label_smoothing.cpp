@@ -38,7 +38,7 @@ void LabelSmoothing::apply(Event event, State& state) {
   }
   const ClassTargets targets = state.batch.class_targets(key);
   check_labels(targets.labels, state.outputs, hparams().target_key);
-  const bool plain = targets.smoothing == 0 && !targets.mixed_labels.defined();
+  const bool plain = targets.smoothing == 0 && targets.mixed.empty();
   original_ = plain ? Batch::Value(targets.labels) : Batch::Value(targets);
   state.batch.set(key, smooth_labels(targets, hparams().smoothing));
 }

@@ -179,6 +179,7 @@ void CheckpointSaver::save(const State& state, const Boundary& boundary) {
                              .seed = state.seed,
                              .time = state.timestamp,
                              .hparams = state.config,
+                             .surgery = state.surgery,
                              .scores = scores_,
                              .saved_at = seconds_since_1970(),
                              .weights_only = hparams().weights_only,

@@ -34,6 +34,7 @@ void print_info(const CheckpointInfo& info) {
   fmt::print("Time     epoch {}, batch {} ({} in the epoch), sample {}, token {}, {:.1f} s\n",
              time.epoch, time.batch, time.batch_in_epoch, time.sample, time.token,
              time.total_seconds);
+  for (const auto& [name, hparams] : info.surgery) fmt::print("Needs    {}\n", printable(name));
   for (const auto& [name, value] : info.scores) {
     fmt::print("Score    {}  {:.6g}\n", printable(name), value);
   }

@@ -89,6 +89,12 @@ void check_rules(Schema& s, const RunHparams& h) {
   s.check(!h.load_object_store || (trainer.load.load_path && !is_url(*trainer.load.load_path)),
           "load_object_store",
           "needs load_path, as an object's name and not a URL; set it, or remove this key");
+  s.check("algorithms", [&h] {
+    std::vector<std::shared_ptr<Algorithm>> algorithms(h.algorithms.size());
+    std::ranges::transform(h.algorithms, algorithms.begin(),
+                           [](const auto& choice) { return choice.build(); });
+    check_compatible(algorithms);
+  });
   if (trainer.max_duration) s.check("schedulers", [&h] { check_schedule_units(h); });
 }
 

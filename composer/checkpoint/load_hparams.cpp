@@ -14,8 +14,7 @@ void LoadHparams::describe(Schema& s) {
   s.field("load_ignore_keys", load_ignore_keys,
           "Patterns of what not to take from load_path, such as fc.* or state/optimizers");
   s.field("load_exclude_algorithms", load_exclude_algorithms,
-          "Algorithms that a checkpoint may not add to the run")
-      .no_effect("a checkpoint never adds any");
+          "Surgery that the checkpoint was trained with, and that this run may lack");
   s.field("load_progress_bar", load_progress_bar, "Report the progress of a long download");
   s.field("autoresume", autoresume,
           "Go on from the run's newest checkpoint, if it has one, in place of load_path");

@@ -44,6 +44,16 @@ std::string unwrap(NamedTensors& saved, const NamedTensors& live) {
   return dropped;
 }
 
+/// Lets weights that were saved without surgery find the places that it has moved them to.
+void follow_renames(const Renames& renames, NamedTensors& saved, const NamedTensors& live) {
+  for (const auto& [before, after] : renames) {
+    if (!saved.contains(before) || live.contains(before) || saved.contains(after)) continue;
+    auto entry = saved.extract(before);
+    entry.key() = after;
+    saved.insert(std::move(entry));
+  }
+}
+
 /// Removes the ignored names from both sides. A pattern may include the wrappers' prefix.
 void drop_ignored(StatePatterns& ignored, const std::string& prefix, NamedTensors& saved,
                   NamedTensors& live) {
@@ -91,11 +101,13 @@ Names compare_names(const std::string& path, const NamedTensors& saved, const Na
 }  // namespace
 
 std::vector<std::string> load_weights(Model& model, const Checkpoint& checkpoint, bool strict,
-                                      StatePatterns& ignored) {
+                                      StatePatterns& ignored, const Renames& renames) {
   NamedTensors state = model.save_state();
   NamedTensors wanted = state;
   NamedTensors saved = tensors_under(model_prefix, checkpoint.tensors);
-  drop_ignored(ignored, unwrap(saved, wanted), saved, wanted);
+  const std::string prefix = unwrap(saved, wanted);
+  follow_renames(renames, saved, wanted);
+  drop_ignored(ignored, prefix, saved, wanted);
 
   Names differences = compare_names(checkpoint.location, saved, wanted);
   if (strict && !differences.empty()) {

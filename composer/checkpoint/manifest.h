@@ -35,6 +35,8 @@ struct CheckpointInfo {
   Timestamp time;
   /// The resolved hparams, as YAML.
   std::string hparams;
+  /// The hparams of the algorithms that the weights need, as YAML, by name.
+  std::map<std::string, std::string> surgery;
   /// The finite results of evaluating these very weights, as in `metrics/eval/Accuracy`.
   std::map<std::string, double> scores;
 

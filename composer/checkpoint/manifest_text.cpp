@@ -26,6 +26,7 @@ Json to_json(const CheckpointInfo& info) {
           {"run_id", info.run_id},
           {"seed", info.seed},
           {"time", time},
+          {"surgery", info.surgery},
           {"scores", info.scores},
           {"saved_at", info.saved_at},
           {"sequence", info.sequence},

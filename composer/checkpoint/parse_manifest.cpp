@@ -72,6 +72,11 @@ CheckpointInfo parse_info(const Json& root) {
   detail::for_each_counter(info.time,
                            [&](const char* name, auto& value) { read(time, name, value); });
   read(root, "hparams", info.hparams);
+  if (root.contains("surgery")) {
+    const Json& surgery = field(root, "surgery", &Json::is_object);
+    for (const auto& item : surgery.items())
+      read(surgery, item.key().c_str(), info.surgery[item.key()]);
+  }
   for (const auto& score : field(root, "scores", &Json::is_object).items()) {
     if (!score.value().is_number()) throw Flaw("the score '{}' is no number", score.key());
     score.value().get_to(info.scores[score.key()]);

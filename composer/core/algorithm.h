@@ -1,5 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include <composer/base/export.h>
@@ -26,6 +31,25 @@ class COMPOSER_API Algorithm : public Stateful {
   /// A higher priority applies earlier; equal ones keep their listed order. An `after_` event
   /// unwinds its `before_` event in reverse.
   virtual int priority() const { return 0; }
+
+  /// Stands between before_train_batch and after_train_batch. `compute` replaces the gradients with
+  /// those of the batch. A second call makes the same random draws, and leaves the logged loss, the
+  /// metrics and the network's buffers as the first left them.
+  virtual void compute_gradients(State& /*state*/, const std::function<void()>& compute) {
+    compute();
+  }
+
+  /// If the weights that it trains make sense only with it: its hparams, as YAML. Checkpoints
+  /// record that, and refuse to load into a run that lacks the algorithm.
+  virtual std::optional<std::string> surgery() const { return std::nullopt; }
+
+  /// Why the two cannot be in one run, if they cannot. Either of them may say so.
+  virtual std::optional<std::string> conflict_with(const Algorithm& /*other*/) const {
+    return std::nullopt;
+  }
 };
+
+/// Throws ConfigError if two of the algorithms conflict.
+COMPOSER_API void check_compatible(std::span<const std::shared_ptr<Algorithm>> algorithms);
 
 }  // namespace composer

@@ -29,7 +29,7 @@ Batch::Value map_value(const Batch::Value& value, const Change& change) {
   }
   auto targets = std::get<ClassTargets>(value);
   targets.labels = change(targets.labels);
-  if (targets.mixed_labels.defined()) targets.mixed_labels = change(targets.mixed_labels);
+  for (ClassTargets::Mixed& other : targets.mixed) other.labels = change(other.labels);
   return targets;
 }
 
@@ -122,6 +122,15 @@ Batch Batch::slice(int64_t begin, int64_t end) const {
     }
   }
   return part;
+}
+
+Batch Batch::select(const at::Tensor& indices) const {
+  for (const auto& [name, value] : fields_) {
+    if (std::holds_alternative<JaggedTensor>(value)) {
+      throw Error("the batch field '{}' is jagged, so its samples cannot be picked out", name);
+    }
+  }
+  return map([&](const at::Tensor& data) { return data.index({indices.to(data.device())}); });
 }
 
 Batch Batch::map(const std::function<at::Tensor(const at::Tensor&)>& change) const {

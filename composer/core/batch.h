@@ -62,6 +62,8 @@ class COMPOSER_API Batch {
 
   /// The samples in [begin, end), as views.
   Batch slice(int64_t begin, int64_t end) const;
+  /// Copies of the samples at `indices`. Throws Error if a field is jagged.
+  Batch select(const at::Tensor& indices) const;
   /// Does not wait for a copy to an accelerator.
   Batch to(at::Device device) const;
   Batch pinned() const;

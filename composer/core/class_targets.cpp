@@ -21,17 +21,12 @@ at::Tensor count_of(const at::Tensor& labels) {
 }  // namespace
 
 at::Tensor ClassTargets::dense(int64_t num_classes) const {
-  at::Tensor targets = probabilities_of(labels, num_classes);
-  if (mixed_labels.defined()) {
-    targets = at::lerp(targets, probabilities_of(mixed_labels, num_classes), mix);
-  }
+  at::Tensor targets =
+      mix([&](const at::Tensor& part) { return probabilities_of(part, num_classes); });
   if (smoothing == 0) return targets;
   return at::lerp(targets, targets.mean(1, /*keepdim=*/true).expand_as(targets), smoothing);
 }
 
-at::Tensor ClassTargets::count() const {
-  if (!mixed_labels.defined()) return count_of(labels);
-  return (count_of(labels) * (1 - mix)) + (count_of(mixed_labels) * mix);
-}
+at::Tensor ClassTargets::count() const { return mix(count_of); }
 
 }  // namespace composer

@@ -14,6 +14,11 @@ struct DataShape {
   std::optional<int64_t> num_classes;
   /// For regression: the values to predict for one sample.
   std::optional<int64_t> num_targets;
+  /// For segmentation: each pixel has a label.
+  bool labels_per_pixel = false;
+  /// For images, by channel: an input is (byte / 255 - mean) / deviation. Empty if unknown.
+  std::vector<float> pixel_mean;
+  std::vector<float> pixel_deviation;
 };
 
 }  // namespace composer

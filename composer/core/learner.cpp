@@ -103,11 +103,17 @@ void Learner::schedule(const Timestamp& now, const Timeline& timeline) {
   for (auto& [rates, parameters] : groups_) rates.lr = rates.initial_lr * multiplier_;
 }
 
-std::vector<at::Tensor> Learner::gradients() {
-  std::vector<at::Tensor> gradients;
+std::vector<at::Tensor> Learner::parameters_with_gradients() {
+  std::vector<at::Tensor> parameters;
   for_each_parameter(groups_, [&](const Parameter& parameter) {
-    if (has_dense_gradient(parameter)) gradients.push_back(parameter.value.grad());
+    if (has_dense_gradient(parameter)) parameters.push_back(parameter.value);
   });
+  return parameters;
+}
+
+std::vector<at::Tensor> Learner::gradients() {
+  std::vector<at::Tensor> gradients = parameters_with_gradients();
+  for (at::Tensor& tensor : gradients) tensor = at::Tensor(tensor.grad());
   return gradients;
 }
 

@@ -32,6 +32,9 @@ class COMPOSER_API Learner : public Stateful {
   /// Sets every group's rate for the batch that starts at `now`.
   void schedule(const Timestamp& now, const Timeline& timeline);
 
+  /// Overrides the schedule for the present batch.
+  void set_lr(size_t group, double lr) { groups_.at(group).rates.lr = lr; }
+
   /// The gradients that exist, made dense.
   std::vector<at::Tensor> gradients();
   void clear_gradients();
@@ -39,6 +42,8 @@ class COMPOSER_API Learner : public Stateful {
   void apply_gradients();
 
   const Optimizer& optimizer() const { return *optimizer_; }
+  /// Those that have a gradient, which is made dense.
+  std::vector<at::Tensor> parameters_with_gradients();
   /// None is empty.
   const std::vector<ParameterGroup>& groups() const { return groups_; }
 

@@ -13,14 +13,39 @@ Model::Model(std::shared_ptr<torch::nn::Module> network) : network_(std::move(ne
   if (!network_) throw ConfigError("a model needs a network, but was given a null pointer");
 }
 
-NamedTensors Model::save_state() const {
-  NamedTensors tensors;
+at::Tensor Model::sample_losses(const Outputs& outputs, const Batch& batch) {
+  const torch::NoGradGuard no_grad;
+  std::vector<at::Tensor> losses;
+  for (int64_t i = 0; i < batch.samples(); ++i) {
+    Outputs own;
+    for (const auto& [name, output] : outputs.all()) {
+      const bool by_sample = output.dim() > 0 && output.size(0) == batch.samples();
+      own.set(name, by_sample ? output.slice(0, i, i + 1) : output);
+    }
+    const NamedTensors terms = loss(own, batch.slice(i, i + 1));
+    at::Tensor sum = at::zeros({}, data_of(batch.fields().front().value).device());
+    for (const auto& [name, term] : terms) {
+      if (name == "total" || !terms.contains("total")) sum = sum + term.squeeze();
+    }
+    losses.push_back(sum);
+  }
+  return at::stack(losses);
+}
+
+NamedTensors Model::tensors() const {
+  NamedTensors all;
   for (const auto& group : {network_->named_parameters(), network_->named_buffers()}) {
     for (const auto& item : group) {
-      if (item.value().defined()) tensors[item.key()] = item.value().detach();
+      if (item.value().defined()) all[item.key()] = item.value();
     }
   }
-  return tensors;
+  return all;
+}
+
+NamedTensors Model::save_state() const {
+  NamedTensors saved = tensors();
+  for (auto& [name, tensor] : saved) tensor = tensor.detach();
+  return saved;
 }
 
 void Model::restore_state(const NamedTensors& saved) {

@@ -39,6 +39,9 @@ class COMPOSER_API Model : public Stateful {
   /// target tokens. With them, the update is the same however a batch is split.
   virtual NamedTensors loss_weights(const Batch& /*batch*/) const { return {}; }
 
+  /// Each sample's own loss [N], without gradients. By default, `loss` of one sample at a time.
+  virtual at::Tensor sample_losses(const Outputs& outputs, const Batch& batch);
+
   /// True for a loss that compares the samples of a batch, and so changes with microbatching.
   virtual bool loss_couples_samples() const { return false; }
 
@@ -47,7 +50,9 @@ class COMPOSER_API Model : public Stateful {
   /// The floating-point operations of a forward and backward pass, if the model knows them.
   virtual std::optional<double> flops(const Batch& /*batch*/) const { return std::nullopt; }
 
-  /// The network's parameters and buffers.
+  /// The network's parameters and buffers themselves.
+  NamedTensors tensors() const;
+  /// The same, detached.
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 

@@ -18,6 +18,18 @@ LogEntry& enter(Record& record, std::string_view key, LogValue value, LogLevel l
 
 }  // namespace
 
+std::vector<at::Tensor> State::parameters_with_gradients() {
+  std::vector<at::Tensor> parameters;
+  for (Learner& learner : learners) {
+    std::ranges::move(learner.parameters_with_gradients(), std::back_inserter(parameters));
+  }
+  return parameters;
+}
+
+RandomKey State::random_key(std::string_view purpose) const {
+  return RandomKey(seed).with(purpose).with(timestamp.batch).with(process_group->rank());
+}
+
 NameFields State::name_fields() const {
   return {run_name, process_group->rank(), process_group->size(), timestamp};
 }

@@ -55,6 +55,8 @@ struct COMPOSER_API State {
   std::shared_ptr<ProcessGroup> process_group;
 
   std::shared_ptr<Model> model;
+  /// The hparams of the algorithms that the model's weights need, by name.
+  std::map<std::string, std::string> surgery;
   std::vector<Learner> learners;
   std::shared_ptr<Dataset> train_data;
 
@@ -90,6 +92,12 @@ struct COMPOSER_API State {
 
   /// The part of training that is done, from 0 to 1. It advances every batch.
   double elapsed_fraction() const { return timeline.elapsed_fraction(timestamp); }
+
+  /// Of all learners.
+  std::vector<at::Tensor> parameters_with_gradients();
+
+  /// For this rank's draws in the present batch.
+  RandomKey random_key(std::string_view purpose) const;
 
   /// For `fill_name`, with the present time.
   NameFields name_fields() const;

@@ -49,7 +49,7 @@ at::Tensor cross_entropy(const at::Tensor& logits, const ClassTargets& targets) 
   const at::Tensor log_probabilities = at_least_fp32(logits).log_softmax(1);
   // The usual case takes two operations, which matters in a step of a millisecond.
   if (own.all_count && !own.values.is_floating_point() && own.values.numel() > 0 &&
-      targets.smoothing == 0 && !targets.mixed_labels.defined()) {
+      targets.smoothing == 0 && targets.mixed.empty()) {
     return at::nll_loss_nd(log_probabilities, own.values);
   }
   const at::Tensor sum = detail::mix_over_labels(targets, logits, [&](const Labels& labels) {

@@ -25,11 +25,12 @@ Classification classification_of(const Outputs& outputs, const Batch& batch) {
   if (logits.dim() < 2 || logits.size(1) != 1 || !targets.labels.is_floating_point()) {
     return {logits, targets};
   }
-  for (at::Tensor* labels : {&targets.labels, &targets.mixed_labels}) {
-    if (!labels->defined()) continue;
-    const at::Tensor yes = detail::fit_labels(*labels, logits).values;
-    *labels = at::cat({1 - yes, yes}, 1);
-  }
+  const auto add_other_class = [&](at::Tensor& labels) {
+    const at::Tensor yes = detail::fit_labels(labels, logits).values;
+    labels = at::cat({1 - yes, yes}, 1);
+  };
+  add_other_class(targets.labels);
+  for (ClassTargets::Mixed& other : targets.mixed) add_other_class(other.labels);
   return {at::cat({at::zeros_like(logits), logits}, 1), targets};
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <composer/base/error.h>
+#include <composer/metrics/detail/targets.h>
 #include <composer/metrics/metrics.h>
 
 namespace composer {
@@ -22,6 +23,15 @@ Outputs Classifier::forward(const Batch& batch) { return {{"logits", forward_(ba
 NamedTensors Classifier::loss(const Outputs& outputs, const Batch& batch) {
   const auto measure = loss_ == Loss::cross_entropy ? cross_entropy : binary_cross_entropy;
   return {{"total", measure(outputs["logits"], batch.class_targets(1))}};
+}
+
+at::Tensor Classifier::sample_losses(const Outputs& outputs, const Batch& batch) {
+  const at::Tensor logits = outputs["logits"].detach().to(at::kFloat);
+  if (logits.dim() != 2 || loss_ != Loss::cross_entropy)
+    return Model::sample_losses(outputs, batch);
+  const ClassTargets targets = batch.class_targets(1);
+  detail::fit_labels(targets.labels, logits);
+  return -(logits.log_softmax(1) * targets.dense(logits.size(1))).sum(1);
 }
 
 NamedTensors Classifier::loss_weights(const Batch& batch) const {

@@ -16,6 +16,7 @@ class COMPOSER_API Classifier : public Model {
 
   Outputs forward(const Batch& batch) override;
   NamedTensors loss(const Outputs& outputs, const Batch& batch) override;
+  at::Tensor sample_losses(const Outputs& outputs, const Batch& batch) override;
   NamedTensors loss_weights(const Batch& batch) const override;
   Metrics metrics() const override;
 

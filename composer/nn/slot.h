@@ -28,6 +28,7 @@ class COMPOSER_API Slot {
   at::Tensor operator()(const at::Tensor& input) const;
 
   const std::string& name() const { return name_; }
+  const AnyLayer& occupant() const { return occupant_; }
   const std::shared_ptr<torch::nn::Module>& module() const { return occupant_.module(); }
 
   /// Puts another module here, in the owner's training mode.

@@ -68,7 +68,7 @@ struct Trainer::Parts {
 
     fill_state(options, start);
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
-    prepare_model();
+    const Renames renames = prepare_model();
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
     evaluation.emplace(state, *engine, hparams, options.evaluators);
     if (loader) {
@@ -77,7 +77,7 @@ struct Trainer::Parts {
       train_step.emplace(state, *engine, hparams);
       loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
     }
-    load(start.checkpoint);
+    load(start.checkpoint, renames);
   }
 
   void fill_state(const TrainerOptions& options, const StartingPoint& start) {
@@ -106,20 +106,22 @@ struct Trainer::Parts {
     state.timeline = hparams.timeline(state.dataloader_length);
   }
 
-  void prepare_model() {
+  Renames prepare_model() {
     nn::set_fast_paths(state.model->network(), hparams.fast_paths);
     state.model->network().to(state.device);
     detail::seed_default_generator(at::kCPU, RandomKey(state.seed).with("surgery"));
+    const NamedTensors before = state.model->tensors();
     engine->fire(Event::init);
     // Again, for the layers that surgery has added.
     nn::set_fast_paths(state.model->network(), hparams.fast_paths);
     state.model->network().to(state.device);
+    return detail::find_renames(before, state.model->tensors());
   }
 
-  void load(const std::optional<Checkpoint>& checkpoint) {
+  void load(const std::optional<Checkpoint>& checkpoint, const Renames& renames) {
     engine->fire(Event::before_load);
     for (Learner& learner : state.learners) learner.adopt(state.model->network());
-    if (checkpoint) detail::resume(*checkpoint, hparams.load, stateful_parts(), state);
+    if (checkpoint) detail::resume(*checkpoint, hparams.load, stateful_parts(), renames, state);
     for (Learner& learner : state.learners) learner.schedule(state.timestamp, state.timeline);
     engine->fire(Event::after_load);
   }

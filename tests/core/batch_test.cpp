@@ -33,10 +33,8 @@ TEST_CASE("a slice cuts dense and jagged fields at the same samples") {
 }
 
 TEST_CASE("class targets are dense only on request, and cannot be read without their smoothing") {
-  const ClassTargets targets{.labels = at::tensor({0, -1}),
-                             .smoothing = 0.2,
-                             .mixed_labels = at::tensor({1, -1}),
-                             .mix = 0.25};
+  const ClassTargets targets{
+      .labels = at::tensor({0, -1}), .smoothing = 0.2, .mixed = {{at::tensor({1, -1}), 0.25}}};
   CHECK(targets.dense(2).allclose(at::tensor({0.7F, 0.3F, 0.0F, 0.0F}).view({2, 2})));
   CHECK(targets.count().item<double>() == 1);
   CHECK_FAILS(Error, "class_targets()", Batch{{"target", targets}}[0]);

@@ -79,7 +79,7 @@ TEST_CASE("weighted by their counts, microbatches give the loss of the whole bat
       const ClassTargets part{labels.narrow(0, i, 2), 0.1, mixed.narrow(0, i, 2), 0.4};
       sum = sum + (loss(logits.narrow(0, i, 2), part) * part.count());
     }
-    check_same(loss(logits, {labels, 0.1, mixed, 0.4}), sum / ((0.6 * 3) + (0.4 * 2)), logits);
+    check_same(loss(logits, {labels, 0.1, {{mixed, 0.4}}}), sum / ((0.6 * 3) + (0.4 * 2)), logits);
   }
 }
 
@@ -110,7 +110,7 @@ TEST_CASE("half-precision inputs are judged in fp32") {
 TEST_CASE("losses never read a device's values") {
   const at::Tensor logits = at::empty({5, 3}, at::kMeta);
   const at::Tensor labels = at::empty({5}, logits.options().dtype(at::kLong));
-  CHECK(cross_entropy(logits, {labels, 0.1, labels, 0.3}).is_meta());
+  CHECK(cross_entropy(logits, {labels, 0.1, {{labels, 0.3}}}).is_meta());
 }
 
 TEST_CASE("regression losses") {

@@ -23,12 +23,10 @@ Labels fit_labels(const at::Tensor& labels, const at::Tensor& logits);
 /// Regression targets in the shape and type of the predictions. Throws Error if they do not fit.
 at::Tensor fit_targets(const at::Tensor& targets, const at::Tensor& predictions);
 
-/// Applies `measure` to the targets' labels, and mixes the results as the labels are mixed.
+/// ClassTargets::mix, over labels that have been fitted to the logits.
 template <class Measure>
 at::Tensor mix_over_labels(const ClassTargets& targets, const at::Tensor& logits, Measure measure) {
-  at::Tensor own = measure(fit_labels(targets.labels, logits));
-  if (!targets.mixed_labels.defined()) return own;
-  return own.lerp(measure(fit_labels(targets.mixed_labels, logits)), targets.mix);
+  return targets.mix([&](const at::Tensor& labels) { return measure(fit_labels(labels, logits)); });
 }
 
 }  // namespace composer::detail

@@ -57,6 +57,11 @@ bool attempt(const State& state, std::string_view who, const Action& action) {
 Engine::Engine(State& state, std::vector<std::shared_ptr<Algorithm>> algorithms,
                std::vector<std::shared_ptr<Callback>> callbacks)
     : state_(state), algorithms_(std::move(algorithms)), callbacks_(std::move(callbacks)) {
+  check_compatible(algorithms_);
+  for (const auto& algorithm : algorithms_) {
+    if (const auto hparams = algorithm->surgery())
+      state_.surgery[std::string(algorithm->name())] += *hparams;
+  }
   std::set<Callback*> seen;
   for (Callback* callback : observers()) {
     if (callback->in_use_ || !seen.insert(callback).second) {
@@ -99,6 +104,14 @@ void Engine::run_algorithms(Event event) {
     const WriteCheck check(state_.batch, WriteCheck::Scope::all_fields);
     algorithm->apply(event, state_);
     check.blame(algorithm->name());
+  }
+}
+
+void Engine::compute_gradients(const std::function<void()>& compute, size_t first) {
+  if (first == algorithms_.size()) {
+    compute();
+  } else {
+    algorithms_[first]->compute_gradients(state_, [&] { compute_gradients(compute, first + 1); });
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,8 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
 
   void fire(Event event);
+  /// Calls `compute` through every algorithm's `compute_gradients`, the first listed outermost.
+  void compute_gradients(const std::function<void()>& compute, size_t first = 0);
   /// Sends what has been logged to the loggers, if anything has.
   void publish_record();
   void reach_boundary(const Boundary& boundary);

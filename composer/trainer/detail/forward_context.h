@@ -25,7 +25,7 @@ class COMPOSER_API Autocast {
 };
 
 /// Puts a network in evaluation mode with autograd off, and gives each module its own mode back.
-class EvalMode {
+class COMPOSER_API EvalMode {
  public:
   explicit EvalMode(torch::nn::Module& network);
   ~EvalMode();
@@ -37,7 +37,23 @@ class EvalMode {
   std::vector<std::pair<torch::nn::Module*, bool>> modes_;
 };
 
+/// A copy of the buffers, such as BatchNorm's statistics, which a forward pass changes.
+class BufferSnapshot {
+ public:
+  explicit BufferSnapshot(const torch::nn::Module& network) {
+    for (const at::Tensor& buffer : network.buffers()) {
+      if (buffer.defined()) copies_.emplace_back(buffer.detach(), buffer.detach().clone());
+    }
+  }
+  void restore() const {
+    for (const auto& [buffer, copy] : copies_) buffer.copy_(copy);
+  }
+
+ private:
+  std::vector<std::pair<at::Tensor, at::Tensor>> copies_;
+};
+
 /// Keys the draws of plain torch::nn layers, which use the device's default generator.
-void seed_default_generator(at::Device device, RandomKey key);
+COMPOSER_API void seed_default_generator(at::Device device, RandomKey key);
 
 }  // namespace composer::detail

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/ranges.h>
+
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/hparams/flatten.h>
@@ -59,6 +61,34 @@ void check_plugins(const std::string& location, const NamedTensors& saved,
   for (const std::string& name : absent("algorithms/", saved, parts)) {
     state.notice(fmt::format("{} holds the state of {}, which this run lacks", location, name));
   }
+}
+
+/// As it would be written in YAML's flow style.
+std::string in_one_line(const std::string& name, const std::string& hparams) {
+  std::vector<std::string> fields;
+  std::ranges::transform(
+      flatten_yaml(hparams, name), std::back_inserter(fields),
+      [](const auto& field) { return fmt::format("{}: {}", field.first, field.second); });
+  return fmt::format("{}: {{{}}}", name, fmt::join(fields, ", "));
+}
+
+void check_surgery(const Checkpoint& checkpoint, const std::vector<std::string>& excluded,
+                   const State& state) {
+  if (!checkpoint.info) return;
+  std::vector<std::string> missing;
+  for (const auto& [name, hparams] : checkpoint.info->surgery) {
+    if (std::ranges::count(excluded, name) > 0) continue;
+    const auto ours = state.surgery.find(name);
+    if (ours == state.surgery.end()) {
+      missing.push_back(in_one_line(name, hparams));
+    } else if (ours->second != hparams) {
+      state.notice(fmt::format("{} was trained with other settings, {}", checkpoint.location,
+                               in_one_line(name, hparams)));
+    }
+  }
+  if (missing.empty()) return;
+  throw ConfigError("the weights of {} need surgery that this run lacks; add to algorithms: [{}]",
+                    checkpoint.location, fmt::join(missing, ", "));
 }
 
 void restore_part(const std::string& prefix, Stateful& part, const NamedTensors& saved) {
@@ -115,19 +145,32 @@ void note_what_is_missing(const Checkpoint& checkpoint, const LoadHparams& hpara
 
 }  // namespace
 
+Renames find_renames(const NamedTensors& before, const NamedTensors& after) {
+  std::map<const c10::TensorImpl*, std::string> names;
+  for (const auto& [name, tensor] : after) names.emplace(tensor.unsafeGetTensorImpl(), name);
+  Renames renames;
+  for (const auto& [name, tensor] : before) {
+    const auto found = names.find(tensor.unsafeGetTensorImpl());
+    if (found != names.end() && !after.contains(name)) renames[name] = found->second;
+  }
+  return renames;
+}
+
 void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const StatefulParts& parts,
-            State& state) {
+            const Renames& renames, State& state) {
   // The keys that go with load_path are for the run's first start alone.
   const bool own = state.start == Start::autoresumed;
   StatePatterns ignored(own ? std::vector<std::string>() : hparams.load_ignore_keys);
   const NamedTensors saved = wanted_state(checkpoint, state.start, ignored);
+  check_surgery(checkpoint, own ? std::vector<std::string>() : hparams.load_exclude_algorithms,
+                state);
   check_plugins(checkpoint.location, saved, parts, state);
 
   if (own) {
     load_own_weights(checkpoint, *state.model);
   } else {
     const bool strict = hparams.load_strict_model_weights;
-    for (const auto& text : load_weights(*state.model, checkpoint, strict, ignored)) {
+    for (const auto& text : load_weights(*state.model, checkpoint, strict, ignored, renames)) {
       state.notice(text);
     }
     note_what_is_missing(checkpoint, hparams, state);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <composer/checkpoint/load_weights.h>
 #include <composer/trainer/detail/saved_state.h>
 #include <composer/trainer/starting_point.h>
 
@@ -8,6 +9,9 @@ namespace composer::detail {
 /// Loads a checkpoint into a run that may differ from the one that saved it. A part that has no
 /// saved state starts afresh, and saved state that has no part is dropped.
 void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const StatefulParts& parts,
-            State& state);
+            const Renames& renames, State& state);
+
+/// Compares two results of Model::tensors, and finds the tensors that have changed their names.
+Renames find_renames(const NamedTensors& before, const NamedTensors& after);
 
 }  // namespace composer::detail

@@ -17,22 +17,6 @@ namespace {
 
 int64_t divide_up(int64_t count, int64_t parts) { return (count + parts - 1) / parts; }
 
-/// A copy of the buffers, such as BatchNorm's statistics, which a forward pass changes.
-class BufferSnapshot {
- public:
-  explicit BufferSnapshot(const torch::nn::Module& network) {
-    for (const at::Tensor& buffer : network.buffers()) {
-      if (buffer.defined()) copies_.emplace_back(buffer.detach(), buffer.detach().clone());
-    }
-  }
-  void restore() const {
-    for (const auto& [buffer, copy] : copies_) buffer.copy_(copy);
-  }
-
- private:
-  std::vector<std::pair<at::Tensor, at::Tensor>> copies_;
-};
-
 }  // namespace
 
 TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams)
@@ -59,7 +43,11 @@ void TrainStep::start() {
 void TrainStep::run() {
   const at::AutoGradMode enable_grad(true);
   engine_.fire(Event::before_train_batch);
-  compute_gradients_within_memory();
+  repeating_ = false;
+  engine_.compute_gradients([this] {
+    compute_gradients_within_memory();
+    repeating_ = true;
+  });
   const bool finite = unscale_gradients();
   engine_.fire(Event::after_train_batch);
   if (!finite) return;
@@ -69,16 +57,17 @@ void TrainStep::run() {
 void TrainStep::compute_gradients_within_memory() {
   Batch batch = state_.batch;
   std::optional<BufferSnapshot> buffers;
-  if (shrinks_on_demand_) buffers.emplace(state_.model->network());
+  if (shrinks_on_demand_ || repeating_) buffers.emplace(state_.model->network());
   while (true) {
     try {
       translate_torch_errors([&] { compute_gradients(batch); });
       state_.batch = std::move(batch);
+      if (repeating_) buffers->restore();
       return;
     } catch (const OutOfMemoryError& error) {
       const int64_t size = microbatch_size(batch.samples());
       if (size == 1) throw;
-      if (!buffers) {
+      if (!shrinks_on_demand_) {
         throw OutOfMemoryError("{}; set device_train_microbatch_size below {}, or to auto",
                                error.what(), size);
       }
@@ -112,13 +101,13 @@ void TrainStep::compute_gradients(const Batch& batch) {
     forward_and_backward(i, i + 1 == microbatches.size(), loss);
   }
   gradient_sync_->finish();
+  if (repeating_) return;
   loss.report(state_);
   scoreboard_.log(state_, hparams_.train_dataloader_label);
 }
 
 void TrainStep::forward_and_backward(size_t microbatch, bool last, BatchLoss& loss) {
-  const RandomKey key = RandomKey(state_.seed).with("forward").with(state_.timestamp.batch);
-  seed_default_generator(state_.device, key.with(state_.process_group->rank()).with(microbatch));
+  seed_default_generator(state_.device, state_.random_key("forward").with(microbatch));
   state_.outputs = {};
 
   engine_.fire(Event::before_forward);

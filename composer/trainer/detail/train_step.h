@@ -40,6 +40,8 @@ class TrainStep : public Stateful {
   std::optional<LossScaler> scaler_;
   Scoreboard scoreboard_;
   bool shrinks_on_demand_;
+  /// Whether this batch's gradients have been computed before.
+  bool repeating_ = false;
   /// Lowered each time that memory runs out, and never raised.
   int64_t most_microbatch_size_;
 };
