@@ -39,7 +39,7 @@ TEST_CASE("cross-entropy is PyTorch's") {
       check_same(cross_entropy(logits, {hard, smoothing}), expected(hard), logits);
       check_same(cross_entropy(logits, {hard.to(at::kByte), smoothing}), expected(hard), logits);
       check_same(cross_entropy(logits, {soft, smoothing}), expected(soft), logits);
-      check_same(cross_entropy(logits, {hard, smoothing, other, 0.3}),
+      check_same(cross_entropy(logits, {hard, smoothing, {{other, 0.3}}}),
                  (0.7 * expected(hard)) + (0.3 * expected(other)), logits);
 
       const at::Tensor ignored = other.eq(0);
@@ -60,7 +60,7 @@ TEST_CASE("binary cross-entropy sums over classes, and averages over the targets
   check_same(composer::binary_cross_entropy(logits, {torch::tensor({0, 1, -1}), 0.2}),
              expected(logits.slice(0, 0, 2), torch::tensor({{0.9, 0.1}, {0.1, 0.9}})), logits);
   check_same(composer::binary_cross_entropy(
-                 logits, {torch::tensor({0, 1, 1}), 0, torch::tensor({1, 1, 0}), 0.25}),
+                 logits, {torch::tensor({0, 1, 1}), 0, {{torch::tensor({1, 1, 0}), 0.25}}}),
              expected(logits, torch::tensor({{0.75, 0.25}, {0.0, 1.0}, {0.25, 0.75}})), logits);
 
   const at::Tensor one_logit =
@@ -76,7 +76,7 @@ TEST_CASE("weighted by their counts, microbatches give the loss of the whole bat
   for (auto* loss : {cross_entropy, binary_cross_entropy}) {
     at::Tensor sum = at::zeros({});
     for (int i = 0; i < 6; i += 2) {
-      const ClassTargets part{labels.narrow(0, i, 2), 0.1, mixed.narrow(0, i, 2), 0.4};
+      const ClassTargets part{labels.narrow(0, i, 2), 0.1, {{mixed.narrow(0, i, 2), 0.4}}};
       sum = sum + (loss(logits.narrow(0, i, 2), part) * part.count());
     }
     check_same(loss(logits, {labels, 0.1, {{mixed, 0.4}}}), sum / ((0.6 * 3) + (0.4 * 2)), logits);

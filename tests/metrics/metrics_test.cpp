@@ -48,7 +48,7 @@ TEST_CASE("classification metrics leave out ignored labels") {
 }
 
 TEST_CASE("classification metrics weigh mixed labels, and disregard smoothing") {
-  const ClassTargets mixed{at::zeros({6}, at::kLong), 0.5, at::ones({6}, at::kLong), 0.25};
+  const ClassTargets mixed{at::zeros({6}, at::kLong), 0.5, {{at::ones({6}, at::kLong), 0.25}}};
   check_score(Accuracy(), ranked_logits(), mixed, 0.75);
   check_score(CrossEntropy(), ranked_logits(), mixed,
               -((0.75 * std::log(0.5)) + (0.25 * std::log(0.3))));
