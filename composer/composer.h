@@ -2,9 +2,13 @@
 #pragma once
 
 #include <composer/algorithms/channels_last.h>
+#include <composer/algorithms/ema.h>
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/algorithms/label_smoothing.h>
+#include <composer/algorithms/layer_freezing.h>
 #include <composer/algorithms/no_op_model.h>
+#include <composer/algorithms/sam.h>
+#include <composer/algorithms/swa.h>
 #include <composer/callbacks/activation_monitor.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/early_stopper.h>
@@ -49,6 +53,7 @@
 #include <composer/models/sequential.h>
 #include <composer/nn/layers.h>
 #include <composer/optim/adam.h>
+#include <composer/optim/muon.h>
 #include <composer/optim/radam.h>
 #include <composer/optim/rmsprop.h>
 #include <composer/optim/schedulers.h>

@@ -1,6 +1,7 @@
 #include <composer/optim/registry.h>
 
 #include <composer/optim/adam.h>
+#include <composer/optim/muon.h>
 #include <composer/optim/radam.h>
 #include <composer/optim/rmsprop.h>
 #include <composer/optim/schedulers.h>
@@ -15,6 +16,7 @@ void register_optimizers(Registry& registry) {
   registry.add<Adam>();
   registry.add<AdamW>();
   registry.add<DecoupledAdamW>();
+  registry.add<Muon>();
   registry.add<RAdam>();
   registry.add<RMSprop>();
 }

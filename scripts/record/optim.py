@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 import composer.optim
 import torch
@@ -45,6 +46,11 @@ OPTIMIZER_OPTIONS: dict[str, list[Settings]] = {
     "adam": ADAM_OPTIONS,
     "adamw": [*ADAM_OPTIONS, GROUPED],
     "decoupled_adamw": ADAM_OPTIONS,
+    "muon": [
+        {},
+        {"lr": 0.02, "momentum": 0.8, "nesterov": False, "adamw_lr_ratio": 0.5},
+        {"lr": 0.02, "ns_steps": 3, "adjust_lr_fn": "match_rms_adamw", "weight_decay": 0.01},
+    ],
     "radam": [{}, ADAM_TUNED, {"lr": 0.05, "weight_decay": 0.05}],
     "rmsprop": [
         {},
@@ -113,27 +119,43 @@ def rounded(values: list[float]) -> list[float]:
     return [float(f"{value:.9g}") for value in values]
 
 
+def optimizers_for(
+    name: str, options: Settings, weight: torch.Tensor, bias: torch.Tensor
+) -> list[torch.optim.Optimizer]:
+    settings = dict(options)
+    if name == "muon":
+        ratio = settings.pop("adamw_lr_ratio", 1)
+        muon = torch.optim.Muon([weight], **settings)
+        lr, decay = muon.defaults["lr"] * ratio, muon.defaults["weight_decay"]
+        return [muon, torch.optim.AdamW([bias], lr, betas=(0.9, 0.95), weight_decay=decay)]
+    bias_rates = dict(settings.pop("param_groups", [{}])[0])
+    bias_rates.pop("match", None)
+    return [OPTIMIZERS[name]([{"params": [weight]}, {"params": [bias], **bias_rates}], **settings)]
+
+
 def train(name: str, options: Settings) -> list[float]:
     """Pulls the weights towards a moving target, under a linear decay of the rate."""
     start = torch.linspace(-1, 2, 8, dtype=torch.float32)
-    weight, bias = start[:6].clone().requires_grad_(), start[6:].clone().requires_grad_()
-    settings = dict(options)
-    bias_rates = dict(settings.pop("param_groups", [{}])[0])
-    bias_rates.pop("match", None)
-    optimizer = OPTIMIZERS[name](
-        [{"params": [weight]}, {"params": [bias], **bias_rates}], **settings
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / STEPS)
+    weight = start[:6].view(3, 2).clone().requires_grad_()
+    bias = start[6:].clone().requires_grad_()
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / STEPS)
+        for optimizer in optimizers_for(name, options, weight, bias)
+    ]
     for step in range(STEPS):
-        gradient = torch.cat([weight, bias]).detach() - 2 * torch.cos(torch.arange(8.0) + step)
-        weight.grad = gradient[:6]
+        target = 2 * torch.cos(torch.arange(8.0) + step)
+        gradient = torch.cat([weight.flatten(), bias]).detach() - target
+        weight.grad = gradient[:6].view(3, 2)
         bias.grad = None if step in STEPS_WITHOUT_BIAS_GRADIENT else gradient[6:]
-        # RAdam keeps step sizes by step number, which goes stale when a parameter misses a step.
-        for group in optimizer.param_groups:
-            group["buffer"] = [[None] * 3 for _ in range(10)]
-        optimizer.step()
-        schedule.step()
-    return rounded(torch.cat([weight, bias]).tolist())
+        for schedule in schedules:
+            # RAdam keeps step sizes by step number, which goes stale when a parameter misses one.
+            for group in schedule.optimizer.param_groups:
+                group["buffer"] = [[None] * 3 for _ in range(10)]
+            # PyTorch's Muon orthogonalises in bf16, and ours in fp32 on a CPU.
+            with mock.patch.object(torch.Tensor, "bfloat16", torch.Tensor.clone):
+                schedule.optimizer.step()
+            schedule.step()
+    return rounded(torch.cat([weight.flatten(), bias]).tolist())
 
 
 def multipliers(name: str, options: Settings, ratio: float) -> list[float]:

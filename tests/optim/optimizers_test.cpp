@@ -8,6 +8,7 @@
 
 #include <composer/core/learner.h>
 #include <composer/optim/adam.h>
+#include <composer/optim/muon.h>
 #include <composer/optim/rmsprop.h>
 #include <composer/optim/schedulers.h>
 #include <composer/optim/sgd.h>
@@ -26,7 +27,7 @@ class MovingTarget {
  public:
   explicit MovingTarget(std::shared_ptr<const Optimizer> optimizer,
                         const at::Tensor& start = at::linspace(-1, 2, 8))
-      : weight_(network_.register_parameter("weight", start.slice(0, 0, 6).clone())),
+      : weight_(network_.register_parameter("weight", start.slice(0, 0, 6).view({3, 2}).clone())),
         bias_(network_.register_parameter("bias", start.slice(0, 6).clone())),
         learner_(std::move(optimizer), {LinearDecay::make()}) {
     learner_.adopt(network_);
@@ -36,14 +37,14 @@ class MovingTarget {
     for (int step = begin; step < end; ++step) {
       const at::Tensor gradient = weights() - (2 * at::cos(at::arange(8.0) + step));
       learner_.clear_gradients();
-      weight_.mutable_grad() = gradient.slice(0, 0, 6);
+      weight_.mutable_grad() = gradient.slice(0, 0, 6).view({3, 2});
       if (step != 0 && step != 5) bias_.mutable_grad() = gradient.slice(0, 6);
       learner_.schedule({.batch = step}, {.max_duration = {total_steps, TimeUnit::batch}});
       learner_.apply_gradients();
     }
   }
 
-  at::Tensor weights() const { return at::cat({weight_, bias_}).detach(); }
+  at::Tensor weights() const { return at::cat({weight_.flatten(), bias_}).detach(); }
   Learner& learner() { return learner_; }
 
  private:
@@ -68,6 +69,31 @@ TEST_CASE("every optimizer ends where its Python original does") {
     }
   }
   CHECK(covered == test::registered_names<Optimizer>());
+}
+
+TEST_CASE("muon leaves the matrices that it is told to AdamW") {
+  MovingTarget muon(Muon::make({.adamw_match = {"w*"}}));
+  MovingTarget adamw(AdamW::make({.betas = {0.9, 0.95}, .weight_decay = 0.1}));
+  muon.train(0, total_steps);
+  adamw.train(0, total_steps);
+  CHECK(muon.weights().equal(adamw.weights()));
+  CHECK_FAILS(ConfigError, "'fc.*' in adamw_match matches no parameter",
+              MovingTarget(Muon::make({.adamw_match = {"fc.*"}})));
+}
+
+TEST_CASE("muon takes a kernel in any layout for the matrix of its rows") {
+  const at::Tensor gradient = at::arange(48.0).square().sin().view({4, 12});
+  const auto step = [&](const at::Tensor& zeros) {
+    torch::nn::Module network;
+    const at::Tensor weight = network.register_parameter("weight", zeros);
+    Learner learner(Muon::make({.lr = 1}), {});
+    learner.adopt(network);
+    weight.mutable_grad() = at::empty_like(zeros).copy_(gradient.view_as(zeros));
+    learner.apply_gradients();
+    return weight.detach().flatten(1);
+  };
+  const at::Tensor kernel = at::zeros({4, 3, 2, 2}).contiguous(at::MemoryFormat::ChannelsLast);
+  CHECK(step(kernel).allclose(step(at::zeros({4, 12})), 0, 1e-5));
 }
 
 TEST_CASE("every optimizer resumes bit for bit") {

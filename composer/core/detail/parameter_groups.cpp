@@ -40,17 +40,16 @@ bool matches_any(const std::string& pattern, const Names& names) {
   return std::ranges::any_of(names, [&](const auto& name) { return matches_glob(pattern, name); });
 }
 
-void check_patterns(const Grouping& grouping, const Names& names) {
+void check_patterns(const NamesParameters::Patterns& patterns, const Names& names) {
   constexpr size_t most_shown = 8;
-  for (const ParameterGroupHparams& entry : grouping.param_groups) {
-    for (const std::string& pattern : entry.match) {
-      if (matches_any(pattern, names)) continue;
-      throw ConfigError(
-          "the pattern '{}' in param_groups matches no parameter; it must fit a whole name, and "
-          "the model has: {}{}",
-          pattern, fmt::join(std::span(names).first(std::min(names.size(), most_shown)), ", "),
-          names.size() > most_shown ? ", ..., " + names.back() : "");
-    }
+  for (const std::string& pattern : patterns.globs) {
+    if (matches_any(pattern, names)) continue;
+    throw ConfigError(
+        "the pattern '{}' in {} matches no parameter; it must fit a whole name, and the model has: "
+        "{}{}",
+        pattern, patterns.key,
+        fmt::join(std::span(names).first(std::min(names.size(), most_shown)), ", "),
+        names.size() > most_shown ? ", ..., " + names.back() : "");
   }
 }
 
@@ -89,7 +88,12 @@ Rates rates_of(const Place& place, const Optimizer& optimizer) {
 std::vector<ParameterGroup> group_parameters(const torch::nn::Module& network,
                                              const Optimizer& optimizer) {
   const Grouping& grouping = optimizer.grouping();
-  check_patterns(grouping, network.named_parameters().keys());
+  const Names names = network.named_parameters().keys();
+  for (const auto& entry : grouping.param_groups)
+    check_patterns({"param_groups", entry.match}, names);
+  if (const auto* naming = dynamic_cast<const NamesParameters*>(&optimizer)) {
+    check_patterns(naming->patterns(), names);
+  }
 
   std::map<Place, std::vector<Parameter>> places;
   for (const NamedParameter& parameter : distinct_parameters(network)) {

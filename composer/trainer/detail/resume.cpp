@@ -28,11 +28,11 @@ NamedTensors wanted_state(const Checkpoint& checkpoint, Start start, StatePatter
   NamedTensors wanted;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (name.starts_with(model_prefix) || ignored.pick(name)) continue;
-    const bool of_learner = name.starts_with("learners/");
-    // Moments belong to their weights.
-    if (of_learner && ignored.pick(std::string(model_prefix) + parameter_of(name))) continue;
+    const bool of_training = name.starts_with("learners/") || name.starts_with("algorithms/");
+    // Moments and averages belong to their weights.
+    if (of_training && ignored.pick(std::string(model_prefix) + parameter_of(name))) continue;
     // The rest refers to times, which mean nothing once the clock is set back.
-    if (start == Start::fresh && !of_learner && !name.starts_with("algorithms/")) continue;
+    if (start == Start::fresh && !of_training) continue;
     wanted[name] = tensor;
   }
   return wanted;
