@@ -35,7 +35,8 @@
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/data/tensor_dataset.h>
-#include <composer/datasets/cifar10.h>
+#include <composer/datasets/cifar.h>
+#include <composer/datasets/holdout.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/synthetic.h>

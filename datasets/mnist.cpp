@@ -1,36 +1,51 @@
 #include <composer/datasets/mnist.h>
 
+#include <utility>
+
 #include <composer/datasets/detail/idx_files.h>
 #include <composer/datasets/detail/image_dataset.h>
 
 namespace composer {
 namespace {
 
-SyntheticSamples samples_of(const MnistHparams& hparams) {
-  return {.size = hparams.is_train ? 60'000 : 10'000,
-          .data_shape = {1, 28, 28},
-          .num_classes = detail::Images::num_classes,
-          .is_train = hparams.is_train};
-}
+const std::vector<int64_t> input_shape{1, 28, 28};
+
+bool trains(const MnistHparams& hparams) { return hparams.is_train && !hparams.split.use_holdout; }
 
 std::shared_ptr<Dataset> open(const detail::Source& source, const MnistHparams& hparams,
                               const DatasetContext& context) {
   if (hparams.synthetic.use_synthetic) {
-    return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
+    const SyntheticSamples samples{
+        .size = hparams.split.size_of(hparams.is_train ? 60'000 : 10'000),
+        .data_shape = input_shape,
+        .num_classes = 10,
+        .is_train = trains(hparams)};
+    return synthetic_twin(hparams.synthetic, samples, hparams.sampling, context);
   }
-  return std::make_shared<detail::ImageDataset>(
-      detail::open_idx(source, hparams.files, hparams.is_train), detail::Preprocessing{},
-      hparams.sampling);
+  detail::Images images = detail::open_idx(source, hparams.files, hparams.is_train);
+  images.samples = hparams.split.select(images.samples);
+  detail::Preprocessing preprocessing;
+  if (trains(hparams)) preprocessing = {.max_shift = hparams.max_shift, .flips = hparams.flip};
+  return std::make_shared<detail::ImageDataset>(std::move(images), preprocessing, hparams.sampling);
 }
 
 }  // namespace
 
 void MnistHparams::describe(Schema& s) {
   s.field("is_train", is_train, "The training split, or else the test split");
+  for (Field augmentation :
+       {s.field("max_shift", max_shift, "Shift training images by up to this many pixels")
+            .at_least(0)
+            .below(28),
+        s.field("flip", flip, "Mirror half of the training images left to right")}) {
+    if (!trains(*this)) augmentation.no_effect("only training samples are augmented");
+  }
   s.mixin(files);
+  s.mixin(split);
   s.mixin(sampling);
   s.mixin(synthetic);
-  synthetic.check_format(s, samples_of(*this));
+  split.check_split(s, is_train);
+  synthetic.check_format(s, {.data_shape = input_shape});
 }
 
 std::shared_ptr<Dataset> Mnist::build(const Hparams& hparams, const DatasetContext& context) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include <composer/base/export.h>
 #include <composer/core/dataset.h>
 #include <composer/datasets/file_mixins.h>
+#include <composer/datasets/holdout.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/hparams/plugin.h>
 
@@ -12,7 +14,10 @@ namespace composer {
 
 struct COMPOSER_API MnistHparams {
   bool is_train = true;
+  int64_t max_shift = 0;
+  bool flip = false;
   DataFiles files;
+  Holdout split;
   Sampling sampling;
   SyntheticHparams synthetic;
 

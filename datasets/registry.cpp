@@ -1,6 +1,6 @@
 #include <composer/datasets/registry.h>
 
-#include <composer/datasets/cifar10.h>
+#include <composer/datasets/cifar.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/synthetic.h>
@@ -10,6 +10,7 @@ namespace composer {
 
 void register_datasets(Registry& registry) {
   registry.add<Cifar10>();
+  registry.add<Cifar100>();
   registry.add<FashionMnist>();
   registry.add<ImageNet>();
   registry.add<Mnist>();

@@ -94,8 +94,7 @@ Images read_images(const fs::path& images_path, const fs::path& labels_path) {
   images.samples.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
     const auto label = static_cast<uint8_t>(labels.values.get()[i]);
-    images.samples.push_back({.pixels = pixels.values.get() + (i * images.image_bytes()),
-                              .label = checked_label(label, labels_path.native(), i)});
+    images.add(pixels.values.get() + (i * images.image_bytes()), label, labels_path.native(), i);
   }
   return images;
 }

@@ -16,8 +16,8 @@ ImageDataset::ImageDataset(Images images, Preprocessing preprocessing, Sampling 
     : Dataset(sampling), images_(std::move(images)), preprocessing_(preprocessing) {}
 
 DataShape ImageDataset::shape() const {
-  return {.input = {images_.channels, images_.height, images_.width},
-          .num_classes = Images::num_classes};
+  return preprocessing_.normalisation.shape_of(images_.channels, images_.height, images_.width,
+                                               images_.num_classes);
 }
 
 Batch ImageDataset::load(std::span<const int64_t> indices, RandomKey key) const {
@@ -62,6 +62,7 @@ void ImageDataset::augment(const char* pixels, RandomKey key, std::span<char> re
   const int64_t first_read = std::max<int64_t>(right, 0);
   const int64_t first_written = std::max<int64_t>(flipped ? right : -right, 0);
   std::ranges::fill(result, 0);
+  if (columns <= 0) return;
   for (int64_t channel = 0; channel < images_.channels; ++channel) {
     for (int64_t y = std::max<int64_t>(-down, 0); y < std::min(height, height - down); ++y) {
       const int64_t row = (channel * height) + y;
@@ -79,8 +80,8 @@ void ImageDataset::augment(const char* pixels, RandomKey key, std::span<char> re
 void ImageDataset::normalise(const char* pixels, float* input) const {
   const int64_t plane = images_.height * images_.width;
   for (int64_t channel = 0; channel < images_.channels; ++channel) {
-    const float mean = 255 * preprocessing_.mean[channel];
-    const float deviation = 255 * preprocessing_.deviation[channel];
+    const float mean = 255 * preprocessing_.normalisation.mean[channel];
+    const float deviation = 255 * preprocessing_.normalisation.deviation[channel];
     // A division, so that plain scaling gives the very floats that torchvision does.
 #pragma omp simd
     for (int64_t i = channel * plane; i < (channel + 1) * plane; ++i) {

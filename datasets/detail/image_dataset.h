@@ -1,19 +1,17 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 
 #include <composer/core/dataset.h>
 #include <composer/datasets/detail/images.h>
+#include <composer/datasets/detail/normalisation.h>
 
 namespace composer::detail {
 
 struct Preprocessing {
-  /// Of each channel, once its values are scaled to [0, 1].
-  std::array<float, 3> mean = {0, 0, 0};
-  std::array<float, 3> deviation = {1, 1, 1};
+  Normalisation normalisation;
   /// A random crop of the image after it is padded with this many black pixels.
   int64_t max_shift = 0;
   /// Mirrors half of the images left to right.

@@ -4,11 +4,13 @@
 
 namespace composer::detail {
 
-int64_t checked_label(int64_t label, std::string_view file, int64_t sample) {
-  if (label >= 0 && label < Images::num_classes) return label;
-  throw DataError(
-      "{}: sample {} has the label {}, but labels are 0 to {}; check that it is the right file",
-      file, sample, label, Images::num_classes - 1);
+void Images::add(const char* pixels, int64_t label, std::string_view file, int64_t position) {
+  if (label < 0 || label >= num_classes) {
+    throw DataError(
+        "{}: sample {} has the label {}, but labels are 0 to {}; check that it is the right file",
+        file, position, label, num_classes - 1);
+  }
+  samples.push_back({.pixels = pixels, .label = label});
 }
 
 void throw_truncated(std::string_view file, int64_t sample) {

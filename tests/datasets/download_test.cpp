@@ -3,7 +3,7 @@
 #include <string>
 
 #include <composer/base/error.h>
-#include <composer/datasets/cifar10.h>
+#include <composer/datasets/cifar.h>
 #include <composer/datasets/detail/cifar_files.h>
 #include <composer/datasets/detail/download.h>
 #include <composer/datasets/detail/idx_files.h>
@@ -124,11 +124,24 @@ TEST_CASE("CIFAR-10's archive is downloaded and unpacked for both splits") {
   const LoopbackServer server({{"/mirror/cifar-10-binary.tar.gz", LoopbackServer::ok(archive)}});
   const TemporaryFolder folder;
   const DataFiles files{.datadir = folder.path(), .download_url = server.url() + "/mirror/"};
-  const detail::Source source{.name = "tiny", .md5_of = {{detail::cifar_binary_archive, md5}}};
-  CHECK(detail::open_cifar(source, files, true).samples.size() == 10);
+  const detail::Source source{.name = "tiny", .md5_of = {{"cifar-10-binary.tar.gz", md5}}};
+  CHECK(detail::open_cifar(source, detail::cifar10_layout(), files, true).samples.size() == 10);
   fs::remove(folder / "cifar-10-binary.tar.gz");
   CHECK(Cifar10::make({.is_train = false, .files = files})->size() == 2);
   CHECK(server.requests() == 1);
+}
+
+TEST_CASE("CIFAR-100's archive is downloaded and unpacked for both splits") {
+  const std::string archive = gzipped(tarred(cifar100_pickles()));
+  const std::string md5 = detail::md5_of(archive);
+  const LoopbackServer server({{"/cifar-100-python.tar.gz", LoopbackServer::ok(archive)}});
+  const TemporaryFolder folder;
+  const DataFiles files{.datadir = folder.path(), .download_url = server.url()};
+  CHECK_FAILS(DataError, "published eb9058c3", Cifar100::make({.files = files}));
+  const detail::Source source{.name = "tiny", .md5_of = {{"cifar-100-python.tar.gz", md5}}};
+  CHECK(detail::open_cifar(source, detail::cifar100_layout(), files, true).samples.size() == 2);
+  fs::remove(folder / "cifar-100-python.tar.gz");
+  CHECK(Cifar100::make({.is_train = false, .files = files})->size() == 2);
 }
 
 TEST_CASE("a mirror's files must have the published checksums") {

@@ -78,6 +78,14 @@ inline std::string recorded_pickle(const std::string& name) {
   return read_file("tests/datasets/pickles/" + name + ".pickle", 1 << 20);
 }
 
+/// Python 2's batch, with its labels under CIFAR-100's key and the second of them 99.
+inline Files cifar100_pickles() {
+  std::string batch = recorded_pickle("batch_python2");
+  batch.replace(batch.find("U\x06labels"), 8, "U\013fine_labels");
+  batch[batch.find("K\x06K\x09") + 3] = 99;
+  return {{"cifar-100-python/train", batch}, {"cifar-100-python/test", batch}};
+}
+
 inline std::string gzipped(std::string bytes) {
   constexpr int gzip_window = 15 + 16;
   z_stream stream{};

@@ -35,6 +35,47 @@ std::shared_ptr<Dataset> open_pair(const std::string& images, const std::string&
 
 }  // namespace
 
+TEST_CASE("a holdout and the rest share no sample, whatever the seed") {
+  const TemporaryFolder folder;
+  folder.write(images_name, idx_images(10));
+  folder.write(labels_name, idx_labels({0, 1, 2, 3, 4, 5, 6, 7, 8, 9}));
+  const auto open = [&](bool use_holdout, uint64_t seed) {
+    return Mnist::make({.max_shift = 2,
+                        .flip = true,
+                        .files = {.datadir = folder.path()},
+                        .split = {.holdout = 3, .use_holdout = use_holdout}},
+                       {.seed = seed});
+  };
+  const Batch held = all_of(*open(true, 1));
+  const Batch rest = all_of(*open(false, 2));
+  CHECK(held.samples() == 3);
+  CHECK(at::cat({held["target"], rest["target"]}).msort().equal(at::arange(10)));
+
+  const at::Tensor plain = at::arange(10 * 784).remainder(251).view({10, 1, 28, 28}).div(255);
+  CHECK(held["input"].equal(plain.index_select(0, held["target"])));
+  const at::Tensor padded = at::constant_pad_nd(plain[rest["target"][0]][0], {2, 2, 2, 2});
+  const at::Tensor crops = padded.unfold(0, 28, 1).unfold(1, 28, 1).flatten(0, 1);
+  const at::Tensor variants = at::cat({crops, crops.flip(2)});
+  const auto train = open(false, 2);
+  at::Tensor matches = at::zeros({50}, at::kLong);
+  for (int key = 0; key < 500; ++key) {
+    matches += variants.eq(batch_of(*train, {0}, key)["input"][0]).flatten(1).all(1);
+  }
+  CHECK(matches.sum().item<int64_t>() == 500);
+  CHECK(matches.min().item<int64_t>() > 0);
+  CHECK(train->shape().pixel_mean == std::vector{0.0F});
+  CHECK(train->shape().pixel_deviation == std::vector{1.0F});
+}
+
+TEST_CASE("a holdout shortens the synthetic twin, and must make sense") {
+  const SyntheticHparams on{.use_synthetic = true, .synthetic_num_unique_samples = 1};
+  CHECK(Mnist::make({.split = {.holdout = 5000}, .synthetic = on})->size() == 55'000);
+  CHECK(Mnist::make({.split = {5000, true}, .synthetic = on})->size() == 5000);
+  CHECK_FAILS(ConfigError, "only 60000", Mnist::make({.split = {60'000}, .synthetic = on}));
+  CHECK_FAILS(ConfigError, "needs holdout", Mnist::make({.split = {.use_holdout = true}}));
+  CHECK_FAILS(ConfigError, "is_train", Mnist::make({.is_train = false, .split = {.holdout = 1}}));
+}
+
 TEST_CASE("IDX files are read in every usual spelling, place and compression") {
   const std::string images = idx_images(3);
   const std::string labels = idx_labels({7, 0, 9});

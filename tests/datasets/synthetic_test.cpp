@@ -4,7 +4,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
-#include <composer/datasets/cifar10.h>
+#include <composer/datasets/cifar.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/registry.h>

@@ -26,7 +26,7 @@ bool check(std::string_view bytes) {
 
   std::string read;
   for (const auto& sample : images->samples) {
-    require(sample.label >= 0 && sample.label < detail::Images::num_classes, "a label is a class");
+    require(sample.label >= 0 && sample.label < images->num_classes, "a label is a class");
     read.append(sample.pixels, images->image_bytes());
   }
   require(pixels.starts_with("\x1f\x8b") || read == pixels.substr(16), "the pixels are the file's");

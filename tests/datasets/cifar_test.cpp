@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
-#include <composer/datasets/cifar10.h>
+#include <composer/datasets/cifar.h>
 
 #include <tests/datasets/helpers.h>
 
@@ -58,6 +58,39 @@ TEST_CASE("CIFAR-10 is read after Python 3 has saved it again") {
   for (const auto* name : {"batch_protocol2", "batch_protocol4", "batch_protocol5"}) {
     check_reads(cifar_batches("", "", recorded_pickle(name)));
   }
+}
+
+TEST_CASE("CIFAR-100 gives the fine labels of either edition") {
+  const std::string images = pixels(size_t{2} * 3072);
+  const std::string batch = "\x13\x06" + images.substr(0, 3072) + "\x02\x63" + images.substr(3072);
+  const Files binary{{"cifar-100-binary/train.bin", batch}, {"cifar-100-binary/test.bin", batch}};
+  for (const Files& files :
+       {binary, cifar100_pickles(), Files{{"cifar-100-binary.tar.gz", gzipped(tarred(binary))}}}) {
+    const TemporaryFolder folder;
+    for (const auto& [name, bytes] : files) folder.write(name, bytes);
+    const DataFiles here{.datadir = folder.path(), .download = false};
+    const auto test = Cifar100::make({.is_train = false, .files = here});
+    const DataShape shape = test->shape();
+    CHECK(shape.num_classes == 100);
+    const Batch all = all_of(*test);
+    const at::Tensor restored = all["input"] * at::tensor(shape.pixel_deviation).view({3, 1, 1}) +
+                                at::tensor(shape.pixel_mean).view({3, 1, 1});
+    CHECK(at::allclose(restored, scaled_images(), 0, 1e-6));
+    CHECK(at::equal(all["target"], at::tensor({6, 99}, at::kLong)));
+    CHECK(Cifar100::make({.files = here})->size() == 2);
+  }
+}
+
+TEST_CASE("held-out CIFAR images are not augmented") {
+  const TemporaryFolder folder;
+  for (const auto& [name, bytes] : cifar_batches("", ".bin", cifar_binary_batch(0, 1))) {
+    folder.write(name, bytes);
+  }
+  const Batch held = all_of(*Cifar10::make(
+      {.files = {.datadir = folder.path()}, .split = {.holdout = 4, .use_holdout = true}}));
+  CHECK(held.samples() == 4);
+  CHECK(at::allclose(held["input"], normalised(scaled_images()).index_select(0, held["target"]), 0,
+                     1e-6));
 }
 
 TEST_CASE("a batch may be far larger than its file, and than a block of the reader") {
