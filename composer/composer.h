@@ -1,13 +1,24 @@
 // The whole public API.
 #pragma once
 
+#include <composer/algorithms/augmix.h>
 #include <composer/algorithms/channels_last.h>
+#include <composer/algorithms/colout.h>
+#include <composer/algorithms/cutmix.h>
+#include <composer/algorithms/cutout.h>
 #include <composer/algorithms/ema.h>
 #include <composer/algorithms/gradient_clipping.h>
+#include <composer/algorithms/image_box.h>
+#include <composer/algorithms/image_ops.h>
 #include <composer/algorithms/label_smoothing.h>
 #include <composer/algorithms/layer_freezing.h>
+#include <composer/algorithms/mixing.h>
+#include <composer/algorithms/mixup.h>
 #include <composer/algorithms/no_op_model.h>
+#include <composer/algorithms/progressive_resizing.h>
+#include <composer/algorithms/randaugment.h>
 #include <composer/algorithms/sam.h>
+#include <composer/algorithms/selective_backprop.h>
 #include <composer/algorithms/swa.h>
 #include <composer/callbacks/activation_monitor.h>
 #include <composer/callbacks/checkpoint_saver.h>
