@@ -58,7 +58,8 @@ composer_library(engine TORCH
 composer_library(plugins TORCH
   FOLDERS algorithms callbacks models
   PUBLIC composer::engine
-  PRIVATE Crc32c::crc32c CURL::libcurl nlohmann_json::nlohmann_json PNG::PNG)
+  PRIVATE Crc32c::crc32c CURL::libcurl nlohmann_json::nlohmann_json PNG::PNG
+          composer::download OpenSSL::Crypto)
 
 composer_library(datasets TORCH
   FOLDERS datasets

@@ -54,8 +54,12 @@
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
 #include <composer/kernels/span.h>
+#include <composer/metrics/dice.h>
 #include <composer/metrics/metrics.h>
+#include <composer/metrics/segmentation.h>
 #include <composer/metrics/tasks.h>
+#include <composer/models/deeplabv3.h>
+#include <composer/models/efficientnet.h>
 #include <composer/models/initializers.h>
 #include <composer/models/layers.h>
 #include <composer/models/mlp.h>
@@ -63,6 +67,7 @@
 #include <composer/models/resnet.h>
 #include <composer/models/resnet_cifar.h>
 #include <composer/models/sequential.h>
+#include <composer/models/vit.h>
 #include <composer/nn/layers.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/muon.h>

@@ -1,20 +1,26 @@
 #include <composer/models/registry.h>
 
+#include <composer/models/deeplabv3.h>
+#include <composer/models/efficientnet.h>
 #include <composer/models/layers.h>
 #include <composer/models/mlp.h>
 #include <composer/models/mnist_classifier.h>
 #include <composer/models/resnet.h>
 #include <composer/models/resnet_cifar.h>
 #include <composer/models/sequential.h>
+#include <composer/models/vit.h>
 
 namespace composer {
 
 void register_models(Registry& registry) {
+  registry.add<DeepLabV3>();
+  registry.add<EfficientNetB0>();
   registry.add<MLP>();
   registry.add<MnistClassifier>();
   registry.add<ResNet>();
   registry.add<ResNetCifar>();
   registry.add<Sequential>();
+  registry.add<ViTSmallPatch16>();
 
   registry.add<layers::AdaptiveAvgPool2d>();
   registry.add<layers::AvgPool2d>();
@@ -31,13 +37,14 @@ void register_models(Registry& registry) {
   registry.add<layers::Sigmoid>();
   registry.add<layers::Tanh>();
 
-  for (const char* name : {"bert", "bert_classification", "deeplabv3", "efficientnetb0", "gpt2",
-                           "ssd", "unet", "vit_small_patch16"}) {
+  for (const char* name : {"bert", "bert_classification", "gpt2", "ssd", "unet"}) {
     registry.add_unsupported(
         Model::kind, name, "this model is not implemented; `composer list model` shows the others");
   }
-  registry.add_unsupported(Model::kind, "timm",
-                           "timm's models are Python code; use resnet, or write one in sequential");
+  registry.add_unsupported(
+      Model::kind, "timm",
+      "timm's models are Python code; its ResNets are `resnet: {model_name: resnet50}`, or with "
+      "its weights `resnet: {weights: timm/resnet50.a1_in1k}`");
 }
 
 }  // namespace composer

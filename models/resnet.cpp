@@ -2,104 +2,95 @@
 
 #include <algorithm>
 #include <string_view>
-#include <vector>
 
+#include <composer/base/error.h>
 #include <composer/models/detail/parts.h>
+#include <composer/models/detail/pretrained.h>
+#include <composer/models/detail/resnet_body.h>
+#include <composer/models/detail/torchvision_weights.h>
 
 namespace composer {
 namespace {
 
-using detail::resnet_conv;
+using detail::Pretrained;
+using detail::ResNetBody;
 
-constexpr int64_t stem_width = 64;
-
-struct Plan {
-  std::array<int, 4> blocks_per_stage;
-  bool bottleneck;
-};
-
-Plan plan_of(ResNetName name) {
-  constexpr auto plans = std::to_array<Plan>({
-      {{2, 2, 2, 2}, false},
-      {{3, 4, 6, 3}, false},
-      {{3, 4, 6, 3}, true},
-      {{3, 4, 23, 3}, true},
-      {{3, 8, 36, 3}, true},
-  });
-  return plans.at(static_cast<size_t>(name));
+ResNetBody body_of(const ResNetHparams& hparams, ResNetName name) {
+  return {.name = name, .groups = hparams.groups, .width_per_group = hparams.width_per_group};
 }
 
-/// `scale` is 1, 2, 4 or 8: the stage's width over the first stage's.
-std::vector<nn::Conv2dOptions> block_convolutions(const ResNetHparams& hparams, int64_t inputs,
-                                                  int64_t scale, int64_t stride) {
-  const int64_t width = scale * hparams.width_per_group * hparams.groups;
-  nn::Conv2dOptions strided = resnet_conv(inputs, width, 3, stride);
-  if (!plan_of(hparams.model_name).bottleneck) return {strided, resnet_conv(width, width, 3)};
-  strided.in_channels = width;
-  strided.groups = hparams.groups;
-  return {resnet_conv(inputs, width, 1), strided, resnet_conv(width, 4 * scale * stem_width, 1)};
+std::optional<std::string> weights_of(const ResNetHparams& hparams) {
+  return hparams.pretrained ? "DEFAULT" : hparams.weights;
 }
 
-/// Leaves the convolutions' weights unset: drawing them is most of the time that this takes.
-auto make_network(const ResNetHparams& hparams, int64_t channels, int64_t outputs) {
-  nn::Conv2dOptions stem = resnet_conv(channels, stem_width, 7, 2);
-  stem.initialize_weight = false;
-  auto network = std::make_shared<nn::Sequential>();
-  network->add_slot("conv1", std::make_shared<nn::Conv2d>(stem));
-  network->add_slot("bn1", detail::batch_norm(stem_width));
-  network->add_slot("relu", std::make_shared<nn::ReLU>());
-  network->add_slot("maxpool", std::make_shared<nn::MaxPool2d>(nn::MaxPool2dOptions{
-                                   .kernel_size = 3, .stride = 2, .padding = 1}));
+std::optional<Pretrained> read_weights(const ResNetHparams& hparams) {
+  const auto weights = weights_of(hparams);
+  if (!weights) return std::nullopt;
+  return detail::read_pretrained(
+      *weights, hparams.model_name ? body_of(hparams, *hparams.model_name).architecture() : "",
+      hparams.pretrained ? "--model.resnet.pretrained false" : "--model.resnet.weights none");
+}
 
-  const auto blocks_per_stage = plan_of(hparams.model_name).blocks_per_stage;
-  int64_t width = stem_width;
-  for (size_t stage = 0; stage < blocks_per_stage.size(); ++stage) {
-    const auto blocks = std::make_shared<nn::Sequential>();
-    for (int i = 0; i < blocks_per_stage[stage]; ++i) {
-      const int64_t stride = stage > 0 && i == 0 ? 2 : 1;
-      auto convolutions = block_convolutions(hparams, width, int64_t{1} << stage, stride);
-      for (nn::Conv2dOptions& conv : convolutions) conv.initialize_weight = false;
-      blocks->push_back(detail::resnet_block(convolutions, "downsample"));
-      width = convolutions.back().out_channels;
-    }
-    network->add_slot(fmt::format("layer{}", stage + 1), blocks);
-  }
-  detail::add_pooled_head(*network, width, outputs);
-  return network;
+ResNetName depth_of(const Pretrained& pretrained) {
+  if (const auto name = detail::resnet_name_of(pretrained.tensors)) return *name;
+  throw DataError(
+      "{} holds no ResNet under torchvision's parameter names; use weights of torchvision's or "
+      "timm's resnet18, 34, 50, 101 or 152",
+      pretrained.origin);
 }
 
 }  // namespace
 
 void ResNetHparams::describe(Schema& s) {
   constexpr int most = 4096;
-  s.field("model_name", model_name, "The depth").required();
+  s.field("model_name", model_name, "The depth; by default that of the weights");
   s.field("groups", groups, "Groups of each 3x3 convolution, as in ResNeXt")
       .at_least(1)
       .at_most(most);
   s.field("width_per_group", width_per_group, "Channels of a group in the first stage")
       .at_least(1)
       .at_most(most);
-  s.field("pretrained", pretrained, "Must be false; load_path loads weights");
+  s.field("weights", weights,
+          "Trained weights: a name on the Hugging Face hub (timm/resnet18.a1_in1k), one of "
+          "torchvision's (IMAGENET1K_V2), a folder, a file or a URL");
+  s.field("pretrained", pretrained, "Short for `weights: DEFAULT`, torchvision's best");
+  s.field("new_head", new_head, "Leaves out the trained last layer, even if its shape fits");
   s.mixin(common);
 
-  constexpr std::string_view no_download =
-      "weights are not downloaded; save torchvision's state_dict with safetensors, and name that "
-      "file in load_path";
-  s.check(!pretrained, "pretrained", no_download);
-  s.unsupported("weights", no_download);
-  const bool bottleneck = plan_of(model_name).bottleneck;
-  s.check(bottleneck || groups == 1, "groups", "must be 1 below resnet50");
-  s.check(bottleneck || width_per_group == stem_width, "width_per_group",
-          "must be 64 below resnet50");
+  const auto source = weights_of(*this);
+  s.check(!pretrained || !weights, "pretrained", "weights is given too; keep one of them");
+  s.check(!new_head || source, "new_head", "there is no trained head without weights; remove it");
+  s.check(model_name || (source && !detail::is_torchvision_name(*source)), "model_name",
+          "is required, such as resnet50, unless weights names a model on the hub or a file");
+
+  const ResNetBody body = body_of(*this, model_name.value_or(ResNetName::resnet18));
+  const std::string_view rule = model_name ? "below resnet50" : "without model_name";
+  s.check(body.has_bottlenecks() || groups == 1, "groups", fmt::format("must be 1 {}", rule));
+  s.check(body.has_bottlenecks() || width_per_group == ResNetBody::stem_width, "width_per_group",
+          fmt::format("must be 64 {}", rule));
+  s.check(pretrained ? "pretrained" : "weights", [source, body] {
+    if (source) detail::torchvision_file_name(*source, body.architecture());
+  });
 }
 
 std::shared_ptr<Model> ResNet::build(const ResNetHparams& hparams, const DataShape& data) {
   const int64_t channels = detail::image_channels(info.name, data, {});
-  const auto network = make_network(hparams, channels, hparams.common.outputs(data));
-  if (std::ranges::none_of(hparams.common.initializers, detail::sets_weights)) {
+  const int64_t outputs = hparams.common.outputs(data);
+  std::optional<Pretrained> pretrained = read_weights(hparams);
+  const ResNetBody body =
+      body_of(hparams, hparams.model_name ? *hparams.model_name : depth_of(pretrained.value()));
+
+  const auto network = body.make(channels);
+  detail::add_pooled_head(*network, body.outputs(), outputs);
+  if (!pretrained && std::ranges::none_of(hparams.common.initializers, detail::sets_weights)) {
     detail::initialize_convolutions_by_fan_out(*network);
   }
-  return hparams.common.make_model(network, data);
+  auto model = hparams.common.make_model(network, data);
+  if (pretrained) {
+    if (hparams.new_head || pretrained->classes() != outputs) pretrained->drop_head();
+    pretrained->load_into(*network, body.architecture());
+  }
+  return model;
 }
 
 }  // namespace composer

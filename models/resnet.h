@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include <composer/base/enum_names.h>
 #include <composer/models/model_options.h>
@@ -22,16 +24,18 @@ constexpr auto enum_names(ResNetName /*unused*/) {
 }
 
 struct COMPOSER_API ResNetHparams {
-  ResNetName model_name = ResNetName::resnet50;
+  std::optional<ResNetName> model_name;
   int64_t groups = 1;
   int64_t width_per_group = 64;
+  std::optional<std::string> weights;
   bool pretrained = false;
+  bool new_head = false;
   ModelOptions common;
 
   void describe(Schema& s);
 };
 
-/// torchvision's ResNets, with its parameter names, so that `load_path` takes its weights.
+/// torchvision's ResNets, with its parameter names. Building one with `weights` may download them.
 struct COMPOSER_API ResNet : Factory<ResNet, Model, ResNetHparams> {
   static constexpr PluginInfo info{"resnet", "A residual network for images of about 224x224"};
   static std::shared_ptr<Model> build(const ResNetHparams& hparams, const DataShape& data);

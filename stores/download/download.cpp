@@ -81,6 +81,10 @@ DownloadResult perform(const Download& download) {
   if (!curl) return {.failure = "libcurl does not start"};
   Transfer transfer{download, curl.get()};
   set_up_request(curl.get(), download.url, download.patience);
+  if (!download.bearer_token.empty()) {
+    curl_easy_setopt(curl.get(), CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl.get(), CURLOPT_XOAUTH2_BEARER, download.bearer_token.c_str());
+  }
   curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, reason.data());
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, &pass_on);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);

@@ -17,6 +17,8 @@ struct Download {
   std::function<void(std::string_view piece, int64_t total)> receive;
   /// How long the server may be silent.
   std::chrono::seconds patience;
+  /// Sent to the scheme, host and port of `url`, and to no other that it redirects to.
+  std::string bearer_token;
 };
 
 struct DownloadResult {

@@ -79,7 +79,8 @@ TEST_CASE("a model that does not suit the dataset says why") {
   CHECK_FAILS(ConfigError, "num_classes is 9, but the dataset has 10",
               MnistClassifier::make({.num_classes = 9}, digits));
   CHECK_FAILS(ConfigError, "set the model's num_classes", MnistClassifier::make());
-  CHECK_FAILS(ConfigError, "have shape [5]", ResNet::make({}, table));
+  CHECK_FAILS(ConfigError, "have shape [5]",
+              ResNet::make({.model_name = ResNetName::resnet18}, table));
   CHECK_FAILS(ConfigError, "resnet_9 needs images of at least 8x8",
               ResNetCifar::make({.model_name = ResNetCifarName::resnet_9},
                                 {.input = {3, 7, 32}, .num_classes = 2}));
@@ -93,10 +94,6 @@ TEST_CASE("a model that does not suit the dataset says why") {
 }
 
 TEST_CASE("what resnet cannot do is refused") {
-  for (const std::string key : {"pretrained: true", "weights: IMAGENET1K_V2"}) {
-    CHECK_FAILS(ConfigError, "load_path",
-                model_from_yaml("{resnet: {model_name: resnet18, " + key + "}}", digits));
-  }
   CHECK_FAILS(ConfigError, "must be 1 below resnet50",
               ResNet::make({.model_name = ResNetName::resnet34, .groups = 2}, digits));
   CHECK_FAILS(ConfigError, "Python", model_from_yaml("timm", digits));

@@ -136,8 +136,10 @@ TEST_CASE("with every plugin, three restarts in new processes equal one straight
 
 TEST_CASE("with every model, three restarts in new processes equal one straight run") {
   const std::map<std::string_view, std::string_view> keys{
+      {"deeplabv3", "backbone_arch: resnet18, dice_weight: 1"},
       {"resnet", "model_name: resnet18"},
       {"resnet_cifar", "model_name: resnet_20"},
+      {"vit_small_patch16", "depth: 1, dropout: 0.1"},
       {"sequential",
        "layers: [conv2d: {out_channels: 4, kernel_size: 3}, batch_norm, dropout, flatten, "
        "linear]"}};
@@ -147,9 +149,10 @@ TEST_CASE("with every model, three restarts in new processes equal one straight 
     const std::string yaml = fmt::format(
         "model: {{{}: {{{}}}}}\n"
         "train_dataset: {{synthetic: {{total_dataset_size: 8, data_shape: [3, 32, 32],\n"
-        "                              num_classes: 3}}}}\n"
+        "                              num_classes: 3{}}}}}\n"
         "max_duration: 7ba\ntrain_batch_size: 2\nrun_name: sweep\n",
-        model.name, keys.contains(model.name) ? keys.at(model.name) : "");
+        model.name, keys.contains(model.name) ? keys.at(model.name) : "",
+        model.name == "deeplabv3" ? ", label_shape: [32, 32]" : "");
     check_restarts(load<RunHparams>(registry, {.text = yaml}).hparams);
   }
 }

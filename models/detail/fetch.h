@@ -1,0 +1,39 @@
+// What the sources of trained weights share.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace composer::detail {
+
+/// A download is held in memory until it is checked.
+inline constexpr int64_t max_weights_download_bytes = int64_t{1} << 30;
+
+struct FetchOptions {
+  /// How long the server may be silent.
+  std::chrono::seconds patience{30};
+  std::string bearer_token;
+};
+
+struct Fetched {
+  std::string bytes;
+  /// Why they did not arrive, with the address, or nothing.
+  std::string failure;
+  long status = 0;
+};
+
+Fetched fetch(const std::string& url, const FetchOptions& options = {});
+
+/// Unset if the environment variable is missing or blank.
+std::optional<std::string> variable(const char* name);
+
+/// The folder that the environment variable names, or else `fallback`.
+std::filesystem::path folder_from(const char* name, const std::filesystem::path& fallback);
+
+/// False also if that cannot be told.
+bool is_file(const std::filesystem::path& path);
+
+}  // namespace composer::detail
