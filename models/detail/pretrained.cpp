@@ -47,6 +47,11 @@ NamedTensors read_cached(const fs::path& file) {
   }
 }
 
+/// timm names its models `timm/ARCHITECTURE.RECIPE`, and caches them without their config.json.
+std::string published_architecture(const std::string& name, const fs::path& folder) {
+  return name.starts_with("timm/") ? fs::path(name).stem().string() : architecture_in(folder);
+}
+
 Pretrained read_source(const std::string& source, std::string_view architecture) {
   if (const auto file_name = torchvision_file_name(source, architecture)) {
     const fs::path file = torchvision_file(*file_name);
@@ -58,7 +63,8 @@ Pretrained read_source(const std::string& source, std::string_view architecture)
   std::error_code ignored;
   if (is_hub_name(source) && !fs::exists(path, ignored)) {
     const fs::path folder = hub_folder(source);
-    return {source, architecture_in(folder), read_cached(weights_in(folder).value_or(folder))};
+    return {source, published_architecture(source, folder),
+            read_cached(weights_in(folder).value_or(folder))};
   }
   // A checkpoint is read as a folder, so that its checksums are verified.
   const fs::path file = is_file(path / manifest_file) ? path : weights_in(path).value_or(path);

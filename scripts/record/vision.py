@@ -124,7 +124,7 @@ def record_model(twins: dict[str, Any], case: Case) -> dict[str, Any]:
 
     logits = model.eval()(batch)
     terms = model.loss(logits, batch)
-    loss = sum(terms.values()) if isinstance(terms, dict) else terms
+    loss = torch.stack([*terms.values()]).sum() if isinstance(terms, dict) else terms
     loss.backward()
     torch.manual_seed(0)
     training_logits = model.train()(batch)

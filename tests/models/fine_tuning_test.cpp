@@ -225,6 +225,9 @@ TEST_CASE("Hugging Face's own cache is used, also offline") {
     CHECK(trained().not_in(*resnet("weights: owner/net.a1")) == "");
   }
   const ScopedVariable cache("HF_HUB_CACHE", sandbox.folder / "home/hub");
+  fs::create_symlink("models--owner--net.a1",
+                     sandbox.folder / "home/hub/models--timm--resnetaa18.a1");
+  CHECK_FAILS(DataError, "holds a resnetaa18", resnet("weights: timm/resnetaa18.a1"));
   CHECK(trained().not_in(*resnet("weights: owner/net.a1")) == "");
   CHECK(server.requests() == 0);
 }
