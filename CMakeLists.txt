@@ -64,7 +64,8 @@ composer_library(plugins TORCH
 composer_library(datasets TORCH
   FOLDERS datasets
   PUBLIC composer::engine
-  PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto)
+  PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto
+          hwy::hwy JPEG::JPEG PNG::PNG)
 
 composer_library(run TORCH
   FOLDERS run

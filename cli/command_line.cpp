@@ -13,6 +13,8 @@
 #include <composer/base/files.h>
 #include <composer/base/text.h>
 #include <composer/datasets/cifar.h>
+#include <composer/datasets/image_folder.h>
+#include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/hparams/dump.h>
 
@@ -81,12 +83,15 @@ void declare(cxxopts::Options& parser, const Option& option) {
 // `is_train` is true by default, as in Composer, which makes this an easy way to fool oneself.
 void note_training_split(std::string_view name, const Choice<Dataset>& dataset) {
   const auto is_train = [](const auto* hparams) {
-    return hparams != nullptr && hparams->is_train && !hparams->split.use_holdout &&
-           !hparams->synthetic.use_synthetic;
+    return hparams != nullptr && hparams->is_train && !hparams->synthetic.use_synthetic;
   };
-  if (is_train(dataset.find<MnistHparams>()) || is_train(dataset.find<CifarHparams>())) {
+  if (const auto* split = dataset.find<Holdout>(); split != nullptr && split->use_holdout) return;
+  if (is_train(dataset.find<MnistHparams>()) || is_train(dataset.find<CifarHparams>()) ||
+      is_train(dataset.find<ImageNetHparams>())) {
     print_notice(
         fmt::format("{} is the training split; set is_train to false for the test split", name));
+  } else if (is_train(dataset.find<ImageFolderHparams>())) {
+    print_notice(fmt::format("{} is cropped at random; set is_train to false to evaluate", name));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/run/assemble.h>
+#include <composer/run/detail/shared_classes.h>
 
 namespace composer::cli {
 
@@ -20,6 +21,7 @@ inline TrainerOptions assemble_trained(RunHparams run) {
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
+  detail::share_classes(run);
   run.train_dataset = {};
   run.drop_savers();
   std::erase_if(run.loggers, writes_metrics_file);

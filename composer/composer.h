@@ -45,9 +45,12 @@
 #include <composer/callbacks/threshold_stopper.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
+#include <composer/data/dataset_extras.h>
 #include <composer/data/tensor_dataset.h>
+#include <composer/datasets/ade20k.h>
 #include <composer/datasets/cifar.h>
 #include <composer/datasets/holdout.h>
+#include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/synthetic.h>

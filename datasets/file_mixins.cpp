@@ -14,6 +14,13 @@ void DataFiles::describe(Schema& s) {
           "download_url", "must start with http:// or https://; for a local folder, set datadir");
 }
 
+void ImageReading::describe(Schema& s) {
+  s.field("skip_broken", skip_broken, "Skip and count images that cannot be read, and do not stop");
+  s.field("max_pixels", max_pixels, "An image with more pixels is refused as broken").at_least(1);
+  s.field("reduced_decoding", reduced_decoding,
+          "Decode a JPEG at 1/2, 1/4 or 1/8 of its size if that leaves enough pixels");
+}
+
 void FfcvHparams::describe(Schema& s) {
   s.field("use_ffcv", use_ffcv, "Load with FFCV").no_effect(reason);
   s.field("ffcv_dir", ffcv_dir, "The folder of the FFCV file").no_effect(reason);

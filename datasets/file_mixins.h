@@ -1,6 +1,7 @@
 // Hparams that datasets with files have in common.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -16,6 +17,15 @@ struct COMPOSER_API DataFiles {
   std::optional<std::filesystem::path> datadir;
   bool download = true;
   std::optional<std::string> download_url;
+
+  void describe(Schema& s);
+};
+
+/// How JPEG and PNG files are read.
+struct COMPOSER_API ImageReading {
+  bool skip_broken = false;
+  int64_t max_pixels = 100'000'000;
+  bool reduced_decoding = true;
 
   void describe(Schema& s);
 };

@@ -1,6 +1,7 @@
 #include <composer/datasets/imagenet.h>
 
-#include <composer/base/error.h>
+#include <composer/datasets/detail/datadir.h>
+#include <composer/datasets/detail/folder_dataset.h>
 
 namespace composer {
 namespace {
@@ -16,10 +17,14 @@ SyntheticSamples samples_of(const ImageNetHparams& hparams) {
 
 void ImageNetHparams::describe(Schema& s) {
   s.field("is_train", is_train, "The training split, or else the validation split");
-  s.field("datadir", datadir, "The folder of real images, which synthetic data does not read");
-  s.field("resize_size", resize_size, "The side of a real image before the crop; -1 keeps it")
-      .at_least(-1);
-  s.field("crop_size", crop_size, "The height and width of an input").at_least(1);
+  s.field("datadir", datadir, "The folder that holds train and val, each with class folders");
+  s.field("resize_size", resize_size, "The shorter side of an image before the crop; -1 keeps it")
+      .at_least(-1)
+      .at_most(detail::max_image_side);
+  s.field("crop_size", crop_size, "The height and width of an input")
+      .at_least(1)
+      .at_most(detail::max_image_side);
+  s.mixin(reading);
   s.mixin(sampling);
   s.mixin(synthetic);
   s.mixin(ffcv);
@@ -28,12 +33,19 @@ void ImageNetHparams::describe(Schema& s) {
 }
 
 std::shared_ptr<Dataset> ImageNet::build(const Hparams& hparams, const DatasetContext& context) {
-  if (!hparams.synthetic.use_synthetic) {
-    throw ConfigError(
-        "imagenet cannot read real images yet; set use_synthetic: true to train on random data "
-        "of the same shape");
+  if (hparams.synthetic.use_synthetic) {
+    return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
   }
-  return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
+  const std::filesystem::path root = detail::existing_datadir(info.name, hparams.datadir);
+  // So that a class that val lacks moves no label.
+  std::optional<std::filesystem::path> classes_from;
+  if (!hparams.is_train && detail::is_folder(root / "train")) classes_from = root / "train";
+
+  detail::Cropping cropping{.size = hparams.crop_size, .is_random = hparams.is_train};
+  if (hparams.resize_size > 0) cropping.resize = hparams.resize_size;
+  return std::make_shared<detail::FolderDataset>(
+      detail::index_classes(root / (hparams.is_train ? "train" : "val"), classes_from), cropping,
+      detail::imagenet_normalisation, hparams.reading, hparams.sampling);
 }
 
 }  // namespace composer

@@ -18,6 +18,7 @@ struct COMPOSER_API ImageNetHparams {
   std::optional<std::filesystem::path> datadir;
   int64_t resize_size = -1;
   int64_t crop_size = 224;
+  ImageReading reading;
   Sampling sampling;
   SyntheticHparams synthetic;
   FfcvHparams ffcv;
@@ -26,9 +27,9 @@ struct COMPOSER_API ImageNetHparams {
   void describe(Schema& s);
 };
 
-/// Inputs are [3, crop_size, crop_size]. Building it without `use_synthetic` is a ConfigError.
+/// Inputs are [3, crop_size, crop_size] and normalised. The dataset is also a NamesClasses.
 struct COMPOSER_API ImageNet : Factory<ImageNet, Dataset, ImageNetHparams> {
-  static constexpr PluginInfo info{"imagenet", "The shapes of ImageNet-1k; synthetic only"};
+  static constexpr PluginInfo info{"imagenet", "Photographs of 1,000 classes, in train/ and val/"};
 
   static std::shared_ptr<Dataset> build(const Hparams& hparams, const DatasetContext& context);
 };

@@ -1,6 +1,8 @@
 #include <composer/datasets/registry.h>
 
+#include <composer/datasets/ade20k.h>
 #include <composer/datasets/cifar.h>
+#include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/synthetic.h>
@@ -9,16 +11,18 @@
 namespace composer {
 
 void register_datasets(Registry& registry) {
+  registry.add<Ade20k>();
   registry.add<Cifar10>();
   registry.add<Cifar100>();
   registry.add<FashionMnist>();
+  registry.add<ImageFolder>();
   registry.add<ImageNet>();
   registry.add<Mnist>();
   registry.add<Synthetic>();
 
-  for (const auto* name : {"ade20k", "brats", "coco"}) {
+  for (const auto* name : {"brats", "coco"}) {
     registry.add_unsupported(Dataset::kind, name,
-                             "there is no reader of segmentation or detection data yet");
+                             "there is no reader of volumes or of detection data yet");
   }
   for (const auto* name : {"c4", "glue", "lm"}) {
     registry.add_unsupported(Dataset::kind, name, "there is no reader of text data yet");

@@ -142,6 +142,9 @@ void SyntheticPool::repair() const {
 DataShape SyntheticPool::shape() const {
   DataShape shape{.input = samples_.data_shape, .num_classes = samples_.num_classes};
   if (samples_.label_type == SyntheticLabelType::regression) shape.num_targets = targets_.stride(0);
+  shape.labels_per_pixel = samples_.label_type == SyntheticLabelType::classification_int &&
+                           inputs_.dim() == 4 &&
+                           targets_.sizes().slice(1) == inputs_.sizes().slice(2);
   return shape;
 }
 

@@ -4,7 +4,8 @@ Stock is the fastest of MosaicML's Composer, Lightning and a bare PyTorch loop. 
 with channels-last and a fused optimizer, or under torch.compile if that is asked for and faster.
 `loader` times batches alone, against PyTorch's DataLoader. `startup` times a new process that
 trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop. `save` is how long
-training stands still for a checkpoint of resnet50: the mean of a run's first saves.
+training stands still for a checkpoint of resnet50: the mean of a run's first saves. `jpeg`
+times batches of 64 training images from JPEG files on one thread, against torchvision's pipelines.
 """
 
 import argparse
@@ -12,13 +13,16 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
+from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import cpuinfo
 
-from peers import contenders, report
+from peers import contenders, photos, report
 from peers.contenders import PROGRAMS, ROOT, MeasurementError, Peer, Request, Sample
 
 # The steps of one round: (warm-up, timed).
@@ -29,6 +33,7 @@ STEPS = {
     "resnet9": (2, 3),
     "resnet50": (2, 2),
     "loader": (3, 20),
+    "jpeg": (2, 8),
 }
 WORKLOADS = (*STEPS, "startup", "overhead", "save")
 # Of one round, each after two batches.
@@ -84,6 +89,8 @@ class Comparison:
     def _contenders(self, workload: str) -> list[str]:
         if workload == "loader":
             return ["ours", "dataloader"]
+        if workload == "jpeg":
+            return ["ours", "pillow", "torchvision_v2"]
         if workload == "save":
             return ["ours", "composer_saving"]
         return ["ours", *self._options.peers, *(["compiled"] if self._options.compile else [])]
@@ -92,15 +99,26 @@ class Comparison:
         file = ROOT / f"yamls/benchmarks/{workload}.yaml"
         return Request(str(file), warmup, steps, self._options.threads)
 
+    def _steps(self, workload: str) -> tuple[int, int]:
+        warmup, steps = STEPS[workload]
+        return self._options.warmup or warmup, self._options.steps or steps
+
+    @cached_property
+    def _jpeg_request(self) -> Request:
+        folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()))
+        warmup, steps = self._steps("jpeg")
+        return Request(str(photos.write_run(folder, warmup + steps)), warmup, steps, threads=1)
+
     def _measure(self, name: str, workload: str) -> Sample:
         if workload == "startup":
             return contenders.start_up(name, self._request("mnist", warmup=0, steps=1))
         if workload == "save":
             request = self._request("resnet50", warmup=0, steps=2 * SAVES)
             return contenders.save_ours(request) if name == "ours" else self._ask(name, request)
-        warmup, steps = STEPS[workload]
-        options = self._options
-        request = self._request(workload, options.warmup or warmup, options.steps or steps)
+        if workload == "jpeg":
+            request = self._jpeg_request
+            return contenders.load_ours(request) if name == "ours" else self._ask(name, request)
+        request = self._request(workload, *self._steps(workload))
         if name == "ours":
             key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"
             return contenders.bench_ours(request, key)

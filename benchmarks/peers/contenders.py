@@ -22,6 +22,8 @@ _MODULES = {
     "tuned": "run_pytorch",
     "compiled": "run_pytorch",
     "dataloader": "run_pytorch",
+    "pillow": "run_torchvision",
+    "torchvision_v2": "run_torchvision",
 }
 
 
@@ -62,6 +64,12 @@ def bench_ours(request: Request, key: str) -> Sample:
     flags = ("--json", "--warmup", request.warmup, "--steps", request.steps, "--repeats", 1)
     report = json.loads(_run_ours("bench", request, *flags))
     return Sample(report[key], report["peak_rss_mb"])
+
+
+def load_ours(request: Request) -> Sample:
+    """Times the loader alone, on the file's real data."""
+    flags = ("--json", "--compare-real", "--warmup", 0, "--steps", request.steps, "--repeats", 1)
+    return Sample(json.loads(_run_ours("bench", request, *flags))["real"]["loader_ms_per_batch"])
 
 
 def save_ours(request: Request) -> Sample:

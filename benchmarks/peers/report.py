@@ -9,7 +9,7 @@ from peers.contenders import Sample
 
 # A ratio is taken against the fastest peer of a group.
 GROUPS = {
-    "stock": ("composer", "lightning", "bare", "dataloader"),
+    "stock": ("composer", "lightning", "bare", "dataloader", "pillow", "torchvision_v2"),
     "composer": ("composer", "composer_saving"),
     "tuned": ("tuned", "compiled"),
 }

@@ -32,14 +32,18 @@ class Workload:
 
     def __init__(self, file: Path, warmup: int, steps: int) -> None:
         self._hparams = yaml.safe_load(file.read_text())
-        self._data = self._hparams["train_dataset"]["synthetic"]
+        (self.data,) = self._hparams["train_dataset"].values()
+        self.batch_size: int = self._hparams["train_batch_size"]
         self._warmup, self._steps = warmup, steps
         self._times = [time.perf_counter()]
-        self.classes: int = self._data["num_classes"]
         torch.manual_seed(self._hparams["seed"])
 
+    @property
+    def classes(self) -> int:
+        return int(self.data["num_classes"])
+
     def model(self) -> nn.Module:
-        return models.build(self._hparams["model"], self._data["data_shape"], self.classes)
+        return models.build(self._hparams["model"], self.data["data_shape"], self.classes)
 
     def optimizer(self, model: nn.Module, fused: bool | None = None) -> torch.optim.Optimizer:
         return torch.optim.SGD(
@@ -47,14 +51,13 @@ class Workload:
         )
 
     def loader(self) -> DataLoader:
-        batch_size = self._hparams["train_batch_size"]
         pool = Pool(
-            length=batch_size * (self._warmup + self._steps),
-            unique=self._data["num_unique_samples_to_create"],
-            shape=self._data["data_shape"],
+            length=self.batch_size * (self._warmup + self._steps),
+            unique=self.data["num_unique_samples_to_create"],
+            shape=self.data["data_shape"],
             classes=self.classes,
         )
-        return DataLoader(pool, batch_size=batch_size, shuffle=self._data["shuffle"])
+        return DataLoader(pool, batch_size=self.batch_size, shuffle=self.data["shuffle"])
 
     def step_done(self) -> None:
         self._times.append(time.perf_counter())

@@ -20,6 +20,10 @@ composer_fuzzer(idx
   SOURCES datasets/detail/idx_files.cpp datasets/detail/images.cpp datasets/detail/input_file.cpp
           datasets/detail/source.cpp datasets/detail/download.cpp
   PRIVATE doctest::doctest composer::download OpenSSL::Crypto ZLIB::ZLIB)
+composer_fuzzer(image
+  SOURCES datasets/detail/*_decoder.cpp datasets/detail/crops.cpp datasets/detail/image_reader.cpp
+          datasets/detail/resample.cpp datasets/detail/taps.cpp
+  PRIVATE hwy::hwy JPEG::JPEG PNG::PNG)
 composer_fuzzer(manifest TORCH
   SOURCES composer/checkpoint/*manifest*.cpp
   PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json)

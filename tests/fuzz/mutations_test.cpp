@@ -42,6 +42,7 @@ void check_mutations(const Target& target) {
 }
 
 TEST_CASE("mutated input: IDX") { check_mutations(idx_target); }
+TEST_CASE("mutated input: image") { check_mutations(image_target); }
 TEST_CASE("mutated input: manifest") { check_mutations(manifest_target); }
 TEST_CASE("mutated input: metrics") { check_mutations(metrics_target); }
 TEST_CASE("mutated input: name pattern") { check_mutations(name_pattern_target); }

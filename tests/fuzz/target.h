@@ -24,6 +24,7 @@ struct Target {
 };
 
 extern const Target idx_target;
+extern const Target image_target;
 extern const Target manifest_target;
 extern const Target metrics_target;
 extern const Target name_pattern_target;

@@ -13,6 +13,7 @@
 #include <composer/base/text.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/skip_notice.h>
 #include <composer/trainer/detail/write_check.h>
 
 namespace composer::detail {
@@ -106,6 +107,7 @@ Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hpara
     if (std::ranges::count(entries_, own.label, &Entry::label) > 0) {
       throw ConfigError("two evaluators have the label '{}'; give each its own", own.label);
     }
+    if (state.train_data) check_same_classes(*state.train_data, *evaluator.data, own.label);
     const Time interval = own.eval_interval.value_or(hparams.eval_interval);
     if (interval.unit == TimeUnit::iteration) state.timeline.resolve(interval);
 
@@ -118,7 +120,8 @@ Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hpara
     }
     const Metrics metrics = select_metrics(*state.model, evaluator);
     if (interval.value > 0) announce_scores(state.eval_scores[own.label], metrics);
-    entries_.push_back({own.label, interval, std::move(loader), Scoreboard(metrics)});
+    entries_.push_back(
+        {own.label, interval, evaluator.data, std::move(loader), Scoreboard(metrics)});
   }
 }
 
@@ -180,6 +183,7 @@ void Evaluation::evaluate(Entry& entry) {
     engine_.fire(Event::eval_batch_end);
   }
 
+  notice_skips(state_, *entry.data, entry.label);
   state_.log_level = LogLevel::epoch;
   entry.scoreboard.log(state_, entry.label);
   state_.eval_scores[entry.label] = entry.scoreboard.read();
@@ -232,7 +236,10 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
   options.batch_size = std::min(options.batch_size,
                                 hparams.device_eval_microbatch_size.value_or(options.batch_size));
   options.sampling = Sampling{.shuffle = false, .drop_last = false};
+  Dataset& dataset = *data;
   Loader loader(std::move(data), options);
+  // Before any output, since a sample that is left out moves the rows after it.
+  notice_skips(state, dataset, "predict");
 
   const Interlude interlude(state, "predict", loader);
   state.predict_timestamp = {};
@@ -251,6 +258,7 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
     state.predict_timestamp.finish_batch(samples, tokens, watch.lap());
     engine.fire(Event::predict_batch_end);
   }
+  notice_skips(state, dataset, "predict");
   engine.fire(Event::predict_end);
   engine.publish_record();
 }

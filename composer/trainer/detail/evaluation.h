@@ -33,6 +33,7 @@ class Evaluation : public Stateful {
   struct Entry {
     std::string label;
     Time interval;
+    std::shared_ptr<Dataset> data;
     std::unique_ptr<Loader> loader;
     Scoreboard scoreboard;
     int64_t evaluated_at_batch = -1;

@@ -4,6 +4,7 @@
 
 #include <composer/base/error.h>
 #include <composer/base/stopwatch.h>
+#include <composer/trainer/detail/skip_notice.h>
 #include <composer/trainer/detail/write_check.h>
 
 namespace composer::detail {
@@ -100,6 +101,7 @@ void FitLoop::end_epoch() {
   // Composer learns that an epoch is over by trying to fetch from it.
   if (!should_stop()) engine_.fire(Event::before_dataloader);
   reading_ = false;
+  notice_skips(state_, *state_.train_data, state_.dataloader_label);
   const Timestamp before = state_.timestamp;
   state_.timestamp.finish_epoch();
   close_period(before, Event::epoch_end, Event::epoch_checkpoint);
@@ -121,6 +123,7 @@ void FitLoop::close_period(const Timestamp& before, Event end, Event checkpoint)
 }
 
 void FitLoop::end_fit() {
+  notice_skips(state_, *state_.train_data, state_.dataloader_label);
   evaluation_.run_final();
   engine_.fire(Event::fit_end);
   engine_.publish_record();

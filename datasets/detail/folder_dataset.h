@@ -1,0 +1,25 @@
+#pragma once
+
+#include <composer/datasets/detail/file_dataset.h>
+
+namespace composer::detail {
+
+/// Images whose classes are their folders.
+class FolderDataset : public FileDataset, public NamesClasses {
+ public:
+  FolderDataset(ImageIndex index, const Cropping& cropping, const Normalisation& normalisation,
+                const ImageReading& reading, Sampling sampling);
+
+  DataShape shape() const override;
+  std::span<const std::string> class_names() const override { return index().classes; }
+
+ private:
+  Batch empty_batch(int64_t samples) const final;
+  void read(ImageIndex::File file, RandomKey key, ImageReader& reader, const Batch& batch,
+            int64_t row) const final;
+
+  Cropping cropping_;
+  Normalisation normalisation_;
+};
+
+}  // namespace composer::detail

@@ -1,0 +1,112 @@
+#include <composer/datasets/image_folder.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <composer/base/files.h>
+#include <composer/datasets/detail/datadir.h>
+#include <composer/datasets/detail/folder_dataset.h>
+
+namespace composer {
+namespace {
+
+bool trains(const ImageFolderHparams& hparams) {
+  return hparams.is_train && !hparams.split.use_holdout;
+}
+
+detail::ImageIndex index_of(const ImageFolderHparams& hparams) {
+  std::optional<std::filesystem::path> classes_from;
+  if (hparams.classes_from) classes_from = expand_home(hparams.classes_from->string());
+  return detail::index_classes(detail::existing_datadir(ImageFolder::info.name, hparams.datadir),
+                               classes_from);
+}
+
+SyntheticSamples samples_of(const ImageFolderHparams& hparams) {
+  int64_t size = 10'000;
+  int64_t classes = 10;
+  const bool is_given = hparams.synthetic_size && hparams.synthetic_num_classes;
+  if (!is_given && hparams.datadir && detail::is_folder(expand_home(hparams.datadir->string()))) {
+    const detail::ImageIndex index = index_of(hparams);
+    size = std::ssize(index.files);
+    classes = std::ssize(index.classes);
+  }
+  return {.size = hparams.split.size_of(hparams.synthetic_size.value_or(size)),
+          .data_shape = {3, hparams.crop_size, hparams.crop_size},
+          .num_classes = hparams.synthetic_num_classes.value_or(classes),
+          .is_train = trains(hparams)};
+}
+
+detail::Cropping cropping_of(const ImageFolderHparams& hparams) {
+  if (!trains(hparams)) {
+    return {.size = hparams.crop_size,
+            .resize = hparams.resize_size.value_or(hparams.crop_size * 8 / 7)};
+  }
+  return {.size = hparams.crop_size,
+          .is_random = true,
+          .area = hparams.crop_area,
+          .aspect = hparams.crop_aspect,
+          .flips = hparams.flip};
+}
+
+}  // namespace
+
+void ImageFolderHparams::describe(Schema& s) {
+  s.field("datadir", datadir, "The folder that holds a folder of images for each class");
+  s.field("classes_from", classes_from,
+          "Number the classes as in this folder; by default the training set's, or else datadir");
+  s.field("is_train", is_train, "A random crop and flip, or else a resize and a central crop");
+  s.field("crop_size", crop_size, "The height and width of an input")
+      .at_least(1)
+      .at_most(detail::max_image_side);
+  Field resizing = s.field("resize_size", resize_size,
+                           "The shorter side before the central crop; by default, 8/7 of crop_size")
+                       .at_least(1)
+                       .at_most(detail::max_image_side);
+  if (trains(*this)) resizing.no_effect("training samples take a random crop of the whole image");
+  for (Field augmentation :
+       {s.field("crop_area", crop_area,
+                "The least and greatest share of the image in a random crop")
+            .above(0)
+            .at_most(1),
+        s.field("crop_aspect", crop_aspect,
+                "The least and greatest width / height of a random crop")
+            .above(0),
+        s.field("flip", flip, "Mirror half of the training images left to right")}) {
+    if (!trains(*this)) augmentation.no_effect("only training samples are augmented");
+  }
+  s.field("mean", mean, "Subtracted from red, green and blue, which are in [0, 1]")
+      .at_least(0)
+      .at_most(1);
+  s.field("std", std, "Then divides red, green and blue").above(0);
+  s.mixin(reading);
+  s.mixin(split);
+  s.mixin(sampling);
+  s.mixin(synthetic);
+  s.field("synthetic_size", synthetic_size,
+          "The number of random samples; by default as in datadir, or without one 10,000")
+      .at_least(1)
+      .ignored_unless(synthetic.use_synthetic);
+  s.field("synthetic_num_classes", synthetic_num_classes,
+          "The number of their classes; by default as in datadir, or without one 10")
+      .at_least(1)
+      .ignored_unless(synthetic.use_synthetic);
+
+  s.check(crop_area[0] <= crop_area[1], "crop_area", "must give the lesser number first");
+  s.check(crop_aspect[0] <= crop_aspect[1], "crop_aspect", "must give the lesser number first");
+  synthetic.check_format(s, {.data_shape = {3, crop_size, crop_size}});
+}
+
+std::shared_ptr<Dataset> ImageFolder::build(const Hparams& hparams, const DatasetContext& context) {
+  if (hparams.synthetic.use_synthetic) {
+    return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
+  }
+  detail::ImageIndex index = index_of(hparams);
+  index.files = hparams.split.select(index.files);
+  detail::Normalisation normalisation;
+  std::ranges::copy(hparams.mean, normalisation.mean.begin());
+  std::ranges::copy(hparams.std, normalisation.deviation.begin());
+  return std::make_shared<detail::FolderDataset>(std::move(index), cropping_of(hparams),
+                                                 normalisation, hparams.reading, hparams.sampling);
+}
+
+}  // namespace composer
