@@ -72,6 +72,7 @@
 #include <composer/models/sequential.h>
 #include <composer/models/vit.h>
 #include <composer/nn/layers.h>
+#include <composer/nn/residual.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/muon.h>
 #include <composer/optim/radam.h>

@@ -8,8 +8,8 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
-#include <composer/models/detail/parts.h>
 #include <composer/nn/layers.h>
+#include <composer/nn/residual.h>
 
 namespace composer::layers {
 namespace {
@@ -116,6 +116,20 @@ Built BatchNorm::build(const BatchNormHparams& hparams, const DataShape& data) {
       .num_features = input_of(data).front(), .eps = hparams.eps, .momentum = hparams.momentum});
 }
 
+void GroupNormHparams::describe(Schema& s) {
+  s.field("num_groups", num_groups, "Sets of channels that are normalised apart")
+      .required()
+      .at_least(1);
+  s.field("eps", eps, "Added to the variance").above(0);
+}
+
+Built GroupNorm::build(const GroupNormHparams& hparams, const DataShape& data) {
+  return std::make_shared<nn::GroupNorm>(
+      nn::GroupNormOptions{.num_groups = hparams.num_groups,
+                           .num_channels = input_of(data).front(),
+                           .eps = hparams.eps});
+}
+
 void LayerNormHparams::describe(Schema& s) {
   s.field("normalized_shape", normalized_shape, "The input's last sizes; by default only the last")
       .at_least(1);
@@ -191,7 +205,7 @@ Built Residual::build(const ResidualHparams& hparams, const DataShape& data) {
   if (shape != data.input) {
     throw ConfigError("its layers give the shape {}, but must keep that of the input", shape);
   }
-  auto block = std::make_shared<detail::ResidualBlock>(hparams.relu);
+  auto block = std::make_shared<nn::ResidualBlock>(hparams.relu);
   for (size_t i = 0; i < children.size(); ++i) block->add(std::to_string(i), children[i]);
   return block;
 }

@@ -54,6 +54,18 @@ struct COMPOSER_API BatchNorm : Factory<BatchNorm, nn::Layer, BatchNormHparams> 
   static Built build(const BatchNormHparams& hparams, const DataShape& data);
 };
 
+struct COMPOSER_API GroupNormHparams {
+  int64_t num_groups = 0;
+  double eps = 1e-5;
+
+  void describe(Schema& s);
+};
+
+struct COMPOSER_API GroupNorm : Factory<GroupNorm, nn::Layer, GroupNormHparams> {
+  static constexpr PluginInfo info{"group_norm", "Normalises groups of a sample's channels"};
+  static Built build(const GroupNormHparams& hparams, const DataShape& data);
+};
+
 struct COMPOSER_API LayerNormHparams {
   std::vector<int64_t> normalized_shape;
   double eps = 1e-5;

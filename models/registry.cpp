@@ -29,6 +29,7 @@ void register_models(Registry& registry) {
   registry.add<layers::Dropout>();
   registry.add<layers::Flatten>();
   registry.add<layers::GELU>();
+  registry.add<layers::GroupNorm>();
   registry.add<layers::LayerNorm>();
   registry.add<layers::Linear>();
   registry.add<layers::MaxPool2d>();

@@ -21,6 +21,11 @@ void fill_uniformly(const at::Tensor& tensor, int64_t fan_in) {
   tensor.detach().uniform_(-bound, bound);
 }
 
+Conv2dOptions with_stride(Conv2dOptions options, int64_t stride) {
+  options.stride = stride;
+  return options;
+}
+
 bool fuses(const Slot& norm, const Slot& activation) {
   return norm.stock<BatchNorm>() != nullptr && activation.stock<ReLU>() != nullptr;
 }
@@ -45,14 +50,23 @@ Conv2d::Conv2d(const Conv2dOptions& conv_options) : options(conv_options) {
   }
 }
 
-at::Tensor Conv2d::forward(const at::Tensor& input) {
-  const Span span("composer::conv2d", input, weight, bias, options.stride, options.padding,
+Conv2d::Conv2d(const Conv2d& other, int64_t stride)
+    : options(with_stride(other.options, stride)),
+      weight(register_parameter("weight", other.weight, other.weight.requires_grad())) {
+  if (options.bias) bias = register_parameter("bias", other.bias, other.bias.requires_grad());
+  Layer::set_fast_paths(other.fast_paths());
+}
+
+at::Tensor Conv2d::forward(const at::Tensor& input) { return convolve(input, weight); }
+
+at::Tensor Conv2d::convolve(const at::Tensor& input, const at::Tensor& filters) const {
+  const Span span("composer::conv2d", input, filters, bias, options.stride, options.padding,
                   options.dilation);
   if (!fast_paths()) {
-    return at::conv2d(input, weight, bias, options.stride, options.padding, options.dilation,
+    return at::conv2d(input, filters, bias, options.stride, options.padding, options.dilation,
                       options.groups);
   }
-  return kernels::conv2d(input, weight, bias,
+  return kernels::conv2d(input, filters, bias,
                          {options.stride, options.padding, options.dilation, options.groups});
 }
 
@@ -103,6 +117,20 @@ at::Tensor BatchNorm::forward_fused(const at::Tensor& input, const at::Tensor& r
                         .eps = options.eps,
                         .residual = residual,
                         .relu = relu});
+}
+
+GroupNorm::GroupNorm(const GroupNormOptions& norm_options)
+    : options(norm_options),
+      weight(register_parameter("weight", at::ones({options.num_channels}, at::kFloat))),
+      bias(register_parameter("bias", at::zeros({options.num_channels}, at::kFloat))) {
+  if (options.num_groups < 1 || options.num_channels % options.num_groups != 0) {
+    throw ConfigError("num_groups is {}, but must divide the {} channels", options.num_groups,
+                      options.num_channels);
+  }
+}
+
+at::Tensor GroupNorm::forward(const at::Tensor& input) {
+  return at::group_norm(input, options.num_groups, weight, bias, options.eps);
 }
 
 at::Tensor MaxPool2d::forward(const at::Tensor& input) {

@@ -27,7 +27,12 @@ struct Conv2dOptions {
 class COMPOSER_API Conv2d : public Layer {
  public:
   explicit Conv2d(const Conv2dOptions& conv_options);
+  /// Shares the parameters of `other`, and moves by another stride.
+  Conv2d(const Conv2d& other, int64_t stride);
+
   at::Tensor forward(const at::Tensor& input) override;
+  /// `forward`, with `filters` in place of the weight.
+  at::Tensor convolve(const at::Tensor& input, const at::Tensor& filters) const;
   void set_fast_paths(bool enabled) override;
 
   const Conv2dOptions options;
@@ -70,6 +75,22 @@ class COMPOSER_API BatchNorm : public Layer {
   at::Tensor running_mean;
   at::Tensor running_var;
   at::Tensor num_batches_tracked;
+};
+
+struct GroupNormOptions {
+  int64_t num_groups = 1;
+  int64_t num_channels = 0;
+  double eps = 1e-5;
+};
+
+class COMPOSER_API GroupNorm : public Layer {
+ public:
+  explicit GroupNorm(const GroupNormOptions& norm_options);
+  at::Tensor forward(const at::Tensor& input) override;
+
+  const GroupNormOptions options;
+  at::Tensor weight;
+  at::Tensor bias;
 };
 
 class COMPOSER_API ReLU : public Layer {

@@ -1,7 +1,6 @@
 #include <composer/models/detail/parts.h>
 
 #include <algorithm>
-#include <utility>
 
 #include <fmt/ranges.h>
 #include <torch/nn.h>
@@ -10,36 +9,11 @@
 
 namespace composer::detail {
 
-ResidualBlock::ResidualBlock(bool relu)
-    : activation_(relu ? add_slot("relu", std::make_shared<nn::ReLU>())
-                       : add_slot("identity", torch::nn::Identity())) {}
-
-void ResidualBlock::add(std::string name, nn::AnyLayer layer) {
-  branch_.push_back(&add_slot(std::move(name), std::move(layer)));
-}
-
-void ResidualBlock::set_shortcut(std::string name, nn::AnyLayer layer) {
-  shortcut_ = &add_slot(std::move(name), std::move(layer));
-}
-
-at::Tensor ResidualBlock::forward(const at::Tensor& input) {
-  at::Tensor x = input;
-  const size_t last = branch_.size() - 1;
-  for (size_t i = 0; i < last; ++i) {
-    if (i + 1 < last && branch_[i + 1]->stock<nn::ReLU>() != nullptr) {
-      x = nn::norm_add_activate(*branch_[i], *branch_[i + 1], x);
-      ++i;
-    } else {
-      x = (*branch_[i])(x);
-    }
-  }
-  const at::Tensor residual = shortcut_ != nullptr ? (*shortcut_)(input) : input;
-  return nn::norm_add_activate(*branch_[last], activation_, x, residual);
-}
-
 std::shared_ptr<ResidualBlock> resnet_block(const std::vector<nn::Conv2dOptions>& convolutions,
                                             const std::string& shortcut_name) {
-  auto block = std::make_shared<ResidualBlock>();
+  const auto kind =
+      convolutions.size() == 3 ? nn::ResidualKind::bottleneck : nn::ResidualKind::basic;
+  auto block = std::make_shared<ResidualBlock>(/*relu=*/true, kind);
   int64_t stride = 1;
   for (size_t number = 1; const nn::Conv2dOptions& conv : convolutions) {
     block->add(fmt::format("conv{}", number), std::make_shared<nn::Conv2d>(conv));

@@ -9,27 +9,11 @@
 
 #include <composer/models/model_options.h>
 #include <composer/nn/layers.h>
+#include <composer/nn/residual.h>
 
 namespace composer::detail {
 
-/// relu(branch(x) + shortcut(x)). Each norm fuses with the addition and the ReLU that follow it.
-class ResidualBlock : public nn::Layer {
- public:
-  /// With false, the sum is the output.
-  explicit ResidualBlock(bool relu = true);
-
-  /// Appends to the branch, which needs at least one layer.
-  void add(std::string name, nn::AnyLayer layer);
-  /// Without one, the shortcut is the input itself.
-  void set_shortcut(std::string name, nn::AnyLayer layer);
-
-  at::Tensor forward(const at::Tensor& input) override;
-
- private:
-  const nn::Slot& activation_;
-  std::vector<const nn::Slot*> branch_;
-  const nn::Slot* shortcut_ = nullptr;
-};
+using nn::ResidualBlock;
 
 /// A block of convolutions named conv1, conv2, ..., each followed by its BatchNorm. If they change
 /// the shape, the shortcut is a 1x1 convolution and a BatchNorm, under `shortcut_name`.

@@ -1,0 +1,59 @@
+#include <composer/nn/residual.h>
+
+#include <memory>
+
+#include <torch/nn.h>
+
+#include <composer/base/error.h>
+#include <composer/nn/layers.h>
+
+namespace composer::nn {
+
+ResidualBlock::ResidualBlock(bool relu, ResidualKind block_kind)
+    : block_kind_(block_kind),
+      activation_(relu ? add_slot("relu", std::make_shared<ReLU>())
+                       : add_slot("identity", torch::nn::Identity())) {}
+
+void ResidualBlock::add(std::string name, AnyLayer layer) {
+  branch_.push_back(&add_slot(std::move(name), std::move(layer)));
+}
+
+void ResidualBlock::set_shortcut(std::string name, AnyLayer layer) {
+  shortcut_ = &add_slot(std::move(name), std::move(layer));
+}
+
+at::Tensor ResidualBlock::forward(const at::Tensor& input) {
+  if (branch_.empty()) throw ConfigError("a residual block has no branch; add a layer to it");
+  const Gating gating = gate_ ? gate_(input, is_training()) : Gating{};
+  if (gating.skip) return activation_(shortcut(input));
+
+  const Slot& last = *branch_.back();
+  const at::Tensor x = start_branch(input);
+  if (!gating.scale.defined()) return norm_add_activate(last, activation_, x, shortcut(input));
+
+  const at::Tensor branch = last(x);
+  std::vector<int64_t> by_sample(branch.dim(), 1);
+  by_sample[0] = -1;
+  const at::Tensor scale = gating.scale.to(branch.scalar_type()).view(by_sample);
+  return activation_((branch * scale) + shortcut(input));
+}
+
+at::Tensor ResidualBlock::start_branch(const at::Tensor& input) const {
+  at::Tensor x = input;
+  const size_t last = branch_.size() - 1;
+  for (size_t i = 0; i < last; ++i) {
+    if (i + 1 < last && branch_[i + 1]->stock<ReLU>() != nullptr) {
+      x = norm_add_activate(*branch_[i], *branch_[i + 1], x);
+      ++i;
+    } else {
+      x = (*branch_[i])(x);
+    }
+  }
+  return x;
+}
+
+at::Tensor ResidualBlock::shortcut(const at::Tensor& input) const {
+  return shortcut_ != nullptr ? (*shortcut_)(input) : input;
+}
+
+}  // namespace composer::nn
