@@ -2,16 +2,21 @@
 #pragma once
 
 #include <composer/algorithms/augmix.h>
+#include <composer/algorithms/blurpool.h>
 #include <composer/algorithms/channels_last.h>
 #include <composer/algorithms/colout.h>
 #include <composer/algorithms/cutmix.h>
 #include <composer/algorithms/cutout.h>
 #include <composer/algorithms/ema.h>
+#include <composer/algorithms/factorize.h>
+#include <composer/algorithms/ghost_batchnorm.h>
 #include <composer/algorithms/gradient_clipping.h>
+#include <composer/algorithms/gyro_dropout.h>
 #include <composer/algorithms/image_box.h>
 #include <composer/algorithms/image_ops.h>
 #include <composer/algorithms/label_smoothing.h>
 #include <composer/algorithms/layer_freezing.h>
+#include <composer/algorithms/low_precision_groupnorm.h>
 #include <composer/algorithms/mixing.h>
 #include <composer/algorithms/mixup.h>
 #include <composer/algorithms/no_op_model.h>
@@ -19,7 +24,10 @@
 #include <composer/algorithms/randaugment.h>
 #include <composer/algorithms/sam.h>
 #include <composer/algorithms/selective_backprop.h>
+#include <composer/algorithms/squeeze_excite.h>
+#include <composer/algorithms/stochastic_depth.h>
 #include <composer/algorithms/swa.h>
+#include <composer/algorithms/weight_standardization.h>
 #include <composer/callbacks/activation_monitor.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/early_stopper.h>

@@ -25,6 +25,7 @@ std::string required_keys(std::string_view name) {
   static const LoopbackPort no_server;
   static const std::map<std::string_view, std::string> keys{
       {"gradient_clipping", "clipping_type: norm, clipping_threshold: 0.5"},
+      {"stochastic_depth", "target_layer_name: ResidualBlock"},
       {"early_stopper", "monitor: Accuracy, dataloader_label: eval"},
       {"threshold_stopper", "monitor: Accuracy, dataloader_label: eval, threshold: 0.99"},
       {"mlflow",

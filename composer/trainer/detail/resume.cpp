@@ -23,8 +23,18 @@ std::string parameter_of(std::string_view name) {
   return std::string(name.substr(name.rfind('/') + 1));
 }
 
+/// The name of a moment or an average, once surgery has moved its parameter.
+std::string follow_parameter(std::string name, const Renames& renames) {
+  const auto moved = renames.find(parameter_of(name));
+  if (moved == renames.end()) return name;
+  const size_t length = moved->first.size();
+  name.replace(name.rfind('/') - length, length, moved->second);
+  return name;
+}
+
 /// All that is to be restored beside the model.
-NamedTensors wanted_state(const Checkpoint& checkpoint, Start start, StatePatterns& ignored) {
+NamedTensors wanted_state(const Checkpoint& checkpoint, Start start, const Renames& renames,
+                          StatePatterns& ignored) {
   NamedTensors wanted;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (name.starts_with(model_prefix) || ignored.pick(name)) continue;
@@ -33,7 +43,7 @@ NamedTensors wanted_state(const Checkpoint& checkpoint, Start start, StatePatter
     if (of_training && ignored.pick(std::string(model_prefix) + parameter_of(name))) continue;
     // The rest refers to times, which mean nothing once the clock is set back.
     if (start == Start::fresh && !of_training) continue;
-    wanted[name] = tensor;
+    wanted[of_training ? follow_parameter(name, renames) : name] = tensor;
   }
   return wanted;
 }
@@ -146,12 +156,15 @@ void note_what_is_missing(const Checkpoint& checkpoint, const LoadHparams& hpara
 }  // namespace
 
 Renames find_renames(const NamedTensors& before, const NamedTensors& after) {
-  std::map<const c10::TensorImpl*, std::string> names;
-  for (const auto& [name, tensor] : after) names.emplace(tensor.unsafeGetTensorImpl(), name);
+  // A shared tensor has several names, and each old one gets a new one of its own.
+  std::multimap<const c10::TensorImpl*, std::string> new_names;
+  for (const auto& [name, tensor] : after) {
+    if (!before.contains(name)) new_names.emplace(tensor.unsafeGetTensorImpl(), name);
+  }
   Renames renames;
   for (const auto& [name, tensor] : before) {
-    const auto found = names.find(tensor.unsafeGetTensorImpl());
-    if (found != names.end() && !after.contains(name)) renames[name] = found->second;
+    const auto [first, last] = new_names.equal_range(tensor.unsafeGetTensorImpl());
+    if (first != last && !after.contains(name)) renames[name] = new_names.extract(first).mapped();
   }
   return renames;
 }
@@ -161,7 +174,7 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
   // The keys that go with load_path are for the run's first start alone.
   const bool own = state.start == Start::autoresumed;
   StatePatterns ignored(own ? std::vector<std::string>() : hparams.load_ignore_keys);
-  const NamedTensors saved = wanted_state(checkpoint, state.start, ignored);
+  const NamedTensors saved = wanted_state(checkpoint, state.start, renames, ignored);
   check_surgery(checkpoint, own ? std::vector<std::string>() : hparams.load_exclude_algorithms,
                 state);
   check_plugins(checkpoint.location, saved, parts, state);
