@@ -26,6 +26,14 @@ Conv2dOptions with_stride(Conv2dOptions options, int64_t stride) {
   return options;
 }
 
+/// In channels-last, oneDNN writes out of bounds in the backward pass of a strided 1 x 1
+/// convolution whose inputs fill less than a vector.
+bool must_subsample_first(const Conv2dOptions& options) {
+  constexpr int64_t widest_vector = 16;
+  return options.kernel_size == 1 && options.stride > 1 && options.padding == 0 &&
+         options.in_channels / options.groups < widest_vector;
+}
+
 bool fuses(const Slot& norm, const Slot& activation) {
   return norm.stock<BatchNorm>() != nullptr && activation.stock<ReLU>() != nullptr;
 }
@@ -62,6 +70,11 @@ at::Tensor Conv2d::forward(const at::Tensor& input) { return convolve(input, wei
 at::Tensor Conv2d::convolve(const at::Tensor& input, const at::Tensor& filters) const {
   const Span span("composer::conv2d", input, filters, bias, options.stride, options.padding,
                   options.dilation);
+  if (must_subsample_first(options)) {
+    const at::Tensor read = input.slice(-2, 0, {}, options.stride).slice(-1, 0, {}, options.stride);
+    return at::conv2d(read, filters, bias, /*stride=*/1, /*padding=*/at::IntArrayRef{0},
+                      /*dilation=*/1, options.groups);
+  }
   if (!fast_paths()) {
     return at::conv2d(input, filters, bias, options.stride, options.padding, options.dilation,
                       options.groups);
