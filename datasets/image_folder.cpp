@@ -58,22 +58,16 @@ void ImageFolderHparams::describe(Schema& s) {
   s.field("crop_size", crop_size, "The height and width of an input")
       .at_least(1)
       .at_most(detail::max_image_side);
-  Field resizing = s.field("resize_size", resize_size,
-                           "The shorter side before the central crop; by default, 8/7 of crop_size")
-                       .at_least(1)
-                       .at_most(detail::max_image_side);
-  if (trains(*this)) resizing.no_effect("training samples take a random crop of the whole image");
-  for (Field augmentation :
-       {s.field("crop_area", crop_area,
-                "The least and greatest share of the image in a random crop")
-            .above(0)
-            .at_most(1),
-        s.field("crop_aspect", crop_aspect,
-                "The least and greatest width / height of a random crop")
-            .above(0),
-        s.field("flip", flip, "Mirror half of the training images left to right")}) {
-    if (!trains(*this)) augmentation.no_effect("only training samples are augmented");
-  }
+  s.field("resize_size", resize_size,
+          "The shorter side before the central crop; by default, 8/7 of crop_size")
+      .at_least(1)
+      .at_most(detail::max_image_side);
+  s.field("crop_area", crop_area, "The least and greatest share of the image in a random crop")
+      .above(0)
+      .at_most(1);
+  s.field("crop_aspect", crop_aspect, "The least and greatest width / height of a random crop")
+      .above(0);
+  s.field("flip", flip, "Mirror half of the training images left to right");
   s.field("mean", mean, "Subtracted from red, green and blue, which are in [0, 1]")
       .at_least(0)
       .at_most(1);
@@ -91,6 +85,12 @@ void ImageFolderHparams::describe(Schema& s) {
       .at_least(1)
       .ignored_unless(synthetic.use_synthetic);
 
+  const ImageFolderHparams defaults;
+  constexpr auto only_in_training = "is only for training; remove it, or set is_train to true";
+  s.check(is_train || crop_area == defaults.crop_area, "crop_area", only_in_training);
+  s.check(is_train || crop_aspect == defaults.crop_aspect, "crop_aspect", only_in_training);
+  s.check(!trains(*this) || !resize_size, "resize_size",
+          "is only for evaluation; remove it, or set is_train to false");
   s.check(crop_area[0] <= crop_area[1], "crop_area", "must give the lesser number first");
   s.check(crop_aspect[0] <= crop_aspect[1], "crop_aspect", "must give the lesser number first");
   synthetic.check_format(s, {.data_shape = {3, crop_size, crop_size}});

@@ -33,17 +33,17 @@ std::shared_ptr<Dataset> open(const detail::Source& source, const MnistHparams& 
 
 void MnistHparams::describe(Schema& s) {
   s.field("is_train", is_train, "The training split, or else the test split");
-  for (Field augmentation :
-       {s.field("max_shift", max_shift, "Shift training images by up to this many pixels")
-            .at_least(0)
-            .below(28),
-        s.field("flip", flip, "Mirror half of the training images left to right")}) {
-    if (!trains(*this)) augmentation.no_effect("only training samples are augmented");
-  }
+  s.field("max_shift", max_shift, "Shift training images by up to this many pixels")
+      .at_least(0)
+      .below(28);
+  s.field("flip", flip, "Mirror half of the training images left to right");
   s.mixin(files);
   s.mixin(split);
   s.mixin(sampling);
   s.mixin(synthetic);
+  constexpr auto only_in_training = "is only for the training split; remove it";
+  s.check(is_train || max_shift == 0, "max_shift", only_in_training);
+  s.check(is_train || !flip, "flip", only_in_training);
   split.check_split(s, is_train);
   synthetic.check_format(s, {.data_shape = input_shape});
 }

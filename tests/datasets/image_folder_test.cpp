@@ -96,6 +96,9 @@ TEST_CASE("a folder of the wrong shape is an error that says what to do") {
   fs::create_directory_symlink(photos / "train/a", photos / "train/a/again");
   CHECK_FAILS(DataError, "again leads back", photos.open("train"));
   CHECK_FAILS(ConfigError, "lesser number first", photos.open("val", {.crop_area = {0.9, 0.5}}));
+  CHECK_FAILS(ConfigError, "only for evaluation", photos.open("val", {.resize_size = 9}));
+  CHECK_FAILS(ConfigError, "only for training",
+              photos.open("val", {.is_train = false, .crop_area = {0.5, 1}}));
 }
 
 TEST_CASE("evaluation inputs are torchvision's, in both datasets") {

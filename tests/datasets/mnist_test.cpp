@@ -72,6 +72,7 @@ TEST_CASE("a holdout shortens the synthetic twin, and must make sense") {
   CHECK(Mnist::make({.split = {.holdout = 5000}, .synthetic = on})->size() == 55'000);
   CHECK(Mnist::make({.split = {5000, true}, .synthetic = on})->size() == 5000);
   CHECK_FAILS(ConfigError, "only 60000", Mnist::make({.split = {60'000}, .synthetic = on}));
+  CHECK_FAILS(ConfigError, "only for the training", Mnist::make({.is_train = false, .flip = true}));
   CHECK_FAILS(ConfigError, "needs holdout", Mnist::make({.split = {.use_holdout = true}}));
   CHECK_FAILS(ConfigError, "is_train", Mnist::make({.is_train = false, .split = {.holdout = 1}}));
 }
