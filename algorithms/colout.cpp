@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <ATen/ATen.h>
-
 #include <composer/algorithms/detail/batch_fields.h>
 #include <composer/algorithms/detail/draws.h>
 
@@ -15,20 +13,6 @@ std::vector<int64_t> draw_kept(int64_t side, double dropped, RandomStream& rando
   kept.resize(std::min(side, std::max<int64_t>(1, static_cast<int64_t>((1 - dropped) * side))));
   std::ranges::sort(kept);
   return kept;
-}
-
-/// Their places among the pixels of one image.
-at::Tensor kept_pixels(const ColOutDraw& draw, int64_t width) {
-  at::Tensor pixels = at::empty({std::ssize(draw.rows) * std::ssize(draw.columns)}, at::kLong);
-  auto* next = pixels.mutable_data_ptr<int64_t>();
-  for (const int64_t column : draw.columns) {
-    if (column >= 0 && column < width) continue;
-    throw Error("colout cannot keep column {} of images that are {} wide", column, width);
-  }
-  for (const int64_t row : draw.rows) {
-    for (const int64_t column : draw.columns) *next++ = (row * width) + column;
-  }
-  return pixels;
 }
 
 }  // namespace
@@ -54,16 +38,7 @@ ColOutDraw draw_colout(const at::Tensor& images, const ColOutHparams& hparams,
 }
 
 at::Tensor colout(const at::Tensor& images, const ColOutDraw& draw) {
-  const at::Tensor pixels = detail::on_device_of(images, kept_pixels(draw, images.size(-1)));
-  at::DimVector shape(images.sizes().slice(0, images.dim() - 2));
-  shape.append({std::ssize(draw.rows), std::ssize(draw.columns)});
-  // One pass, along dimension 1, for which LibTorch has its quickest loop.
-  if (detail::is_channels_last(images)) {
-    return images.flatten(2).mT().index_select(1, pixels).mT().view(shape);
-  }
-  return images.reshape({-1, images.size(-2) * images.size(-1)})
-      .index_select(1, pixels)
-      .view(shape);
+  return detail::select_pixels(images, draw.rows, draw.columns);
 }
 
 bool ColOut::match(Event event, const State& /*state*/) const {

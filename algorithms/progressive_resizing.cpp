@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
@@ -16,6 +17,16 @@ constexpr double allowance = 1e-9;
 
 int64_t scaled(int64_t side, double scale) {
   return std::max<int64_t>(1, static_cast<int64_t>((side * scale) + allowance));
+}
+
+// In single precision, to pick the pixels that PyTorch picks.
+std::vector<int64_t> nearest_sources(int64_t side, double scale) {
+  const auto stride = static_cast<float>(1 / scale);
+  std::vector<int64_t> sources(scaled(side, scale));
+  for (size_t i = 0; i < sources.size(); ++i) {
+    sources[i] = std::min(side - 1, static_cast<int64_t>(static_cast<float>(i) * stride));
+  }
+  return sources;
 }
 
 /// The same part of a field whose size may differ from the images'.
@@ -63,19 +74,9 @@ double snap_scale(double scale, int64_t width, int64_t increment) {
 }
 
 at::Tensor resize_images(const at::Tensor& images, double scale) {
-  if (images.dim() != 4) {
-    const at::Tensor planes = images.reshape({-1, 1, images.size(-2), images.size(-1)});
-    const at::Tensor resized = resize_images(planes, scale);
-    at::DimVector shape(images.sizes().slice(0, images.dim() - 2));
-    shape.append({resized.size(2), resized.size(3)});
-    return resized.view(shape);
-  }
-  // LibTorch resizes no integers.
-  if (!images.is_floating_point()) {
-    return resize_images(images.to(at::kDouble), scale).to(images.scalar_type());
-  }
-  const std::array size{scaled(images.size(2), scale), scaled(images.size(3), scale)};
-  return at::upsample_nearest2d(images, size, scale, scale);
+  if (scale <= 0) throw ConfigError("an image's scale is {}; it must be above 0", scale);
+  return detail::select_pixels(images, nearest_sources(images.size(-2), scale),
+                               nearest_sources(images.size(-1), scale));
 }
 
 ImageBox draw_crop(const at::Tensor& images, double scale, RandomStream& random) {

@@ -9,6 +9,32 @@
 #include <composer/base/error.h>
 
 namespace composer::detail {
+namespace {
+
+/// Does not wait for a copy to an accelerator.
+at::Tensor on_device_of(const at::Tensor& like, const at::Tensor& indices) {
+  return indices.to(like.device(), at::kLong, /*non_blocking=*/!like.is_cpu());
+}
+
+bool is_channels_last(const at::Tensor& tensor) {
+  return tensor.suggest_memory_format() == at::MemoryFormat::ChannelsLast;
+}
+
+/// Their positions among the pixels of one image.
+at::Tensor pixel_indices(at::IntArrayRef rows, at::IntArrayRef columns, int64_t width) {
+  for (const int64_t column : columns) {
+    if (column >= 0 && column < width) continue;
+    throw Error("images that are {} wide have no column {}", width, column);
+  }
+  at::Tensor pixels = at::empty({std::ssize(rows) * std::ssize(columns)}, at::kLong);
+  auto* next = pixels.mutable_data_ptr<int64_t>();
+  for (const int64_t row : rows) {
+    for (const int64_t column : columns) *next++ = (row * width) + column;
+  }
+  return pixels;
+}
+
+}  // namespace
 
 void require_image(at::IntArrayRef sample, std::string_view who) {
   if (sample.size() == 3 && sample[1] > 0 && sample[2] > 0) return;
@@ -58,6 +84,18 @@ at::Tensor select_samples(const at::Tensor& samples, const at::Tensor& indices) 
   const at::Tensor rows = on_device_of(samples, indices);
   if (!is_channels_last(samples)) return samples.index_select(0, rows);
   return samples.movedim(1, -1).index_select(0, rows).movedim(-1, 1);
+}
+
+// One pass, along dimension 1, for which LibTorch has its quickest loop.
+at::Tensor select_pixels(const at::Tensor& images, at::IntArrayRef rows, at::IntArrayRef columns) {
+  const at::Tensor pixels = on_device_of(images, pixel_indices(rows, columns, images.size(-1)));
+  at::DimVector shape(images.sizes().slice(0, images.dim() - 2));
+  shape.append({std::ssize(rows), std::ssize(columns)});
+  if (is_channels_last(images)) {
+    return images.flatten(2).mT().index_select(1, pixels).mT().view(shape);
+  }
+  const at::Tensor planes = images.reshape({-1, images.size(-2) * images.size(-1)});
+  return planes.index_select(1, pixels).view(shape);
 }
 
 }  // namespace composer::detail

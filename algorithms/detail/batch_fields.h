@@ -33,16 +33,10 @@ bool is_per_pixel(const Batch& batch, FieldKey key, const at::Tensor& images);
 Batch::Value changed_field(const Batch& batch, FieldKey key,
                            const std::function<at::Tensor(const at::Tensor&)>& change);
 
-/// Does not wait for a copy to an accelerator.
-inline at::Tensor on_device_of(const at::Tensor& like, const at::Tensor& indices) {
-  return indices.to(like.device(), at::kLong, /*non_blocking=*/!like.is_cpu());
-}
-
-inline bool is_channels_last(const at::Tensor& tensor) {
-  return tensor.suggest_memory_format() == at::MemoryFormat::ChannelsLast;
-}
-
 /// Copies of the samples at `indices`, in the same memory format.
 at::Tensor select_samples(const at::Tensor& samples, const at::Tensor& indices);
+
+/// Images [..., H, W] of only those rows and columns, in the same memory format.
+at::Tensor select_pixels(const at::Tensor& images, at::IntArrayRef rows, at::IntArrayRef columns);
 
 }  // namespace composer::detail

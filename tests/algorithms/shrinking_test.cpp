@@ -76,6 +76,17 @@ TEST_CASE("resizing gives Composer's pixels") {
   }
 }
 
+TEST_CASE("resizing picks PyTorch's pixels at every snapped size") {
+  for (const int64_t side : {28, 32, 176, 224}) {
+    const at::Tensor image = counting({1, 1, side, side});
+    for (int64_t width = 2; width < side; width += 2) {
+      const double scale = static_cast<double>(width) / static_cast<double>(side);
+      CHECK(resize_images(image, scale)
+                .equal(at::upsample_nearest2d(image, {width, width}, scale, scale)));
+    }
+  }
+}
+
 TEST_CASE("progressive resizing follows Composer's schedule, and logs it") {
   const auto resizing = ProgressiveResizing::make(
       {.initial_scale = 0.3, .finetune_fraction = 0.25, .delay_fraction = 0.2});
