@@ -6,28 +6,41 @@
 #include <composer/base/store.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/core/state.h>
+#include <composer/nn/scripted_layer.h>
 
 namespace composer {
+namespace {
+
+nn::ScriptedLayer& scripted_network(const State& state) {
+  if (auto* network = dynamic_cast<nn::ScriptedLayer*>(&state.model->network())) return *network;
+  throw ConfigError(
+      "export_for_inference.save_format: only the model torchscript has a script to write; use "
+      "safetensors, load that file into the model's PyTorch twin, and export it from there");
+}
+
+}  // namespace
 
 void ExportForInferenceHparams::describe(Schema& s) {
-  s.field("save_format", save_format, "The file's format. Only safetensors can be written");
-  s.check(save_format == ExportFormat::safetensors, "save_format",
+  s.field("save_format", save_format, "The file's format. torchscript is for that model only");
+  s.check(save_format != ExportFormat::onnx, "save_format",
           "needs a graph, which cannot be traced from a C++ module; use safetensors, load that "
           "file into the model's PyTorch twin, and export it from there");
-  s.field("save_path", save_path,
-          "The file or URL, with placeholders. Unset: model.safetensors in the run's folder");
+  s.field(
+      "save_path", save_path,
+      "The file or URL, with placeholders. Unset: model.safetensors or .pt in the run's folder");
   if (save_path) {
     s.check(!save_path->empty() && !save_path->ends_with('/'), "save_path",
             "must name a file, such as model.safetensors");
-    for (const char* other : {".onnx", ".pt", ".pth"}) {
-      s.check(!save_path->ends_with(other), "save_path",
-              "names another format; end it with .safetensors");
-    }
+    const bool names_script = save_path->ends_with(".pt") || save_path->ends_with(".pth");
+    const bool scripted = save_format == ExportFormat::torchscript;
+    const bool names_other = scripted ? save_path->ends_with(".safetensors") : names_script;
+    s.check(!names_other && !save_path->ends_with(".onnx"), "save_path",
+            fmt::format("names another format; end it with {}", scripted ? ".pt" : ".safetensors"));
     s.check("save_path", [this] { fill_name(*save_path, {.time = Timestamp()}); });
   }
   s.unsupported("save_object_store", "give save_path as an s3:// or gs:// URL instead");
   for (const char* key : {"sample_input", "transforms", "input_names", "output_names"}) {
-    s.unsupported(key, "it is for a traced graph, and only weights are exported; remove the key");
+    s.unsupported(key, "it is for tracing, and nothing is traced here; remove the key");
   }
 }
 
@@ -46,6 +59,7 @@ void ExportForInference::between_steps(State& state, const Boundary& /*boundary*
 }
 
 void ExportForInference::prepare(const State& state) const {
+  if (hparams().save_format == ExportFormat::torchscript) scripted_network(state);
   const std::string target = location(state);
   if (std::error_code ignored; std::filesystem::is_directory(target, ignored)) {
     throw ConfigError("export_for_inference.save_path: {} is a folder; name a file in it", target);
@@ -64,12 +78,18 @@ void ExportForInference::write(const State& state) const {
   if (const auto old = move_aside(target); !old.empty()) {
     state.notice(fmt::format("the earlier {} is now {}", target, old.string()));
   }
-  write_safetensors(*store_for(target)->create(target), display_location(target),
-                    state.model->save_state());
+  const auto file = store_for(target)->create(target);
+  if (hparams().save_format == ExportFormat::torchscript) {
+    file->write(scripted_network(state).archive());
+    file->finish();
+  } else {
+    write_safetensors(*file, display_location(target), state.model->save_state());
+  }
 }
 
 std::string ExportForInference::location(const State& state) const {
-  if (!hparams().save_path) return run_folder_ / "model.safetensors";
+  const bool scripted = hparams().save_format == ExportFormat::torchscript;
+  if (!hparams().save_path) return run_folder_ / (scripted ? "model.pt" : "model.safetensors");
   const std::string name = fill_name(*hparams().save_path, state.name_fields());
   return is_url(name) ? name : expand_home(name).string();
 }

@@ -12,7 +12,7 @@
 
 namespace composer {
 
-/// Only safetensors can be written. The others are named so that validation can explain that.
+/// TorchScript is for a model that came as such. ONNX is named so that validation can refuse it.
 enum class ExportFormat : uint8_t { safetensors, torchscript, onnx };
 
 constexpr auto enum_names(ExportFormat /*tag*/) {
@@ -32,7 +32,7 @@ class COMPOSER_API ExportForInference
     : public Plugin<ExportForInference, Callback, ExportForInferenceHparams> {
  public:
   static constexpr PluginInfo info{"export_for_inference",
-                                   "Writes the model's weights when training ends"};
+                                   "Writes the model's weights, or its script, when training ends"};
   explicit ExportForInference(const ExportForInferenceHparams& settings = {},
                               const Context& context = {});
 

@@ -8,6 +8,7 @@
 #include <composer/models/resnet.h>
 #include <composer/models/resnet_cifar.h>
 #include <composer/models/sequential.h>
+#include <composer/models/torchscript.h>
 #include <composer/models/vit.h>
 
 namespace composer {
@@ -20,6 +21,7 @@ void register_models(Registry& registry) {
   registry.add<ResNet>();
   registry.add<ResNetCifar>();
   registry.add<Sequential>();
+  registry.add<TorchScript>();
   registry.add<ViTSmallPatch16>();
 
   registry.add<layers::AdaptiveAvgPool2d>();

@@ -136,8 +136,11 @@ TEST_CASE("with every plugin, three restarts in new processes equal one straight
 }
 
 TEST_CASE("with every model, three restarts in new processes equal one straight run") {
+  const std::string script =
+      "path: " + std::filesystem::absolute("tests/models/scripts/dropout.pt").string();
   const std::map<std::string_view, std::string_view> keys{
       {"deeplabv3", "backbone_arch: resnet18, dice_weight: 1"},
+      {"torchscript", script},
       {"resnet", "model_name: resnet18"},
       {"resnet_cifar", "model_name: resnet_20"},
       {"vit_small_patch16", "depth: 1, dropout: 0.1"},
