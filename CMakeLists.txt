@@ -23,6 +23,8 @@ find_package(LibArchive REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(Arrow QUIET)
+find_package(Parquet QUIET)
+find_package(Iconv QUIET)
 
 include(cmake/targets.cmake)
 include(cmake/embed.cmake)
@@ -35,7 +37,7 @@ composer_library(download
   FOLDERS stores/download
   PRIVATE composer::config CURL::libcurl)
 
-# Components, which nothing links: a run loads one when it meets a URL.
+# Components, which nothing links: a run loads one when it meets a URL or a table.
 composer_library(http_store
   FOLDERS stores/http
   PRIVATE composer::config composer::download)
@@ -47,6 +49,14 @@ if(Arrow_FOUND)
   list(APPEND components composer_object_store)
 else()
   message(STATUS "Apache Arrow was not found, so this build has no s3:// or gs://")
+endif()
+if(Parquet_FOUND AND Iconv_FOUND)
+  composer_library(table_reader
+    FOLDERS stores/table
+    PRIVATE composer::config Arrow::arrow_shared Parquet::parquet_shared Iconv::Iconv)
+  list(APPEND components composer_table_reader)
+else()
+  message(STATUS "Apache Arrow's Parquet or iconv was not found, so this build reads no tables")
 endif()
 
 composer_library(engine TORCH

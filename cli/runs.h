@@ -3,6 +3,7 @@
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/shared_classes.h>
+#include <composer/run/detail/tables.h>
 
 namespace composer::cli {
 
@@ -22,7 +23,7 @@ inline TrainerOptions assemble_trained(RunHparams run) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
   detail::share_classes(run);
-  run.train_dataset = {};
+  detail::drop_training_data(run);
   run.drop_savers();
   std::erase_if(run.loggers, writes_metrics_file);
   if (auto& name = run.trainer.run_name) {

@@ -56,12 +56,14 @@
 #include <composer/data/dataset_extras.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/datasets/ade20k.h>
+#include <composer/datasets/arrays.h>
 #include <composer/datasets/cifar.h>
 #include <composer/datasets/holdout.h>
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/synthetic.h>
+#include <composer/datasets/table.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
 #include <composer/kernels/span.h>
@@ -78,6 +80,7 @@
 #include <composer/models/resnet.h>
 #include <composer/models/resnet_cifar.h>
 #include <composer/models/sequential.h>
+#include <composer/models/torchscript.h>
 #include <composer/models/vit.h>
 #include <composer/nn/layers.h>
 #include <composer/nn/residual.h>

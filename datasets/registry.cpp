@@ -1,17 +1,20 @@
 #include <composer/datasets/registry.h>
 
 #include <composer/datasets/ade20k.h>
+#include <composer/datasets/arrays.h>
 #include <composer/datasets/cifar.h>
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/synthetic.h>
+#include <composer/datasets/table.h>
 #include <composer/hparams/registry.h>
 
 namespace composer {
 
 void register_datasets(Registry& registry) {
   registry.add<Ade20k>();
+  registry.add<Arrays>();
   registry.add<Cifar10>();
   registry.add<Cifar100>();
   registry.add<FashionMnist>();
@@ -19,6 +22,7 @@ void register_datasets(Registry& registry) {
   registry.add<ImageNet>();
   registry.add<Mnist>();
   registry.add<Synthetic>();
+  registry.add<Table>();
 
   for (const auto* name : {"brats", "coco"}) {
     registry.add_unsupported(Dataset::kind, name,

@@ -11,6 +11,7 @@
 #include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
 #include <composer/run/detail/shared_classes.h>
+#include <composer/run/detail/tables.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/starting_point.h>
 
@@ -91,6 +92,7 @@ TrainerOptions assemble(RunHparams hparams) {
   }
   RunHparams run = written;
   expand_shorthands(run);
+  detail::follow_training_table(run);
 
   // The parts that fail fast come first.
   TrainerOptions options{.optimizer = run.optimizers,

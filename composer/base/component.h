@@ -13,6 +13,7 @@
 
 #include <composer/base/export.h>
 #include <composer/base/store.h>
+#include <composer/base/table_file.h>
 #include <composer/base/version.h>
 
 namespace composer {
@@ -21,6 +22,7 @@ namespace composer {
 struct Extensions {
   /// By the scheme of the URLs that they serve.
   std::map<std::string, std::shared_ptr<Store>> stores;
+  TableReader table_reader = nullptr;
 };
 
 /// What the entry point gives. `version` stays first in every release, and is checked first.

@@ -27,6 +27,7 @@ composer_fuzzer(image
 composer_fuzzer(manifest TORCH
   SOURCES composer/checkpoint/*manifest*.cpp
   PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json)
+composer_fuzzer(npy TORCH SOURCES datasets/detail/npy.cpp)
 composer_fuzzer(safetensors TORCH
   SOURCES composer/checkpoint/*safetensors.cpp
   PRIVATE nlohmann_json::nlohmann_json)

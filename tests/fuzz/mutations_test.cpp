@@ -46,6 +46,7 @@ TEST_CASE("mutated input: image") { check_mutations(image_target); }
 TEST_CASE("mutated input: manifest") { check_mutations(manifest_target); }
 TEST_CASE("mutated input: metrics") { check_mutations(metrics_target); }
 TEST_CASE("mutated input: name pattern") { check_mutations(name_pattern_target); }
+TEST_CASE("mutated input: npy") { check_mutations(npy_target); }
 TEST_CASE("mutated input: pickle") { check_mutations(pickle_target); }
 TEST_CASE("mutated input: safetensors") { check_mutations(safetensors_target); }
 TEST_CASE("mutated input: time") { check_mutations(time_target); }

@@ -28,6 +28,7 @@ extern const Target image_target;
 extern const Target manifest_target;
 extern const Target metrics_target;
 extern const Target name_pattern_target;
+extern const Target npy_target;
 extern const Target pickle_target;
 extern const Target safetensors_target;
 extern const Target time_target;

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/export.h>
+
 namespace composer::detail {
 
 /// With control characters escaped, and cut short after about `longest` bytes.
@@ -16,7 +18,7 @@ std::string one_line(std::string_view text, size_t longest);
 std::string wrap(std::string_view text, std::string_view indent, size_t width);
 
 /// `'text'`, on one line and cut short if it is long.
-std::string quote(std::string_view text);
+COMPOSER_API std::string quote(std::string_view text);
 
 /// `a, b or c`. A long list ends with how many more there are.
 std::string either(std::span<const std::string> names);
@@ -25,6 +27,6 @@ std::string either(std::span<const std::string> names);
 std::optional<std::string> nearest(std::string_view word, std::span<const std::string> names);
 
 /// `did you mean 'a'?`, or else `use a, b or c`.
-std::string suggest(std::string_view word, std::span<const std::string> names);
+COMPOSER_API std::string suggest(std::string_view word, std::span<const std::string> names);
 
 }  // namespace composer::detail

@@ -1,0 +1,178 @@
+#include <composer/datasets/arrays.h>
+
+#include <algorithm>
+#include <vector>
+
+#include <ATen/ATen.h>
+#include <fmt/ranges.h>
+
+#include <composer/base/files.h>
+#include <composer/base/store.h>
+#include <composer/checkpoint/safetensors.h>
+#include <composer/datasets/detail/loaded_samples.h>
+#include <composer/datasets/detail/npy.h>
+#include <composer/hparams/detail/wording.h>
+
+namespace composer {
+namespace {
+
+using Names = std::vector<std::string>;
+
+struct Array {
+  /// For messages.
+  std::string name;
+  at::Tensor values;
+
+  /// Throws with the first element that is not `valid`.
+  void check_each(const at::Tensor& valid, std::string_view complaint) const {
+    if (valid.all().item<bool>()) return;
+    const auto first = valid.flatten().to(at::kByte).argmin().item<int64_t>();
+    throw DataError("{}: sample {} (from 0) holds {}, {}", name,
+                    first / (values.numel() / values.size(0)),
+                    values.flatten()[first].to(at::kDouble).item<double>(), complaint);
+  }
+
+  /// A scalar for each sample becomes a vector of one.
+  at::Tensor floats() const {
+    const at::Tensor result = values.to(at::kFloat);
+    check_each(result.isfinite(), "which is not finite in fp32; replace it, or drop the sample");
+    return result.dim() == 1 ? result.unsqueeze(1) : result;
+  }
+};
+
+/// The file's arrays, of which at least those that are `wanted` are read. No names mean all.
+NamedTensors read_arrays(const std::string& path, const Names& wanted) {
+  const auto file = open_file(path);
+  const std::string start = file->read_text(0, std::min<int64_t>(file->size(), 9));
+  if (start.starts_with(detail::npy_magic)) {
+    int64_t offset = 0;
+    return {{"", detail::read_npy(file->name(), file->size(), [&](std::span<char> target) {
+               file->read(offset, target);
+               offset += std::ssize(target);
+             })}};
+  }
+  if (start.ends_with('{')) return read_safetensors(*file);
+  if (start.starts_with("PK")) {
+    if (is_url(path)) throw DataError("{} is a .npz file; download it first", file->name());
+    return detail::read_npz(path, [&](const std::string& name) {
+      return wanted.empty() || std::ranges::count(wanted, name) > 0;
+    });
+  }
+  throw DataError("{} is no .npy, .npz or safetensors file; for CSV or Parquet, use table",
+                  file->name());
+}
+
+Names names_of(const NamedTensors& arrays) {
+  Names names;
+  for (const auto& [name, array] : arrays) names.push_back(name);
+  return names;
+}
+
+Array only_array(const std::string& path) {
+  const NamedTensors arrays = read_arrays(expand_home(path), {});
+  if (arrays.size() != 1) {
+    throw DataError("{} holds the arrays {}; give it as path, and names as inputs and targets",
+                    display_location(path), names_of(arrays));
+  }
+  return {display_location(path), arrays.begin()->second};
+}
+
+std::vector<Array> named_arrays(const std::string& path, const Names& names) {
+  const NamedTensors arrays = read_arrays(expand_home(path), names);
+  const std::string file = display_location(path);
+  if (arrays.contains("")) {
+    throw DataError("{} holds one array, with no name; give it as inputs, and remove path", file);
+  }
+  std::vector<Array> found;
+  for (const std::string& name : names) {
+    if (!arrays.contains(name)) {
+      throw DataError("{} has no array '{}'; {}", file, name,
+                      detail::suggest(name, names_of(arrays)));
+    }
+    found.push_back({fmt::format("'{}' in {}", name, file), arrays.at(name)});
+  }
+  return found;
+}
+
+/// The inputs, and then any targets.
+std::vector<Array> open(const ArraysHparams& hparams) {
+  Names names{hparams.inputs};
+  if (hparams.targets) names.push_back(*hparams.targets);
+  std::vector<Array> arrays;
+  if (hparams.path) {
+    arrays = named_arrays(*hparams.path, names);
+  } else {
+    std::ranges::transform(names, std::back_inserter(arrays), only_array);
+  }
+  for (const auto& [name, values] : arrays) {
+    if (values.dim() == 0 || values.numel() == 0 || values.is_complex()) {
+      throw DataError("{} is {} of shape {}; it needs real numbers, with a row for each sample",
+                      name, c10::toString(values.scalar_type()), values.sizes());
+    }
+    if (const Array& inputs = arrays.front(); values.size(0) != inputs.values.size(0)) {
+      throw DataError("{} has shape {}, and {} has {}; each needs one row for each sample",
+                      inputs.name, inputs.values.sizes(), name, values.sizes());
+    }
+  }
+  return arrays;
+}
+
+at::Tensor class_labels(const Array& targets, at::IntArrayRef input_shape) {
+  const at::IntArrayRef shape = targets.values.sizes();
+  const bool per_sample = targets.values.numel() == shape[0];
+  const bool per_pixel =
+      shape.size() > 2 && input_shape.size() > 2 && shape.slice(1) == input_shape.slice(2);
+  if (!per_sample && !per_pixel) {
+    throw DataError(
+        "{} has shape {}, but classes need one label a sample or a pixel; save argmax(1) of "
+        "one-hot "
+        "labels, or set task: regression",
+        targets.name, shape);
+  }
+  const at::Tensor values = targets.values.to(at::kDouble);
+  // A pixel is left out by a negative label. In a sample's, -1 is more likely to be a class.
+  const double least = per_sample ? 0 : -max_label_classes;
+  targets.check_each(
+      values.eq(values.floor()) & values.ge(least) & values.lt(max_label_classes),
+      fmt::format("but a class is a whole number from 0, below {}; number the classes so, or set "
+                  "task: regression",
+                  max_label_classes));
+  return (per_sample ? values.flatten() : values).to(at::kLong);
+}
+
+}  // namespace
+
+void ArraysHparams::describe(Schema& s) {
+  s.field("path", path, "A .npz or safetensors file that holds both arrays");
+  s.field("inputs", inputs, "The file of the inputs; with path, their name in it").required();
+  s.field("targets", targets, "The same for the targets, which only prediction can do without");
+  s.field("task", task, "By default, classification for integer targets, and else regression");
+  s.mixin(holdout);
+  s.mixin(sampling);
+  s.mixin(synthetic);
+  s.check(targets || !task, "task", "needs targets");
+}
+
+std::shared_ptr<Dataset> Arrays::build(const Hparams& hparams, const DatasetContext& context) {
+  if (!hparams.targets && context.split == "train") {
+    throw ConfigError("arrays: training on {} needs targets", display_location(hparams.inputs));
+  }
+  const std::vector<Array> arrays = open(hparams);
+  detail::LoadedSamples samples{.inputs = arrays.front().floats()};
+  if (hparams.targets) {
+    const Array& targets = arrays.back();
+    const bool regression =
+        hparams.task ? hparams.task == Task::regression : targets.values.is_floating_point();
+    if (regression) {
+      samples.targets = targets.floats();
+      samples.num_targets = samples.targets[0].numel();
+    } else {
+      samples.targets = class_labels(targets, samples.inputs.sizes());
+      samples.num_classes = samples.targets.max().item<int64_t>() + 1;
+    }
+  }
+  samples.select(hparams.holdout);
+  return detail::serve(samples, hparams.synthetic, hparams.sampling, context);
+}
+
+}  // namespace composer

@@ -1,0 +1,28 @@
+// What a table's target column means. Every failure is a DataError with the place and the fix.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <composer/datasets/detail/table_columns.h>
+#include <composer/datasets/task.h>
+
+namespace composer::detail {
+
+/// Text, and a short run of whole numbers from 0 or 1, are classes. Fractions are for regression.
+/// Anything else could be either, and is refused.
+Task find_task(const TableColumns& table, const std::string& target);
+
+/// "0", "1", ... up to the greatest label if all are whole numbers from 0. Otherwise the labels
+/// that occur, sorted by their bytes.
+std::vector<std::string> find_classes(const TableColumns& table, const std::string& target);
+
+/// Whether each class is named by its position.
+bool are_indices(const std::vector<std::string>& classes);
+
+/// Each row's position in `classes`. A label matches by its text, or else by its number.
+std::vector<int64_t> labels_of(const TableColumns& table, const std::string& target,
+                               const std::vector<std::string>& classes);
+
+}  // namespace composer::detail

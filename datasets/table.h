@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/base/table_file.h>
+#include <composer/data/tensor_dataset.h>
+#include <composer/datasets/holdout.h>
+#include <composer/datasets/synthetic_mixin.h>
+#include <composer/datasets/task.h>
+#include <composer/hparams/plugin.h>
+
+namespace composer {
+
+/// Of a table's file, after any gzip is inflated.
+inline constexpr int64_t max_table_bytes = 2'000'000'000;
+
+struct COMPOSER_API TableHparams {
+  std::filesystem::path path;
+  std::vector<std::string> target;
+  std::vector<std::string> features;
+  std::optional<Task> task;
+  std::vector<std::string> classes;
+  std::optional<bool> standardize;
+  std::optional<std::string> delimiter;
+  std::optional<DecimalMark> decimal;
+  Holdout holdout;
+  Sampling sampling = TensorDataset::every_sample;
+  SyntheticHparams synthetic;
+  /// For an evaluation table: the one whose features, task, classes and statistics it takes. It has
+  /// no key, since a run sets it to its `train_dataset`.
+  std::shared_ptr<const TableHparams> training;
+
+  void describe(Schema& s);
+};
+
+/// Inputs are [features]. Targets are class labels, or [targets] for regression.
+struct COMPOSER_API Table : Factory<Table, Dataset, TableHparams> {
+  static constexpr PluginInfo info{"table", "Named columns of a CSV, TSV or Parquet file"};
+
+  static std::shared_ptr<Dataset> build(const Hparams& hparams, const DatasetContext& context);
+};
+
+}  // namespace composer
