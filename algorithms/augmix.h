@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include <composer/algorithms/detail/installed_transform.h>
 #include <composer/algorithms/image_ops.h>
 #include <composer/core/algorithm.h>
+#include <composer/data/transforms_samples.h>
 
 namespace composer {
 
@@ -41,18 +41,17 @@ COMPOSER_API AugMixDraw draw_augmix(const AugMixHparams& hparams, RandomStream& 
 /// AugMix (Hendrycks et al., 2020) of an image: uint8 [1 or 3, H, W], on the CPU.
 COMPOSER_API at::Tensor augmix(const at::Tensor& image, const AugMixDraw& draw);
 
-class COMPOSER_API AugMix : public Plugin<AugMix, Algorithm, AugMixHparams> {
+class COMPOSER_API AugMix : public Plugin<AugMix, Algorithm, AugMixHparams>,
+                            public TransformsSamples {
  public:
   static constexpr PluginInfo info{"augmix", "Blends each image with augmented copies of itself"};
   using Plugin::Plugin;
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  SampleTransform sample_transform(const DataShape& data) const override;
   /// Its check for masks comes before any algorithm resizes the images.
   int priority() const override { return 50; }
-
- private:
-  detail::InstalledTransform transform_;
 };
 
 }  // namespace composer

@@ -51,21 +51,19 @@ void ColOut::apply(Event event, State& state) {
     return;
   }
   detail::require_image_data(state, hparams().input_key, name());
-  if (!hparams().batch) install(state);
 }
 
-void ColOut::install(const State& state) {
-  if (hparams().resize_target != ResizeTarget::never &&
-      state.train_data->shape().labels_per_pixel) {
+SampleTransform ColOut::sample_transform(const DataShape& data) const {
+  if (hparams().batch) return {};
+  if (hparams().resize_target != ResizeTarget::never && data.labels_per_pixel) {
     throw ConfigError(
         "colout.batch: this data's masks cannot follow images that are cut one by one; set it to "
         "true");
   }
-  const auto cut = [h = hparams()](const at::Tensor& image, RandomStream& random) {
+  return [h = hparams()](const at::Tensor& image, RandomStream& random) {
     detail::require_image(image.sizes(), info.name);
     return colout(image, draw_colout(image, h, random));
   };
-  transform_.install(state, cut, name());
 }
 
 void ColOut::cut_batch(State& state) const {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include <composer/algorithms/detail/installed_transform.h>
 #include <composer/base/enum_names.h>
 #include <composer/base/random.h>
 #include <composer/core/algorithm.h>
+#include <composer/data/transforms_samples.h>
 
 namespace composer {
 
@@ -49,21 +49,20 @@ COMPOSER_API ColOutDraw draw_colout(const at::Tensor& images, const ColOutHparam
 /// Images or masks [..., H, W] with only those rows and columns.
 COMPOSER_API at::Tensor colout(const at::Tensor& images, const ColOutDraw& draw);
 
-class COMPOSER_API ColOut : public Plugin<ColOut, Algorithm, ColOutHparams> {
+class COMPOSER_API ColOut : public Plugin<ColOut, Algorithm, ColOutHparams>,
+                            public TransformsSamples {
  public:
   static constexpr PluginInfo info{"colout", "Drops random rows and columns of the images"};
   using Plugin::Plugin;
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  SampleTransform sample_transform(const DataShape& data) const override;
   /// After progressive_resizing and before cutout.
   int priority() const override { return 20; }
 
  private:
-  void install(const State& state);
   void cut_batch(State& state) const;
-
-  detail::InstalledTransform transform_;
 };
 
 }  // namespace composer

@@ -11,19 +11,18 @@ at::Tensor randaugment(const at::Tensor& image, const RandAugmentHparams& hparam
 }
 
 bool RandAugment::match(Event event, const State& /*state*/) const {
-  return event == Event::fit_start || event == Event::after_dataloader;
+  return event == Event::after_dataloader;
 }
 
-void RandAugment::apply(Event event, State& state) {
-  if (event == Event::after_dataloader) {
-    detail::refuse_masks(state.batch, name());
-    return;
-  }
+void RandAugment::apply(Event /*event*/, State& state) {
+  detail::refuse_masks(state.batch, name());
+}
+
+SampleTransform RandAugment::sample_transform(const DataShape& data) const {
   const auto augment = [h = hparams()](const at::Tensor& image, RandomStream& random) {
     return randaugment(image, h, random);
   };
-  const DataShape shape = state.train_data->shape();
-  transform_.install(state, detail::through_bytes(shape, augment, name()), name());
+  return detail::through_bytes(data, augment, name());
 }
 
 }  // namespace composer

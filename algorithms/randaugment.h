@@ -1,8 +1,8 @@
 #pragma once
 
-#include <composer/algorithms/detail/installed_transform.h>
 #include <composer/algorithms/image_ops.h>
 #include <composer/core/algorithm.h>
+#include <composer/data/transforms_samples.h>
 
 namespace composer {
 
@@ -23,18 +23,17 @@ struct RandAugmentHparams {
 COMPOSER_API at::Tensor randaugment(const at::Tensor& image, const RandAugmentHparams& hparams,
                                     RandomStream& random);
 
-class COMPOSER_API RandAugment : public Plugin<RandAugment, Algorithm, RandAugmentHparams> {
+class COMPOSER_API RandAugment : public Plugin<RandAugment, Algorithm, RandAugmentHparams>,
+                                 public TransformsSamples {
  public:
   static constexpr PluginInfo info{"randaugment", "Puts each image through random operations"};
   using Plugin::Plugin;
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  SampleTransform sample_transform(const DataShape& data) const override;
   /// Its check for masks comes before any algorithm resizes the images.
   int priority() const override { return 50; }
-
- private:
-  detail::InstalledTransform transform_;
 };
 
 }  // namespace composer

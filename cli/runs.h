@@ -1,9 +1,10 @@
 #pragma once
 
 #include <composer/callbacks/loggers/jsonl.h>
+#include <composer/models/resnet.h>
+#include <composer/models/torchscript.h>
 #include <composer/run/assemble.h>
-#include <composer/run/detail/shared_classes.h>
-#include <composer/run/detail/tables.h>
+#include <composer/run/detail/evaluation_data.h>
 
 namespace composer::cli {
 
@@ -13,25 +14,32 @@ inline bool writes_metrics_file(const Choice<Logger>& logger) {
   return jsonl != nullptr && !jsonl->filename;
 }
 
+inline bool has_own_weights(const Choice<Model>& model) {
+  const auto* resnet = model.find<ResNetHparams>();
+  if (resnet == nullptr) return model.find<TorchScriptHparams>() != nullptr;
+  return (resnet->weights || resnet->pretrained) && !resnet->new_head;
+}
+
 /// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
 inline TrainerOptions assemble_trained(RunHparams run) {
-  if (!run.trainer.load.load_path) {
+  auto& path = run.trainer.load.load_path;
+  if (!path && !has_own_weights(run.model)) {
     throw ConfigError(
         "there are no trained weights to use; name their checkpoint or file with --load_path");
   }
+  if (!path)
+    fmt::print(stderr, "notice: there is no load_path, so these are the model's initial weights\n");
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
-  detail::share_classes(run);
   detail::drop_training_data(run);
   run.drop_savers();
   std::erase_if(run.loggers, writes_metrics_file);
   if (auto& name = run.trainer.run_name) {
     // What plugins write must not mix with the record of training.
-    std::string& path = *run.trainer.load.load_path;
     constexpr std::string_view placeholder = "{run_name}";
-    if (const size_t at = path.find(placeholder); at != std::string::npos) {
-      path.replace(at, placeholder.size(), *name);
+    if (path && path->find(placeholder) != std::string::npos) {
+      path->replace(path->find(placeholder), placeholder.size(), *name);
     }
     *name += "/eval";
   }

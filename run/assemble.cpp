@@ -10,8 +10,7 @@
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
-#include <composer/run/detail/shared_classes.h>
-#include <composer/run/detail/tables.h>
+#include <composer/run/detail/evaluation_data.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/starting_point.h>
 
@@ -31,7 +30,6 @@ void expand_shorthands(RunHparams& run) {
   if (!run.optimizers) run.optimizers = DecoupledSGDW::with({.lr = 0.1});
   if (run.val_dataset)
     run.evaluators.push_back({.eval_dataset = std::exchange(run.val_dataset, {})});
-  detail::share_classes(run);
   if (run.grad_clip_norm > 0) {
     run.algorithms.push_back(GradientClipping::with({ClippingType::norm, run.grad_clip_norm}));
   }
@@ -92,7 +90,7 @@ TrainerOptions assemble(RunHparams hparams) {
   }
   RunHparams run = written;
   expand_shorthands(run);
-  detail::follow_training_table(run);
+  detail::follow_training_data(run);
 
   // The parts that fail fast come first.
   TrainerOptions options{.optimizer = run.optimizers,

@@ -14,6 +14,7 @@
 #include <composer/trainer/detail/resume.h>
 #include <composer/trainer/detail/saved_state.h>
 #include <composer/trainer/detail/torch_errors.h>
+#include <composer/trainer/detail/transformed_data.h>
 
 namespace composer {
 namespace {
@@ -94,7 +95,7 @@ struct Trainer::Parts {
     state.train_data = options.train_data;
     state.loggers = options.loggers;
     if (options.train_data) {
-      loader.emplace(options.train_data,
+      loader.emplace(detail::transformed(options.train_data, options.algorithms),
                      LoaderOptions{.batch_size = *hparams.train_batch_size,
                                    .subset_num_batches = hparams.train_subset_num_batches,
                                    .key = RandomKey(state.seed).with("train data"),

@@ -95,7 +95,7 @@ TEST_CASE("without a known normalisation, an image's own range stands for the by
   CHECK(first_input(algorithm, at::ones({8, 3, 4, 4})).eq(1).all().item<bool>());
 }
 
-TEST_CASE("a transform is installed once, and ends with its algorithm") {
+TEST_CASE("a transform applies once, and only to the training batches of its own run") {
   const at::Tensor images = pictures().to(at::kFloat);
   TrainerOptions options = image_run({RandAugment::make()}, images, labels(), 3_ba);
   const std::vector<Batch> straight = batches_seen(options);
@@ -114,7 +114,11 @@ TEST_CASE("a transform is installed once, and ends with its algorithm") {
   CHECK(last.equal(straight[2][0]));
 
   options.algorithms = {AugMix::make()};
-  CHECK_FAILS(ConfigError, "a dataset of its own", batches_seen(options));
+  options.val_data = options.train_data;
+  options.callbacks = {on(Event::eval_batch_start, [&](State& state) { last = state.batch[0]; })};
+  Trainer(options).fit();
+  CHECK(last.equal(images));
+  CHECK_FALSE(batches_seen(options).front()[0].equal(images));
   options.algorithms.clear();
   CHECK(batches_seen(options).front()[0].equal(images));
 }

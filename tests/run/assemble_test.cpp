@@ -124,6 +124,29 @@ TEST_CASE("Composer's own files train" * doctest::skip(!fs::exists(composer_yaml
   }
 }
 
+TEST_CASE("Composer's recipes and vision files validate unchanged, and train when scaled down" *
+          doctest::skip(!fs::exists(composer_yamls))) {
+  const std::vector<std::string> small_images{"--train_dataset.imagenet.crop_size=32",
+                                              "--val_dataset.imagenet.crop_size=32",
+                                              "--val_dataset.imagenet.resize_size=32"};
+  const std::vector<std::string> small_scenes{"--train_dataset.ade20k.final_size=32",
+                                              "--val_dataset.ade20k.final_size=32",
+                                              "--backbone_weights=none"};
+  for (const std::string name : {"../recipes/resnet50_mild", "../recipes/resnet50_medium",
+                                 "../recipes/resnet50_spicy", "vit_small_patch16", "efficientnetb0",
+                                 "deeplabv3_ade20k_optimized", "deeplabv3_ade20k_unoptimized"}) {
+    CAPTURE(name);
+    Sources sources{.file = composer_yamls / (name + ".yaml")};
+    CHECK_NOTHROW(load<RunHparams>(builtin_registry(), sources));
+    sources.arguments = name.starts_with("deeplab") ? small_scenes : small_images;
+    if (name.starts_with("vit")) sources.arguments.emplace_back("--image_size=32");
+    sources.arguments.insert(
+        sources.arguments.end(),
+        {"--device=cpu", "--precision=fp32", "--grad_accum=1", "--scale_schedule_ratio=1"});
+    check_trains(load<RunHparams>(builtin_registry(), sources).hparams);
+  }
+}
+
 TEST_CASE("every YAML file of the project validates, and every model has one that trains") {
   const Registry registry = builtin_registry();
   for (const fs::path& file : fs::recursive_directory_iterator("yamls")) {

@@ -1,5 +1,5 @@
 // Every registered plugin goes through these without being asked. One that has required keys
-// needs a line in `required_keys`.
+// needs a line in plugin_settings.h.
 #include <functional>
 #include <map>
 #include <string>
@@ -11,7 +11,7 @@
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
-#include <tests/support/loopback_port.h>
+#include <tests/run/plugin_settings.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -21,42 +21,17 @@ using namespace composer::test;
 
 namespace {
 
-std::string required_keys(std::string_view name) {
-  static const LoopbackPort no_server;
-  static const std::map<std::string_view, std::string> keys{
-      {"gradient_clipping", "clipping_type: norm, clipping_threshold: 0.5"},
-      {"stochastic_depth", "target_layer_name: ResidualBlock"},
-      {"early_stopper", "monitor: Accuracy, dataloader_label: eval"},
-      {"threshold_stopper", "monitor: Accuracy, dataloader_label: eval, threshold: 0.99"},
-      {"mlflow",
-       fmt::format("tracking_uri: 'http://127.0.0.1:{}', close_timeout: 0", no_server.number)},
-      {"sgd", "lr: 0.1, momentum: 0.9"},
-      {"decoupled_sgdw", "lr: 0.1, momentum: 0.9"},
-      {"step", "step_size: 2ba"},
-      {"multistep", "milestones: [1ep]"},
-      {"multistep_with_warmup", "milestones: [1ep], t_warmup: 2ba"},
-      {"exponential", "gamma: 0.5"},
-      {"cosine_warmrestart", "t_0: 3ba"},
-      {"polynomial", "power: 2"}};
-  if (const auto found = keys.find(name); found != keys.end()) return found->second;
-  return name.ends_with("_with_warmup") ? "t_warmup: 2ba" : "";
-}
-
-void for_each_plugin(const std::function<void(const RunHparams&)>& check) {
+void for_each_plugin(const std::function<void(const RunHparams&)>& check,
+                     bool batch_norm_and_dropout = true) {
   const TemporaryFolder folder;
   const Registry registry = builtin_registry();
   for (const char* kind : {"algorithm", "callback", "logger", "optimizer", "scheduler"}) {
     REQUIRE(!registry.plugins(kind).empty());
     for (const PluginInfo& plugin : registry.plugins(kind)) {
       CAPTURE(plugin.name);
-      const std::string yaml = fmt::format(
-          "model: {{mlp: {{hidden_sizes: [8]}}}}\n"
-          "train_dataset: {{synthetic: {{total_dataset_size: 22, data_shape: [5], num_classes: 3,\n"
-          "                              drop_last: false}}}}\n"
-          "val_dataset: {{synthetic: {{total_dataset_size: 6, data_shape: [5], num_classes: 3}}}}\n"
-          "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\noutput_dir: {}\n"
-          "{}s: {{{}: {{{}}}}}\n",
-          folder.path().string(), kind, plugin.name, required_keys(plugin.name));
+      const std::string yaml =
+          fmt::format("{}output_dir: {}\n{}s: {}\n", small_run_yaml(batch_norm_and_dropout),
+                      folder.path().string(), kind, plugin_yaml(plugin.name));
       check(load<RunHparams>(registry, {.text = yaml}).hparams);
     }
   }
@@ -123,12 +98,14 @@ TEST_CASE("every plugin resumes bit for bit") {
 }
 
 TEST_CASE("every plugin gives the same update in microbatches") {
-  for_each_plugin([](const RunHparams& run) {
-    RunHparams split = run;
-    split.trainer.device_train_microbatch_size = CountOrAuto{4};
-    CHECK(trained_weights(assemble_apart(split))
-              .allclose(trained_weights(assemble_apart(run)), 1e-5, 1e-5));
-  });
+  for_each_plugin(
+      [](const RunHparams& run) {
+        RunHparams split = run;
+        split.trainer.device_train_microbatch_size = CountOrAuto{4};
+        CHECK(trained_weights(assemble_apart(split))
+                  .allclose(trained_weights(assemble_apart(run)), 1e-5, 1e-5));
+      },
+      /*batch_norm_and_dropout=*/false);
 }
 
 TEST_CASE("with every plugin, three restarts in new processes equal one straight run") {
