@@ -23,6 +23,7 @@ struct CutMixHparams {
     s.field("uniform_sampling", uniform_sampling, "Cover the edges as often as the middle");
     s.field("input_key", input_key, "The name or position of the batch's images");
     s.field("target_key", target_key, "The name or position of the batch's targets");
+    s.check(input_key != target_key, "target_key", "is the same as input_key; name another field");
   }
 };
 

@@ -73,6 +73,19 @@ bool EMA::match(Event event, const State& /*state*/) const {
 void EMA::apply(Event event, State& state) {
   if (!others_.empty()) put_in_model(needs_average(event), *state.model);
   if (event == detail::end_of(interval_of(hparams()))) update(state);
+  // A checkpoint that was loaded without its time brings another run's average.
+  if (event == Event::fit_start && state.timestamp.batch == 0) others_ = {};
+  if (event != Event::fit_end) return;
+  const Time interval = interval_of(hparams());
+  const double updates = std::floor(state.timestamp.in(interval.unit) / interval.value);
+  if (others_.empty()) {
+    detail::note_no_effect(state, name(), "the run ended before ema_start");
+  } else if (const double share = std::pow(smoothing_of(hparams()), updates); share > 0.1) {
+    state.notice(
+        fmt::format("ema: over {:.0f}% of the average is still its first copy of the weights; "
+                    "shorten half_life",
+                    std::floor(100 * share)));
+  }
 }
 
 void EMA::update(const State& state) {

@@ -8,6 +8,7 @@
 #include <torch/nn.h>
 
 #include <composer/algorithms/detail/surgery.h>
+#include <composer/base/divide_up.h>
 #include <composer/core/state.h>
 #include <composer/nn/layers.h>
 
@@ -30,8 +31,6 @@ double* momentum_of(torch::nn::Module& norm) {
   auto* const options = torch_options(norm);
   return options != nullptr && options->momentum() ? &*options->momentum() : nullptr;
 }
-
-int64_t divide_up(int64_t count, int64_t parts) { return ((count - 1) / parts) + 1; }
 
 /// As Tensor::chunk cuts, except that one last value per channel, which has no variance, stays with
 /// the part before it.

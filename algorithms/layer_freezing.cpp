@@ -8,10 +8,11 @@ namespace composer {
 
 FrozenLayers freeze_layers(torch::nn::Module& network, double share) {
   std::vector<std::vector<at::Tensor>> layers;
+  std::vector<at::Tensor> pending;
   network.apply([&](torch::nn::Module& module) {
-    if (module.children().empty() && !module.parameters().empty()) {
-      layers.push_back(module.parameters());
-    }
+    const auto own = module.parameters(/*recurse=*/false);
+    pending.insert(pending.end(), own.begin(), own.end());
+    if (module.children().empty() && !own.empty()) layers.push_back(std::exchange(pending, {}));
   });
   if (layers.empty()) return {};
 
@@ -26,14 +27,25 @@ FrozenLayers freeze_layers(torch::nn::Module& network, double share) {
 }
 
 bool LayerFreezing::match(Event event, const State& /*state*/) const {
-  return event == Event::fit_start || event == Event::epoch_end || event == Event::fit_end;
+  return event == Event::fit_start || event == Event::epoch_end || event == Event::fit_end ||
+         (event == Event::batch_start && !has_spared_work_ && frozen_.layers > 0);
 }
 
 void LayerFreezing::apply(Event event, State& state) {
+  if (event == Event::batch_start) {
+    has_spared_work_ = true;
+    return;
+  }
   for (const at::Tensor& parameter : std::exchange(frozen_.parameters, {})) {
     parameter.requires_grad_(true);
   }
-  if (event == Event::fit_end) return;
+  if (event == Event::fit_end) {
+    if (!has_spared_work_)
+      detail::note_no_effect(
+          state, name(),
+          "no epoch began with a layer frozen; lower freeze_start, or train for more epochs");
+    return;
+  }
 
   const auto [start, level] = hparams();
   const double elapsed = state.timeline.elapsed_fraction(state.timestamp.at_epoch_start());

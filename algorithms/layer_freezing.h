@@ -18,7 +18,8 @@ struct FrozenLayers {
 };
 
 /// Turns `requires_grad` off in the first `share` of the modules that have parameters and no
-/// children. The last of them is never frozen, and does not count.
+/// children. The last of them is never frozen, and does not count. A parent's own parameters go
+/// with the next such module.
 COMPOSER_API FrozenLayers freeze_layers(torch::nn::Module& network, double share);
 
 struct LayerFreezingHparams {
@@ -47,6 +48,7 @@ class COMPOSER_API LayerFreezing : public Plugin<LayerFreezing, Algorithm, Layer
 
  private:
   FrozenLayers frozen_;
+  bool has_spared_work_ = false;
 };
 
 }  // namespace composer

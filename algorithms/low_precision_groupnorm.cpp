@@ -9,6 +9,7 @@
 
 #include <composer/algorithms/detail/surgery.h>
 #include <composer/core/state.h>
+#include <composer/kernels/group_norm.h>
 #include <composer/nn/layers.h>
 
 namespace composer {
@@ -27,14 +28,14 @@ class AutocastGroupNorm : public nn::Layer {
   at::Tensor forward(const at::Tensor& input) override {
     const at::DeviceType device = input.device().type();
     if (!at::autocast::is_autocast_enabled(device)) {
-      return at::group_norm(input, groups_, weight_, bias_, eps_);
+      return kernels::group_norm(input, groups_, weight_, bias_, eps_);
     }
     const auto lower = [type = at::autocast::get_autocast_dtype(device)](const at::Tensor& tensor) {
       return tensor.defined() ? tensor.to(type) : tensor;
     };
     // Autocast would raise all three to fp32 again.
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-    return at::group_norm(lower(input), groups_, lower(weight_), lower(bias_), eps_);
+    return kernels::group_norm(lower(input), groups_, lower(weight_), lower(bias_), eps_);
   }
 
  private:

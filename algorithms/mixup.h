@@ -26,6 +26,7 @@ struct MixUpHparams {
     s.field("interpolate_loss", interpolate_loss, "Mix the losses, not the targets");
     s.field("input_key", input_key, "The name or position of the batch's inputs");
     s.field("target_key", target_key, "The name or position of the batch's targets");
+    s.check(input_key != target_key, "target_key", "is the same as input_key; name another field");
   }
 };
 

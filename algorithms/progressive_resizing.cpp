@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/algorithms/detail/batch_fields.h>
+#include <composer/metrics/segmentation.h>
 
 namespace composer {
 namespace {
@@ -95,6 +96,11 @@ void ProgressiveResizing::apply(Event event, State& state) {
   const ProgressiveResizingHparams& h = hparams();
   if (event == Event::fit_start) {
     detail::require_image_data(state, h.input_key, name());
+    if (!h.resize_targets && dynamic_cast<const Segmenter*>(state.model.get()) != nullptr) {
+      throw ConfigError(
+          "progressive_resizing: this model's masks must shrink with the images; set "
+          "resize_targets to true");
+    }
     return;
   }
   const at::Tensor images = detail::images_in(state.batch, h.input_key, name());

@@ -108,7 +108,10 @@ void SelectiveBackprop::apply(Event event, State& state) {
   }
   const RandomKey key = state.random_key(name());
   RandomStream random(key);
-  const at::Tensor ranks = draw_loss_ranks(state.batch.samples(), h.keep, random);
+  const int64_t samples = state.batch.samples();
+  // BatchNorm needs two samples.
+  const double keep = h.keep * samples >= 2 ? h.keep : std::min(1.0, 2.5 / samples);
+  const at::Tensor ranks = draw_loss_ranks(samples, keep, random);
   detail::seed_default_generator(state.device, key.with("forward"));
   const detail::Autocast autocast(state);
   state.batch = select_using_loss(*state.model, state.batch, ranks, h.scale_factor, h.input_key);

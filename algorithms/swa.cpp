@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/algorithms/detail/run_rules.h>
+#include <composer/algorithms/ema.h>
 
 namespace composer {
 
@@ -40,7 +41,7 @@ void SWAHparams::describe(Schema& s) {
 }
 
 bool SWA::match(Event event, const State& state) const {
-  if (event == Event::fit_start) return true;
+  if (event == Event::fit_start || event == Event::fit_end) return true;
   if (progress_.finished) return false;
   if (event == Event::batch_start) return hparams().schedule_swa_lr && progress_.samples > 0;
   return (event == Event::batch_end || event == Event::epoch_end) &&
@@ -52,6 +53,8 @@ void SWA::apply(Event event, State& state) {
   if (event == Event::fit_start) {
     // A checkpoint that was loaded without its time brings another run's progress.
     if (state.timestamp.batch == 0) restore_state({});
+  } else if (event == Event::fit_end) {
+    if (!progress_.finished) detail::note_no_effect(state, name(), "the run ended before swa_end");
   } else if (event == Event::batch_start) {
     anneal(state);
   } else if (detail::has_reached(state, hparams().swa_end) || state.elapsed_fraction() >= 1) {
@@ -100,6 +103,9 @@ void SWA::anneal(State& state) const {
 }
 
 std::optional<std::string> SWA::conflict_with(const Algorithm& other) const {
+  if (other.name() == EMA::info.name && hparams().swa_end == 1_dur) {
+    return "its mean would come too late for that average; set an earlier swa_end";
+  }
   return detail::conflict_of_twins(*this, other);
 }
 

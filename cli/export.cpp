@@ -1,9 +1,12 @@
-#include <fmt/format.h>
+#include <ranges>
+
+#include <fmt/ranges.h>
 
 #include <composer/base/files.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/printable.h>
 
 namespace composer::cli {
 
@@ -30,6 +33,11 @@ int export_weights(const Registry& registry, const Words& words) {
   make_room_for(output);
   write_safetensors(output, weights);
   fmt::print("Wrote {} tensors to {}\n", weights.size(), display_location(output));
+  if (checkpoint.info && !checkpoint.info->surgery.empty()) {
+    fmt::print(
+        stderr, "note: give the model that loads them the same surgery: {}\n",
+        printable(fmt::to_string(fmt::join(std::views::keys(checkpoint.info->surgery), ", "))));
+  }
   return 0;
 }
 

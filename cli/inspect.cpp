@@ -10,17 +10,12 @@
 #include <composer/base/files.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/printable.h>
 
 namespace composer::cli {
 namespace {
 
 using Tensors = std::map<std::string, Manifest::Tensor>;
-
-/// A file's text must not be able to steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\n'; }, '?');
-  return text;
-}
 
 void print_info(const CheckpointInfo& info) {
   // The year 9999.

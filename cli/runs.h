@@ -28,7 +28,7 @@ inline TrainerOptions assemble_trained(RunHparams run) {
         "there are no trained weights to use; name their checkpoint or file with --load_path");
   }
   if (!path)
-    fmt::print(stderr, "notice: there is no load_path, so these are the model's initial weights\n");
+    fmt::print(stderr, "note: there is no load_path, so these are the model's initial weights\n");
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }

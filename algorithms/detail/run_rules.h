@@ -1,8 +1,11 @@
-// Questions that several algorithms ask about their run.
+// What several algorithms ask and say about their run.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <string_view>
+
+#include <fmt/format.h>
 
 #include <composer/core/algorithm.h>
 #include <composer/core/state.h>
@@ -12,7 +15,12 @@ namespace composer::detail {
 /// The `conflict_with` of an algorithm that makes sense only once in a run.
 inline std::optional<std::string> conflict_of_twins(const Algorithm& one, const Algorithm& other) {
   if (one.name() != other.name()) return std::nullopt;
-  return "a run can have only one; remove the other";
+  return "a run can have only one; list it once";
+}
+
+inline void note_no_effect(const State& state, std::string_view algorithm,
+                           std::string_view reason) {
+  state.notice(fmt::format("{} has no effect: {}", algorithm, reason));
 }
 
 inline bool has_reached(const State& state, Time time) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <composer/algorithms/detail/run_rules.h>
 #include <composer/core/algorithm.h>
 #include <composer/hparams/dump.h>
 
@@ -29,7 +30,6 @@ COMPOSER_API std::optional<std::string> surgery_conflict(const Algorithm& surger
 
 /// Logs once in a run, however often it restarts.
 void log_layer_count(State& state, std::string_view key, int64_t count);
-void note_no_effect(const State& state, std::string_view algorithm, std::string_view reason);
 
 /// Applies at `init`, and is remembered by checkpoints.
 template <class Self, class H, SurgeryPriority Priority>

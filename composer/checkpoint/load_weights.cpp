@@ -45,12 +45,18 @@ std::string unwrap(NamedTensors& saved, const NamedTensors& live) {
 }
 
 /// Lets weights that were saved without surgery find the places that it has moved them to.
-void follow_renames(const Renames& renames, NamedTensors& saved, const NamedTensors& live) {
+/// One that is ignored under its old name is removed from both sides.
+void follow_renames(const Renames& renames, StatePatterns& ignored, NamedTensors& saved,
+                    NamedTensors& live) {
   for (const auto& [before, after] : renames) {
     if (!saved.contains(before) || live.contains(before) || saved.contains(after)) continue;
     auto entry = saved.extract(before);
     entry.key() = after;
-    saved.insert(std::move(entry));
+    if (ignored.pick(fmt::format("{}{}", model_prefix, before))) {
+      live.erase(after);
+    } else {
+      saved.insert(std::move(entry));
+    }
   }
 }
 
@@ -106,7 +112,7 @@ std::vector<std::string> load_weights(Model& model, const Checkpoint& checkpoint
   NamedTensors wanted = state;
   NamedTensors saved = tensors_under(model_prefix, checkpoint.tensors);
   const std::string prefix = unwrap(saved, wanted);
-  follow_renames(renames, saved, wanted);
+  follow_renames(renames, ignored, saved, wanted);
   drop_ignored(ignored, prefix, saved, wanted);
 
   Names differences = compare_names(checkpoint.location, saved, wanted);

@@ -9,6 +9,7 @@
 #include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
 #include <composer/kernels/convolution.h>
+#include <composer/kernels/group_norm.h>
 #include <composer/kernels/linear.h>
 #include <composer/kernels/span.h>
 
@@ -143,7 +144,7 @@ GroupNorm::GroupNorm(const GroupNormOptions& norm_options)
 }
 
 at::Tensor GroupNorm::forward(const at::Tensor& input) {
-  return at::group_norm(input, options.num_groups, weight, bias, options.eps);
+  return kernels::group_norm(input, options.num_groups, weight, bias, options.eps);
 }
 
 at::Tensor MaxPool2d::forward(const at::Tensor& input) {

@@ -8,9 +8,11 @@ too: how far that strays is the measure of what rounding can do, and sets the te
 import gzip
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import torch_optimizer
@@ -27,7 +29,31 @@ CREDIT = (
 )
 IMAGES, BATCH_SIZE, CLASSES, BUCKETS = 64, 16, 10, 8
 
+
+class MuonWithAdamW(torch.optim.Optimizer):
+    """PyTorch's Muon on each kernel's matrix of rows, in full precision, and AdamW on vectors."""
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        super().__init__(parameters, {"lr": lr})
+        weights = self.param_groups[0]["params"]
+        self._matrices = [(w, w.detach().flatten(1)) for w in weights if w.dim() > 1]
+        vectors = [w for w in weights if w.dim() == 1]
+        self._parts = [
+            torch.optim.Muon([matrix for _, matrix in self._matrices]),
+            torch.optim.AdamW(vectors, betas=(0.9, 0.95), weight_decay=0.1),
+        ]
+
+    def step(self) -> None:
+        for weight, matrix in self._matrices:
+            matrix.grad = weight.grad.flatten(1)
+        for part in self._parts:
+            part.param_groups[0]["lr"] = self.param_groups[0]["lr"]
+            with mock.patch.object(Tensor, "bfloat16", Tensor.clone):
+                part.step()
+
+
 OPTIMIZERS = {
+    "muon": MuonWithAdamW,
     "sgd": torch.optim.SGD,
     "decoupled_sgdw": DecoupledSGDW,
     "adam": torch.optim.Adam,
@@ -128,6 +154,7 @@ CASES = [
     optimizer_case("adam amsgrad", betas=[0.8, 0.9], amsgrad=True),
     optimizer_case("adamw", weight_decay=0.3),
     optimizer_case("decoupled_adamw", weight_decay=5e-4),
+    optimizer_case("muon", lr=0.002),
     optimizer_case("radam", lr=0.005, weight_decay=0.1),
     optimizer_case("rmsprop", lr=2e-4),
     optimizer_case("rmsprop centered", lr=1e-4, momentum=0.5, weight_decay=0.05, centered=True),

@@ -8,6 +8,7 @@
 #include <composer/algorithms/gyro_dropout.h>
 #include <composer/algorithms/low_precision_groupnorm.h>
 #include <composer/algorithms/no_op_model.h>
+#include <composer/algorithms/progressive_resizing.h>
 #include <composer/algorithms/squeeze_excite.h>
 #include <composer/algorithms/stochastic_depth.h>
 #include <composer/algorithms/weight_standardization.h>
@@ -327,6 +328,27 @@ TEST_CASE("weights and moments that were saved without surgery find their new pl
     CHECK(state.at("learners/sgd/0/" + moved + "/momentum_buffer")
               .equal(saved.state.at("learners/sgd/0/4.weight/momentum_buffer")));
   }
+}
+
+TEST_CASE("a moved weight is ignored by its old name or its new one, and new surgery is noticed") {
+  const Saved saved(run({}));
+  for (const char* name : {"4.weight", "4.conv.weight"}) {
+    TrainerOptions options = saved.into(run({blur()}));
+    options.hparams.load.load_ignore_keys = {name};
+    options.hparams.load.load_exclude_algorithms = {"blurpol"};
+    const auto recorder = listen(options);
+    const NamedTensors state = Trainer(options).save_state();
+    CHECK_FALSE(state.at("model/4.conv.weight").equal(saved.state.at("model/4.weight")));
+    CHECK(state.at("learners/sgd/0/4.conv.weight/steps").item<int64_t>() == 0);
+    const std::string notices = fmt::to_string(fmt::join(recorder->notices, "\n"));
+    CHECK(notices.c_str() == doctest::Contains("was trained without blurpool"));
+    CHECK(notices.c_str() == doctest::Contains("needs no 'blurpol'"));
+  }
+}
+
+TEST_CASE("a failure names the algorithm that had reshaped the inputs") {
+  CHECK_FAILS(Error, "progressive_resizing had made the inputs [6, 3, 8, 8] into [6, 3, 4, 4]",
+              Trainer(run({ProgressiveResizing::make()}, sharing_net)).fit());
 }
 
 TEST_CASE("a shared layer's weights load under each of its new names") {

@@ -186,6 +186,47 @@ TEST_CASE("layer freezing logs its depth, and thaws only what it froze") {
   CHECK(parameters[1].requires_grad());
 }
 
+TEST_CASE("layer freezing reaches a parent's own parameters, and GroupNorm survives it") {
+  const auto network = std::make_shared<nn::Sequential>();
+  const at::Tensor token = network->register_parameter("token", at::ones({1}));
+  network->push_back(
+      std::make_shared<nn::Conv2d>(nn::Conv2dOptions{.in_channels = 3, .out_channels = 8}));
+  network->push_back(
+      std::make_shared<nn::GroupNorm>(nn::GroupNormOptions{.num_groups = 2, .num_channels = 8}));
+  CHECK(freeze_layers(*network, 1).layers == 1);
+  CHECK_FALSE(token.requires_grad());
+  network->forward(at::ones({2, 3, 5, 5})).sum().backward();
+  CHECK(network->named_parameters()["1.bias"].grad().equal(at::full({8}, 18.0F)));
+}
+
+TEST_CASE("ema starts anew when a checkpoint is loaded without its time") {
+  const TemporaryFolder folder;
+  TrainerOptions first = deep_run({EMA::make()});
+  first.callbacks = {CheckpointSaver::make({.folder = folder.path()})};
+  trained_weights(first);
+  TrainerOptions second = deep_run({EMA::make({.ema_start = 1_dur})});
+  second.hparams.load.load_path = folder / "latest";
+  second.hparams.load.load_ignore_keys = {"state/timestamp"};
+  TrainerOptions straight = deep_run({});
+  straight.hparams.max_duration = 10_ep;
+  CHECK(trained_weights(second).equal(trained_weights(straight)));
+}
+
+TEST_CASE("they say so when the run was too short for them") {
+  const auto notice_of = [](const std::shared_ptr<Algorithm>& algorithm) {
+    TrainerOptions run = deep_run({algorithm});
+    const auto log = std::make_shared<Recorder>();
+    run.loggers = {log};
+    trained_weights(run);
+    return log->notices.empty() ? "" : log->notices.front();
+  };
+  CHECK(notice_of(EMA::make({.ema_start = 9_ep})).starts_with("ema has no effect"));
+  CHECK(notice_of(EMA::make()).starts_with("ema: over 98% of the average"));
+  CHECK(notice_of(SWA::make({.swa_start = 8_ep, .swa_end = 9_ep})).starts_with("swa has no"));
+  CHECK(notice_of(LayerFreezing::make({.freeze_start = 0.9})).starts_with("layer_freezing has no"));
+  CHECK(notice_of(LayerFreezing::make({.freeze_start = 0})).empty());
+}
+
 TEST_CASE("settings that contradict each other are refused") {
   CHECK_FAILS(ConfigError, "keep one", EMA::make({.half_life = 5_ba, .smoothing = 0.9}));
   CHECK_FAILS(ConfigError, "unit of half_life", EMA::make({.update_interval = 1_ep}));

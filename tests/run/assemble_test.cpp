@@ -40,6 +40,7 @@ void check_trains(RunHparams run) {
   run.trainer.max_duration = 1_ba;
   run.trainer.eval_subset_num_batches = 1;
   run.trainer.train_batch_size = run.trainer.eval_batch_size = 4;
+  run.loggers.clear();
   run.console = {.progress_bar = false, .log_to_console = false};
   Trainer trainer(assemble(run));
   trainer.fit();

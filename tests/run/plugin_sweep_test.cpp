@@ -131,7 +131,8 @@ TEST_CASE("with every model, three restarts in new processes equal one straight 
         "model: {{{}: {{{}}}}}\n"
         "train_dataset: {{synthetic: {{total_dataset_size: 8, data_shape: [3, 32, 32],\n"
         "                              num_classes: 3{}}}}}\n"
-        "max_duration: 7ba\ntrain_batch_size: 2\nrun_name: sweep\n",
+        // BatchNorm over two values gives gradients that would overflow a deep model.
+        "grad_clip_norm: 1\nmax_duration: 7ba\ntrain_batch_size: 2\nrun_name: sweep\n",
         model.name, keys.contains(model.name) ? keys.at(model.name) : "",
         model.name == "deeplabv3" ? ", label_shape: [32, 32]" : "");
     check_restarts(load<RunHparams>(registry, {.text = yaml}).hparams);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include <composer/base/divide_up.h>
 #include <composer/kernels/detail/winograd.h>
 
 namespace composer::kernels::detail {
@@ -16,8 +17,6 @@ constexpr int64_t least_slice_columns = 64;
 // With more channels, the pixels of a block crowd into too few sets of the cache.
 constexpr int64_t most_channels_in_place = 64;
 constexpr int64_t least_multiplies_per_worker = 1 << 19;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 Windows output_windows(const Convolution& convolution) {
   const Images& images = convolution.output;

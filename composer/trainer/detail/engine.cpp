@@ -5,6 +5,8 @@
 #include <set>
 #include <utility>
 
+#include <fmt/ranges.h>
+
 #include <composer/base/error.h>
 #include <composer/kernels/span.h>
 #include <composer/trainer/detail/write_check.h>
@@ -30,6 +32,11 @@ void put_in_order(std::vector<Algorithm*>& algorithms, Event event) {
   std::ranges::stable_sort(algorithms, [&](const Algorithm* a, const Algorithm* b) {
     return unwinds ? a->priority() < b->priority() : a->priority() > b->priority();
   });
+}
+
+at::DimVector input_shape(const Batch& batch) {
+  return batch.fields().empty() ? at::DimVector()
+                                : at::DimVector(data_of(batch.fields().front().value).sizes());
 }
 
 template <class Observer, class Call>
@@ -99,11 +106,17 @@ void Engine::run_algorithms(Event event) {
     if (algorithm->match(event, state_)) matched.push_back(algorithm.get());
   }
   put_in_order(matched, event);
+  if (event == Event::before_dataloader) reshapes_.clear();
   for (Algorithm* algorithm : matched) {
     const Span span(Algorithm::kind, algorithm->name());
     const WriteCheck check(state_.batch, WriteCheck::Scope::all_fields);
+    const at::DimVector before = input_shape(state_.batch);
     algorithm->apply(event, state_);
     check.blame(algorithm->name());
+    if (const at::DimVector after = input_shape(state_.batch); after != before) {
+      reshapes_.push_back(
+          fmt::format("{} had made the inputs {} into {}", algorithm->name(), before, after));
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include <composer/core/algorithm.h>
@@ -25,6 +26,8 @@ class Engine {
   /// Sends what has been logged to the loggers, if anything has.
   void publish_record();
   void reach_boundary(const Boundary& boundary);
+  /// Which algorithms have changed the shape of the present training inputs, and how.
+  const std::vector<std::string>& reshapes() const { return reshapes_; }
   void close();
 
   const std::vector<std::shared_ptr<Algorithm>>& algorithms() const { return algorithms_; }
@@ -37,6 +40,7 @@ class Engine {
   State& state_;
   std::vector<std::shared_ptr<Algorithm>> algorithms_;
   std::vector<std::shared_ptr<Callback>> callbacks_;
+  std::vector<std::string> reshapes_;
   bool closed_ = false;
 };
 

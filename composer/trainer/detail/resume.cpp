@@ -39,11 +39,15 @@ NamedTensors wanted_state(const Checkpoint& checkpoint, Start start, const Renam
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (name.starts_with(model_prefix) || ignored.pick(name)) continue;
     const bool of_training = name.starts_with("learners/") || name.starts_with("algorithms/");
+    const std::string moved = of_training ? follow_parameter(name, renames) : name;
     // Moments and averages belong to their weights.
-    if (of_training && ignored.pick(std::string(model_prefix) + parameter_of(name))) continue;
+    const auto weight_is_ignored = [&](const std::string& key) {
+      return ignored.pick(std::string(model_prefix) + parameter_of(key));
+    };
+    if (of_training && (weight_is_ignored(name) || weight_is_ignored(moved))) continue;
     // The rest refers to times, which mean nothing once the clock is set back.
     if (start == Start::fresh && !of_training) continue;
-    wanted[of_training ? follow_parameter(name, renames) : name] = tensor;
+    wanted[moved] = tensor;
   }
   return wanted;
 }
@@ -95,6 +99,16 @@ void check_surgery(const Checkpoint& checkpoint, const std::vector<std::string>&
       state.notice(fmt::format("{} was trained with other settings, {}", checkpoint.location,
                                in_one_line(name, hparams)));
     }
+  }
+  for (const auto& [name, hparams] : state.surgery) {
+    if (checkpoint.info->surgery.contains(name)) continue;
+    state.notice(fmt::format("{} was trained without {}, which changes what its weights compute",
+                             checkpoint.location, name));
+  }
+  for (const std::string& name : excluded) {
+    if (checkpoint.info->surgery.contains(name)) continue;
+    state.notice(
+        fmt::format("load_exclude_algorithms: {} needs no '{}'", checkpoint.location, name));
   }
   if (missing.empty()) return;
   throw ConfigError("the weights of {} need surgery that this run lacks; add to algorithms: [{}]",

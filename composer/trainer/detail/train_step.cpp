@@ -1,23 +1,22 @@
 #include <composer/trainer/detail/train_step.h>
 
 #include <algorithm>
+#include <exception>
 #include <limits>
 #include <span>
 #include <vector>
 
 #include <ATen/ATen.h>
+#include <fmt/ranges.h>
 
+#include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/distributed/single_process.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/torch_errors.h>
 
 namespace composer::detail {
-namespace {
-
-int64_t divide_up(int64_t count, int64_t parts) { return (count + parts - 1) / parts; }
-
-}  // namespace
+namespace {}  // namespace
 
 TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams)
     : state_(state),
@@ -106,23 +105,31 @@ void TrainStep::compute_gradients(const Batch& batch) {
   scoreboard_.log(state_, hparams_.train_dataloader_label);
 }
 
+template <class Action>
+void TrainStep::run_model(const Action& action) {
+  const Autocast autocast(state_);
+  try {
+    translate_torch_errors(action);
+  } catch (const OutOfMemoryError&) {
+    throw;
+  } catch (const Error& error) {
+    if (engine_.reshapes().empty()) throw;
+    std::throw_with_nested(Error("{}\n{}; the model must take that, or the algorithm must go",
+                                 error.what(), fmt::join(engine_.reshapes(), ", and ")));
+  }
+}
+
 void TrainStep::forward_and_backward(size_t microbatch, bool last, BatchLoss& loss) {
   seed_default_generator(state_.device, state_.random_key("forward").with(microbatch));
   state_.outputs = {};
 
   engine_.fire(Event::before_forward);
-  {
-    const Autocast autocast(state_);
-    state_.outputs = state_.model->forward(state_.batch);
-  }
+  run_model([&] { state_.outputs = state_.model->forward(state_.batch); });
   engine_.fire(Event::after_forward);
   scoreboard_.add(state_.outputs, state_.batch);
 
   engine_.fire(Event::before_loss);
-  {
-    const Autocast autocast(state_);
-    state_.loss_terms = state_.model->loss(state_.outputs, state_.batch);
-  }
+  run_model([&] { state_.loss_terms = state_.model->loss(state_.outputs, state_.batch); });
   engine_.fire(Event::after_loss);
 
   engine_.fire(Event::before_backward);

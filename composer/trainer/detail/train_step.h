@@ -29,6 +29,9 @@ class TrainStep : public Stateful {
   void compute_gradients_within_memory();
   /// Replaces the gradients with those of `batch`, so it can be run again.
   void compute_gradients(const Batch& batch);
+  /// In the run's precision. An error names the algorithms that had reshaped the inputs.
+  template <class Action>
+  void run_model(const Action& action);
   void forward_and_backward(size_t microbatch, bool last, BatchLoss& loss);
   bool unscale_gradients();
   int64_t microbatch_size(int64_t samples) const;
