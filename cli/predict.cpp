@@ -1,12 +1,42 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <composer/base/files.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/runs.h>
+#include <composer/data/dataset_extras.h>
 
 namespace composer::cli {
+namespace {
+
+/// What the rows and the columns of the outputs stand for, as far as the dataset knows.
+nlohmann::json names_of(const Dataset& data, const NamedTensors& outputs) {
+  nlohmann::json names;
+  const auto* classes = dynamic_cast<const NamesClasses*>(&data);
+  const auto logits = outputs.find("logits");
+  // Without the training set, the folders of unlabelled images pass for classes.
+  if (classes != nullptr && logits != outputs.end() && logits->second.dim() > 1 &&
+      logits->second.size(1) == std::ssize(classes->class_names())) {
+    for (const std::string& name : classes->class_names()) names["classes"].push_back(name);
+  }
+  if (const auto* samples = dynamic_cast<const NamesSamples*>(&data)) {
+    for (int64_t i = 0; i < data.size().value_or(0); ++i)
+      names["samples"].push_back(samples->sample_name(i));
+  }
+  return names;
+}
+
+void write_names(const std::filesystem::path& path, const nlohmann::json& names) {
+  // Even with nothing to write, lest earlier names be taken for those of the new outputs.
+  make_room_for(path);
+  if (names.empty()) return;
+  write_file(path, names.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
+  fmt::print("Wrote their names to {}\n", path.string());
+}
+
+}  // namespace
 
 int predict(const Registry& registry, const Words& words) {
   const CommandLine line(
@@ -23,7 +53,7 @@ int predict(const Registry& registry, const Words& words) {
   // Prediction logs nothing but its progress.
   std::erase_if(run.loggers,
                 [](const auto& logger) { return logger.name() != ProgressBar::info.name; });
-  TrainerOptions options = assemble_trained(std::move(run));
+  TrainerOptions options = assemble_trained(std::move(run), detail::Purpose::prediction);
   const std::shared_ptr<Dataset> data = options.evaluators.front().data;
   options.evaluators.clear();
   const NamedTensors outputs = Trainer(std::move(options)).predict(data);
@@ -33,6 +63,8 @@ int predict(const Registry& registry, const Words& words) {
   for (const auto& [name, tensor] : outputs) {
     fmt::print("Wrote {} {} to {}\n", name, tensor.sizes(), output.string());
   }
+  write_names(std::filesystem::path(output).replace_extension("names.json"),
+              names_of(*data, outputs));
   return 0;
 }
 

@@ -21,7 +21,8 @@ inline bool has_own_weights(const Choice<Model>& model) {
 }
 
 /// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
-inline TrainerOptions assemble_trained(RunHparams run) {
+inline TrainerOptions assemble_trained(RunHparams run,
+                                       detail::Purpose purpose = detail::Purpose::evaluation) {
   auto& path = run.trainer.load.load_path;
   if (!path && !has_own_weights(run.model)) {
     throw ConfigError(
@@ -32,7 +33,7 @@ inline TrainerOptions assemble_trained(RunHparams run) {
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
-  detail::drop_training_data(run);
+  detail::drop_training_data(run, purpose);
   run.drop_savers();
   std::erase_if(run.loggers, writes_metrics_file);
   if (auto& name = run.trainer.run_name) {

@@ -38,6 +38,13 @@ struct Array {
     check_each(result.isfinite(), "which is not finite in fp32; replace it, or drop the sample");
     return result.dim() == 1 ? result.unsqueeze(1) : result;
   }
+
+  at::Tensor integers() const {
+    if (values.is_floating_point()) {
+      throw DataError("{} holds floats; save it as integers, or remove integer_inputs", name);
+    }
+    return (values.dim() == 1 ? values.unsqueeze(1) : values).to(at::kLong);
+  }
 };
 
 /// The file's arrays, of which at least those that are `wanted` are read. No names mean all.
@@ -117,7 +124,7 @@ std::vector<Array> open(const ArraysHparams& hparams) {
   return arrays;
 }
 
-at::Tensor class_labels(const Array& targets, at::IntArrayRef input_shape) {
+void check_label_shape(const Array& targets, at::IntArrayRef input_shape) {
   const at::IntArrayRef shape = targets.values.sizes();
   const bool per_sample = targets.values.numel() == shape[0];
   const bool per_pixel =
@@ -129,15 +136,63 @@ at::Tensor class_labels(const Array& targets, at::IntArrayRef input_shape) {
         "labels, or set task: regression",
         targets.name, shape);
   }
+}
+
+at::Tensor class_labels(const Array& targets, std::optional<int64_t> ignore_label) {
+  const bool per_sample = targets.values.numel() == targets.values.size(0);
   const at::Tensor values = targets.values.to(at::kDouble);
+  const at::Tensor ignored =
+      ignore_label ? values.eq(*ignore_label) : at::zeros_like(values, at::kBool);
   // A pixel is left out by a negative label. In a sample's, -1 is more likely to be a class.
   const double least = per_sample ? 0 : -max_label_classes;
   targets.check_each(
-      values.eq(values.floor()) & values.ge(least) & values.lt(max_label_classes),
+      ignored | (values.eq(values.floor()) & values.ge(least) & values.lt(max_label_classes)),
       fmt::format("but a class is a whole number from 0, below {}; number the classes so, or set "
                   "task: regression",
                   max_label_classes));
-  return (per_sample ? values.flatten() : values).to(at::kLong);
+  const at::Tensor labels = values.masked_fill(ignored, -1).to(at::kLong);
+  return per_sample ? labels.flatten() : labels;
+}
+
+Task task_of(const Array& targets, std::optional<Task> given) {
+  return given.value_or(targets.values.is_floating_point() ? Task::regression
+                                                           : Task::classification);
+}
+
+/// Samples without their inputs.
+detail::LoadedSamples read_targets(const Array& targets, Task task,
+                                   std::optional<int64_t> ignore_label) {
+  if (task == Task::classification) {
+    const at::Tensor labels = class_labels(targets, ignore_label);
+    return {.targets = labels, .num_classes = labels.max().item<int64_t>() + 1};
+  }
+  if (ignore_label) {
+    throw ConfigError(
+        "arrays: {} is for regression; remove ignore_label, or set task: classification",
+        targets.name);
+  }
+  const at::Tensor amounts = targets.floats();
+  return {.targets = amounts, .num_targets = amounts[0].numel()};
+}
+
+/// The evaluation labels may lack the highest classes, or be absent.
+void take_outputs(detail::LoadedSamples& samples, const ArraysHparams& training) {
+  if (!training.targets) return;
+  const Array targets = training.path ? named_arrays(*training.path, {*training.targets}).front()
+                                      : only_array(*training.targets);
+  const detail::LoadedSamples trained =
+      read_targets(targets, task_of(targets, training.task), training.ignore_label);
+  if (samples.targets.defined() &&
+      (samples.num_classes > trained.num_classes || samples.num_targets != trained.num_targets)) {
+    const auto outputs = [](const detail::LoadedSamples& set) {
+      return set.num_classes ? fmt::format("{} classes", *set.num_classes)
+                             : fmt::format("{} values to predict", *set.num_targets);
+    };
+    throw DataError("the evaluation arrays have {}, but training's {} has {}; make them agree",
+                    outputs(samples), targets.name, outputs(trained));
+  }
+  samples.num_classes = trained.num_classes;
+  samples.num_targets = trained.num_targets;
 }
 
 }  // namespace
@@ -147,10 +202,17 @@ void ArraysHparams::describe(Schema& s) {
   s.field("inputs", inputs, "The file of the inputs; with path, their name in it").required();
   s.field("targets", targets, "The same for the targets, which only prediction can do without");
   s.field("task", task, "By default, classification for integer targets, and else regression");
+  s.field("ignore_label", ignore_label,
+          "A label, such as 255, that losses and metrics leave out; by default the training set's");
+  s.field("integer_inputs", integer_inputs,
+          "Serve inputs as int64, for an embedding, and not as fp32; by default as in training, or "
+          "else false");
   s.mixin(holdout);
   s.mixin(sampling);
   s.mixin(synthetic);
   s.check(targets || !task, "task", "needs targets");
+  s.check(!integer_inputs.value_or(false) || !synthetic.use_synthetic, "integer_inputs",
+          "cannot be synthetic; remove it, or use_synthetic");
 }
 
 std::shared_ptr<Dataset> Arrays::build(const Hparams& hparams, const DatasetContext& context) {
@@ -158,19 +220,15 @@ std::shared_ptr<Dataset> Arrays::build(const Hparams& hparams, const DatasetCont
     throw ConfigError("arrays: training on {} needs targets", display_location(hparams.inputs));
   }
   const std::vector<Array> arrays = open(hparams);
-  detail::LoadedSamples samples{.inputs = arrays.front().floats()};
+  const Array& inputs = arrays.front();
+  detail::LoadedSamples samples;
   if (hparams.targets) {
-    const Array& targets = arrays.back();
-    const bool regression =
-        hparams.task ? hparams.task == Task::regression : targets.values.is_floating_point();
-    if (regression) {
-      samples.targets = targets.floats();
-      samples.num_targets = samples.targets[0].numel();
-    } else {
-      samples.targets = class_labels(targets, samples.inputs.sizes());
-      samples.num_classes = samples.targets.max().item<int64_t>() + 1;
-    }
+    const Task task = task_of(arrays.back(), hparams.task);
+    if (task == Task::classification) check_label_shape(arrays.back(), inputs.values.sizes());
+    samples = read_targets(arrays.back(), task, hparams.ignore_label);
   }
+  samples.inputs = hparams.integer_inputs.value_or(false) ? inputs.integers() : inputs.floats();
+  if (hparams.training) take_outputs(samples, *hparams.training);
   samples.select(hparams.holdout);
   return detail::serve(samples, hparams.synthetic, hparams.sampling, context);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -19,14 +20,19 @@ struct COMPOSER_API ArraysHparams {
   std::string inputs;
   std::optional<std::string> targets;
   std::optional<Task> task;
+  std::optional<int64_t> ignore_label;
+  std::optional<bool> integer_inputs;
   Holdout holdout;
   Sampling sampling = TensorDataset::every_sample;
   SyntheticHparams synthetic;
+  /// For evaluation arrays: those whose task and number of outputs they take. It has no key, since
+  /// a run that does not train sets it to its `train_dataset`.
+  std::shared_ptr<const ArraysHparams> training;
 
   void describe(Schema& s);
 };
 
-/// The first dimension of each array counts the samples. Inputs become fp32, and are not scaled.
+/// The first dimension of each array counts the samples. Inputs are not scaled.
 struct COMPOSER_API Arrays : Factory<Arrays, Dataset, ArraysHparams> {
   static constexpr PluginInfo info{"arrays",
                                    "Inputs and targets in .npy, .npz or safetensors files"};

@@ -14,11 +14,16 @@ bool trains(const ImageFolderHparams& hparams) {
   return hparams.is_train && !hparams.split.use_holdout;
 }
 
+int64_t side_of(const ImageFolderHparams& hparams) { return hparams.crop_size.value_or(224); }
+
 detail::ImageIndex index_of(const ImageFolderHparams& hparams) {
   std::optional<std::filesystem::path> classes_from;
   if (hparams.classes_from) classes_from = expand_home(hparams.classes_from->string());
-  return detail::index_classes(detail::existing_datadir(ImageFolder::info.name, hparams.datadir),
-                               classes_from);
+  const auto root = detail::existing_datadir(ImageFolder::info.name, hparams.datadir);
+  // A holdout must choose among the very files that training lists.
+  return hparams.for_prediction && hparams.split.holdout == 0
+             ? detail::index_unlabelled(root, classes_from)
+             : detail::index_classes(root, classes_from);
 }
 
 SyntheticSamples samples_of(const ImageFolderHparams& hparams) {
@@ -28,20 +33,20 @@ SyntheticSamples samples_of(const ImageFolderHparams& hparams) {
   if (!is_given && hparams.datadir && detail::is_folder(expand_home(hparams.datadir->string()))) {
     const detail::ImageIndex index = index_of(hparams);
     size = std::ssize(index.files);
-    classes = std::ssize(index.classes);
+    if (!index.classes.empty()) classes = std::ssize(index.classes);
   }
   return {.size = hparams.split.size_of(hparams.synthetic_size.value_or(size)),
-          .data_shape = {3, hparams.crop_size, hparams.crop_size},
+          .data_shape = {3, side_of(hparams), side_of(hparams)},
           .num_classes = hparams.synthetic_num_classes.value_or(classes),
           .is_train = trains(hparams)};
 }
 
 detail::Cropping cropping_of(const ImageFolderHparams& hparams) {
   if (!trains(hparams)) {
-    return {.size = hparams.crop_size,
-            .resize = hparams.resize_size.value_or(hparams.crop_size * 8 / 7)};
+    return {.size = side_of(hparams),
+            .resize = hparams.resize_size.value_or(side_of(hparams) * 8 / 7)};
   }
-  return {.size = hparams.crop_size,
+  return {.size = side_of(hparams),
           .is_random = true,
           .area = hparams.crop_area,
           .aspect = hparams.crop_aspect,
@@ -55,7 +60,8 @@ void ImageFolderHparams::describe(Schema& s) {
   s.field("classes_from", classes_from,
           "Number the classes as in this folder; by default the training set's, or else datadir");
   s.field("is_train", is_train, "A random crop and flip, or else a resize and a central crop");
-  s.field("crop_size", crop_size, "The height and width of an input")
+  s.field("crop_size", crop_size,
+          "The height and width of an input; by default the training set's, or else 224")
       .at_least(1)
       .at_most(detail::max_image_side);
   s.field("resize_size", resize_size,
@@ -68,10 +74,12 @@ void ImageFolderHparams::describe(Schema& s) {
   s.field("crop_aspect", crop_aspect, "The least and greatest width / height of a random crop")
       .above(0);
   s.field("flip", flip, "Mirror half of the training images left to right");
-  s.field("mean", mean, "Subtracted from red, green and blue, which are in [0, 1]")
+  s.field("mean", mean,
+          "Subtracted from red, green and blue, which are in [0, 1]; by default the training "
+          "set's, or else ImageNet's")
       .at_least(0)
       .at_most(1);
-  s.field("std", std, "Then divides red, green and blue").above(0);
+  s.field("std", std, "Then divides red, green and blue; with defaults as for mean").above(0);
   s.mixin(reading);
   s.mixin(split);
   s.mixin(sampling);
@@ -93,7 +101,7 @@ void ImageFolderHparams::describe(Schema& s) {
           "is only for evaluation; remove it, or set is_train to false");
   s.check(crop_area[0] <= crop_area[1], "crop_area", "must give the lesser number first");
   s.check(crop_aspect[0] <= crop_aspect[1], "crop_aspect", "must give the lesser number first");
-  synthetic.check_format(s, {.data_shape = {3, crop_size, crop_size}});
+  synthetic.check_format(s, {.data_shape = {3, side_of(*this), side_of(*this)}});
 }
 
 std::shared_ptr<Dataset> ImageFolder::build(const Hparams& hparams, const DatasetContext& context) {
@@ -102,11 +110,12 @@ std::shared_ptr<Dataset> ImageFolder::build(const Hparams& hparams, const Datase
   }
   detail::ImageIndex index = index_of(hparams);
   index.files = hparams.split.select(index.files);
-  detail::Normalisation normalisation;
-  std::ranges::copy(hparams.mean, normalisation.mean.begin());
-  std::ranges::copy(hparams.std, normalisation.deviation.begin());
+  detail::Normalisation normalisation = detail::imagenet_normalisation;
+  if (hparams.mean) std::ranges::copy(*hparams.mean, normalisation.mean.begin());
+  if (hparams.std) std::ranges::copy(*hparams.std, normalisation.deviation.begin());
   return std::make_shared<detail::FolderDataset>(std::move(index), cropping_of(hparams),
-                                                 normalisation, hparams.reading, hparams.sampling);
+                                                 normalisation, hparams.reading, hparams.sampling,
+                                                 /*has_targets=*/!hparams.for_prediction);
 }
 
 }  // namespace composer

@@ -19,25 +19,28 @@ struct COMPOSER_API ImageFolderHparams {
   std::optional<std::filesystem::path> datadir;
   std::optional<std::filesystem::path> classes_from;
   bool is_train = true;
-  int64_t crop_size = 224;
+  std::optional<int64_t> crop_size;
   std::optional<int64_t> resize_size;
   std::array<double, 2> crop_area = {0.08, 1};
   std::array<double, 2> crop_aspect = {3.0 / 4, 4.0 / 3};
   bool flip = true;
-  std::array<double, 3> mean = {0.485, 0.456, 0.406};
-  std::array<double, 3> std = {0.229, 0.224, 0.225};
+  std::optional<std::array<double, 3>> mean;
+  std::optional<std::array<double, 3>> std;
   ImageReading reading;
   Holdout split;
   Sampling sampling;
   SyntheticHparams synthetic;
   std::optional<int64_t> synthetic_size;
   std::optional<int64_t> synthetic_num_classes;
+  /// Serve no targets, so that the images need not be in class folders. It has no key, since
+  /// `composer predict` sets it.
+  bool for_prediction = false;
 
   void describe(Schema& s);
 };
 
 /// JPEG and PNG files in a folder for each class, as for torchvision's ImageFolder. Inputs are
-/// [3, crop_size, crop_size] and normalised. The dataset is also a NamesClasses.
+/// [3, crop_size, crop_size] and normalised. The dataset is also a NamesClasses and a NamesSamples.
 struct COMPOSER_API ImageFolder : Factory<ImageFolder, Dataset, ImageFolderHparams> {
   static constexpr PluginInfo info{"image_folder", "Your own images, in a folder for each class"};
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
@@ -79,6 +80,7 @@ detail::LoadedSamples samples_of(const TableColumns& table, const Layout& layout
     if (labelled) samples.targets = matrix_of(table, layout.target);
   } else {
     samples.num_classes = std::ssize(layout.classes);
+    samples.class_names = layout.classes;
     if (labelled)
       samples.targets =
           at::tensor(detail::labels_of(table, layout.target[0], layout.classes), at::kLong);
@@ -107,12 +109,6 @@ void check_agreement(const TableHparams& own, const Layout& layout) {
   check(own.classes.empty() || own.classes == layout.classes, "classes", layout.classes);
   const bool standardized = !layout.means.empty();
   check(own.standardize.value_or(standardized) == standardized, "standardize", standardized);
-  if (own.path == training.path && own.holdout.use_holdout &&
-      own.holdout.holdout != training.holdout.holdout) {
-    throw ConfigError(
-        "table: {} holds out {} rows for evaluation, but {} from training; make the two equal",
-        own.path.string(), own.holdout.holdout, training.holdout.holdout);
-  }
 }
 
 detail::LoadedSamples read_like_training(const TableHparams& hparams) {
@@ -121,7 +117,12 @@ detail::LoadedSamples read_like_training(const TableHparams& hparams) {
   check_agreement(hparams, layout);
   const TableColumns table(hparams, joined(layout.features, training.target));
   const auto is_there = [&](const std::string& name) { return table.contains(name); };
-  const bool labelled = !hparams.target.empty() || std::ranges::any_of(training.target, is_there);
+  const bool labelled = std::ranges::any_of(training.target, is_there);
+  if (!labelled && !hparams.target.empty()) {
+    throw DataError(
+        "{} has no targets to evaluate against; add the column '{}', or use it only to predict",
+        hparams.path.string(), training.target.front());
+  }
   return samples_of(table, layout, labelled);
 }
 
@@ -139,6 +140,13 @@ detail::LoadedSamples read_alone(const TableHparams& hparams, const DatasetConte
     }
   }
   return samples_of(table, layout, /*labelled=*/true);
+}
+
+std::string summary_of(const detail::LoadedSamples& samples, const Names& target) {
+  if (!samples.num_classes) return fmt::format("regression of '{}'", fmt::join(target, "', '"));
+  const std::span labels(samples.targets.const_data_ptr<int64_t>(), samples.targets.numel());
+  return fmt::format("classification of '{}', with {}", target.front(),
+                     detail::count_classes(labels, samples.class_names));
 }
 
 }  // namespace
@@ -174,6 +182,7 @@ std::shared_ptr<Dataset> Table::build(const Hparams& hparams, const DatasetConte
   detail::LoadedSamples samples =
       hparams.training ? read_like_training(hparams) : read_alone(hparams, context);
   samples.select(hparams.holdout);
+  if (!hparams.training) samples.summary = summary_of(samples, hparams.target);
   return detail::serve(samples, hparams.synthetic, hparams.sampling, context);
 }
 

@@ -8,6 +8,7 @@
 
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/callbacks/checkpoint_saver.h>
+#include <composer/data/dataset_extras.h>
 #include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
 #include <composer/run/detail/evaluation_data.h>
@@ -62,9 +63,17 @@ void check_matches_training(const Evaluator& evaluator, const DataShape& trainin
   }
 }
 
+void notice_summary(const TrainerOptions& options) {
+  const auto* data = dynamic_cast<const HasSummary*>(options.train_data.get());
+  const std::string summary = data == nullptr ? "" : data->summary();
+  if (summary.empty()) return;
+  for (const auto& logger : options.loggers) logger->notice("train_dataset is for " + summary);
+}
+
 void open_data(const RunHparams& run, TrainerOptions& options) {
   const auto seed = static_cast<uint64_t>(*run.trainer.seed);
   if (run.train_dataset) options.train_data = run.train_dataset.build({.seed = seed});
+  notice_summary(options);
   for (const auto& [hparams, dataset] : run.evaluators) {
     options.evaluators.push_back({dataset.build({.seed = seed, .split = hparams.label}), hparams});
     if (options.train_data)

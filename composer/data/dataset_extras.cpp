@@ -14,10 +14,10 @@ void check_same_classes(const Dataset& training, const Dataset& evaluation,
   const auto known = trained->class_names();
   const auto names = evaluated->class_names();
   const auto [name, meant] = std::ranges::mismatch(names, known);
-  if (name == names.end()) return;
+  if (name == names.end() || known.empty()) return;
   throw ConfigError(
-      "label {} is '{}' in the evaluation set '{}', but {} in training; give both the same class "
-      "folders, or set the evaluation set's classes_from to the training folder",
+      "label {} is '{}' in the evaluation set '{}', but {} in training; give both the same "
+      "classes, or set an image folder's classes_from to the training folder",
       name - names.begin(), *name, label,
       meant == known.end() ? "no class" : fmt::format("'{}'", *meant));
 }

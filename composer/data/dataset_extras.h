@@ -1,6 +1,7 @@
-// What a Dataset may also be. The Trainer looks for these, and needs none of them.
+// What a Dataset may also be. The Trainer and the commands look for these, and need none.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,8 +17,26 @@ class COMPOSER_API NamesClasses {
  public:
   virtual ~NamesClasses() = default;
 
-  /// By label.
+  /// By label. Empty if they have no names.
   virtual std::span<const std::string> class_names() const = 0;
+};
+
+/// Its samples come from somewhere, such as files, to which predictions can be mapped back.
+class COMPOSER_API NamesSamples {
+ public:
+  virtual ~NamesSamples() = default;
+
+  virtual std::string sample_name(int64_t index) const = 0;
+};
+
+/// Infers something from its data that the user should check. A run gives its training set's
+/// summary to the loggers as a notice.
+class COMPOSER_API HasSummary {
+ public:
+  virtual ~HasSummary() = default;
+
+  /// Empty if there is nothing to say.
+  virtual std::string summary() const = 0;
 };
 
 /// Leaves out samples that it cannot read. The Trainer asks after each pass over the data, and

@@ -20,11 +20,14 @@ namespace composer::detail {
 ///
 /// Under `skip_broken`, training learns of a broken file only when it reads it, and takes another
 /// sample in its place. That would skew a score, so evaluation leaves such files out beforehand.
-class FileDataset : public Dataset, public SkipsSamples {
+class FileDataset : public Dataset, public NamesSamples, public SkipsSamples {
  public:
   FileDataset(ImageIndex index, const ImageReading& reading, Sampling sampling);
 
   std::optional<int64_t> size() const override { return std::ssize(index_.files); }
+  std::string sample_name(int64_t index) const override {
+    return index_.path_of(index_.files.at(index));
+  }
   std::optional<std::string> take_skip_report() override;
 
   /// Finds the faults that are cheap or needful to know now. Call it once, before any batch.

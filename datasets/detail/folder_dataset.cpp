@@ -8,20 +8,25 @@ namespace composer::detail {
 
 FolderDataset::FolderDataset(ImageIndex index, const Cropping& cropping,
                              const Normalisation& normalisation, const ImageReading& reading,
-                             Sampling sampling)
+                             Sampling sampling, bool has_targets)
     : FileDataset(std::move(index), reading, sampling),
       cropping_(cropping),
-      normalisation_(normalisation) {
-  screen(cropping.is_random);
+      normalisation_(normalisation),
+      has_targets_(has_targets) {
+  screen(/*trains=*/cropping.is_random && has_targets);
 }
 
 DataShape FolderDataset::shape() const {
-  return normalisation_.shape_of(3, cropping_.size, cropping_.size, std::ssize(index().classes));
+  DataShape shape =
+      normalisation_.shape_of(3, cropping_.size, cropping_.size, std::ssize(index().classes));
+  if (index().classes.empty()) shape.num_classes.reset();
+  return shape;
 }
 
 Batch FolderDataset::empty_batch(int64_t samples) const {
-  return {{"input", at::empty({samples, 3, cropping_.size, cropping_.size}, at::kFloat)},
-          {"target", at::empty({samples}, at::kLong)}};
+  Batch batch{{"input", at::empty({samples, 3, cropping_.size, cropping_.size}, at::kFloat)}};
+  if (has_targets_) batch.set("target", at::empty({samples}, at::kLong));
+  return batch;
 }
 
 void FolderDataset::read(ImageIndex::File file, RandomKey key, ImageReader& reader,
@@ -33,7 +38,7 @@ void FolderDataset::read(ImageIndex::File file, RandomKey key, ImageReader& read
       {.values = row_of<float>(batch["input"], row),
        .size = cropping_.size,
        .normalisation = normalisation_});
-  *row_of<int64_t>(batch["target"], row) = index().label_of(file);
+  if (has_targets_) *row_of<int64_t>(batch["target"], row) = index().label_of(file);
 }
 
 }  // namespace composer::detail

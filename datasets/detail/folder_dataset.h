@@ -8,7 +8,7 @@ namespace composer::detail {
 class FolderDataset : public FileDataset, public NamesClasses {
  public:
   FolderDataset(ImageIndex index, const Cropping& cropping, const Normalisation& normalisation,
-                const ImageReading& reading, Sampling sampling);
+                const ImageReading& reading, Sampling sampling, bool has_targets = true);
 
   DataShape shape() const override;
   std::span<const std::string> class_names() const override { return index().classes; }
@@ -20,6 +20,7 @@ class FolderDataset : public FileDataset, public NamesClasses {
 
   Cropping cropping_;
   Normalisation normalisation_;
+  bool has_targets_;
 };
 
 }  // namespace composer::detail

@@ -85,12 +85,17 @@ void walk(const fs::path& folder, std::vector<fs::path>& ancestors, Tree& tree) 
   ancestors.pop_back();
 }
 
-Names class_folders(const fs::path& root) {
+Listing list_top(const fs::path& root) {
   Listing listing = list(root);
   // Left by Jupyter, Git and macOS's archiver. Each would move the labels after it.
   std::erase_if(listing.folders, [](const std::string& name) {
     return name.starts_with('.') || name == "__MACOSX";
   });
+  return listing;
+}
+
+Names class_folders(const fs::path& root) {
+  Listing listing = list_top(root);
   if (listing.folders.empty()) {
     throw DataError("{} has no class folders; put each class's images in a folder of its name",
                     root.string());
@@ -119,21 +124,23 @@ std::string ImageIndex::path_of(File file) const {
   return fmt::format("{}/{}", folders[file.folder].path, name_of(file));
 }
 
+void ImageIndex::add_folder(std::string path, const Names& images, int64_t label) {
+  std::string names;
+  for (const std::string& image : images) {
+    files.push_back({.folder = static_cast<uint32_t>(folders.size()),
+                     .name = static_cast<uint32_t>(names.size())});
+    names.append(image).push_back('\0');
+  }
+  names.shrink_to_fit();
+  folders.push_back({.path = std::move(path), .label = label, .names = std::move(names)});
+}
+
 void ImageIndex::add_tree(const fs::path& root, int64_t label) {
   Tree tree;
   std::vector<fs::path> ancestors;
   walk(root, ancestors, tree);
   std::ranges::sort(tree, {}, &Tree::value_type::first);
-  for (auto& [path, images] : tree) {
-    std::string names;
-    for (const std::string& image : images) {
-      files.push_back({.folder = static_cast<uint32_t>(folders.size()),
-                       .name = static_cast<uint32_t>(names.size())});
-      names.append(image).push_back('\0');
-    }
-    names.shrink_to_fit();
-    folders.push_back({.path = std::move(path), .label = label, .names = std::move(names)});
-  }
+  for (auto& [path, images] : tree) add_folder(std::move(path), images, label);
 }
 
 ImageIndex index_classes(const fs::path& root, const std::optional<fs::path>& classes_from) {
@@ -155,6 +162,15 @@ ImageIndex index_classes(const fs::path& root, const std::optional<fs::path>& cl
                       (root / name).string(), fmt::join(decodable, " or "));
     }
   }
+  if (index.files.empty()) throw DataError("{} has no images; check datadir", root.string());
+  return index;
+}
+
+ImageIndex index_unlabelled(const fs::path& root, const std::optional<fs::path>& classes_from) {
+  const Listing top = list_top(root);
+  ImageIndex index{.classes = classes_from ? class_folders(*classes_from) : top.folders};
+  index.add_folder(root.string(), top.images, 0);
+  for (const std::string& name : top.folders) index.add_tree(root / name, 0);
   if (index.files.empty()) throw DataError("{} has no images; check datadir", root.string());
   return index;
 }

@@ -34,6 +34,7 @@ struct COMPOSER_API ImageIndex {
   std::string path_of(File file) const;
   int64_t label_of(File file) const { return folders[file.folder].label; }
 
+  void add_folder(std::string path, const std::vector<std::string>& images, int64_t label);
   /// Adds the images in a folder and below it.
   void add_tree(const std::filesystem::path& root, int64_t label);
 };
@@ -42,6 +43,11 @@ struct COMPOSER_API ImageIndex {
 /// `classes_from`, or else of `root`.
 COMPOSER_API ImageIndex index_classes(const std::filesystem::path& root,
                                       const std::optional<std::filesystem::path>& classes_from);
+
+/// The images in `root` and its folders, whose labels mean nothing. The classes are those of
+/// `classes_from`, or else the folders of `root`, if it has any.
+ImageIndex index_unlabelled(const std::filesystem::path& root,
+                            const std::optional<std::filesystem::path>& classes_from);
 
 /// Whether the name is that of a JPEG or a PNG, and not of another format that torchvision lists.
 bool has_decodable_extension(std::string_view name);

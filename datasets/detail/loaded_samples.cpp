@@ -6,20 +6,28 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/data/dataset_extras.h>
 #include <composer/data/tensor_dataset.h>
 
 namespace composer::detail {
 namespace {
 
-class LoadedDataset : public TensorDataset {
+class LoadedDataset : public TensorDataset, public NamesClasses, public HasSummary {
  public:
-  LoadedDataset(Batch samples, DataShape shape, Sampling sampling)
-      : TensorDataset(std::move(samples), sampling), shape_(std::move(shape)) {}
+  LoadedDataset(Batch all, DataShape shape, Sampling sampling, const LoadedSamples& samples)
+      : TensorDataset(std::move(all), sampling),
+        shape_(std::move(shape)),
+        class_names_(samples.class_names),
+        summary_(samples.summary) {}
 
   DataShape shape() const override { return shape_; }
+  std::span<const std::string> class_names() const override { return class_names_; }
+  std::string summary() const override { return summary_; }
 
  private:
   DataShape shape_;
+  std::vector<std::string> class_names_;
+  std::string summary_;
 };
 
 }  // namespace
@@ -38,7 +46,7 @@ void LoadedSamples::select(const Holdout& holdout) {
 
 std::shared_ptr<Dataset> serve(const LoadedSamples& samples, const SyntheticHparams& synthetic,
                                Sampling sampling, const DatasetContext& context) {
-  const auto& [inputs, targets, num_classes, num_targets] = samples;
+  const auto& [inputs, targets, num_classes, num_targets, class_names, summary] = samples;
   if (synthetic.use_synthetic) {
     SyntheticSamples twin{.size = inputs.size(0),
                           .data_shape = inputs.sizes().slice(1).vec(),
@@ -54,7 +62,7 @@ std::shared_ptr<Dataset> serve(const LoadedSamples& samples, const SyntheticHpar
                         .num_classes = num_classes,
                         .num_targets = num_targets,
                         .labels_per_pixel = num_classes && targets.defined() && targets.dim() > 1};
-  return std::make_shared<LoadedDataset>(std::move(all), shape, sampling);
+  return std::make_shared<LoadedDataset>(std::move(all), shape, sampling, samples);
 }
 
 }  // namespace composer::detail

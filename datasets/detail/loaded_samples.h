@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include <ATen/core/Tensor.h>
 
@@ -20,6 +22,9 @@ struct LoadedSamples {
   /// As in DataShape. Either may be known without targets, and a class may have no sample.
   std::optional<int64_t> num_classes;
   std::optional<int64_t> num_targets;
+  /// As for NamesClasses and HasSummary. Either may be empty.
+  std::vector<std::string> class_names;
+  std::string summary;
 
   /// Keeps the samples on the side of the holdout that is served.
   void select(const Holdout& holdout);

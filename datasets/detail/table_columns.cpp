@@ -97,13 +97,15 @@ std::vector<double> TableColumns::numbers(const std::string& name) const {
   return values;
 }
 
-void TableColumns::check_present(size_t column, int64_t row) const {
+void TableColumns::check_present(size_t column, int64_t row, bool may_be_class) const {
   constexpr auto markers =
       std::to_array<std::string_view>({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"});
   const std::string cell = file_->text(column, row);
   if (std::ranges::count(markers, to_lower(cell)) == 0) return;
-  throw DataError("{}: the value is missing{}; fill it in, or remove the row",
-                  file_->place(column, row), cell.empty() ? "" : fmt::format(" ({})", cell));
+  throw DataError(
+      "{}: the value is missing{}; fill it in, or remove the row{}", file_->place(column, row),
+      cell.empty() ? "" : fmt::format(" ({})", cell),
+      may_be_class && !cell.empty() ? ". If it is a class, list all the labels in classes" : "");
 }
 
 std::optional<char> delimiter_named(std::string_view name) {

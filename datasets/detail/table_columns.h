@@ -33,7 +33,7 @@ class TableColumns {
   std::vector<double> numbers(const std::string& name) const;
 
   /// Throws if the cell is empty, or says that its value is missing.
-  void check_present(size_t column, int64_t row) const;
+  void check_present(size_t column, int64_t row, bool may_be_class = false) const;
 
  private:
   std::string name_;

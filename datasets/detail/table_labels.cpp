@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include <composer/base/error.h>
 #include <composer/base/text.h>
@@ -23,6 +25,23 @@ std::optional<double> class_number(const std::string& name) {
   const std::string word = to_lower(name);
   if (word == "true" || word == "false") return word == "true" ? 1 : 0;
   return parse_number(name);
+}
+
+/// Empty unless all values are whole numbers, and few enough to be classes.
+std::vector<std::string> whole_number_classes(const std::vector<double>& values) {
+  const auto is_exact = [](double x) { return is_whole(x) && std::abs(x) < 1e15; };
+  if (!std::ranges::all_of(values, is_exact)) return {};
+  std::set<int64_t> labels;
+  for (const double value : values) labels.insert(static_cast<int64_t>(value));
+  const int64_t greatest = *labels.rbegin();
+  if (*labels.begin() >= 0 && greatest < 2 * std::ssize(labels)) {
+    for (int64_t label = 0; label < greatest; ++label) labels.insert(label);
+  }
+  if (std::ssize(labels) > max_label_classes) return {};
+  std::vector<std::string> classes;
+  classes.reserve(labels.size());
+  for (const int64_t label : labels) classes.push_back(std::to_string(label));
+  return classes;
 }
 
 }  // namespace
@@ -44,7 +63,7 @@ Task find_task(const TableColumns& table, const std::string& target) {
   }
   if (const auto text = std::ranges::find_if(values, is_text); text != values.end()) {
     const int64_t row = text - values.begin();
-    table.check_present(column, row);
+    table.check_present(column, row, /*may_be_class=*/true);
     throw DataError("{}: {} is text among numbers; correct it, or set task: classification",
                     file.place(column, row), quote(file.text(column, row)));
   }
@@ -67,13 +86,8 @@ std::vector<std::string> find_classes(const TableColumns& table, const std::stri
   const TableFile& file = table.file();
   const size_t column = table.index_of(target);
   const std::vector<double> values = file.numbers(column);
-  std::vector<std::string> classes;
-  const auto is_index = [](double x) { return is_whole(x) && x >= 0 && x < max_label_classes; };
-  if (std::ranges::all_of(values, is_index)) {
-    classes.resize(static_cast<size_t>(std::ranges::max(values)) + 1);
-    for (size_t i = 0; i < classes.size(); ++i) classes[i] = std::to_string(i);
-    return classes;
-  }
+  std::vector<std::string> classes = whole_number_classes(values);
+  if (!classes.empty()) return classes;
 
   std::map<std::string, std::string> spellings;
   for (int64_t row = 0; row < table.rows(); ++row) {
@@ -84,7 +98,7 @@ std::vector<std::string> find_classes(const TableColumns& table, const std::stri
                       file.place(column, row), quote(label), quote(entry->second));
     }
     if (!is_new) continue;
-    table.check_present(column, row);
+    table.check_present(column, row, /*may_be_class=*/true);
     classes.push_back(label);
     if (std::ssize(classes) > max_label_classes) {
       throw DataError("{}: there are more than {} classes; check the target",
@@ -123,13 +137,33 @@ std::vector<int64_t> labels_of(const TableColumns& table, const std::string& tar
     }
     if (values.empty()) values = file.numbers(column);
     if (is_text(values[row]) || !by_number.contains(values[row])) {
-      table.check_present(column, row);
+      table.check_present(column, row, /*may_be_class=*/true);
       throw DataError("{}: {} is not one of the training classes; list it in classes, or else {}",
                       file.place(column, row), quote(label), suggest(label, classes));
     }
     labels[row] = by_number.at(values[row]);
   }
   return labels;
+}
+
+std::string count_classes(std::span<const int64_t> labels,
+                          const std::vector<std::string>& classes) {
+  constexpr size_t most_listed = 20;
+  std::vector<int64_t> counts(classes.size());
+  for (const int64_t label : labels) ++counts[label];
+  std::vector<size_t> listed(classes.size());
+  std::iota(listed.begin(), listed.end(), 0);
+  std::string text = fmt::format("{} class{}", classes.size(), classes.size() == 1 ? "" : "es");
+  if (listed.size() > most_listed) {
+    std::ranges::sort(listed, {}, [&](size_t label) { return std::pair(counts[label], label); });
+    listed.resize(most_listed);
+    text += ", the rarest being";
+  }
+  for (const size_t label : listed) {
+    text += fmt::format("{} {} ({})", label == listed.front() ? ':' : ',', quote(classes[label]),
+                        counts[label]);
+  }
+  return text;
 }
 
 }  // namespace composer::detail

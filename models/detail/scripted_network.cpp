@@ -1,6 +1,7 @@
 // The only source that includes the JIT's headers, which are slow to compile.
 #include <composer/models/detail/scripted_network.h>
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <set>
@@ -8,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <c10/util/hash.h>
 #include <fmt/ranges.h>
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/ir/constants.h>
@@ -54,6 +56,15 @@ void check_signature(const std::string& path, const jit::Module& module) {
   }
 }
 
+// Those of submodules are compiled into their parent's forward, but only Python calls the root's.
+void check_hooks(const std::string& path, const jit::Module& root) {
+  if (root.type()->getForwardPreHooks().empty() && root.type()->getForwardHooks().empty()) return;
+  throw DataError(
+      "{}: the outermost module has forward hooks, which would not run; script "
+      "torch.nn.Sequential(model) instead",
+      path);
+}
+
 /// Whether the node is a dropout or a norm with running statistics whose mode is a constant.
 bool has_fixed_mode(const jit::Node& node) {
   const c10::FunctionSchema* schema = node.maybeSchema();
@@ -71,15 +82,15 @@ bool has_fixed_mode(const jit::Node& node) {
   return fixed;
 }
 
-// Before inlining, scripted code calls torch.nn.functional, so that only a trace has such nodes.
+// Before inlining, scripted code calls torch.nn.functional, which has no such nodes.
 void check_modes(const std::string& path, const jit::Module& root) {
   for (const jit::Module& module : root.modules()) {
     for (const jit::Method& method : module.get_methods()) {
       for_each_node(*method.graph()->block(), [&](const jit::Node& node) {
         if (!has_fixed_mode(node)) return;
         throw DataError(
-            "{} was traced, so its {} cannot switch between training and evaluation; write it "
-            "with torch.jit.script instead of torch.jit.trace",
+            "{}: its {} cannot switch between training and evaluation; give it self.training as "
+            "its mode, or if it was traced, use torch.jit.script instead",
             path, node.kind().toUnqualString());
       });
     }
@@ -96,6 +107,30 @@ std::set<Attribute> attributes_used(jit::Graph& graph, c10::Symbol use) {
     used.emplace(node.input(0)->type()->castRaw<c10::ClassType>(), node.s(c10::attr::name));
   });
   return used;
+}
+
+/// Changes when the value, or anything in it, is written in place.
+size_t fingerprint(const c10::IValue& value) {
+  if (value.isTensor()) {
+    const at::Tensor& tensor = value.toTensor();
+    const bool counts_writes = tensor.defined() && !tensor.is_inference();
+    return c10::get_hash(tensor.unsafeGetTensorImpl(), counts_writes ? tensor._version() : 0);
+  }
+  if (value.isScalar() || value.isString()) return c10::IValue::hash(value);
+  size_t hash = 0;
+  const auto add = [&](const c10::IValue& part) {
+    hash = c10::hash_combine(hash, fingerprint(part));
+  };
+  if (value.isList()) std::ranges::for_each(value.toListRef(), add);
+  if (value.isTuple()) std::ranges::for_each(value.toTupleRef().elements(), add);
+  if (value.isObject()) std::ranges::for_each(value.toObjectRef().slots(), add);
+  if (value.isGenericDict()) {
+    for (const auto& entry : value.toGenericDict()) {
+      add(entry.key());
+      add(entry.value());
+    }
+  }
+  return hash;
 }
 
 class ScriptedNetwork : public nn::ScriptedLayer {
@@ -116,7 +151,11 @@ class ScriptedNetwork : public nn::ScriptedLayer {
     for (auto& [scripted, twin] : modes_) scripted.setattr("training", twin->is_training());
     // Autograd may keep the old value of such a buffer, which the copy below must not reach.
     for (Rebound& buffer : rebound_) buffer.owner.setattr(buffer.name, buffer.kept.clone());
+    for (Constant& constant : constants_) constant.before = fingerprint(constant.value);
     at::Tensor output = run(input);
+    for (const Constant& constant : constants_) {
+      if (fingerprint(constant.value) != constant.before) refuse_state(constant.name);
+    }
     for (Rebound& buffer : rebound_) take_back(buffer);
     return output;
   }
@@ -137,6 +176,20 @@ class ScriptedNetwork : public nn::ScriptedLayer {
     at::Tensor kept;
   };
 
+  /// An attribute that no checkpoint holds. Aliases hide from the graph whether it is written.
+  struct Constant {
+    std::string name;
+    c10::IValue value;
+    size_t before = 0;
+  };
+
+  [[noreturn]] void refuse_state(const std::string& name) const {
+    throw DataError(
+        "{}: forward keeps state in '{}', which a checkpoint would lose; make it a tensor with "
+        "register_buffer",
+        path_, name);
+  }
+
   void mirror(const jit::Module& scripted, torch::nn::Module& twin, const std::string& prefix) {
     if (scripted.hasattr("training")) modes_.emplace_back(scripted, &twin);
     const c10::ClassTypePtr type = scripted.type();
@@ -148,16 +201,15 @@ class ScriptedNetwork : public nn::ScriptedLayer {
         twin.register_buffer(name, value.toTensor());
         if (assigned_.contains(attribute)) rebound_.push_back({scripted, name, value.toTensor()});
       } else if (assigned_.contains(attribute) && read_.contains(attribute)) {
-        throw DataError(
-            "{}: forward keeps state in '{}{}', which a checkpoint would lose; make it a tensor "
-            "with register_buffer",
-            path_, prefix, name);
+        refuse_state(prefix + name);
       } else if (type->is_parameter(slot) && value.isTensor()) {
         twin.register_parameter(name, value.toTensor(), value.toTensor().requires_grad());
       } else if (value.isModule()) {
         const jit::Module child = value.toModule();
         const auto child_twin = std::make_shared<torch::nn::Module>(child.type()->name()->name());
         mirror(child, *twin.register_module(name, child_twin), prefix + name + ".");
+      } else if (read_.contains(attribute) && value.isPtrType()) {
+        constants_.push_back({prefix + name, value});
       }
     }
   }
@@ -195,6 +247,7 @@ class ScriptedNetwork : public nn::ScriptedLayer {
   std::set<Attribute> assigned_;
   std::vector<std::pair<jit::Module, const torch::nn::Module*>> modes_;
   std::vector<Rebound> rebound_;
+  std::vector<Constant> constants_;
 };
 
 jit::Module load_archive(const std::string& path) {
@@ -213,6 +266,7 @@ jit::Module load_archive(const std::string& path) {
 std::shared_ptr<nn::ScriptedLayer> load_scripted(const std::string& path) {
   const jit::Module module = load_archive(path);
   check_signature(path, module);
+  check_hooks(path, module);
   check_modes(path, module);
   auto network = std::make_shared<ScriptedNetwork>(path, module);
   if (network->parameters().empty()) {

@@ -1,6 +1,6 @@
 """Writes the tables and arrays that tests/datasets reads, with pandas, pyarrow and NumPy.
 
-Usage: python scripts/record/tables.py, in a Python that has those three.
+Usage: pip install numpy pandas pyarrow && python scripts/record/tables.py
 """
 
 from decimal import Decimal

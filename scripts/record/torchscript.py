@@ -61,6 +61,29 @@ class Counting(Small):
         return self.fc(x) / self.calls
 
 
+class CountingInTensor(Small):
+    def __init__(self) -> None:
+        super().__init__()
+        self.count = torch.zeros(1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.fc(x) / self.count.add_(1).clone()
+
+
+class CountingInList(Small):
+    def __init__(self) -> None:
+        super().__init__()
+        self.counts = [0]
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        self.counts[0] += 1
+        return self.fc(x) / self.counts[0]
+
+
+def double(_module: nn.Module, inputs: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
+    return (2 * inputs[0],)
+
+
 def write(name: str, archive: io.BytesIO) -> None:
     """Leaves out the records that hold the paths of Python's sources."""
     with zipfile.ZipFile(archive) as whole, zipfile.ZipFile(OUTPUT / name, "w") as kept:
@@ -109,6 +132,12 @@ if __name__ == "__main__":
     write_script("two_inputs.pt", torch.jit.script(TwoInputs()))
     write_script("two_outputs.pt", torch.jit.script(TwoOutputs()))
     write_script("counting.pt", torch.jit.script(Counting()))
+    write_script("counting_in_tensor.pt", torch.jit.script(CountingInTensor()))
+    write_script("counting_in_list.pt", torch.jit.script(CountingInList()))
+    hooked = nn.Linear(3, 3)
+    hooked.register_forward_pre_hook(double)
+    write_script("hooked.pt", torch.jit.script(hooked))
+    write_script("hooked_inside.pt", torch.jit.script(nn.Sequential(hooked)))
     exported = io.BytesIO()
     torch.export.save(torch.export.export(plain, (example,)), exported)
     write("exported.pt2", exported)

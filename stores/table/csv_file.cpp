@@ -113,17 +113,17 @@ class CsvFile : public TableFile {
                                  "delimiter, or set delimiter");
   }
 
-  /// A row of sums could pass for a sample.
+  /// A row of sums or means could pass for a sample.
   void check_for_totals() const {
-    constexpr auto words =
-        std::to_array<std::string_view>({"total", "totals", "grand total", "sum"});
+    constexpr auto words = std::to_array<std::string_view>(
+        {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"});
     const TextColumn& first = columns_.front();
     const int64_t last = first.size() - 1;
     if (last < 1 || std::ranges::count(words, to_lower(first[last])) == 0) return;
     for (int64_t row = 0; row < last; ++row) {
       if (first[row] == first[last]) return;
     }
-    throw DataError("{}: {} starts a row of totals, which is no sample; remove the row",
+    throw DataError("{}: {} starts a row of totals or averages, which is no sample; remove the row",
                     place(0, last), quote(first[last]));
   }
 

@@ -58,6 +58,24 @@ TEST_CASE("integer targets are classes and float ones are amounts, unless the ta
   CHECK(from_npz("images", "<i4")->shape().labels_per_pixel);
 }
 
+TEST_CASE("a label can be ignored, and inputs can stay integers") {
+  ArraysHparams masks{
+      .path = folder + "all.npz", .inputs = "images", .targets = "<u1", .ignore_label = 23};
+  const at::Tensor expected = values().to(at::kLong).masked_fill(values().eq(23), -1);
+  CHECK(all_of(*Arrays::make(masks))["target"].equal(expected));
+  CHECK(Arrays::make(masks)->shape().num_classes == 23);
+  masks.task = Task::regression;
+  CHECK_FAILS(ConfigError, "remove ignore_label", Arrays::make(masks));
+
+  ArraysHparams tokens{
+      .path = folder + "all.npz", .inputs = "<i4", .targets = "flags", .integer_inputs = true};
+  const at::Tensor inputs = all_of(*Arrays::make(tokens))["input"];
+  CHECK(!inputs.is_floating_point());
+  CHECK(inputs.equal(values().to(at::kLong)));
+  tokens.inputs = "<f4";
+  CHECK_FAILS(DataError, "holds floats", Arrays::make(tokens));
+}
+
 TEST_CASE("a holdout splits the arrays, and keeps each input with its target") {
   const auto side = [](bool held) {
     return all_of(*Arrays::make({.path = folder + "all.npz",

@@ -119,8 +119,8 @@ TEST_CASE("evaluation inputs are torchvision's, in both datasets") {
   const auto folder = ImageFolder::make({.datadir = photos / "val",
                                          .is_train = false,
                                          .crop_size = 16,
-                                         .mean = {0, 0.5, 1},
-                                         .std = {1, 2, 4},
+                                         .mean = {{0, 0.5, 1}},
+                                         .std = {{1, 2, 4}},
                                          .reading = exact});
   CHECK(folder->shape().pixel_mean == std::vector{0.0F, 0.5F, 1.0F});
   CHECK(folder->shape().pixel_deviation == std::vector{1.0F, 2.0F, 4.0F});

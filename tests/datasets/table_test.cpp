@@ -1,6 +1,7 @@
 // The files in tests/datasets/tables are pandas' and pyarrow's, from scripts/record/tables.py.
 #include <ATen/ATen.h>
 
+#include <composer/data/dataset_extras.h>
 #include <composer/datasets/table.h>
 
 #include <tests/datasets/helpers.h>
@@ -115,6 +116,11 @@ TEST_CASE("a table's faults are named with their place") {
   CHECK_FAILS(DataError, "line 3: the row has 1 cells", csv("a,y\n1,p\nSource: us\n"));
   CHECK_FAILS(DataError, "line 3: a quote never closes", csv("a,y\n1,p\n2,\"q\n3,p\n"));
   CHECK_FAILS(DataError, "row of totals", csv("id,a,y\nx,1,.5\nTotal,1,.5\n", {.features = {"a"}}));
+  for (const std::string word : {"Average", "Mean", "Subtotal"}) {
+    CHECK_FAILS(DataError, "totals or averages",
+                csv("id,a,y\nx,1,.5\n" + word + ",1,.5\n", {.features = {"a"}}));
+  }
+  CHECK_FAILS(DataError, "If it is a class, list all the labels", csv("a,y\n1,EU\n2,NA\n"));
   CHECK_FAILS(DataError, "is empty", csv(""));
   CHECK_FAILS(DataError, "has no rows", csv("a,y\n"));
   CHECK_FAILS(DataError, "save the sheet as CSV", csv("PK\3\4"));
@@ -155,6 +161,24 @@ TEST_CASE("the target's values suggest the task, and doubt is an error") {
   CHECK_FAILS(DataError, "differ only in case", csv("a,y\n0,Yes\n0,yes\n"));
 }
 
+TEST_CASE("a table says what it inferred, and sparse whole numbers are classes by value") {
+  const auto summary = [](std::string_view text) {
+    return dynamic_cast<const HasSummary&>(*csv(text)).summary();
+  };
+  CHECK(summary("a,y\n0,cat\n0,cta\n0,cat\n") ==
+        "classification of 'y', with 2 classes: 'cat' (2), 'cta' (1)");
+  CHECK(summary("a,y\n0,0.5\n") == "regression of 'y'");
+  std::string many = "a,y\n0,zz\n";
+  for (char name = 'a'; name <= 'z'; ++name) many += fmt::format("0,{0}\n0,{0}\n", name);
+  CHECK(summary(many).starts_with(
+      "classification of 'y', with 27 classes, the rarest being: 'zz' (1), 'a' (2)"));
+
+  const auto years = csv("a,y\n0,2021\n0,999\n0,2019.0\n", {.task = Task::classification});
+  CHECK(labels(years) == Labels{2, 0, 1});
+  CHECK(years->shape().num_classes == 3);
+  CHECK(labels(csv("a,y\n0,0\n0,3\n", {.task = Task::classification})) == Labels{0, 3});
+}
+
 TEST_CASE("an evaluation table has the training table's columns, classes and statistics") {
   const TemporaryFolder folder;
   const auto training = std::make_shared<TableHparams>(
@@ -172,6 +196,7 @@ TEST_CASE("an evaluation table has the training table's columns, classes and sta
   const auto unlabelled = evaluate("a,b\n1,2\n");
   CHECK(!all_of(*unlabelled).contains("target"));
   CHECK(unlabelled->shape().num_classes == 2);
+  CHECK_FAILS(DataError, "has no targets", evaluate("a,b\n1,2\n", {.target = {"y"}}));
 
   CHECK_FAILS(DataError, "line 2, column 'y': 'bee' is not one of the training classes",
               evaluate("a,b,y\n1,2,bee\n"));
@@ -198,7 +223,6 @@ TEST_CASE("rows that are held out reach neither training nor its statistics") {
   CHECK(elements<float>(trained["input"]) == Floats{-1, 1});
   const at::Tensor targets = at::cat({trained["target"], all_of(*held(1))["target"]}).flatten();
   CHECK(elements<float>(targets.msort()) == Floats{1.5, 3.5, 9.5});
-  CHECK_FAILS(ConfigError, "make the two equal", held(2));
 }
 
 TEST_CASE("a table's keys are checked without its file, and its twin has its shapes") {

@@ -149,7 +149,23 @@ TEST_CASE("a trace trains unless a mode is baked into it") {
   const at::Tensor before = weights_of(*options.model);
   CHECK(!trained_weights(options).equal(before));
   CHECK_FAILS(DataError, "its batch_norm cannot switch", load(scripts / "traced_norm.pt"));
-  CHECK_FAILS(DataError, "its dropout cannot switch", load(scripts / "traced_dropout.pt"));
+  CHECK_FAILS(DataError,
+              "its dropout cannot switch between training and evaluation; give it self.training",
+              load(scripts / "traced_dropout.pt"));
+}
+
+TEST_CASE("a script's hooks run or are refused, and so is state that is changed in place") {
+  const Batch ones{{"input", at::ones({1, 3})}};
+  CHECK_FAILS(DataError, "has forward hooks", load(scripts / "hooked.pt"));
+  const auto model = load(scripts / "hooked_inside.pt");
+  const NamedTensors weights = model->save_state();
+  const at::Tensor doubled = 2 * weights.at("0.weight").sum(1) + weights.at("0.bias");
+  CHECK(model->forward(ones)["logits"][0].allclose(doubled, 0, 1e-6));
+
+  CHECK_FAILS(DataError, "keeps state in 'count'",
+              load(scripts / "counting_in_tensor.pt")->forward(ones));
+  CHECK_FAILS(DataError, "keeps state in 'counts'",
+              load(scripts / "counting_in_list.pt")->forward(ones));
 }
 
 TEST_CASE("the loss of a scripted module follows the dataset") {
