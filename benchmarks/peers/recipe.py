@@ -26,7 +26,29 @@ Config = dict[str, Any]
 
 RECIPE = ROOT / "yamls/recipes/fashion_mnist_fast.yaml"
 HELD_OUT = 10_000
-CHANGES: dict[str, Config] = {}
+SGD = {"lr": 0.1, "momentum": 0.9, "nesterov": True, "weight_decay": 5e-4}
+ADDED: dict[str, Config] = {
+    "ema": {"half_life": "20ba"},
+    "swa": {"swa_start": "0.75dur", "update_interval": "10ba"},
+    "sam": {"interval": 5},
+    "mixup": {},
+    "cutmix": {},
+    "cutout": {"length": 0.3},
+    "randaugment": {"severity": 3, "depth": 1},
+    "blurpool": {},
+    "squeeze_excite": {"min_channels": 64, "latent_channels": 16},
+    "ghost_batchnorm": {},
+    "weight_standardization": {},
+    "selective_backprop": {},
+    "layer_freezing": {"freeze_start": 0},
+}
+CHANGES: dict[str, Config] = {
+    "SGD in place of Muon": {"optimizers": {"sgd": SGD}},
+    "AdamW in place of Muon": {"optimizers": {"adamw": {"lr": 0.004}}},
+    "Without `label_smoothing`": {"algorithms": {"label_smoothing": None}},
+    "With flips": {"train_dataset": {"fashion_mnist": {"flip": True}}},
+    **{f"With `{name}`": {"algorithms": {name: keys}} for name, keys in ADDED.items()},
+}
 
 
 @dataclass(frozen=True)
