@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-# The quickest way to 92% that we found for such a network; see docs/recipes.md.
+# The fewest epochs in which this network passes 92%; see docs/recipes.md.
 WIDTH = 32
 EPOCHS = 4
 
