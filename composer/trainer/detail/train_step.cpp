@@ -16,7 +16,6 @@
 #include <composer/trainer/detail/torch_errors.h>
 
 namespace composer::detail {
-namespace {}  // namespace
 
 TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams)
     : state_(state),
