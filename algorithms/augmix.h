@@ -4,7 +4,6 @@
 
 #include <composer/algorithms/image_ops.h>
 #include <composer/core/algorithm.h>
-#include <composer/data/transforms_samples.h>
 
 namespace composer {
 
@@ -41,8 +40,7 @@ COMPOSER_API AugMixDraw draw_augmix(const AugMixHparams& hparams, RandomStream& 
 /// AugMix (Hendrycks et al., 2020) of an image: uint8 [1 or 3, H, W], on the CPU.
 COMPOSER_API at::Tensor augmix(const at::Tensor& image, const AugMixDraw& draw);
 
-class COMPOSER_API AugMix : public Plugin<AugMix, Algorithm, AugMixHparams>,
-                            public TransformsSamples {
+class COMPOSER_API AugMix : public Plugin<AugMix, Algorithm, AugMixHparams> {
  public:
   static constexpr PluginInfo info{"augmix", "Blends each image with augmented copies of itself"};
   using Plugin::Plugin;

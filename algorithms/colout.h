@@ -8,7 +8,6 @@
 #include <composer/base/enum_names.h>
 #include <composer/base/random.h>
 #include <composer/core/algorithm.h>
-#include <composer/data/transforms_samples.h>
 
 namespace composer {
 
@@ -49,8 +48,7 @@ COMPOSER_API ColOutDraw draw_colout(const at::Tensor& images, const ColOutHparam
 /// Images or masks [..., H, W] with only those rows and columns.
 COMPOSER_API at::Tensor colout(const at::Tensor& images, const ColOutDraw& draw);
 
-class COMPOSER_API ColOut : public Plugin<ColOut, Algorithm, ColOutHparams>,
-                            public TransformsSamples {
+class COMPOSER_API ColOut : public Plugin<ColOut, Algorithm, ColOutHparams> {
  public:
   static constexpr PluginInfo info{"colout", "Drops random rows and columns of the images"};
   using Plugin::Plugin;

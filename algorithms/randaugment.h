@@ -2,7 +2,6 @@
 
 #include <composer/algorithms/image_ops.h>
 #include <composer/core/algorithm.h>
-#include <composer/data/transforms_samples.h>
 
 namespace composer {
 
@@ -23,8 +22,7 @@ struct RandAugmentHparams {
 COMPOSER_API at::Tensor randaugment(const at::Tensor& image, const RandAugmentHparams& hparams,
                                     RandomStream& random);
 
-class COMPOSER_API RandAugment : public Plugin<RandAugment, Algorithm, RandAugmentHparams>,
-                                 public TransformsSamples {
+class COMPOSER_API RandAugment : public Plugin<RandAugment, Algorithm, RandAugmentHparams> {
  public:
   static constexpr PluginInfo info{"randaugment", "Puts each image through random operations"};
   using Plugin::Plugin;

@@ -6,7 +6,6 @@
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/runs.h>
-#include <composer/data/dataset_extras.h>
 
 namespace composer::cli {
 namespace {
@@ -14,16 +13,14 @@ namespace {
 /// What the rows and the columns of the outputs stand for, as far as the dataset knows.
 nlohmann::json names_of(const Dataset& data, const NamedTensors& outputs) {
   nlohmann::json names;
-  const auto* classes = dynamic_cast<const NamesClasses*>(&data);
   const auto logits = outputs.find("logits");
   // Without the training set, the folders of unlabelled images pass for classes.
-  if (classes != nullptr && logits != outputs.end() && logits->second.dim() > 1 &&
-      logits->second.size(1) == std::ssize(classes->class_names())) {
-    for (const std::string& name : classes->class_names()) names["classes"].push_back(name);
+  if (logits != outputs.end() && logits->second.dim() > 1 &&
+      logits->second.size(1) == std::ssize(data.class_names())) {
+    for (const std::string& name : data.class_names()) names["classes"].push_back(name);
   }
-  if (const auto* samples = dynamic_cast<const NamesSamples*>(&data)) {
-    for (int64_t i = 0; i < data.size().value_or(0); ++i)
-      names["samples"].push_back(samples->sample_name(i));
+  for (int64_t i = 0; i < data.size().value_or(0); ++i) {
+    if (const auto name = data.sample_name(i)) names["samples"].push_back(*name);
   }
   return names;
 }

@@ -53,9 +53,7 @@
 #include <composer/callbacks/threshold_stopper.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
-#include <composer/data/dataset_extras.h>
 #include <composer/data/tensor_dataset.h>
-#include <composer/data/transforms_samples.h>
 #include <composer/datasets/ade20k.h>
 #include <composer/datasets/arrays.h>
 #include <composer/datasets/cifar.h>

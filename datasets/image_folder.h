@@ -40,7 +40,7 @@ struct COMPOSER_API ImageFolderHparams {
 };
 
 /// JPEG and PNG files in a folder for each class, as for torchvision's ImageFolder. Inputs are
-/// [3, crop_size, crop_size] and normalised. The dataset is also a NamesClasses and a NamesSamples.
+/// [3, crop_size, crop_size] and normalised. The dataset names its classes and samples.
 struct COMPOSER_API ImageFolder : Factory<ImageFolder, Dataset, ImageFolderHparams> {
   static constexpr PluginInfo info{"image_folder", "Your own images, in a folder for each class"};
 

@@ -27,7 +27,7 @@ struct COMPOSER_API ImageNetHparams {
   void describe(Schema& s);
 };
 
-/// Inputs are [3, crop_size, crop_size] and normalised. The dataset is also a NamesClasses.
+/// Inputs are [3, crop_size, crop_size] and normalised. The dataset names its classes.
 struct COMPOSER_API ImageNet : Factory<ImageNet, Dataset, ImageNetHparams> {
   static constexpr PluginInfo info{"imagenet", "Photographs of 1,000 classes, in train/ and val/"};
 

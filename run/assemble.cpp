@@ -8,7 +8,6 @@
 
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/callbacks/checkpoint_saver.h>
-#include <composer/data/dataset_extras.h>
 #include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
 #include <composer/run/detail/evaluation_data.h>
@@ -64,8 +63,7 @@ void check_matches_training(const Evaluator& evaluator, const DataShape& trainin
 }
 
 void notice_summary(const TrainerOptions& options) {
-  const auto* data = dynamic_cast<const HasSummary*>(options.train_data.get());
-  const std::string summary = data == nullptr ? "" : data->summary();
+  const std::string summary = options.train_data ? options.train_data->summary() : "";
   if (summary.empty()) return;
   for (const auto& logger : options.loggers) logger->notice("train_dataset is for " + summary);
 }
@@ -90,7 +88,7 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
 
 }  // namespace
 
-TrainerOptions assemble(RunHparams hparams) {
+TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> process_group) {
   RunHparams written = validated(std::move(hparams));
   const std::optional<std::string> given_name = written.trainer.run_name;
   written.trainer.settle_name();
@@ -108,6 +106,7 @@ TrainerOptions assemble(RunHparams hparams) {
                          .callbacks = build_all(run.callbacks, {run.folder()}),
                          .loggers = build_all(run.loggers, {run.folder()}),
                          .device = run.device ? run.device.build()->torch_device : default_device(),
+                         .process_group = std::move(process_group),
                          .hparams = run.trainer};
   detail::translate_torch_errors([&] {
     // The data and the model need the seed, which may be a checkpoint's.
@@ -122,10 +121,10 @@ TrainerOptions assemble(RunHparams hparams) {
   return options;
 }
 
-void configure_process_for(const RunHparams& hparams) {
+void configure_process_for(const RunHparams& hparams, const Placement& placement) {
   ProcessHparams process = hparams.process;
   process.reuse_memory = process.reuse_memory && hparams.trainer.fast_paths;
-  configure_process(process);
+  configure_process(process, placement);
 }
 
 }  // namespace composer

@@ -7,9 +7,11 @@ namespace composer {
 
 /// Builds a run's parts: opens its data, initialises its model from the seed, and expands the
 /// shorthand keys into plugins. It reads the checkpoint to start from, if there is one.
-COMPOSER_API TrainerOptions assemble(RunHparams hparams);
+/// With a process group, every rank must call it.
+COMPOSER_API TrainerOptions assemble(RunHparams hparams,
+                                     std::shared_ptr<ProcessGroup> process_group = nullptr);
 
 /// Applies the run's process-wide keys, as the CLI does before it assembles.
-COMPOSER_API void configure_process_for(const RunHparams& hparams);
+COMPOSER_API void configure_process_for(const RunHparams& hparams, const Placement& placement = {});
 
 }  // namespace composer

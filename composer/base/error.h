@@ -36,4 +36,10 @@ class COMPOSER_API OutOfMemoryError : public Error {
   using Error::Error;
 };
 
+/// Another rank has failed, or cannot be reached in time. The cause is there, not here.
+class COMPOSER_API RankError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace composer

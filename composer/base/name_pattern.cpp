@@ -20,11 +20,13 @@ using Values = std::vector<std::pair<std::string_view, Value>>;
 constexpr size_t longest_format = 5;
 
 Values values_of(const NameFields& fields) {
-  const int64_t rank = fields.rank;
-  const int64_t size = fields.world_size;
-  Values values{{"run_name", fields.run_name}, {"rank", rank},
-                {"local_rank", rank},          {"world_size", size},
-                {"local_world_size", size},    {"node_rank", int64_t{0}}};
+  const Placement& place = fields.placement;
+  Values values{{"run_name", fields.run_name},
+                {"rank", int64_t{place.rank}},
+                {"local_rank", int64_t{place.local_rank}},
+                {"world_size", int64_t{place.world_size}},
+                {"local_world_size", int64_t{place.local_world_size}},
+                {"node_rank", int64_t{place.node_rank}}};
   if (const auto& time = fields.time) {
     values.insert(values.end(), {{"iteration", time->iteration},
                                  {"epoch", time->epoch},

@@ -6,14 +6,14 @@
 #include <string_view>
 
 #include <composer/base/export.h>
+#include <composer/base/placement.h>
 #include <composer/base/time.h>
 
 namespace composer {
 
 struct NameFields {
   std::string run_name = "run";
-  int rank = 0;
-  int world_size = 1;
+  Placement placement;
   /// Unset for a name that lasts the whole run, which then cannot use the time.
   std::optional<Timestamp> time;
 };

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <composer/base/export.h>
+#include <composer/core/dataset.h>
 #include <composer/core/event.h>
 #include <composer/core/stateful.h>
 #include <composer/hparams/plugin.h>
@@ -38,6 +39,10 @@ class COMPOSER_API Algorithm : public Stateful {
   virtual void compute_gradients(State& /*state*/, const std::function<void()>& compute) {
     compute();
   }
+
+  /// A change of each training input, made in the loader's threads. It is asked for once, in the
+  /// listed order, and may throw ConfigError if the data does not suit.
+  virtual SampleTransform sample_transform(const DataShape& /*data*/) const { return nullptr; }
 
   /// If the weights that it trains make sense only with it: its hparams, as YAML. Checkpoints
   /// record that, and refuse to load into a run that lacks the algorithm.

@@ -57,6 +57,15 @@ class COMPOSER_API Dataset {
   virtual bool in_memory() const { return false; }
   const Sampling& sampling() const { return sampling_; }
 
+  /// What the labels stand for, if they have names. Evaluation sets must agree with training.
+  virtual std::span<const std::string> class_names() const { return {}; }
+  /// Where a sample comes from, such as its file, so that its prediction can be mapped back.
+  virtual std::optional<std::string> sample_name(int64_t /*index*/) const { return std::nullopt; }
+  /// What it has inferred from its data that the user should check, if anything.
+  virtual std::string summary() const { return {}; }
+  /// How many samples it could not read and why, unless that is as at the last call.
+  virtual std::optional<std::string> take_skip_report() { return std::nullopt; }
+
   /// The samples at `indices`, transformed. `key` names the run and the epoch.
   Batch batch(std::span<const int64_t> indices, RandomKey key) const;
 
@@ -72,5 +81,10 @@ class COMPOSER_API Dataset {
   std::vector<SampleTransform> transforms_;
   mutable std::atomic<bool> in_use_ = false;
 };
+
+/// Throws ConfigError if both name their classes, and a label of the evaluation set called `label`
+/// does not mean what it does in training.
+COMPOSER_API void check_same_classes(const Dataset& training, const Dataset& evaluation,
+                                     std::string_view label);
 
 }  // namespace composer

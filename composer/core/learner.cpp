@@ -41,7 +41,7 @@ at::Tensor stored_like(const at::Tensor& moment, const at::Tensor& value) {
 
 // Creates the moments, or lets them follow a parameter that was moved, converted or resized.
 void prepare_moments(Parameter& parameter, const Optimizer& optimizer) {
-  auto& [name, value, moments, steps] = parameter;
+  auto& [name, value, moments, steps, shard] = parameter;
   if (!moments.empty() && moments.front().sizes() != value.sizes()) steps = 0;
   if (steps == 0) {
     moments.resize(optimizer.moment_names().size());
@@ -81,13 +81,15 @@ Learner::Learner(std::shared_ptr<const Optimizer> optimizer,
   }
 }
 
-void Learner::adopt(const torch::nn::Module& network) {
+void Learner::adopt(const torch::nn::Module& network, const Shards& shards) {
   std::unordered_map<const c10::TensorImpl*, const Parameter*> known;
   for_each_parameter(groups_, [&](const Parameter& parameter) {
     known[parameter.value.unsafeGetTensorImpl()] = &parameter;
   });
   std::vector<ParameterGroup> groups = detail::group_parameters(network, *optimizer_);
   for_each_parameter(groups, [&](Parameter& parameter) {
+    parameter.value = at::Tensor(shards.trained_part(parameter.value));
+    if (const Shard* shard = shards.find(parameter.value)) parameter.shard = *shard;
     const auto found = known.find(parameter.value.unsafeGetTensorImpl());
     if (found == known.end()) return;
     parameter.moments = found->second->moments;

@@ -27,7 +27,7 @@ class COMPOSER_API Learner : public Stateful {
 
   /// Trains the network's parameters from now on. After surgery, call it again: tensors that are
   /// still there keep their moments.
-  void adopt(const torch::nn::Module& network);
+  void adopt(const torch::nn::Module& network, const Shards& shards = {});
 
   /// Sets every group's rate for the batch that starts at `now`.
   void schedule(const Timestamp& now, const Timeline& timeline);

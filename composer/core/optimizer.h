@@ -10,6 +10,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <composer/base/export.h>
+#include <composer/core/shards.h>
 #include <composer/hparams/plugin.h>
 
 namespace composer {
@@ -22,6 +23,8 @@ struct Parameter {
   std::vector<at::Tensor> moments;
   /// Updates so far. During an update, that one is counted.
   int64_t steps = 0;
+  /// Set if `value` is only some rows of the parameter.
+  std::optional<Shard> shard;
 };
 
 /// The settings that may differ between groups of parameters.
@@ -65,6 +68,12 @@ class COMPOSER_API Optimizer {
   /// The rates of the parameters that no group claims.
   virtual Rates rates() const = 0;
   virtual const Grouping& grouping() const = 0;
+  struct Patterns {
+    std::string_view key;
+    std::span<const std::string> globs;
+  };
+  /// Those that it has beside `param_groups`. Each must match a parameter too.
+  virtual Patterns patterns() const { return {}; }
   /// The tensors to keep for each parameter, which start at zero.
   virtual std::vector<std::string> moment_names() const = 0;
 

@@ -30,9 +30,7 @@ RandomKey State::random_key(std::string_view purpose) const {
   return RandomKey(seed).with(purpose).with(timestamp.batch).with(process_group->rank());
 }
 
-NameFields State::name_fields() const {
-  return {run_name, process_group->rank(), process_group->size(), timestamp};
-}
+NameFields State::name_fields() const { return {run_name, process_group->placement(), timestamp}; }
 
 void State::log(std::string_view key, LogValue value) {
   enter(record, key, std::move(value), log_level);

@@ -23,6 +23,7 @@
 #include <composer/core/outputs.h>
 #include <composer/core/precision.h>
 #include <composer/core/process_group.h>
+#include <composer/core/shards.h>
 
 namespace composer {
 
@@ -58,6 +59,8 @@ struct COMPOSER_API State {
   /// The hparams of the algorithms that the model's weights need, by name.
   std::map<std::string, std::string> surgery;
   std::vector<Learner> learners;
+  /// Known from `after_load` on.
+  Shards shards;
   std::shared_ptr<Dataset> train_data;
 
   Timeline timeline;
@@ -69,7 +72,8 @@ struct COMPOSER_API State {
   std::string dataloader_label;
   std::optional<int64_t> dataloader_length;
 
-  /// The batch; from before_forward to after_backward, the microbatch.
+  /// This rank's part of the batch; from before_forward to after_backward, the microbatch. A rank
+  /// that a short batch leaves with nothing holds a stand-in, and runs no microbatch.
   Batch batch;
   Outputs outputs;
   /// The microbatch's loss terms, from after_loss to after_backward.
@@ -79,11 +83,12 @@ struct COMPOSER_API State {
   /// The latest result of each evaluator, by label. NaN until it has run.
   std::map<std::string, Scores, std::less<>> eval_scores;
 
-  /// Ends training after the current batch. Any thread may set it.
+  /// Ends training after the current batch. Any thread of any rank may set it.
   std::atomic<bool> stop_requested = false;
   /// The same, but without the final evaluation and `fit_end`: the run is meant to go on.
   std::atomic<bool> pause_requested = false;
 
+  /// Only rank 0 has any.
   std::vector<std::shared_ptr<Logger>> loggers;
   /// What has been logged since the loggers last received a record.
   Record record;
@@ -93,7 +98,7 @@ struct COMPOSER_API State {
   /// The part of training that is done, from 0 to 1. It advances every batch.
   double elapsed_fraction() const { return timeline.elapsed_fraction(timestamp); }
 
-  /// Of all learners.
+  /// Of all learners. Some may be shards.
   std::vector<at::Tensor> parameters_with_gradients();
 
   /// For this rank's draws in the present batch.

@@ -8,6 +8,7 @@
 
 #include <composer/base/export.h>
 #include <composer/base/random.h>
+#include <composer/base/share.h>
 #include <composer/core/batch.h>
 #include <composer/core/dataset.h>
 
@@ -39,6 +40,9 @@ struct LoaderOptions {
   RandomKey key{0};
   /// Where the batches are going.
   at::Device device = at::kCPU;
+  /// Each batch is divided among this many loaders, of which this one is `rank`.
+  int rank = 0;
+  int ranks = 1;
   LoaderHparams hparams;
 };
 
@@ -66,8 +70,11 @@ class COMPOSER_API Loader {
   void seek(const Cursor& cursor);
   /// Whether the epoch has no more batches. A stream is read one batch ahead to find out.
   bool exhausted();
-  /// The epoch must not be exhausted.
+  /// This rank's share of the next batch, or a stand-in of one sample if that share is empty. The
+  /// epoch must not be exhausted.
   Batch next();
+  /// Of the last batch that `next` returned.
+  const Share& share() const { return share_; }
   /// After the last batch that `next` returned.
   const Cursor& cursor() const { return cursor_; }
 
@@ -83,6 +90,7 @@ class COMPOSER_API Loader {
   std::optional<int64_t> batches_per_epoch_;
 
   Cursor cursor_;
+  Share share_;
   std::function<Batch(int64_t number)> make_batch_;
   std::unique_ptr<detail::Prefetcher> prefetcher_;
   /// Counted from the last `seek`.

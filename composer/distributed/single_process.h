@@ -1,21 +1,23 @@
-// A run of one process, which has nothing to exchange.
 #pragma once
+
+#include <memory>
 
 #include <composer/core/process_group.h>
 
 namespace composer {
 
+/// A run of one process, which has nothing to exchange.
 class SingleProcess final : public ProcessGroup {
  public:
-  int rank() const override { return 0; }
-  int size() const override { return 1; }
-  void sum(const at::Tensor& /*tensor*/) override {}
-};
+  SingleProcess() : ProcessGroup({}) {}
 
-class LocalGradients final : public GradientSync {
- public:
-  void prepare() override {}
-  void finish() override {}
+  Pending all_reduce(const at::Tensor& /*tensor*/, Reduction /*reduction*/) override { return {}; }
+  Pending broadcast(const at::Tensor& /*tensor*/, int /*root*/) override { return {}; }
+  Pending all_gather(const at::Tensor& /*rows*/) override { return {}; }
+  Pending reduce_scatter(const at::Tensor& /*rows*/) override { return {}; }
+  std::shared_ptr<ProcessGroup> split(int /*color*/) override {
+    return std::make_shared<SingleProcess>();
+  }
 };
 
 }  // namespace composer

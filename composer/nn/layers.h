@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
+#include <memory>
 
 #include <composer/base/export.h>
 #include <composer/nn/layer.h>
@@ -59,6 +61,8 @@ struct BatchNormOptions {
   int64_t num_features = 0;
   double eps = 1e-5;
   double momentum = 0.1;
+  /// In training, the statistics are those of all ranks. `sync_batchnorm` sets it for every layer.
+  bool synchronized = false;
 };
 
 /// Normalises dimension 1 of an input of any rank, like BatchNorm1d, 2d and 3d.
@@ -75,6 +79,12 @@ class COMPOSER_API BatchNorm : public Layer {
   at::Tensor running_mean;
   at::Tensor running_var;
   at::Tensor num_batches_tracked;
+
+  /// Replaces `2 * num_features + 1` doubles with their sums over the ranks that make the same
+  /// call, in a forward or a backward pass.
+  using SumOverRanks = std::function<void(const at::Tensor& sums, bool backward)>;
+  /// Lent by a Trainer of several ranks to a layer that is synchronized.
+  std::weak_ptr<const SumOverRanks> sum_over_ranks;
 };
 
 struct GroupNormOptions {

@@ -1,5 +1,7 @@
 #include <composer/nn/slot.h>
 
+#include <algorithm>
+
 namespace composer::nn {
 
 Slot::Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant)
@@ -8,9 +10,25 @@ Slot::Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant)
 }
 
 at::Tensor Slot::operator()(const at::Tensor& input) const {
-  at::Tensor output = occupant_(input);
+  at::Tensor output = call(input, wrappers_.size());
   for (const Interceptor& interceptor : interceptors_) output = interceptor(input, output);
   return output;
+}
+
+at::Tensor Slot::call(const at::Tensor& input, size_t wrappers) const {
+  if (wrappers == 0) return occupant_(input);
+  const auto inner = [this, wrappers](const at::Tensor& x) { return call(x, wrappers - 1); };
+  const auto wrapper = wrappers_[wrappers - 1].lock();
+  return wrapper ? (*wrapper)(input, inner) : inner(input);
+}
+
+void Slot::wrap(const std::shared_ptr<const Wrapper>& wrapper) {
+  std::erase_if(wrappers_, [](const auto& old) { return old.expired(); });
+  wrappers_.emplace_back(wrapper);
+}
+
+bool Slot::is_wrapped() const {
+  return std::ranges::any_of(wrappers_, [](const auto& wrapper) { return !wrapper.expired(); });
 }
 
 void Slot::replace(AnyLayer occupant) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <torch/nn/module.h>
 
@@ -21,6 +22,9 @@ class COMPOSER_API Slot {
   /// Sees a call's input and output, and returns the output to pass on.
   using Interceptor = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& output)>;
   using Interception = std::list<Interceptor>::const_iterator;
+  using Call = std::function<at::Tensor(const at::Tensor& input)>;
+  /// Stands around a call of the occupant, which it makes through `call`. It may keep `call`.
+  using Wrapper = std::function<at::Tensor(const at::Tensor& input, const Call& call)>;
 
   /// Registers the occupant as the child `name` of `owner`. Layer::add_slot calls this.
   Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant);
@@ -39,19 +43,37 @@ class COMPOSER_API Slot {
   /// Not during a call of this slot.
   void remove(Interception interception) { interceptors_.erase(interception); }
 
-  /// The occupant, if it is exactly an `M` and nothing intercepts it: only then may it be fused.
+  /// Lasts for as long as the caller holds the wrapper. A later one stands further out.
+  void wrap(const std::shared_ptr<const Wrapper>& wrapper);
+
+  /// Makes each call of this slot one of the segments that `recompute` runs twice.
+  Slot& mark_segment() {
+    is_segment_ = true;
+    return *this;
+  }
+  bool is_segment() const { return is_segment_; }
+
+  /// The occupant, if it is exactly an `M` and nothing intercepts or wraps it: only then may it be
+  /// fused.
   template <class M>
   M* stock() const {
     torch::nn::Module& occupant = *module();
-    return interceptors_.empty() && typeid(occupant) == typeid(M) ? static_cast<M*>(&occupant)
-                                                                  : nullptr;
+    return interceptors_.empty() && !is_wrapped() && typeid(occupant) == typeid(M)
+               ? static_cast<M*>(&occupant)
+               : nullptr;
   }
 
  private:
+  bool is_wrapped() const;
+  /// Through the first `wrappers` wrappers.
+  at::Tensor call(const at::Tensor& input, size_t wrappers) const;
+
   torch::nn::Module* owner_;
   std::string name_;
   AnyLayer occupant_;
   std::list<Interceptor> interceptors_;
+  std::vector<std::weak_ptr<const Wrapper>> wrappers_;
+  bool is_segment_ = false;
 };
 
 }  // namespace composer::nn

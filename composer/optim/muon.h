@@ -10,7 +10,6 @@
 
 #include <composer/base/enum_names.h>
 #include <composer/base/export.h>
-#include <composer/core/detail/parameter_groups.h>
 #include <composer/optim/adam.h>
 
 namespace composer {
@@ -48,8 +47,7 @@ struct COMPOSER_API MuonHparams {
 };
 
 /// PyTorch's Muon (Jordan et al., 2024) for matrices and flattened kernels, and AdamW for the rest.
-class COMPOSER_API Muon final : public Plugin<Muon, Optimizer, MuonHparams>,
-                                public detail::NamesParameters {
+class COMPOSER_API Muon final : public Plugin<Muon, Optimizer, MuonHparams> {
  public:
   static constexpr PluginInfo info{
       "muon", "Steps each matrix by its orthogonalised momentum, and the rest by AdamW"};

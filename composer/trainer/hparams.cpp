@@ -102,6 +102,10 @@ void TrainerHparams::describe(Schema& s) {
           "on a GPU, fp32 on a CPU");
   s.field("fast_paths", fast_paths,
           "Memory reuse, layouts and fused kernels. False runs the plain ATen reference");
+  s.field("sharding", sharding, "Divides the optimizer's state, and more, among the ranks");
+  s.field("recompute", recompute, "Computes activations again in backward, and does not keep them");
+  s.field("sync_batchnorm", sync_batchnorm,
+          "BatchNorm takes its statistics over the microbatches of all ranks");
   s.field("dataloader", dataloader, "How batches are loaded");
   s.mixin(load);
   check_rules(s, *this);

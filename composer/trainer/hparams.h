@@ -12,6 +12,7 @@
 #include <composer/core/precision.h>
 #include <composer/data/loader.h>
 #include <composer/hparams/schema.h>
+#include <composer/trainer/strategy.h>
 
 namespace composer {
 
@@ -38,6 +39,9 @@ struct COMPOSER_API TrainerHparams {
   std::optional<int64_t> seed;
   std::optional<Precision> precision;
   bool fast_paths = true;
+  std::optional<ShardingHparams> sharding;
+  std::optional<RecomputeHparams> recompute;
+  bool sync_batchnorm = false;
   LoaderHparams dataloader;
   LoadHparams load;
 

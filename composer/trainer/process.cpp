@@ -24,15 +24,17 @@ void ProcessHparams::describe(Schema& s) {
           "Allow only kernels that give the same bits every time");
 }
 
-void configure_process(const ProcessHparams& hparams) {
+void configure_process(const ProcessHparams& hparams, const Placement& placement) {
   validated(hparams);
   // Remembered, since a later call could no longer ask LibTorch for its own choice.
   static const int default_threads = std::min(at::get_num_threads(), available_cpus());
-  at::set_num_threads(hparams.num_threads.value_or(default_threads));
+  at::set_num_threads(
+      hparams.num_threads.value_or(std::max(1, default_threads / placement.local_world_size)));
 
   // With a limit, running out is an exception and not the kernel's kill.
   release_cpu_memory();
-  const int64_t room = available_memory() + cpu_allocator_statistics().in_use;
+  const int64_t room =
+      (available_memory() / placement.local_world_size) + cpu_allocator_statistics().in_use;
   install_cpu_allocator({.reuse = hparams.reuse_memory,
                          .limit = hparams.memory_limit ? hparams.memory_limit->bytes : room});
 

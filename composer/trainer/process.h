@@ -4,6 +4,7 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/export.h>
+#include <composer/base/placement.h>
 #include <composer/hparams/schema.h>
 
 namespace composer {
@@ -21,6 +22,8 @@ struct COMPOSER_API ProcessHparams {
 
 /// Gives an application the CLI's speed: installs the caching allocator and sets the thread
 /// count. Call it from the thread that will train. The library never calls it on its own.
-COMPOSER_API void configure_process(const ProcessHparams& hparams = {});
+/// The ranks of one machine divide its CPUs and memory.
+COMPOSER_API void configure_process(const ProcessHparams& hparams = {},
+                                    const Placement& placement = {});
 
 }  // namespace composer

@@ -90,7 +90,8 @@ struct Trainer::Parts {
     state.device = options.device ? *options.device : default_device();
     state.precision = precision_on(state.device, hparams.precision);
     state.fast_paths = hparams.fast_paths;
-    state.process_group = std::make_shared<SingleProcess>();
+    state.process_group =
+        options.process_group ? options.process_group : std::make_shared<SingleProcess>();
     state.model = options.model;
     state.train_data = options.train_data;
     state.loggers = options.loggers;

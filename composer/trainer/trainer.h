@@ -39,6 +39,8 @@ struct TrainerOptions {
   std::vector<std::shared_ptr<Logger>> loggers;
   /// Unset: a GPU if there is one.
   std::optional<at::Device> device;
+  /// The ranks that each make a Trainer with the same options. Unset: this process alone.
+  std::shared_ptr<ProcessGroup> process_group;
   TrainerHparams hparams;
   /// The whole run as YAML, for checkpoints and loggers to record. Empty: the dump of `hparams`.
   std::string config;
@@ -81,7 +83,8 @@ class COMPOSER_API Trainer : public Stateful {
   State& state();
   const State& state() const;
 
-  /// Between two steps: the time, the model, the learners and every plugin.
+  /// Between two steps: the time, the model, the learners and every plugin. Of what is sharded,
+  /// only this rank's rows.
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 

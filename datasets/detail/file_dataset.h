@@ -10,7 +10,6 @@
 #include <ATen/core/Tensor.h>
 
 #include <composer/core/dataset.h>
-#include <composer/data/dataset_extras.h>
 #include <composer/datasets/detail/image_index.h>
 #include <composer/datasets/detail/image_reader.h>
 
@@ -20,12 +19,12 @@ namespace composer::detail {
 ///
 /// Under `skip_broken`, training learns of a broken file only when it reads it, and takes another
 /// sample in its place. That would skew a score, so evaluation leaves such files out beforehand.
-class FileDataset : public Dataset, public NamesSamples, public SkipsSamples {
+class FileDataset : public Dataset {
  public:
   FileDataset(ImageIndex index, const ImageReading& reading, Sampling sampling);
 
   std::optional<int64_t> size() const override { return std::ssize(index_.files); }
-  std::string sample_name(int64_t index) const override {
+  std::optional<std::string> sample_name(int64_t index) const override {
     return index_.path_of(index_.files.at(index));
   }
   std::optional<std::string> take_skip_report() override;

@@ -5,7 +5,7 @@
 namespace composer::detail {
 
 /// Images whose classes are their folders.
-class FolderDataset : public FileDataset, public NamesClasses {
+class FolderDataset : public FileDataset {
  public:
   FolderDataset(ImageIndex index, const Cropping& cropping, const Normalisation& normalisation,
                 const ImageReading& reading, Sampling sampling, bool has_targets = true);

@@ -6,13 +6,12 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/data/dataset_extras.h>
 #include <composer/data/tensor_dataset.h>
 
 namespace composer::detail {
 namespace {
 
-class LoadedDataset : public TensorDataset, public NamesClasses, public HasSummary {
+class LoadedDataset : public TensorDataset {
  public:
   LoadedDataset(Batch all, DataShape shape, Sampling sampling, const LoadedSamples& samples)
       : TensorDataset(std::move(all), sampling),

@@ -22,7 +22,7 @@ struct LoadedSamples {
   /// As in DataShape. Either may be known without targets, and a class may have no sample.
   std::optional<int64_t> num_classes;
   std::optional<int64_t> num_targets;
-  /// As for NamesClasses and HasSummary. Either may be empty.
+  /// As in Dataset. Either may be empty.
   std::vector<std::string> class_names;
   std::string summary;
 

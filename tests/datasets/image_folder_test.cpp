@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include <composer/data/dataset_extras.h>
 #include <composer/datasets/detail/image_index.h>
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>

@@ -1,7 +1,6 @@
 // The files in tests/datasets/tables are pandas' and pyarrow's, from scripts/record/tables.py.
 #include <ATen/ATen.h>
 
-#include <composer/data/dataset_extras.h>
 #include <composer/datasets/table.h>
 
 #include <tests/datasets/helpers.h>
@@ -162,9 +161,7 @@ TEST_CASE("the target's values suggest the task, and doubt is an error") {
 }
 
 TEST_CASE("a table says what it inferred, and sparse whole numbers are classes by value") {
-  const auto summary = [](std::string_view text) {
-    return dynamic_cast<const HasSummary&>(*csv(text)).summary();
-  };
+  const auto summary = [](std::string_view text) { return csv(text)->summary(); };
   CHECK(summary("a,y\n0,cat\n0,cta\n0,cat\n") ==
         "classification of 'y', with 2 classes: 'cat' (2), 'cta' (1)");
   CHECK(summary("a,y\n0,0.5\n") == "regression of 'y'");

@@ -1,4 +1,3 @@
-#include <composer/data/dataset_extras.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -38,7 +37,7 @@ TEST_CASE("an evaluation folder has the training folder's labels, size and norma
         .data;
   };
   const auto data = evaluated("");
-  const auto names = dynamic_cast<const NamesClasses&>(*data).class_names();
+  const auto names = data->class_names();
   CHECK(std::vector(names.begin(), names.end()) == std::vector<std::string>{"a", "b"});
   CHECK(data->shape().input == std::vector<int64_t>{3, 2, 2});
   CHECK(data->shape().pixel_mean == std::vector<float>{0, 0.5, 1});

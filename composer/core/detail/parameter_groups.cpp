@@ -40,7 +40,7 @@ bool matches_any(const std::string& pattern, const Names& names) {
   return std::ranges::any_of(names, [&](const auto& name) { return matches_glob(pattern, name); });
 }
 
-void check_patterns(const NamesParameters::Patterns& patterns, const Names& names) {
+void check_patterns(const Optimizer::Patterns& patterns, const Names& names) {
   constexpr size_t most_shown = 8;
   for (const std::string& pattern : patterns.globs) {
     if (matches_any(pattern, names)) continue;
@@ -91,9 +91,7 @@ std::vector<ParameterGroup> group_parameters(const torch::nn::Module& network,
   const Names names = network.named_parameters().keys();
   for (const auto& entry : grouping.param_groups)
     check_patterns({"param_groups", entry.match}, names);
-  if (const auto* naming = dynamic_cast<const NamesParameters*>(&optimizer)) {
-    check_patterns(naming->patterns(), names);
-  }
+  check_patterns(optimizer.patterns(), names);
 
   std::map<Place, std::vector<Parameter>> places;
   for (const NamedParameter& parameter : distinct_parameters(network)) {

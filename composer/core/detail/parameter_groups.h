@@ -12,18 +12,6 @@
 
 namespace composer::detail {
 
-/// An optimizer with patterns of its own beside `param_groups`. Each must match a parameter too.
-class COMPOSER_API NamesParameters {
- public:
-  struct Patterns {
-    std::string_view key;
-    std::span<const std::string> globs;
-  };
-
-  virtual ~NamesParameters() = default;
-  virtual Patterns patterns() const = 0;
-};
-
 /// Sorts the parameters as the optimizer's Grouping says: first those that no entry of
 /// `param_groups` claims, then each entry's. A tied parameter appears once, under its first name,
 /// and is matched by all its names. Throws ConfigError for a pattern or entry without effect.

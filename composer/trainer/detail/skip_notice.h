@@ -5,16 +5,16 @@
 #include <fmt/format.h>
 
 #include <composer/core/state.h>
-#include <composer/data/dataset_extras.h>
 
 namespace composer::detail {
 
-/// Tells the loggers if the data has skipped more samples since they last heard.
+/// Tells the loggers if the data has skipped more samples since they last heard. A collective.
 inline void notice_skips(const State& state, Dataset& data, std::string_view label) {
-  auto* skipper = dynamic_cast<SkipsSamples*>(&data);
-  if (skipper == nullptr) return;
-  if (const auto report = skipper->take_skip_report()) {
-    state.notice(fmt::format("'{}' has {}", label, *report));
+  const auto reports = state.process_group->gather_text(data.take_skip_report().value_or(""));
+  for (size_t rank = 0; rank < reports.size(); ++rank) {
+    if (reports[rank].empty() || (rank > 0 && reports[rank] == reports.front())) continue;
+    const std::string where = rank > 0 ? fmt::format("on rank {}, ", rank) : "";
+    state.notice(fmt::format("{}'{}' has {}", where, label, reports[rank]));
   }
 }
 

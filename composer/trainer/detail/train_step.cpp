@@ -18,10 +18,7 @@
 namespace composer::detail {
 
 TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams)
-    : state_(state),
-      engine_(engine),
-      hparams_(hparams),
-      gradient_sync_(std::make_unique<LocalGradients>()) {
+    : state_(state), engine_(engine), hparams_(hparams) {
   const CountOrAuto size = hparams.device_train_microbatch_size.value_or(CountOrAuto{});
   shrinks_on_demand_ = size.automatic || hparams.grad_accum.automatic;
   const bool fixed = hparams.device_train_microbatch_size && !size.automatic;
@@ -98,7 +95,6 @@ void TrainStep::compute_gradients(const Batch& batch) {
     if (!pieces.empty()) state_.batch = std::move(pieces[i]);
     forward_and_backward(i, i + 1 == microbatches.size(), loss);
   }
-  gradient_sync_->finish();
   if (repeating_) return;
   loss.report(state_);
   scoreboard_.log(state_, hparams_.train_dataloader_label);
@@ -118,7 +114,7 @@ void TrainStep::run_model(const Action& action) {
   }
 }
 
-void TrainStep::forward_and_backward(size_t microbatch, bool last, BatchLoss& loss) {
+void TrainStep::forward_and_backward(size_t microbatch, bool /*last*/, BatchLoss& loss) {
   seed_default_generator(state_.device, state_.random_key("forward").with(microbatch));
   state_.outputs = {};
 
@@ -136,7 +132,6 @@ void TrainStep::forward_and_backward(size_t microbatch, bool last, BatchLoss& lo
   if (!objective.requires_grad()) {
     throw Error("the loss depends on no trainable parameter, so there is nothing to train");
   }
-  if (last) gradient_sync_->prepare();
   (scaler_ ? scaler_->scale(objective) : objective).backward();
   engine_.fire(Event::after_backward);
 }

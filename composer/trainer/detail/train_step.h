@@ -39,7 +39,6 @@ class TrainStep : public Stateful {
   State& state_;
   Engine& engine_;
   const TrainerHparams& hparams_;
-  std::unique_ptr<GradientSync> gradient_sync_;
   std::optional<LossScaler> scaler_;
   Scoreboard scoreboard_;
   bool shrinks_on_demand_;

@@ -3,8 +3,6 @@
 #include <optional>
 #include <utility>
 
-#include <composer/data/transforms_samples.h>
-
 namespace composer::detail {
 namespace {
 
@@ -31,9 +29,7 @@ std::shared_ptr<const Dataset> transformed(std::shared_ptr<const Dataset> data,
                                            std::span<const std::shared_ptr<Algorithm>> algorithms) {
   std::shared_ptr<DatasetView> view;
   for (const auto& algorithm : algorithms) {
-    const auto* source = dynamic_cast<const TransformsSamples*>(algorithm.get());
-    SampleTransform transform =
-        source != nullptr ? source->sample_transform(data->shape()) : nullptr;
+    SampleTransform transform = algorithm->sample_transform(data->shape());
     if (!transform) continue;
     if (!view) view = std::make_shared<DatasetView>(data);
     view->add_transform(

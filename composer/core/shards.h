@@ -1,0 +1,52 @@
+// With `sharding`, a rank trains only some rows of each parameter of two or more dimensions. It
+// keeps only those rows of the gradient and the moments, and at stage 3 of the parameter itself.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <unordered_map>
+
+#include <composer/base/export.h>
+#include <composer/base/share.h>
+#include <composer/core/process_group.h>
+#include <composer/core/stateful.h>
+
+namespace composer {
+
+/// One rank's part of a parameter.
+struct COMPOSER_API Shard {
+  Share rows;
+  /// The ranks that hold the parameter between them, in the order of their rows.
+  std::shared_ptr<ProcessGroup> group;
+
+  /// A view of this rank's rows of a tensor that is shaped like the whole parameter.
+  at::Tensor cut(const at::Tensor& whole) const { return whole.narrow(0, rows.begin, rows.size()); }
+  /// The reverse of `cut`. A collective.
+  at::Tensor join(const at::Tensor& own) const;
+};
+
+/// Which of a run's tensors are shards. Without `sharding` none is, and no call communicates.
+class COMPOSER_API Shards {
+ public:
+  /// Null unless this parameter, the model's or a learner's, holds only this rank's rows.
+  const Shard* find(const at::Tensor& parameter) const;
+  /// What a learner trains for a parameter of the model: a shard, or else that very tensor.
+  const at::Tensor& trained_part(const at::Tensor& parameter) const;
+
+  /// The L2 norm of each whole tensor, as one vector of at least single precision. `tensors[i]` is
+  /// cut like `parameters[i]`, as its gradient is. A collective.
+  at::Tensor norms(std::span<const at::Tensor> parameters,
+                   std::span<const at::Tensor> tensors) const;
+  /// Takes the result of Model::tensors, and returns it whole and detached. A collective.
+  NamedTensors whole(const NamedTensors& tensors) const;
+
+  /// For the Trainer. With `parameter_is_cut`, the parameter too holds only the shard's rows.
+  void add(const at::Tensor& parameter, const at::Tensor& part, const Shard& shard,
+           bool parameter_is_cut);
+
+ private:
+  std::unordered_map<const c10::TensorImpl*, Shard> shards_;
+  std::unordered_map<const c10::TensorImpl*, at::Tensor> parts_;
+};
+
+}  // namespace composer

@@ -1,0 +1,34 @@
+// The settings that trade time for memory, and leave the result alone.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/hparams/schema.h>
+
+namespace composer {
+
+struct COMPOSER_API ShardingHparams {
+  bool enable = true;
+  int stage = 1;
+  std::optional<int> degree;
+  bool enable_tuning = false;
+  std::vector<int> tuning_range;
+
+  void describe(Schema& s);
+  bool operator==(const ShardingHparams&) const = default;
+};
+
+struct COMPOSER_API RecomputeHparams {
+  bool enable = true;
+  std::vector<std::string> checkpoints;
+  std::vector<int> no_recompute_segments;
+  bool enable_tuning = false;
+
+  void describe(Schema& s);
+  bool operator==(const RecomputeHparams&) const = default;
+};
+
+}  // namespace composer
