@@ -111,7 +111,7 @@ void Profiler::stop_recording(const State& state) {
   while (files_.size() < handlers_.size()) {
     const NameFields fields = state.name_fields();
     files_.push_back(std::make_unique<detail::TraceFile>(
-        handlers_[files_.size()]->claim_file(fields, run_folder_), fields.rank));
+        handlers_[files_.size()]->claim_file(fields, run_folder_), fields.placement.rank));
   }
   for (const auto& file : files_) file->append(trace);
 }
