@@ -64,6 +64,8 @@ composer_library(engine TORCH
           composer/optim composer/metrics composer/data composer/checkpoint composer/trainer
   PUBLIC composer::config
   PRIVATE Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
+set_source_files_properties(composer/distributed/detail/gloo.cpp PROPERTIES
+  INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/composer/distributed/detail/stand_ins")
 
 composer_library(plugins TORCH
   FOLDERS algorithms callbacks models

@@ -63,6 +63,8 @@
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/table.h>
+#include <composer/distributed/join.h>
+#include <composer/distributed/launcher.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
 #include <composer/kernels/span.h>

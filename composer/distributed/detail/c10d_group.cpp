@@ -1,0 +1,219 @@
+#include <composer/distributed/detail/c10d_group.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+
+#include <composer/base/error.h>
+#include <composer/base/random_token.h>
+#include <composer/distributed/detail/reduce_rows.h>
+#include <composer/distributed/single_process.h>
+
+namespace composer::detail {
+namespace {
+
+/// Up to this many bytes in all, sending the whole tensor to each peer beats a ring or a tree.
+constexpr int64_t most_direct_bytes = 1 << 20;
+/// The fewest that MPI offers.
+constexpr int tag_count = 1 << 15;
+
+std::byte* bytes_of(const at::Tensor& tensor) { return static_cast<std::byte*>(tensor.data_ptr()); }
+int64_t size_of(const at::Tensor& tensor) { return tensor.numel() * tensor.element_size(); }
+
+std::vector<at::Tensor> message(std::byte* bytes, int64_t size) {
+  return {at::from_blob(bytes, {size}, at::kByte)};
+}
+
+}  // namespace
+
+C10dGroup::C10dGroup(const Placement& placement, BackendPointer backend, StorePointer store)
+    : ProcessGroup(placement),
+      backend_(std::move(backend)),
+      store_(std::move(store)),
+      names_(placement.world_size) {
+  std::iota(names_.begin(), names_.end(), 0);
+}
+
+Pending C10dGroup::all_reduce(const at::Tensor& tensor, Reduction reduction) {
+  check_reducible(tensor.scalar_type());
+  return start(tensor, [&](Collective& collective) {
+    if (size_of(tensor) * (size() - 1) <= most_direct_bytes) {
+      exchange_and_reduce(collective, tensor.numel(), /*stride=*/0, reduction);
+      return;
+    }
+    std::vector tensors{tensor};
+    c10d::AllreduceOptions options;
+    options.reduceOp = reduction == Reduction::sum ? c10d::ReduceOp::SUM : c10d::ReduceOp::MAX;
+    collective.transfers.push_back({backend_->allreduce(tensors, options)});
+  });
+}
+
+Pending C10dGroup::broadcast(const at::Tensor& tensor, int root) {
+  if (root < 0 || root >= size()) throw Error("there is no rank {} among {}", root, size());
+  return start(tensor, [&](Collective& collective) {
+    const int64_t bytes = size_of(tensor);
+    if (bytes * (size() - 1) > most_direct_bytes) {
+      auto tensors = message(bytes_of(tensor), bytes);
+      collective.transfers.push_back({backend_->broadcast(tensors, {.rootRank = root})});
+    } else if (rank() == root) {
+      for (const int peer : peers()) send(collective, peer, bytes_of(tensor), bytes);
+    } else {
+      receive(collective, root, bytes_of(tensor), bytes);
+    }
+  });
+}
+
+Pending C10dGroup::all_gather(const at::Tensor& rows) {
+  check_rows(rows);
+  return start(rows, [&](Collective& collective) {
+    const int64_t bytes = size_of(rows) / size();
+    const auto row = [&](int of) { return bytes_of(rows) + (of * bytes); };
+    for (const int peer : peers()) receive(collective, peer, row(peer), bytes);
+    for (const int peer : peers()) send(collective, peer, row(rank()), bytes);
+  });
+}
+
+Pending C10dGroup::reduce_scatter(const at::Tensor& rows) {
+  check_rows(rows);
+  check_reducible(rows.scalar_type());
+  return start(rows, [&](Collective& collective) {
+    exchange_and_reduce(collective, rows.numel() / size(), size_of(rows) / size(), Reduction::sum);
+  });
+}
+
+std::shared_ptr<ProcessGroup> C10dGroup::split(int color) {
+  const at::Tensor table = at::tensor({color, placement().node_rank}).repeat({size(), 1});
+  all_gather(table).wait();
+  const auto rows = table.accessor<int, 2>();
+  const std::string keys = fmt::format("{}/{}", broadcast_text(random_token()), color);
+
+  std::vector<int> names;
+  Placement part{.world_size = 0, .local_world_size = 0, .node_rank = placement().node_rank};
+  for (int other = 0; other < size(); ++other) {
+    if (rows[other][0] != color) continue;
+    if (other == rank()) {
+      part.rank = part.world_size;
+      part.local_rank = part.local_world_size;
+    }
+    ++part.world_size;
+    if (rows[other][1] == part.node_rank) ++part.local_world_size;
+    names.push_back(names_[other]);
+  }
+  if (part.world_size == size()) return shared_from_this();
+
+  std::shared_ptr<ProcessGroup> result = std::make_shared<SingleProcess>();
+  if (part.world_size > 1) {
+    if (!store_) throw ConfigError("ranks need a c10d::Store to split; give adopt_ranks one");
+    const auto store = c10::make_intrusive<c10d::PrefixStore>(keys, store_);
+    try {
+      auto group = std::make_shared<C10dGroup>(
+          part, connect_gloo_like(*backend_, store, part.rank, part.world_size), store_);
+      group->names_ = std::move(names);
+      group->waits_ = waits_;
+      result = std::move(group);
+    } catch (const Error&) {
+      throw;
+    } catch (const std::exception& cause) {
+      fail(cause, std::nullopt);
+    }
+  }
+  barrier();  // The rank that holds the store must not leave while others still use it.
+  return result;
+}
+
+Pending C10dGroup::start(const at::Tensor& tensor, const std::function<void(Collective&)>& post) {
+  if (!tensor.is_cpu()) {
+    throw ConfigError("this version's ranks exchange only CPU tensors; set `device: cpu`");
+  }
+  if (!tensor.is_contiguous()) throw Error("ranks exchange only contiguous tensors");
+  if (tensor.numel() == 0) return {};
+
+  const std::scoped_lock lock(mutex_);
+  tag_ = (tag_ + 1) % tag_count;
+  auto collective = under_way_.emplace_back(std::make_shared<Collective>());
+  collective->tensor = tensor;
+  try {
+    post(*collective);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& cause) {
+    const auto& posted = collective->transfers;
+    fail(cause, posted.empty() ? std::nullopt : posted.back().peer);
+  }
+  return Pending([self = shared_from_this(), collective] { self->finish(collective); });
+}
+
+void C10dGroup::finish(const std::shared_ptr<Collective>& collective) {
+  ++*waits_;
+  for (const Transfer& transfer : collective->transfers) {
+    try {
+      transfer.work->wait(transfer.peer ? timeout_of(*backend_) : kNoTimeout);
+    } catch (const std::exception& cause) {
+      fail(cause, transfer.peer);  // The process counts as waiting from now on.
+    }
+  }
+  --*waits_;
+  if (collective->conclude) collective->conclude();
+
+  const std::scoped_lock lock(mutex_);
+  collective->transfers.clear();
+  scratch_.give_back(std::move(collective->scratch));
+  under_way_.remove(collective);
+}
+
+// The peer is noted first, so that a failure to post names it.
+
+void C10dGroup::send(Collective& collective, int peer, std::byte* bytes, int64_t size) {
+  auto tensors = message(bytes, size);
+  collective.transfers.push_back({.peer = peer});
+  collective.transfers.back().work = backend_->send(tensors, peer, tag_);
+}
+
+void C10dGroup::receive(Collective& collective, int peer, std::byte* bytes, int64_t size) {
+  auto tensors = message(bytes, size);
+  collective.transfers.push_back({.peer = peer});
+  collective.transfers.back().work = backend_->recv(tensors, peer, tag_);
+}
+
+void C10dGroup::exchange_and_reduce(Collective& collective, int64_t count, int64_t stride,
+                                    Reduction reduction) {
+  const at::Tensor& tensor = collective.tensor;
+  const int64_t bytes = count * tensor.element_size();
+  collective.scratch = scratch_.take(bytes * (size() - 1));
+
+  std::vector<std::byte*> rows(size());
+  std::byte* const own = rows[rank()] = bytes_of(tensor) + (stride * rank());
+  std::byte* next = collective.scratch.bytes.get();
+  for (const int peer : peers()) {
+    rows[peer] = std::exchange(next, next + bytes);
+    receive(collective, peer, rows[peer], bytes);
+  }
+  for (const int peer : peers()) send(collective, peer, bytes_of(tensor) + (stride * peer), bytes);
+  collective.conclude = [rows = std::move(rows), own, count, type = tensor.scalar_type(),
+                         reduction] { reduce_rows(rows, own, count, type, reduction); };
+}
+
+std::vector<int> C10dGroup::peers() const {
+  std::vector<int> others(size() - 1);
+  for (int i = 1; i < size(); ++i) others[i - 1] = (rank() + i) % size();
+  return others;
+}
+
+void C10dGroup::check_rows(const at::Tensor& rows) const {
+  if (rows.dim() == 0 || rows.size(0) != size()) {
+    throw Error("a tensor of shape {} has no row for each of {} ranks", c10::str(rows.sizes()),
+                size());
+  }
+}
+
+void C10dGroup::fail(const std::exception& cause, std::optional<int> peer) const {
+  const std::string who = peer ? fmt::format("rank {}", names_[*peer]) : "another rank";
+  const std::string_view text = cause.what();
+  std::throw_with_nested(text.find("imed out") != std::string_view::npos
+                             ? RankError("{} did not answer within dist_timeout", who)
+                             : RankError("the connection to {} was lost", who));
+}
+
+}  // namespace composer::detail

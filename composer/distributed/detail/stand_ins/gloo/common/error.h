@@ -1,0 +1,2 @@
+// A stand-in: see ../algorithm.h.
+#pragma once
