@@ -9,6 +9,7 @@
 
 #include <composer/algorithms/detail/surgery.h>
 #include <composer/base/divide_up.h>
+#include <composer/base/error.h>
 #include <composer/core/state.h>
 #include <composer/nn/layers.h>
 
@@ -47,12 +48,22 @@ std::vector<int64_t> part_sizes(const at::Tensor& batch, int64_t ghost_batch_siz
   return sizes;
 }
 
+/// Only a run of several ranks synchronizes a layer, and it does so after surgery.
+void refuse_synchronized(const torch::nn::Module& norm) {
+  const auto* const ours = norm.as<nn::BatchNorm>();
+  if (ours == nullptr || !ours->is_training() || ours->sum_over_ranks.expired()) return;
+  throw ConfigError(
+      "ghost_batchnorm normalises a few samples at a time, and a synchronized BatchNorm those of "
+      "all ranks; remove the algorithm, or set sync_batchnorm and the model's sync_bn to false");
+}
+
 class GhostNorm : public nn::Layer {
  public:
   GhostNorm(const nn::AnyLayer& norm, int64_t ghost_batch_size)
       : norm_(add_slot("batchnorm", norm)), ghost_batch_size_(ghost_batch_size) {}
 
   at::Tensor forward(const at::Tensor& input) override {
+    refuse_synchronized(*norm_.module());
     if (!norm_.module()->is_training() || input.size(0) <= ghost_batch_size_) return norm_(input);
     std::vector<at::Tensor> parts = input.split_with_sizes(part_sizes(input, ghost_batch_size_));
 

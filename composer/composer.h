@@ -84,6 +84,7 @@
 #include <composer/models/torchscript.h>
 #include <composer/models/vit.h>
 #include <composer/nn/layers.h>
+#include <composer/nn/recompute.h>
 #include <composer/nn/residual.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/muon.h>

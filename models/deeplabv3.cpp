@@ -56,6 +56,7 @@ class Pyramid : public nn::Layer {
                                       ? separable_unit(inputs, outputs, dilation)
                                       : unit(detail::dilated_conv(inputs, outputs, dilation)));
     }
+    for (nn::Slot& branch : slots()) branch.mark_segment();
   }
 
   at::Tensor forward(const at::Tensor& input) override {
@@ -77,13 +78,15 @@ class Head : public nn::Layer {
     pool->push_back(unit(resnet_conv(inputs, width, 1)));
     pool_ = &add_slot("image_pool", pool);
     pyramid_ = &add_slot("aspp_modules", std::make_shared<Pyramid>(inputs, width, use_plus));
-    join_ = &add_slot("bottleneck", unit(resnet_conv((Pyramid::branches + 1) * width, width, 3)));
+    join_ = &add_slot("bottleneck", unit(resnet_conv((Pyramid::branches + 1) * width, width, 3)))
+                 .mark_segment();
     if (use_plus) {
       const int64_t details = width * 3 / 32;
-      details_ = &add_slot("c1_bottleneck", unit(resnet_conv(inputs / 8, details, 1)));
+      details_ =
+          &add_slot("c1_bottleneck", unit(resnet_conv(inputs / 8, details, 1))).mark_segment();
       const auto refine = std::make_shared<nn::Sequential>();
-      refine->push_back(separable_unit(width + details, width, 1));
-      refine->push_back(separable_unit(width, width, 1));
+      refine->push_back(separable_unit(width + details, width, 1)).mark_segment();
+      refine->push_back(separable_unit(width, width, 1)).mark_segment();
       refine_ = &add_slot("sep_bottleneck", refine);
     }
     dropout_ = &add_slot("dropout", torch::nn::Dropout2d(head_dropout));
@@ -177,6 +180,9 @@ std::shared_ptr<Model> DeepLabV3::build(const DeepLabV3Hparams& hparams, const D
   if (!pretrained) detail::initialize_convolutions_by_fan_out(*backbone);
   const auto head = std::make_shared<Head>(body.outputs(), classes, hparams.use_plus);
   const auto network = std::make_shared<DeepLab>(backbone, head);
+  network->apply([&](torch::nn::Module& module) {
+    if (auto* norm = module.as<nn::BatchNorm>()) norm->options.synchronized = hparams.sync_bn;
+  });
   if (pretrained) {
     initialize(*head, hparams.initializers);
     pretrained->load_into(*backbone, body.architecture());

@@ -118,8 +118,9 @@ auto make_blocks(double drop_connect_rate) {
   for (const Stage& stage : stages) {
     for (int i = 0; i < stage.blocks; ++i) {
       const double depth = static_cast<double>(blocks->slots().size()) / total_blocks;
-      blocks->push_back(std::make_shared<InvertedBottleneck>(
-          stage, width, i == 0 ? stage.stride : 1, drop_connect_rate * depth));
+      const auto block = std::make_shared<InvertedBottleneck>(
+          stage, width, i == 0 ? stage.stride : 1, drop_connect_rate * depth);
+      blocks->push_back(block).mark_segment();
       width = stage.outputs;
     }
   }

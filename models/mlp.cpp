@@ -35,15 +35,16 @@ std::shared_ptr<Model> MLP::build(const MLPHparams& hparams, const DataShape& da
   int64_t width = c10::multiply_integers(data.input);
   int number = 1;
   for (const int64_t units : hparams.hidden_sizes) {
-    network->add_slot(fmt::format("fc{}", number), detail::linear(width, units));
+    network->add_slot(fmt::format("fc{}", number), detail::linear(width, units)).mark_segment();
     network->add_slot(fmt::format("activation{}", number), make_activation(hparams.activation));
     if (hparams.dropout > 0) {
-      network->add_slot(fmt::format("dropout{}", number), torch::nn::Dropout(hparams.dropout));
+      network->add_slot(fmt::format("dropout{}", number), torch::nn::Dropout(hparams.dropout))
+          .mark_segment();
     }
     width = units;
     ++number;
   }
-  network->add_slot(fmt::format("fc{}", number), detail::linear(width, outputs));
+  network->add_slot(fmt::format("fc{}", number), detail::linear(width, outputs)).mark_segment();
   return hparams.common.make_model(network, data);
 }
 

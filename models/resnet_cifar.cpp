@@ -23,7 +23,7 @@ auto three_stages(int blocks_per_stage, const DataShape& data, int64_t outputs) 
   const auto blocks = std::make_shared<nn::Sequential>();
   for (const int64_t stage_width : {16, 32, 64}) {
     for (int i = 0; i < blocks_per_stage; ++i) {
-      blocks->push_back(block(width, stage_width, stage_width == width ? 1 : 2));
+      blocks->push_back(block(width, stage_width, stage_width == width ? 1 : 2)).mark_segment();
       width = stage_width;
     }
   }
@@ -49,10 +49,10 @@ auto nine_layers(const DataShape& data, int64_t outputs) {
   };
   convolve(64);
   convolve_and_halve(128);
-  body->push_back(block(width, width, 1));
+  body->push_back(block(width, width, 1)).mark_segment();
   convolve_and_halve(256);
   convolve_and_halve(256);
-  body->push_back(block(width, width, 1));
+  body->push_back(block(width, width, 1)).mark_segment();
 
   auto network = std::make_shared<nn::Sequential>();
   network->add_slot("body", body);

@@ -1,6 +1,7 @@
 #include <composer/models/sequential.h>
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 #include <ATen/ATen.h>
@@ -22,6 +23,14 @@ std::vector<int64_t> output_shape(nn::Layer& layer, const std::vector<int64_t>& 
   const at::Tensor output = layer.forward(at::zeros(input, at::kFloat).unsqueeze(0));
   layer.train();
   return output.sizes().slice(1).vec();
+}
+
+/// Not norms and activations, which may fuse, or keep their output in place of their input.
+bool is_segment(std::string_view layer) {
+  constexpr std::array segments{layers::Residual::info.name, layers::Conv2d::info.name,
+                                layers::Linear::info.name, layers::MaxPool2d::info.name,
+                                layers::Dropout::info.name};
+  return std::ranges::count(segments, layer) > 0;
 }
 
 }  // namespace
@@ -67,7 +76,10 @@ std::shared_ptr<Model> Sequential::build(const SequentialHparams& hparams, const
         shape, outputs ? fmt::to_string(*outputs) : "outputs");
   }
   const auto network = std::make_shared<nn::Sequential>();
-  for (const auto& child : children) network->push_back(child);
+  for (size_t i = 0; i < children.size(); ++i) {
+    nn::Slot& slot = network->push_back(children[i]);
+    if (is_segment(hparams.layers[i].name())) slot.mark_segment();
+  }
   return hparams.common.make_model(network, data);
 }
 

@@ -91,8 +91,9 @@ auto make_transformer(int64_t depth, double dropout) {
         "net",
         chain({detail::linear(width, hidden_width), torch::nn::GELU(), torch::nn::Dropout(dropout),
                detail::linear(hidden_width, width), torch::nn::Dropout(dropout)}));
-    layers->push_back(
-        chain({std::make_shared<PreNorm>(attention), std::make_shared<PreNorm>(feed_forward)}));
+    const auto layer =
+        chain({std::make_shared<PreNorm>(attention), std::make_shared<PreNorm>(feed_forward)});
+    layers->push_back(layer).mark_segment();
   }
   auto transformer = std::make_shared<nn::Sequential>();
   transformer->add_slot("layers", layers);

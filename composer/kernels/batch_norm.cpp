@@ -10,12 +10,15 @@
 #include <torch/autograd.h>
 
 #include <composer/base/error.h>
+#include <composer/kernels/detail/batch_norm_ranks.h>
 #include <composer/kernels/detail/batch_norm_rows.h>
+#include <composer/kernels/detail/capsule.h>
 
 namespace composer::kernels {
 namespace {
 
 using detail::Rows;
+using detail::SumOverRanks;
 using detail::Sums;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
@@ -47,7 +50,8 @@ void for_each_part(const at::Tensor& x, const Work& work) {
   });
 }
 
-/// Runs `add(rows, sums)` in parallel. Returns each channel's first sum, then each one's second.
+/// Runs `add(rows, sums)` in parallel. Returns each channel's first sum, each one's second, and
+/// the number of rows.
 template <class Add>
 std::vector<double> sum_channels(const at::Tensor& x, const Add& add) {
   const int64_t channels = x.size(1);
@@ -60,7 +64,15 @@ std::vector<double> sum_channels(const at::Tensor& x, const Add& add) {
   for (int64_t part = 1; part < parts_of(x); ++part) {
     for (int64_t i = 0; i < 2 * channels; ++i) sums[i] += sums[(part * stride) + i];
   }
+  sums.resize(2 * channels);
+  sums.push_back(static_cast<double>(rows_of(x)));
   return sums;
+}
+
+void add_other_ranks(std::vector<double>& sums, const SumOverRanks& sum_over_ranks, bool backward) {
+  const at::Tensor shared = at::tensor(sums, at::kDouble);
+  sum_over_ranks(shared, backward);
+  std::copy_n(shared.const_data_ptr<double>(), sums.size(), sums.begin());
 }
 
 /// The per-channel values that the forward pass works out and the backward pass needs again.
@@ -97,12 +109,10 @@ Coefficients from_running_statistics(const BatchNormArguments& arguments) {
 }
 
 /// Also moves the running statistics towards the batch's.
-Coefficients from_batch(const at::Tensor& x, const BatchNormArguments& arguments) {
-  const int64_t channels = x.size(1);
-  const auto count = static_cast<double>(rows_of(x));
-  const auto sums =
-      sum_channels(x, [&](Rows rows, Sums part) { detail::sum_moments(rows, read(x), part); });
-
+Coefficients from_moments(const std::vector<double>& sums, const BatchNormArguments& arguments) {
+  const int64_t channels = arguments.weight.numel();
+  const double count = sums.back();
+  detail::require_variance(count);
   Coefficients coefficients(channels);
   float* const running_mean = write(arguments.running_mean);
   float* const running_var = write(arguments.running_var);
@@ -135,10 +145,17 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
                             const at::Tensor& /*weight*/, const at::Tensor& /*bias*/,
                             const std::optional<at::Tensor>& residual,
                             const BatchNormArguments* arguments) {
-    const Coefficients coefficients = from_batch(x, *arguments);
+    auto sums =
+        sum_channels(x, [&](Rows rows, Sums part) { detail::sum_moments(rows, read(x), part); });
+    if (arguments->sum_over_ranks) {
+      add_other_ranks(sums, arguments->sum_over_ranks, /*backward=*/false);
+      context->saved_data["ranks"] = detail::to_capsule(arguments->sum_over_ranks);
+    }
+    const Coefficients coefficients = from_moments(sums, *arguments);
     at::Tensor y = normalize(x, coefficients, *arguments);
     context->save_for_backward(
         {x, coefficients.table(), residual && arguments->relu ? y : at::Tensor()});
+    context->saved_data["count"] = sums.back();
     context->saved_data["relu"] = arguments->relu;
     context->saved_data["residual"] = residual.has_value();
     return y;
@@ -160,19 +177,25 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
     const bool recompute_relu = context->saved_data["relu"].toBool() && !y.defined();
     const detail::Upstream upstream{read(dy), read(y), y.defined() ? write(cut) : nullptr,
                                     recompute_relu};
-    const auto sums = sum_channels(x, [&](Rows rows, Sums part) {
+    auto sums = sum_channels(x, [&](Rows rows, Sums part) {
       detail::sum_gradients(rows, read(x), norm, upstream, part);
     });
 
     const at::Tensor weight_gradient = at::empty({channels}, at::kFloat);
     const at::Tensor bias_gradient = at::empty({channels}, at::kFloat);
+    for (int64_t c = 0; c < channels; ++c) {
+      write(bias_gradient)[c] = sums[c];
+      write(weight_gradient)[c] = sums[channels + c] * coefficients.inverse_deviation()[c];
+    }
+
+    if (const auto ranks = context->saved_data.find("ranks"); ranks != context->saved_data.end()) {
+      add_other_ranks(sums, detail::from_capsule<SumOverRanks>(ranks->second), /*backward=*/true);
+    }
     std::vector<float> gradient_mean(channels);
     std::vector<float> slope(channels);
-    const auto count = static_cast<double>(rows_of(x));
+    const double count = context->saved_data["count"].toDouble();
     for (int64_t c = 0; c < channels; ++c) {
       const double inverse_deviation = coefficients.inverse_deviation()[c];
-      write(bias_gradient)[c] = sums[c];
-      write(weight_gradient)[c] = sums[channels + c] * inverse_deviation;
       gradient_mean[c] = sums[c] / count;
       slope[c] = sums[channels + c] * inverse_deviation * inverse_deviation / count;
     }
@@ -204,19 +227,21 @@ bool can_fuse(const at::Tensor& x, const BatchNormArguments& arguments) {
          (arguments.training || !at::GradMode::is_enabled());
 }
 
-void check_batch(const at::Tensor& x, const BatchNormArguments& arguments) {
-  if (arguments.training && x.dim() >= 2 && x.numel() == x.size(1)) {
-    throw Error(
-        "BatchNorm cannot train on one value per channel; use a batch and a microbatch of at "
-        "least 2 samples, with drop_last if the last batch has just one");
+at::Tensor batch_norm_on_one_rank(const at::Tensor& x, const BatchNormArguments& arguments) {
+  if (arguments.training && x.dim() >= 2 && x.numel() > 0) {
+    detail::require_variance(static_cast<double>(rows_of(x)));
   }
+  // ATen's CPU kernel is accurate only on contiguous input.
+  const bool relayout = arguments.training && x.is_cpu() && x.scalar_type() == at::kFloat;
+  return at::batch_norm(relayout ? x.contiguous() : x, arguments.weight, arguments.bias,
+                        arguments.running_mean, arguments.running_var, arguments.training,
+                        arguments.momentum, arguments.eps, /*cudnn_enabled=*/true);
 }
 
 }  // namespace
 
 at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& arguments) {
   if (!can_fuse(input, arguments)) return batch_norm_reference(input, arguments);
-  check_batch(input, arguments);
   if (!arguments.training) return normalize(input, from_running_statistics(arguments), arguments);
   const auto residual =
       arguments.residual.defined() ? std::optional(arguments.residual) : std::nullopt;
@@ -224,13 +249,9 @@ at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& argumen
 }
 
 at::Tensor batch_norm_reference(const at::Tensor& input, const BatchNormArguments& arguments) {
-  check_batch(input, arguments);
-  // ATen's CPU kernel is accurate only on contiguous input.
-  const bool relayout = arguments.training && input.is_cpu() && input.scalar_type() == at::kFloat;
-  at::Tensor y = at::batch_norm(relayout ? input.contiguous() : input, arguments.weight,
-                                arguments.bias, arguments.running_mean, arguments.running_var,
-                                arguments.training, arguments.momentum, arguments.eps,
-                                /*cudnn_enabled=*/true);
+  at::Tensor y = arguments.training && arguments.sum_over_ranks
+                     ? detail::batch_norm_over_ranks(input, arguments)
+                     : batch_norm_on_one_rank(input, arguments);
   if (arguments.residual.defined()) y = y + arguments.residual;
   return arguments.relu ? y.relu_() : y;
 }

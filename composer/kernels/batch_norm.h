@@ -2,6 +2,8 @@
 // and ATen's own channels-last kernel sums whole channels in fp32, which loses three digits.
 #pragma once
 
+#include <functional>
+
 #include <ATen/core/Tensor.h>
 
 #include <composer/base/export.h>
@@ -21,6 +23,9 @@ struct BatchNormArguments {
   at::Tensor residual;
   /// Applied last.
   bool relu = false;
+  /// If set, training uses the statistics of all ranks. Each pass calls it once, to add up two sums
+  /// for each channel and a count, as doubles. The gradients of weight and bias stay this rank's.
+  std::function<void(const at::Tensor& sums, bool backward)> sum_over_ranks;
 };
 
 /// Fused for channels-last fp32 on a CPU, and the reference otherwise. Differentiable once.

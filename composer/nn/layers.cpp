@@ -12,6 +12,7 @@
 #include <composer/kernels/group_norm.h>
 #include <composer/kernels/linear.h>
 #include <composer/kernels/span.h>
+#include <composer/nn/detail/replay.h>
 
 namespace composer::nn {
 namespace {
@@ -37,6 +38,20 @@ bool must_subsample_first(const Conv2dOptions& options) {
 
 bool fuses(const Slot& norm, const Slot& activation) {
   return norm.stock<BatchNorm>() != nullptr && activation.stock<ReLU>() != nullptr;
+}
+
+/// Empty while nothing is lent. A graph that holds the result does not keep the loan alive.
+BatchNorm::SumOverRanks borrow(const std::weak_ptr<const BatchNorm::SumOverRanks>& lent) {
+  if (lent.expired()) return nullptr;
+  return [lent](const at::Tensor& sums, bool backward) {
+    const auto sum = lent.lock();
+    if (!sum) throw Error("a synchronized BatchNorm needs its Trainer until backward has run");
+    if (backward) {
+      (*sum)(sums, true);
+    } else {
+      detail::Replay::exchange_once(sums, [&] { (*sum)(sums, false); });
+    }
+  };
 }
 
 }  // namespace
@@ -130,7 +145,8 @@ at::Tensor BatchNorm::forward_fused(const at::Tensor& input, const at::Tensor& r
                         .momentum = options.momentum,
                         .eps = options.eps,
                         .residual = residual,
-                        .relu = relu});
+                        .relu = relu,
+                        .sum_over_ranks = is_training() ? borrow(sum_over_ranks) : nullptr});
 }
 
 GroupNorm::GroupNorm(const GroupNormOptions& norm_options)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <composer/nn/detail/replay.h>
+
 namespace composer::nn {
 
 Slot::Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant)
@@ -11,7 +13,9 @@ Slot::Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant)
 
 at::Tensor Slot::operator()(const at::Tensor& input) const {
   at::Tensor output = call(input, wrappers_.size());
-  for (const Interceptor& interceptor : interceptors_) output = interceptor(input, output);
+  for (const Interceptor& interceptor : interceptors_) {
+    output = detail::Replay::intercept(interceptor, input, output);
+  }
   return output;
 }
 

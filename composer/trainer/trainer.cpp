@@ -11,6 +11,7 @@
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/recomputation.h>
 #include <composer/trainer/detail/resume.h>
 #include <composer/trainer/detail/saved_state.h>
 #include <composer/trainer/detail/torch_errors.h>
@@ -68,6 +69,9 @@ struct Trainer::Parts {
     const StartingPoint start = std::exchange(*options.starting_point, {});
 
     fill_state(options, start);
+    if (loader && hparams.recompute && hparams.recompute->enable) {
+      options.callbacks.push_back(std::make_shared<detail::Recomputation>(*hparams.recompute));
+    }
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
     const Renames renames = prepare_model();
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});

@@ -80,7 +80,7 @@ std::shared_ptr<nn::Sequential> ResNetBody::make(int64_t channels) const {
     for (int i = 0; i < plan_of(name).blocks_per_stage[stage]; ++i) {
       auto convolutions = block_convolutions(*this, width, stage, i == 0);
       for (nn::Conv2dOptions& conv : convolutions) conv.initialize_weight = false;
-      blocks->push_back(resnet_block(convolutions, "downsample"));
+      blocks->push_back(resnet_block(convolutions, "downsample")).mark_segment();
       width = convolutions.back().out_channels;
     }
     network->add_slot(fmt::format("layer{}", stage + 1), blocks);

@@ -1,0 +1,143 @@
+#include <composer/nn/recompute.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <unordered_set>
+#include <utility>
+
+#include <ATen/ATen.h>
+#include <ATen/SequenceNumber.h>
+#include <torch/autograd.h>
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
+
+#include <composer/base/error.h>
+#include <composer/kernels/detail/capsule.h>
+#include <composer/nn/detail/replay.h>
+
+namespace composer::nn {
+namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::Edge;
+using torch::autograd::variable_list;
+using torch::autograd::impl::gradient_edge;
+
+/// Where a run begins in autograd's graph.
+class GraphStart {
+ public:
+  explicit GraphStart(const at::Tensor& input) : entrances_{gradient_edge(input)} {
+    // Writing to a view rewrites the history of its base.
+    if (input.is_view()) entrances_.push_back(gradient_edge(at::Tensor(input._base())));
+    first_node_ = at::sequence_number::peek();
+  }
+
+  /// The trainable parameters that the run has used, so none that is frozen or skipped.
+  variable_list parameters_of(const at::Tensor& output, const Slot& slot) const {
+    variable_list parameters;
+    std::unordered_set<const torch::autograd::Node*> seen;
+    std::vector<Edge> pending{gradient_edge(output)};
+    while (!pending.empty()) {
+      const Edge edge = std::move(pending.back());
+      pending.pop_back();
+      const torch::autograd::Node* const node = edge.function.get();
+      if (node == nullptr || std::ranges::count(entrances_, edge) > 0) continue;
+      if (!seen.insert(node).second) continue;
+      if (const auto* leaf = dynamic_cast<const torch::autograd::AccumulateGrad*>(node)) {
+        parameters.push_back(leaf->variable);
+      } else if (node->sequence_nr() >= first_node_) {
+        pending.insert(pending.end(), node->next_edges().begin(), node->next_edges().end());
+      } else {
+        throw ConfigError(
+            "recompute: the segment '{}' uses an activation from outside that is not its input; "
+            "pass it in with the input, or list the segment in no_recompute_segments",
+            slot.name());
+      }
+    }
+    return parameters;
+  }
+
+ private:
+  std::vector<Edge> entrances_;
+  uint64_t first_node_ = 0;
+};
+
+struct SecondRun {
+  Slot::Call call;
+  detail::Replay replay;
+  variable_list parameters;
+  bool writes_input = false;
+
+  /// Those of the input and then the parameters. Nothing is accumulated.
+  variable_list gradients(const at::Tensor& input, const at::Tensor& output_gradient) {
+    const at::AutoGradMode enable_grad(true);
+    const at::Tensor leaf = input.detach().requires_grad_(input.requires_grad());
+    variable_list wanted = parameters;
+    if (leaf.requires_grad()) wanted.insert(wanted.begin(), leaf);
+    variable_list found;
+    // Not the leaf itself, which autocast would take for a weight.
+    replay.run_again(call, writes_input ? leaf.clone() : leaf.alias(),
+                     [&](const at::Tensor& output) {
+                       found = torch::autograd::grad({output}, wanted, {output_gradient},
+                                                     /*retain_graph=*/false, /*create_graph=*/false,
+                                                     /*allow_unused=*/true);
+                     });
+    if (!leaf.requires_grad()) found.insert(found.begin(), at::Tensor());
+    return found;
+  }
+};
+
+/// Takes the place of the first run's graph. The parameters are its inputs, so that each gets its
+/// gradient once, in the outer backward pass, like any other.
+struct Recomputed : torch::autograd::Function<Recomputed> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& input,
+                            at::TensorList /*parameters*/, const at::Tensor* output,
+                            SecondRun* second_run) {
+    context->save_for_backward({input});
+    context->saved_data["run"] = kernels::detail::to_capsule(std::move(*second_run));
+    return output->detach();
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& gradients) {
+    if (at::GradMode::is_enabled()) {
+      throw Error("a recomputed segment has no second derivative; remove recompute");
+    }
+    auto& run = kernels::detail::from_capsule<SecondRun>(context->saved_data["run"]);
+    variable_list results = run.gradients(context->get_saved_variables()[0], gradients[0]);
+    results.resize(results.size() + 2);
+    return results;
+  }
+};
+
+// The first run has autograd on, and then drops its graph. With autograd off, some operations would
+// choose other kernels, and FLOP counts would miss the backward pass.
+at::Tensor run_segment(const Slot& slot, const at::Tensor& input, const Slot::Call& call) {
+  if (!at::GradMode::is_enabled()) return call(input);
+  // Whether a segment writes to its input shows only when it has.
+  const at::Tensor copy = input.clone();
+  const int64_t version = input._version();
+  detail::Replay replay(*slot.module(), input.device());
+  const GraphStart start(input);
+  at::Tensor output = replay.run(call, input);
+
+  const bool writes_input = input._version() != version;
+  const bool saves_nothing =
+      !output.requires_grad() || (!writes_input && output.is_alias_of(input));
+  if (saves_nothing) return output;
+  const variable_list parameters = start.parameters_of(output, slot);
+  SecondRun second_run{call, std::move(replay), parameters, writes_input};
+  return Recomputed::apply(writes_input ? copy : input, at::TensorList(parameters), &output,
+                           &second_run);
+}
+
+}  // namespace
+
+std::shared_ptr<const Slot::Wrapper> recompute(Slot& slot) {
+  auto wrapper = std::make_shared<const Slot::Wrapper>(
+      [&slot](const at::Tensor& input, const Slot::Call& call) {
+        return run_segment(slot, input, call);
+      });
+  slot.wrap(wrapper);
+  return wrapper;
+}
+
+}  // namespace composer::nn
