@@ -12,8 +12,7 @@ namespace {
 // Without a floor, weights that start at zero could never move.
 constexpr double least_weight_norm = 1e-3;
 
-void clip_norm(const std::vector<at::Tensor>& gradients, double threshold) {
-  const at::Tensor norm = at::stack(at::_foreach_norm(gradients)).norm();
+void clip_norm(const std::vector<at::Tensor>& gradients, const at::Tensor& norm, double threshold) {
   at::_foreach_mul_(gradients, (threshold / (norm + 1e-6)).clamp_max(1));
 }
 
@@ -31,16 +30,21 @@ void clip_rows(const at::Tensor& parameter, double threshold) {
 
 }  // namespace
 
-void clip_gradients(std::span<const at::Tensor> parameters, ClippingType type, double threshold) {
+void clip_gradients(std::span<const at::Tensor> parameters, ClippingType type, double threshold,
+                    const Shards& shards) {
   const at::NoGradGuard no_grad;
+  std::vector<at::Tensor> clipped;
   std::vector<at::Tensor> gradients;
   for (const at::Tensor& parameter : parameters) {
     if (!parameter.grad().defined()) continue;
+    clipped.push_back(parameter);
     gradients.push_back(parameter.grad());
     if (type == ClippingType::adaptive) clip_rows(parameter, threshold);
   }
   if (gradients.empty()) return;
-  if (type == ClippingType::norm) clip_norm(gradients, threshold);
+  if (type == ClippingType::norm) {
+    clip_norm(gradients, shards.norms(clipped, gradients).norm(), threshold);
+  }
   if (type == ClippingType::value) {
     at::_foreach_clamp_min_(gradients, -threshold);
     at::_foreach_clamp_max_(gradients, threshold);
@@ -53,7 +57,7 @@ bool GradientClipping::match(Event event, const State& /*state*/) const {
 
 void GradientClipping::apply(Event /*event*/, State& state) {
   clip_gradients(state.parameters_with_gradients(), hparams().clipping_type,
-                 hparams().clipping_threshold);
+                 hparams().clipping_threshold, state.shards);
 }
 
 }  // namespace composer

@@ -6,6 +6,7 @@
 
 #include <composer/base/enum_names.h>
 #include <composer/core/algorithm.h>
+#include <composer/core/shards.h>
 
 namespace composer {
 
@@ -27,7 +28,7 @@ constexpr auto enum_names(ClippingType /*tag*/) {
 
 /// Clips the parameters' dense gradients in place, without waiting for the device.
 COMPOSER_API void clip_gradients(std::span<const at::Tensor> parameters, ClippingType type,
-                                 double threshold);
+                                 double threshold, const Shards& shards = {});
 
 struct GradientClippingHparams {
   ClippingType clipping_type = ClippingType::norm;

@@ -11,19 +11,21 @@ namespace composer {
 
 void compute_sharpness_aware_gradients(at::TensorList parameters,
                                        const std::function<void()>& compute, double rho,
-                                       double epsilon) {
+                                       double epsilon, const Shards& shards) {
+  std::vector<at::Tensor> moved;
   std::vector<at::Tensor> weights;
   std::vector<at::Tensor> originals;
   std::vector<at::Tensor> gradients;
   for (const at::Tensor& parameter : parameters) {
     if (!parameter.grad().defined()) continue;
+    moved.push_back(parameter);
     weights.push_back(parameter.detach());
     originals.push_back(weights.back().clone());
     gradients.push_back(parameter.grad().detach());
   }
   if (weights.empty()) return;
 
-  const at::Tensor norm = at::stack(at::_foreach_norm(gradients)).norm();
+  const at::Tensor norm = shards.norms(moved, gradients).norm();
   at::_foreach_mul_(gradients, rho / (norm + epsilon));
   at::_foreach_add_(weights, gradients);
   // So that the second pass can have their memory.
@@ -36,7 +38,7 @@ void SAM::compute_gradients(State& state, const std::function<void()>& compute) 
   compute();
   if ((state.timestamp.batch + 1) % hparams().interval != 0) return;
   compute_sharpness_aware_gradients(state.parameters_with_gradients(), compute, hparams().rho,
-                                    hparams().epsilon);
+                                    hparams().epsilon, state.shards);
 }
 
 std::optional<std::string> SAM::conflict_with(const Algorithm& other) const {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include <composer/core/algorithm.h>
+#include <composer/core/shards.h>
 
 namespace composer {
 
@@ -13,7 +14,8 @@ namespace composer {
 /// replace the gradients, and puts the weights back exactly (Foret et al., 2021).
 COMPOSER_API void compute_sharpness_aware_gradients(at::TensorList parameters,
                                                     const std::function<void()>& compute,
-                                                    double rho, double epsilon = 1e-12);
+                                                    double rho, double epsilon = 1e-12,
+                                                    const Shards& shards = {});
 
 struct SAMHparams {
   double rho = 0.05;

@@ -11,6 +11,7 @@
 #include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
 #include <composer/run/detail/evaluation_data.h>
+#include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/starting_point.h>
 
@@ -90,6 +91,11 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
 
 TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> process_group) {
   RunHparams written = validated(std::move(hparams));
+  if (const auto deepspeed = std::exchange(written.deepspeed_config, std::nullopt)) {
+    written.trainer.sharding = {.stage = deepspeed->zero_optimization.stage};
+  }
+  // First, since which collectives follow depends on it.
+  if (process_group) detail::check_same_config(*process_group, dump(written));
   const std::optional<std::string> given_name = written.trainer.run_name;
   written.trainer.settle_name();
   if (const auto store = std::exchange(written.load_object_store, std::nullopt)) {

@@ -26,7 +26,6 @@ void describe_parts(Schema& s, RunHparams& h) {
 
 void describe_missing_features(Schema& s) {
   s.unsupported("load_logger_destination", "loggers hold no checkpoints; give load_path as a URL");
-  s.unsupported("deepspeed_config", "this version trains in one process; remove the key");
 }
 
 bool stays_inside_its_folder(const std::filesystem::path& name) {
@@ -76,6 +75,8 @@ void check_rules(Schema& s, const RunHparams& h) {
   s.check(h.grad_clip_norm <= 0 ||
               std::ranges::count(h.algorithms, "gradient_clipping", &Choice<Algorithm>::name) == 0,
           "grad_clip_norm", "says the same as the gradient_clipping algorithm; keep one of them");
+  s.check(!h.deepspeed_config || !trainer.sharding, "deepspeed_config",
+          "says the same as sharding; keep one of them");
   s.check(!h.profiler ||
               std::ranges::count(h.callbacks, Profiler::info.name, &Choice<Callback>::name) == 0,
           "profiler", "says the same as the profiler callback; keep one of them");
@@ -117,6 +118,7 @@ void InertHparams::describe(Schema& s) {
 void RunHparams::describe(Schema& s) {
   describe_parts(s, *this);
   s.mixin(trainer);
+  s.field("deepspeed_config", deepspeed_config, "Short for sharding, with its ZeRO stage");
   s.field("load_object_store", load_object_store, "Where load_path is; an s3:// URL says the same");
   save.describe_as(s, "save_");
   s.mixin(process);

@@ -9,6 +9,7 @@
 #include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/callbacks/profiler.h>
 #include <composer/hparams/choice.h>
+#include <composer/run/deepspeed_config.h>
 #include <composer/run/device.h>
 #include <composer/run/load_object_store.h>
 #include <composer/trainer/process.h>
@@ -47,6 +48,7 @@ struct COMPOSER_API RunHparams {
   std::vector<Choice<Logger>> loggers;
   Choice<Device> device;
   TrainerHparams trainer;
+  std::optional<DeepSpeedConfig> deepspeed_config;
   std::optional<LoadObjectStore> load_object_store;
   CheckpointSaverHparams save;
   ProcessHparams process;

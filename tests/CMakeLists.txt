@@ -35,7 +35,7 @@ foreach(folder kernels core distributed nn optim metrics data checkpoint trainer
     PRIVATE composer::engine Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
 endforeach()
 composer_tests(datasets TORCH PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive)
-foreach(folder algorithms callbacks models run parity cli)
+foreach(folder algorithms callbacks models run parallel parity cli)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
 

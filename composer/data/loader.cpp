@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/base/machine.h>
 #include <composer/data/detail/prefetcher.h>
@@ -18,6 +19,11 @@ namespace {
 constexpr int default_threads = 8;
 constexpr int64_t endless = std::numeric_limits<int64_t>::max();
 
+/// A rank that has no share reads the batch's first sample, so that plugins always have a batch.
+Share rows_to_read(const Share& share) {
+  return share.size() > 0 ? share : Share{0, 1, share.total};
+}
+
 /// One epoch's batches from a cursor on, as a pure function that any thread may call.
 struct EpochReader {
   std::shared_ptr<const Dataset> dataset;
@@ -27,12 +33,15 @@ struct EpochReader {
   std::optional<Permutation> order;
   RandomKey key;
   bool pin;
+  int rank;
+  int ranks;
 
   Batch operator()(int64_t number) const {
     const Span span("loader", "make_batch");
     const int64_t position = first_position + (number * batch_size);
-    std::vector<int64_t> indices(std::min(batch_size, size - position));
-    std::iota(indices.begin(), indices.end(), position);
+    const Share rows = rows_to_read(share_of(std::min(batch_size, size - position), rank, ranks));
+    std::vector<int64_t> indices(rows.size());
+    std::iota(indices.begin(), indices.end(), position + rows.begin);
     if (order) {
       for (int64_t& index : indices) index = (*order)[index];
     }
@@ -46,7 +55,7 @@ struct EpochReader {
 };
 
 int64_t batches_in(int64_t samples, int64_t batch_size, bool drop_last) {
-  return (samples / batch_size) + (!drop_last && samples % batch_size > 0 ? 1 : 0);
+  return drop_last ? samples / batch_size : divide_up(samples, batch_size);
 }
 
 }  // namespace
@@ -117,15 +126,18 @@ void Loader::seek(const Cursor& cursor) {
   }
 
   const RandomKey key = options_.key.with(cursor.epoch);
-  make_batch_ = EpochReader{.dataset = dataset_,
-                            .size = size_.value_or(endless),
-                            .batch_size = options_.batch_size,
-                            .first_position = cursor.samples,
-                            .order = size_ && sampling_.shuffle
-                                         ? std::optional(Permutation(*size_, key.with("order")))
-                                         : std::nullopt,
-                            .key = key.with("samples"),
-                            .pin = options_.hparams.pin_memory && options_.device.is_cuda()};
+  make_batch_ = EpochReader{
+      .dataset = dataset_,
+      .size = size_.value_or(endless),
+      .batch_size = options_.batch_size,
+      .first_position = cursor.samples,
+      .order = size_ && sampling_.shuffle ? std::optional(Permutation(*size_, key.with("order")))
+                                          : std::nullopt,
+      .key = key.with("samples"),
+      .pin = options_.hparams.pin_memory && options_.device.is_cuda(),
+      // Every rank reads all of a stream, and so sees it end at the same batch.
+      .rank = size_ ? options_.rank : 0,
+      .ranks = size_ ? options_.ranks : 1};
   if (threads_ > 0 && available_ > 0) {
     prefetcher_ = std::make_unique<detail::Prefetcher>(
         make_batch_,
@@ -139,7 +151,7 @@ void Loader::seek(const Cursor& cursor) {
 Batch Loader::fetch() {
   Batch batch = prefetcher_ ? prefetcher_->next() : make_batch_(fetched_);
   ++fetched_;
-  if (batch.samples() < options_.batch_size) available_ = fetched_;
+  if (!size_ && batch.samples() < options_.batch_size) available_ = fetched_;
   if (fetched_ == available_) prefetcher_.reset();
   return batch;
 }
@@ -157,9 +169,14 @@ bool Loader::exhausted() {
 Batch Loader::next() {
   if (exhausted()) throw DataError("the epoch has no more batches");
   Batch batch = peeked_ ? *std::exchange(peeked_, std::nullopt) : fetch();
+  const int64_t samples =
+      size_ ? std::min(options_.batch_size, *size_ - cursor_.samples) : batch.samples();
+  share_ = share_of(samples, options_.rank, options_.ranks);
   ++cursor_.batches;
-  cursor_.samples += batch.samples();
-  return batch;
+  cursor_.samples += samples;
+  if (size_ || options_.ranks == 1) return batch;
+  const Share rows = rows_to_read(share_);
+  return batch.slice(rows.begin, rows.end);
 }
 
 }  // namespace composer

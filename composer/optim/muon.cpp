@@ -88,10 +88,13 @@ void Muon::update_matrix(const Parameter& parameter, const Rates& group) const {
   const at::Tensor& weight = parameter.value;
   const at::Tensor& mean = parameter.moments.front();
   mean.lerp_(weight.grad(), 1 - hparams().momentum);
-  const at::Tensor direction =
-      (hparams().nesterov ? weight.grad().lerp(mean, hparams().momentum) : mean).flatten(1);
+  const at::Tensor own = hparams().nesterov ? weight.grad().lerp(mean, hparams().momentum) : mean;
+  // Each row of the result depends on all rows.
+  const auto& shard = parameter.shard;
+  const at::Tensor direction = (shard ? shard->join(own) : own).flatten(1);
+  const at::Tensor step = orthogonalised(direction, hparams());
   weight.mul_(1 - (group.lr * group.weight_decay));
-  weight.add_(orthogonalised(direction, hparams()).reshape(weight.sizes()),
+  weight.add_((shard ? shard->cut(step) : step).reshape(weight.sizes()),
               -group.lr * scale_for(direction, hparams().adjust_lr_fn));
 }
 

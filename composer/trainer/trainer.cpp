@@ -9,6 +9,7 @@
 #include <composer/distributed/single_process.h>
 #include <composer/hparams/dump.h>
 #include <composer/nn/layer.h>
+#include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/recomputation.h>
@@ -37,6 +38,12 @@ void check_options(const TrainerOptions& options) {
   const TrainerHparams& hparams = options.hparams;
   if (!hparams.max_duration) throw ConfigError("training needs max_duration, such as 10ep");
   if (!hparams.train_batch_size) throw ConfigError("training needs train_batch_size");
+  if (options.process_group && *hparams.train_batch_size < options.process_group->size()) {
+    throw ConfigError(
+        "train_batch_size is {} for all ranks together, which leaves some of the {} with nothing; "
+        "raise it, or use fewer ranks",
+        *hparams.train_batch_size, options.process_group->size());
+  }
   if (!options.optimizer) throw ConfigError("training needs an optimizer");
   if (hparams.scale_schedule_ratio != 1 && options.schedulers.empty()) {
     throw ConfigError("scale_schedule_ratio needs a scheduler; add one, or change max_duration");
@@ -55,6 +62,7 @@ struct Trainer::Parts {
   TrainerHparams hparams;
   State state;
   std::optional<Loader> loader;
+  std::unique_ptr<detail::GradientSync> sync;
   std::optional<detail::Engine> engine;
   std::optional<detail::Evaluation> evaluation;
   std::optional<detail::TrainStep> train_step;
@@ -63,6 +71,9 @@ struct Trainer::Parts {
   explicit Parts(TrainerOptions options) {
     options.hparams = validated(options.hparams);
     check_options(options);
+    if (!options.process_group) options.process_group = std::make_shared<SingleProcess>();
+    if (options.process_group->rank() != 0) options.loggers.clear();
+    detail::check_same_run(*options.process_group, options);
     settle_start(options);
     hparams = options.hparams;
     // Taken, so that the memory goes even if the caller keeps the options.
@@ -74,12 +85,13 @@ struct Trainer::Parts {
     }
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
     const Renames renames = prepare_model();
+    sync = detail::make_gradient_sync(state, hparams);
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
     evaluation.emplace(state, *engine, hparams, options.evaluators);
     if (loader) {
       state.learners.emplace_back(options.optimizer.build({.fast_paths = hparams.fast_paths}),
                                   std::move(options.schedulers));
-      train_step.emplace(state, *engine, hparams);
+      train_step.emplace(state, *engine, hparams, *sync);
       loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
     }
     load(start.checkpoint, renames);
@@ -94,8 +106,7 @@ struct Trainer::Parts {
     state.device = options.device ? *options.device : default_device();
     state.precision = precision_on(state.device, hparams.precision);
     state.fast_paths = hparams.fast_paths;
-    state.process_group =
-        options.process_group ? options.process_group : std::make_shared<SingleProcess>();
+    state.process_group = options.process_group;
     state.model = options.model;
     state.train_data = options.train_data;
     state.loggers = options.loggers;
@@ -105,6 +116,8 @@ struct Trainer::Parts {
                                    .subset_num_batches = hparams.train_subset_num_batches,
                                    .key = RandomKey(state.seed).with("train data"),
                                    .device = state.device,
+                                   .rank = state.process_group->rank(),
+                                   .ranks = state.process_group->size(),
                                    .hparams = hparams.dataloader});
       state.dataloader_label = hparams.train_dataloader_label;
       state.dataloader_length = loader->batches_per_epoch();
@@ -126,8 +139,15 @@ struct Trainer::Parts {
 
   void load(const std::optional<Checkpoint>& checkpoint, const Renames& renames) {
     engine->fire(Event::before_load);
-    for (Learner& learner : state.learners) learner.adopt(state.model->network());
-    if (checkpoint) detail::resume(*checkpoint, hparams.load, stateful_parts(), renames, state);
+    const auto shard = [&] {
+      sync->adopt();
+      for (Learner& learner : state.learners) learner.adopt(state.model->network(), state.shards);
+    };
+    if (checkpoint) {
+      detail::resume(*checkpoint, hparams.load, stateful_parts(), renames, state, shard);
+    } else {
+      shard();
+    }
     for (Learner& learner : state.learners) learner.schedule(state.timestamp, state.timeline);
     engine->fire(Event::after_load);
   }
@@ -192,6 +212,7 @@ NamedTensors Trainer::predict(std::shared_ptr<Dataset> data) {
 void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
   translate_torch_errors([&] {
     detail::predict(parts_->state, *parts_->engine, parts_->hparams, std::move(data), receive);
+    parts_->sync->finish_inference();
   });
 }
 

@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/trainer/detail/agreement.h>
 
 namespace composer::detail {
 namespace {
@@ -36,10 +37,10 @@ BatchLoss::BatchLoss(const State& state, std::span<const Batch> microbatches) {
     weights.emplace(by_samples, at::scalar_tensor(microbatch.samples(), exact));
     for (auto& [name, weight] : weights) {
       weight = weight.to(exact);
-      accumulate(totals, name, weight.clone());
+      accumulate(totals, name, weight);
     }
   }
-  for (const auto& [name, weight] : totals) state.process_group->sum(weight);
+  sum_over_ranks(state, totals);
   for (NamedTensors& weights : shares_) {
     for (auto& [name, weight] : weights) weight = (weight / totals[name]).nan_to_num();
   }
@@ -70,11 +71,9 @@ at::Tensor BatchLoss::add(size_t microbatch, const NamedTensors& terms) {
 }
 
 void BatchLoss::report(State& state) const {
-  for (auto [name, sum] : sums_) {
-    if (state.process_group->size() > 1) {
-      sum = sum.detach().clone();
-      state.process_group->sum(sum);
-    }
+  NamedTensors sums = sums_;
+  sum_over_ranks(state, sums);
+  for (const auto& [name, sum] : sums) {
     const LogValue value(sum);
     if (name == total) state.loss = value;
     state.log("loss/train/" + name, value);

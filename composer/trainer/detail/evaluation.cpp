@@ -12,6 +12,7 @@
 #include <composer/base/stopwatch.h>
 #include <composer/base/text.h>
 #include <composer/checkpoint/checkpoint.h>
+#include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/skip_notice.h>
 #include <composer/trainer/detail/write_check.h>
@@ -113,6 +114,8 @@ Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hpara
 
     LoaderOptions options = loader_options(state, hparams, own.label);
     options.subset_num_batches = own.subset_num_batches.value_or(hparams.eval_subset_num_batches);
+    options.rank = state.process_group->rank();
+    options.ranks = state.process_group->size();
     auto loader = std::make_unique<Loader>(evaluator.data, options);
     if (const int64_t dropped = loader->dropped_samples(); dropped > 0) {
       state.notice(fmt::format("'{}' leaves out {} samples; set drop_last to false to count them",
@@ -175,16 +178,17 @@ void Evaluation::evaluate(Entry& entry) {
   entry.loader->seek({});
   for (Stopwatch watch; !entry.loader->exhausted();) {
     state_.batch = entry.loader->next().to(state_.device);
-    const int64_t samples = state_.batch.samples();
+    const Share& share = entry.loader->share();
     const int64_t tokens = state_.batch.tokens();
     engine_.fire(Event::eval_batch_start);
-    evaluate_batch(entry, Batch(state_.batch));
-    state_.eval_timestamp.finish_batch(samples, tokens, watch.lap());
+    if (share.size() > 0) evaluate_batch(entry, Batch(state_.batch));
+    count_batch(*state_.process_group, state_.eval_timestamp, share, tokens, watch.lap());
     engine_.fire(Event::eval_batch_end);
   }
 
   notice_skips(state_, *entry.data, entry.label);
   state_.log_level = LogLevel::epoch;
+  entry.scoreboard.merge_ranks(state_);
   entry.scoreboard.log(state_, entry.label);
   state_.eval_scores[entry.label] = entry.scoreboard.read();
   engine_.fire(Event::eval_end);
@@ -195,7 +199,7 @@ void Evaluation::evaluate_batch(Entry& entry, const Batch& batch) {
   for (int64_t begin = 0; begin < batch.samples(); begin += size) {
     if (size < batch.samples()) state_.batch = batch.slice(begin, begin + size);
     engine_.fire(Event::eval_before_forward);
-    forward(state_, state_.eval_timestamp.sample + begin);
+    forward(state_, state_.eval_timestamp.sample + entry.loader->share().begin + begin);
     engine_.fire(Event::eval_after_forward);
     entry.scoreboard.add(state_.outputs, state_.batch);
   }
@@ -239,7 +243,7 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
   Dataset& dataset = *data;
   Loader loader(std::move(data), options);
   // Before any output, since a sample that is left out moves the rows after it.
-  notice_skips(state, dataset, "predict");
+  notice_own_skips(state, dataset, "predict");
 
   const Interlude interlude(state, "predict", loader);
   state.predict_timestamp = {};
@@ -258,7 +262,7 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
     state.predict_timestamp.finish_batch(samples, tokens, watch.lap());
     engine.fire(Event::predict_batch_end);
   }
-  notice_skips(state, dataset, "predict");
+  notice_own_skips(state, dataset, "predict");
   engine.fire(Event::predict_end);
   engine.publish_record();
 }

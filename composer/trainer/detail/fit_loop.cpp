@@ -1,9 +1,12 @@
 #include <composer/trainer/detail/fit_loop.h>
 
+#include <array>
+
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
 #include <composer/base/stopwatch.h>
+#include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/skip_notice.h>
 #include <composer/trainer/detail/write_check.h>
 
@@ -19,20 +22,24 @@ FitLoop::FitLoop(State& state, Engine& engine, const TrainerHparams& hparams, Lo
       evaluation_(evaluation) {}
 
 bool FitLoop::step(const Stateful& run) {
+  if (!fitting_) hear_requests();
   if (!fitting_ && should_stop()) {
     state_.stop_requested = false;
     return false;
   }
   if (!fitting_) start_fit();
   advance();
-  const bool paused = state_.pause_requested && state_.pause_requested.exchange(false);
-  const bool last = paused || !fitting_;
+
+  const bool last = pausing_ || !fitting_;
+  if (last) state_.pause_requested = false;
   engine_.reach_boundary({run, last});
   return !last;
 }
 
 void FitLoop::advance() {
   const Timestamp before = state_.timestamp;
+  // A request since the last step. Ranks hear of it after this one, and so save a collective.
+  if (state_.process_group->size() == 1) hear_requests();
   if (!should_stop()) {
     if (!std::exchange(in_iteration_, true)) engine_.fire(Event::iteration_start);
     if (!reading_) start_epoch();
@@ -44,6 +51,7 @@ void FitLoop::advance() {
     }
   }
 
+  hear_requests();
   if (should_stop()) {
     end_fit();
   } else {
@@ -54,8 +62,6 @@ void FitLoop::advance() {
 void FitLoop::start_fit() {
   state_.model->network().train();
   engine_.fire(Event::fit_start);
-  // Surgery may have changed the parameters.
-  for (Learner& learner : state_.learners) learner.adopt(state_.model->network());
   // A run's log is the same however often it resumes.
   if (state_.start != Start::autoresumed) state_.log("rank_zero_seed", state_.seed);
   train_step_.start();
@@ -79,7 +85,6 @@ void FitLoop::train_batch() {
   // Freed first, so that the next batch can reuse the memory.
   state_.batch = {};
   state_.batch = loader_.next().to(state_.device);
-  const int64_t samples = state_.batch.samples();
   const int64_t tokens = state_.batch.tokens();
   if (before.token == 0 && !state_.batch.contains("input_ids")) rule_out_tokens();
   const WriteCheck check(state_.batch, WriteCheck::Scope::shared);
@@ -90,15 +95,16 @@ void FitLoop::train_batch() {
     learner.schedule(every_batch ? before : before.at_epoch_start(), state_.timeline);
   }
   engine_.fire(Event::batch_start);
-  train_step_.run();
+  train_step_.run(/*idle=*/loader_.share().size() == 0);
   check.blame("the model or a callback");
 
-  state_.timestamp.finish_batch(samples, tokens, watch.seconds());
+  count_batch(*state_.process_group, state_.timestamp, loader_.share(), tokens, watch.seconds());
   close_period(before, Event::batch_end, Event::batch_checkpoint);
 }
 
 void FitLoop::end_epoch() {
   // Composer learns that an epoch is over by trying to fetch from it.
+  hear_requests();
   if (!should_stop()) engine_.fire(Event::before_dataloader);
   reading_ = false;
   notice_skips(state_, *state_.train_data, state_.dataloader_label);
@@ -138,6 +144,15 @@ void FitLoop::publish(const Timestamp& before) {
     });
   }
   engine_.publish_record();
+}
+
+void FitLoop::hear_requests() {
+  std::array<int64_t, 2> requests{state_.stop_requested ? 1 : 0, state_.pause_requested ? 1 : 0};
+  if (ProcessGroup& group = *state_.process_group; group.size() > 1) {
+    group.all_reduce(at::from_blob(requests.data(), {2}, at::kLong), Reduction::max).wait();
+  }
+  stopping_ = requests[0] != 0;
+  pausing_ = requests[1] != 0;
 }
 
 void FitLoop::rule_out_tokens() {

@@ -36,9 +36,11 @@ class FitLoop : public Stateful {
 
   /// Fires `end`, runs the evaluators that have become due, and fires `checkpoint`.
   void close_period(const Timestamp& before, Event end, Event checkpoint);
+  /// Learns whether any rank wants to stop or pause. A collective.
+  void hear_requests();
   void rule_out_tokens();
   bool reached_max_duration() const;
-  bool should_stop() const { return reached_max_duration() || state_.stop_requested; }
+  bool should_stop() const { return reached_max_duration() || stopping_; }
 
   State& state_;
   Engine& engine_;
@@ -48,6 +50,8 @@ class FitLoop : public Stateful {
   Evaluation& evaluation_;
 
   bool fitting_ = false;
+  bool stopping_ = false;
+  bool pausing_ = false;
   bool reading_ = false;
   bool in_iteration_ = false;
 };

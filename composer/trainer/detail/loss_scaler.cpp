@@ -16,9 +16,11 @@ LossScaler::LossScaler(at::Device device)
     : scale_(at::full({}, initial_scale, at::dtype(at::kFloat).device(device))),
       clean_steps_(at::zeros({}, at::dtype(at::kInt).device(device))) {}
 
-bool LossScaler::unscale(const std::vector<at::Tensor>& gradients) {
+bool LossScaler::unscale(const std::vector<at::Tensor>& gradients, ProcessGroup& group) {
   at::Tensor overflowed = at::zeros_like(scale_);
   at::_amp_foreach_non_finite_check_and_unscale_(gradients, overflowed, scale_.reciprocal());
+  // With sharding, only one rank may see the overflow.
+  group.all_reduce(overflowed, Reduction::max).wait();
   at::_amp_update_scale_(scale_, clean_steps_, overflowed, growth, backoff, growth_interval);
   return !overflowed.item<bool>();
 }

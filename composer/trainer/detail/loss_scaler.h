@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <composer/core/process_group.h>
 #include <composer/core/stateful.h>
 
 namespace composer::detail {
@@ -14,7 +15,7 @@ class LossScaler : public Stateful {
   at::Tensor scale(const at::Tensor& loss) const { return loss.mul(scale_); }
   /// Divides the scale out, and adapts it. Returns false after an overflow, when the update must
   /// be skipped. Waits for the device.
-  bool unscale(const std::vector<at::Tensor>& gradients);
+  bool unscale(const std::vector<at::Tensor>& gradients, ProcessGroup& group);
 
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;

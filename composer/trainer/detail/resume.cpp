@@ -184,7 +184,7 @@ Renames find_renames(const NamedTensors& before, const NamedTensors& after) {
 }
 
 void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const StatefulParts& parts,
-            const Renames& renames, State& state) {
+            const Renames& renames, State& state, const std::function<void()>& shard) {
   // The keys that go with load_path are for the run's first start alone.
   const bool own = state.start == Start::autoresumed;
   StatePatterns ignored(own ? std::vector<std::string>() : hparams.load_ignore_keys);
@@ -202,6 +202,7 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
     }
     note_what_is_missing(checkpoint, hparams, state);
   }
+  shard();
   for (const auto& [prefix, part] : parts) restore_part(prefix, *part, saved);
 
   if (checkpoint.info) ignored.pick("rng");

@@ -4,19 +4,29 @@
 
 #include <fmt/format.h>
 
+#include <composer/trainer/detail/agreement.h>
+
 namespace composer::detail {
 
 Scoreboard::Scoreboard(Metrics metrics) : metrics_(std::move(metrics)) {}
 
 void Scoreboard::add(const Outputs& outputs, const Batch& batch) {
   const at::NoGradGuard no_grad;
-  for (size_t i = 0; i < metrics_.size(); ++i) {
-    at::Tensor tally = metrics_[i]->tally(outputs, batch);
-    if (i < tallies_.size()) {
-      tallies_[i] = metrics_[i]->merge(tallies_[i], tally);
-    } else {
-      tallies_.push_back(std::move(tally));
-    }
+  for (size_t i = 0; i < metrics_.size(); ++i) merge(i, metrics_[i]->tally(outputs, batch));
+}
+
+void Scoreboard::merge_ranks(const State& state) {
+  if (metrics_.empty() || state.process_group->size() == 1) return;
+  for (const auto& tallies : gather_tensors(state, std::exchange(tallies_, {}))) {
+    for (size_t i = 0; i < tallies.size(); ++i) merge(i, tallies[i]);
+  }
+}
+
+void Scoreboard::merge(size_t metric, at::Tensor tally) {
+  if (metric < tallies_.size()) {
+    tallies_[metric] = metrics_[metric]->merge(tallies_[metric], tally);
+  } else {
+    tallies_.push_back(std::move(tally));
   }
 }
 

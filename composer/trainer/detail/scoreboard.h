@@ -14,11 +14,15 @@ class Scoreboard {
 
   void add(const Outputs& outputs, const Batch& batch);
   void clear();
+  /// Makes the tallies those of all ranks. A collective.
+  void merge_ranks(const State& state);
   /// Logs each metric as `metrics/<label>/<name>`, without waiting for the device.
   void log(State& state, std::string_view label) const;
   Scores read() const;
 
  private:
+  void merge(size_t metric, at::Tensor tally);
+
   Metrics metrics_;
   std::vector<at::Tensor> tallies_;
 };

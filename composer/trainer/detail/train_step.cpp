@@ -11,14 +11,14 @@
 
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
-#include <composer/distributed/single_process.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/torch_errors.h>
 
 namespace composer::detail {
 
-TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams)
-    : state_(state), engine_(engine), hparams_(hparams) {
+TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams,
+                     GradientSync& sync)
+    : state_(state), engine_(engine), hparams_(hparams), sync_(sync) {
   const CountOrAuto size = hparams.device_train_microbatch_size.value_or(CountOrAuto{});
   shrinks_on_demand_ = size.automatic || hparams.grad_accum.automatic;
   const bool fixed = hparams.device_train_microbatch_size && !size.automatic;
@@ -27,15 +27,21 @@ TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams
 }
 
 void TrainStep::start() {
+  // Surgery may have changed the parameters.
+  sync_.adopt();
+  for (Learner& learner : state_.learners) learner.adopt(state_.model->network(), state_.shards);
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
-  const int64_t size = microbatch_size(*hparams_.train_batch_size);
+  const int64_t size =
+      microbatch_size(divide_up(*hparams_.train_batch_size, state_.process_group->size()));
   if (state_.start != Start::autoresumed) state_.log("trainer/device_train_microbatch_size", size);
   if (size < *hparams_.train_batch_size && state_.model->loss_couples_samples()) {
-    state_.notice("this model's loss compares samples, so microbatching changes its result");
+    state_.notice(
+        "this model's loss compares samples, so microbatches and ranks change its result");
   }
 }
 
-void TrainStep::run() {
+void TrainStep::run(bool idle) {
+  idle_ = idle;
   const at::AutoGradMode enable_grad(true);
   engine_.fire(Event::before_train_batch);
   repeating_ = false;
@@ -45,59 +51,76 @@ void TrainStep::run() {
   });
   const bool finite = unscale_gradients();
   engine_.fire(Event::after_train_batch);
-  if (!finite) return;
-  for (Learner& learner : state_.learners) learner.apply_gradients();
+  if (finite) {
+    for (Learner& learner : state_.learners) learner.apply_gradients();
+  }
+  sync_.finish_update();
 }
 
 void TrainStep::compute_gradients_within_memory() {
   Batch batch = state_.batch;
   std::optional<BufferSnapshot> buffers;
+  // The first gradients may have been used to move the weights.
+  if (repeating_) sync_.finish_update();
   if (shrinks_on_demand_ || repeating_) buffers.emplace(state_.model->network());
-  while (true) {
-    try {
-      translate_torch_errors([&] { compute_gradients(batch); });
-      state_.batch = std::move(batch);
-      if (repeating_) buffers->restore();
-      return;
-    } catch (const OutOfMemoryError& error) {
-      const int64_t size = microbatch_size(batch.samples());
-      if (size == 1) throw;
-      if (!shrinks_on_demand_) {
-        throw OutOfMemoryError("{}; set device_train_microbatch_size below {}, or to auto",
-                               error.what(), size);
-      }
-      most_microbatch_size_ = divide_up(size, 2);
-    }
-    state_.outputs = {};
-    state_.loss_terms.clear();
+  while (const int64_t too_large = compute_gradients(batch)) {
+    most_microbatch_size_ = divide_up(too_large, 2);
+    state_.batch = batch;
     buffers->restore();
     state_.log("trainer/device_train_microbatch_size", most_microbatch_size_);
     state_.notice(fmt::format("out of memory; trying microbatches of {}", most_microbatch_size_));
   }
+  state_.batch = std::move(batch);
+  if (repeating_) buffers->restore();
 }
 
-void TrainStep::compute_gradients(const Batch& batch) {
+int64_t TrainStep::compute_gradients(const Batch& batch) {
   for (Learner& learner : state_.learners) learner.clear_gradients();
   scoreboard_.clear();
+  sync_.start_batch();
 
   const int64_t samples = batch.samples();
   if (samples == 0) throw Error("an algorithm left the batch with no samples");
   const int64_t size = microbatch_size(samples);
-  // Unsplit, the batch is in the state already.
   std::vector<Batch> pieces;
   for (int64_t begin = 0; begin < samples && size < samples; begin += size) {
     pieces.push_back(batch.slice(begin, begin + size));
   }
-  const auto microbatches = pieces.empty() ? std::span(&batch, 1) : std::span<const Batch>(pieces);
+  auto microbatches = pieces.empty() ? std::span(&batch, 1) : std::span<const Batch>(pieces);
+  if (idle_) microbatches = {};
 
   BatchLoss loss(state_, microbatches);
-  for (size_t i = 0; i < microbatches.size(); ++i) {
-    if (!pieces.empty()) state_.batch = std::move(pieces[i]);
-    forward_and_backward(i, i + 1 == microbatches.size(), loss);
+  const int64_t too_large = sync_.finish_batch(run_microbatches(microbatches, loss));
+  if (too_large > 0) {
+    state_.outputs = {};
+    state_.loss_terms.clear();
+  } else if (!repeating_) {
+    loss.report(state_);
+    scoreboard_.merge_ranks(state_);
+    scoreboard_.log(state_, hparams_.train_dataloader_label);
   }
-  if (repeating_) return;
-  loss.report(state_);
-  scoreboard_.log(state_, hparams_.train_dataloader_label);
+  return too_large;
+}
+
+int64_t TrainStep::run_microbatches(std::span<const Batch> microbatches, BatchLoss& loss) {
+  try {
+    translate_torch_errors([&] {
+      for (size_t i = 0; i < microbatches.size(); ++i) {
+        // Unsplit, the batch is in the state already.
+        if (microbatches.size() > 1) state_.batch = microbatches[i];
+        sync_.start_pass(/*last=*/i + 1 == microbatches.size());
+        forward_and_backward(i, loss);
+        sync_.finish_pass();
+      }
+    });
+    return 0;
+  } catch (const OutOfMemoryError& error) {
+    const int64_t size = microbatches.front().samples();
+    if (size == 1) throw;
+    if (shrinks_on_demand_) return size;
+    throw OutOfMemoryError("{}; set device_train_microbatch_size below {}, or to auto",
+                           error.what(), size);
+  }
 }
 
 template <class Action>
@@ -114,7 +137,7 @@ void TrainStep::run_model(const Action& action) {
   }
 }
 
-void TrainStep::forward_and_backward(size_t microbatch, bool /*last*/, BatchLoss& loss) {
+void TrainStep::forward_and_backward(size_t microbatch, BatchLoss& loss) {
   seed_default_generator(state_.device, state_.random_key("forward").with(microbatch));
   state_.outputs = {};
 
@@ -143,7 +166,7 @@ bool TrainStep::unscale_gradients() {
     std::ranges::move(learner.gradients(), std::back_inserter(gradients));
   }
   const at::NoGradGuard no_grad;
-  return scaler_->unscale(gradients);
+  return scaler_->unscale(gradients, *state_.process_group);
 }
 
 int64_t TrainStep::microbatch_size(int64_t samples) const {

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
+#include <span>
 
 #include <composer/core/state.h>
 #include <composer/trainer/detail/batch_loss.h>
 #include <composer/trainer/detail/engine.h>
+#include <composer/trainer/detail/gradient_sync.h>
 #include <composer/trainer/detail/loss_scaler.h>
 #include <composer/trainer/detail/scoreboard.h>
 #include <composer/trainer/hparams.h>
@@ -16,32 +17,38 @@ namespace composer::detail {
 /// Turns `state.batch` into one update, from before_train_batch to the optimizer's step.
 class TrainStep : public Stateful {
  public:
-  TrainStep(State& state, Engine& engine, const TrainerHparams& hparams);
+  TrainStep(State& state, Engine& engine, const TrainerHparams& hparams, GradientSync& sync);
 
   /// Takes the model as it stands at the start of training.
   void start();
-  void run();
+  /// An `idle` rank has no samples of this batch, and only takes part in the update.
+  void run(bool idle);
 
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 
  private:
   void compute_gradients_within_memory();
-  /// Replaces the gradients with those of `batch`, so it can be run again.
-  void compute_gradients(const Batch& batch);
+  /// Replaces the gradients with those of `batch`, so it can be run again. Returns 0, or the size
+  /// of a microbatch for which some rank had no memory.
+  int64_t compute_gradients(const Batch& batch);
+  /// The same result, for this rank alone. Throws OutOfMemoryError if shrinking is no way out.
+  int64_t run_microbatches(std::span<const Batch> microbatches, BatchLoss& loss);
   /// In the run's precision. An error names the algorithms that had reshaped the inputs.
   template <class Action>
   void run_model(const Action& action);
-  void forward_and_backward(size_t microbatch, bool last, BatchLoss& loss);
+  void forward_and_backward(size_t microbatch, BatchLoss& loss);
   bool unscale_gradients();
   int64_t microbatch_size(int64_t samples) const;
 
   State& state_;
   Engine& engine_;
   const TrainerHparams& hparams_;
+  GradientSync& sync_;
   std::optional<LossScaler> scaler_;
   Scoreboard scoreboard_;
   bool shrinks_on_demand_;
+  bool idle_ = false;
   /// Whether this batch's gradients have been computed before.
   bool repeating_ = false;
   /// Lowered each time that memory runs out, and never raised.

@@ -1,0 +1,64 @@
+// Collectives must match across ranks, but passes through a model need not: one rank skips a block,
+// has fewer microbatches, has no samples at all, or runs out of memory half way. So a collective
+// inside a pass is an errand. Before each, all ranks say what they need next, and the most urgent
+// errand is run by all. A rank that needs nothing helps with the others' until they are done too.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include <composer/core/process_group.h>
+
+namespace composer::detail {
+
+/// Most urgent first. Statistics come last, so that every rank that has some can catch up.
+enum class Errand : uint8_t { gather_weights, reduce_gradients, sum_statistics };
+
+class COMPOSER_API Lockstep {
+ public:
+  /// Runs on every rank, whether it `asked` or only helps. It must not allocate tensors.
+  using Handler = std::function<void(int64_t subject, bool asked)>;
+
+  explicit Lockstep(std::shared_ptr<ProcessGroup> group);
+
+  /// Every rank must handle the same errands. Null ends the handling.
+  void handle(Errand errand, Handler handler);
+  bool has_errands() const;
+
+  /// Returns once the errand has run. Among errands of one kind, the lowest `order` goes first.
+  /// The result counts the errands since the ranks last met, and is the same on all.
+  int64_t run(Errand errand, int64_t subject, int64_t order);
+  /// This rank's next errands are for another microbatch, and wait for those of earlier ones.
+  void next_pass() { ++pass_; }
+  /// Helps the other ranks until all have called it. Then any collective may follow.
+  void meet();
+
+ private:
+  struct Need {
+    int64_t pass = 0;
+    int64_t errand = 0;
+    int64_t order = 0;
+    int64_t subject = 0;
+
+    auto operator<=>(const Need&) const = default;
+  };
+
+  void help_until(const Need& own);
+  Need most_urgent(const Need& own);
+
+  std::shared_ptr<ProcessGroup> group_;
+  std::vector<Need> needs_;
+  std::array<Handler, 3> handlers_;
+  int64_t pass_ = 0;
+  int64_t errands_run_ = 0;
+};
+
+/// `group`, with a meeting of all the lockstep's ranks before each collective.
+COMPOSER_API std::shared_ptr<ProcessGroup> meeting_first(std::shared_ptr<Lockstep> lockstep,
+                                                         std::shared_ptr<ProcessGroup> group);
+
+}  // namespace composer::detail

@@ -1,0 +1,77 @@
+#include <composer/distributed/detail/replicated_gradients.h>
+
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <composer/base/error.h>
+
+namespace composer::detail {
+
+ReplicatedGradients::ReplicatedGradients(std::vector<at::Tensor> parameters, ProcessGroup& group)
+    : group_(group), watch_(std::move(parameters), [this](size_t index) { receive(index); }) {}
+
+void ReplicatedGradients::start_batch() {
+  if (watch_.start()) lay_out();
+  overlapping_ = false;
+  sent_.clear();
+  missing_.clear();
+  for (const Bucket& bucket : buckets_) missing_.push_back(bucket.members.size());
+}
+
+void ReplicatedGradients::lay_out() {
+  buckets_.clear();
+  places_.assign(watch_.parameters().size(), {});
+  std::vector<BucketRequest> requests;
+  for (const size_t index : watch_.trained()) {
+    const at::Tensor like = watch_.parameters()[index].detach();
+    requests.push_back({index, like, static_cast<int64_t>(like.nbytes())});
+  }
+  buckets_ = make_buckets(requests);
+  for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
+    for (const auto& [index, gradient] : buckets_[bucket].members)
+      places_[index] = {bucket, gradient};
+  }
+}
+
+void ReplicatedGradients::receive(size_t index) {
+  if (index >= places_.size() || !places_[index].gradient.defined()) {
+    throw Error("a parameter was unfrozen in the middle of a batch; do that by batch_start");
+  }
+  const auto& [bucket, place] = places_[index];
+  if (bucket < sent_.size()) {
+    throw Error("a gradient changed after it was sent; run one backward pass for each microbatch");
+  }
+  // From here on, autograd adds the batch's further gradients straight into the bucket.
+  if (at::Tensor& gradient = watch_.parameters()[index].mutable_grad(); !gradient.is_same(place)) {
+    const at::NoGradGuard no_grad;
+    gradient = gradient.is_sparse() ? place.zero_().add_(gradient) : place.copy_(gradient);
+  }
+  if (!overlapping_) return;
+  --missing_[bucket];
+  // Always in the same order, or the ranks would add up different buckets.
+  while (sent_.size() < buckets_.size() && missing_[sent_.size()] == 0) send_next();
+}
+
+void ReplicatedGradients::send_next() {
+  const Bucket& bucket = buckets_[sent_.size()];
+  for (const auto& [index, gradient] : bucket.members) {
+    if (watch_.used()[index] == 0) gradient.zero_();
+  }
+  sent_.push_back(group_.all_reduce(bucket.memory, Reduction::sum));
+}
+
+void ReplicatedGradients::send_rest() {
+  watch_.stop();
+  while (sent_.size() < buckets_.size()) send_next();
+}
+
+void ReplicatedGradients::finish(std::span<const int64_t> used_anywhere) {
+  for (Pending& sum : sent_) sum.wait();
+  for (const size_t index : watch_.trained()) {
+    watch_.parameters()[index].mutable_grad() =
+        used_anywhere[index] != 0 ? places_[index].gradient : at::Tensor();
+  }
+}
+
+}  // namespace composer::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <composer/core/state.h>
+#include <composer/distributed/detail/lockstep.h>
+#include <composer/nn/layers.h>
+
+namespace composer::detail {
+
+/// Sums the statistics of the model's synchronized BatchNorm layers over the ranks.
+class SharedStatistics {
+ public:
+  /// With `synchronize_all`, every BatchNorm is made synchronized, and one that cannot be is a
+  /// ConfigError.
+  SharedStatistics(const State& state, bool synchronize_all, Lockstep& lockstep,
+                   ProcessGroup& group);
+  ~SharedStatistics();
+  SharedStatistics(const SharedStatistics&) = delete;
+  SharedStatistics& operator=(const SharedStatistics&) = delete;
+
+  void start_pass();
+
+ private:
+  struct Layer {
+    std::shared_ptr<const nn::BatchNorm::SumOverRanks> sum_over_ranks;
+    /// For when this rank only helps.
+    at::Tensor spare;
+    /// When its forward sums were taken, for the calls whose backward pass is still to come.
+    std::vector<int64_t> turns;
+  };
+
+  void sum(size_t number, const at::Tensor& sums, bool backward);
+
+  Lockstep& lockstep_;
+  std::vector<Layer> layers_;
+  at::Tensor own_;
+};
+
+}  // namespace composer::detail
