@@ -36,7 +36,7 @@ Bucket make_bucket(const Requests& requests) {
 
 }  // namespace
 
-std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests) {
+std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests, const ProcessGroup& group) {
   struct Open {
     size_t plan = 0;
     int64_t bytes = 0;
@@ -46,7 +46,7 @@ std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests) {
   for (const BucketRequest& request : requests) {
     const auto [entry, is_new] = open.try_emplace(request.like.scalar_type());
     Open& bucket = entry->second;
-    if (is_new || bucket.bytes + request.bytes > bucket_bytes(request.like.device())) {
+    if (is_new || bucket.bytes + request.bytes > bucket_bytes(group)) {
       bucket = {plans.size()};
       plans.emplace_back();
     }

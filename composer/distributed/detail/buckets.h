@@ -1,16 +1,20 @@
 // Small tensors travel together, since a collective costs much the same for any small size.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include <ATen/core/Tensor.h>
+#include <composer/core/process_group.h>
 
 namespace composer::detail {
 
-/// What one collective carries, unless a single tensor is larger.
-inline int64_t bucket_bytes(at::Device device) { return int64_t{device.is_cpu() ? 4 : 32} << 20; }
+/// What one collective carries, unless a single tensor is larger. A ring cuts it into one message
+/// for each rank, and those must stay large enough to be worth their latency.
+inline int64_t bucket_bytes(const ProcessGroup& group) {
+  return std::clamp<int64_t>(group.size() / 2, 4, 256) << 20;
+}
 
 /// The memory of a dense tensor, as a vector.
 inline at::Tensor flat(const at::Tensor& dense) { return dense.as_strided({dense.numel()}, {1}); }
@@ -18,7 +22,7 @@ inline at::Tensor flat(const at::Tensor& dense) { return dense.as_strided({dense
 /// Tensors that share one block of memory.
 struct Bucket {
   struct Member {
-    /// Of its model, in the list that `make_buckets` was given.
+    /// Its request's.
     size_t index = 0;
     at::Tensor tensor;
   };
@@ -35,6 +39,6 @@ struct BucketRequest {
 };
 
 /// Zeroed buckets of one type each, which depend on nothing but the requests and their order.
-std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests);
+std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests, const ProcessGroup& group);
 
 }  // namespace composer::detail

@@ -19,7 +19,7 @@ BufferBroadcast::BufferBroadcast(std::vector<at::Tensor> buffers, ProcessGroup& 
   for (size_t i = 0; i < buffers_.size(); ++i) {
     requests[i] = {i, buffers_[i].detach(), static_cast<int64_t>(buffers_[i].nbytes())};
   }
-  buckets_ = make_buckets(requests);
+  buckets_ = make_buckets(requests, group);
   for (const Bucket& bucket : buckets_) {
     for (const auto& [index, copy] : bucket.members) copies_[index] = copy;
   }

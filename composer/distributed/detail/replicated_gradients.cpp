@@ -27,7 +27,7 @@ void ReplicatedGradients::lay_out() {
     const at::Tensor like = watch_.parameters()[index].detach();
     requests.push_back({index, like, static_cast<int64_t>(like.nbytes())});
   }
-  buckets_ = make_buckets(requests);
+  buckets_ = make_buckets(requests, group_);
   for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
     for (const auto& [index, gradient] : buckets_[bucket].members)
       places_[index] = {bucket, gradient};

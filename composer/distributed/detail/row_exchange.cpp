@@ -21,7 +21,7 @@ int64_t row_size(const RowExchange::Rows& tensor) {
 RowExchange::RowExchange(ProcessGroup& group, int64_t bytes, at::Device device) : group_(group) {
   constexpr int64_t least_per_rank = 1024;
   const int64_t step = least_per_rank * group.size();
-  const int64_t size = divide_up(std::clamp<int64_t>(bytes, 1, bucket_bytes(device)), step) * step;
+  const int64_t size = divide_up(std::clamp<int64_t>(bytes, 1, bucket_bytes(group)), step) * step;
   buffer_ = at::zeros({size}, at::dtype(at::kByte).device(device));
 }
 

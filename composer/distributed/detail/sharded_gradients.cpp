@@ -51,7 +51,7 @@ void ShardedGradients::lay_out() {
   for (const size_t index : watch_.trained()) {
     requests.push_back({index, parameters_[index]->own(), parameters_[index]->whole_bytes()});
   }
-  buckets_ = make_buckets(requests);
+  buckets_ = make_buckets(requests, options_.shard_group);
   bucket_of_.assign(parameters_.size(), buckets_.size());
   for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
     for (const Bucket::Member& member : buckets_[bucket].members) bucket_of_[member.index] = bucket;

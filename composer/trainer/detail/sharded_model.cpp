@@ -44,11 +44,11 @@ ShardedWeights::Unit cut_ones(const std::vector<at::Tensor>& tensors, const Indi
 
 /// A small block gathers all that is inside it at once. A large one leaves that to its slots.
 ShardedWeights::Unit unit_of(const nn::Slot& slot, const ShardedParameters& parameters,
-                             const Indices& cut, at::Device device) {
+                             const Indices& cut, const ProcessGroup& group) {
   ShardedWeights::Unit all = cut_ones(slot.module()->parameters(), cut);
   int64_t bytes = 0;
   for (const size_t index : all) bytes += parameters[index]->whole_bytes();
-  return bytes <= bucket_bytes(device) ? all : cut_ones(outside_slots(*slot.module()), cut);
+  return bytes <= bucket_bytes(group) ? all : cut_ones(outside_slots(*slot.module()), cut);
 }
 
 }  // namespace
@@ -121,7 +121,7 @@ std::vector<at::Tensor> ShardedModel::adopt(const std::vector<at::Tensor>& param
 
   std::vector<ShardedWeights::Unit> units;
   for (nn::Slot* slot : nn::all_slots(network)) {
-    ShardedWeights::Unit unit = unit_of(*slot, parameters_, cut, state_.device);
+    ShardedWeights::Unit unit = unit_of(*slot, parameters_, cut, *shard_group_);
     if (unit.empty()) continue;
     wrappers_.push_back(std::make_shared<nn::Slot::Wrapper>(
         [this, number = units.size()](const at::Tensor& input, const nn::Slot::Call& call) {
