@@ -36,7 +36,8 @@ Bucket make_bucket(const Requests& requests) {
 
 }  // namespace
 
-std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests, const ProcessGroup& group) {
+std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests,
+                                 const ProcessGroup& group) {
   struct Open {
     size_t plan = 0;
     int64_t bytes = 0;

@@ -39,6 +39,7 @@ struct BucketRequest {
 };
 
 /// Zeroed buckets of one type each, which depend on nothing but the requests and their order.
-std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests, const ProcessGroup& group);
+std::vector<Bucket> make_buckets(std::span<const BucketRequest> requests,
+                                 const ProcessGroup& group);
 
 }  // namespace composer::detail

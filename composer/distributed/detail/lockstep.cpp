@@ -42,9 +42,6 @@ class MeetingGroup final : public ProcessGroup {
 
 }  // namespace
 
-Lockstep::Lockstep(std::shared_ptr<ProcessGroup> group)
-    : group_(std::move(group)), needs_(group_->size()) {}
-
 void Lockstep::handle(Errand errand, Handler handler) {
   handlers_.at(static_cast<size_t>(errand)) = std::move(handler);
 }
@@ -74,7 +71,7 @@ void Lockstep::help_until(const Need& own) {
 }
 
 Lockstep::Need Lockstep::most_urgent(const Need& own) {
-  needs_[group_->rank()] = own;
+  needs_.assign(group_->size(), own);
   constexpr int64_t fields = sizeof(Need) / sizeof(int64_t);
   group_->all_gather(at::from_blob(needs_.data(), {group_->size(), fields}, at::kLong)).wait();
   return std::ranges::min(needs_);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <composer/core/process_group.h>
@@ -23,7 +24,8 @@ class COMPOSER_API Lockstep {
   /// Runs on every rank, whether it `asked` or only helps. It must not allocate tensors.
   using Handler = std::function<void(int64_t subject, bool asked)>;
 
-  explicit Lockstep(std::shared_ptr<ProcessGroup> group);
+  /// From now on, these ranks keep step. They must all have met.
+  void set_group(std::shared_ptr<ProcessGroup> group) { group_ = std::move(group); }
 
   /// Every rank must handle the same errands. Null ends the handling.
   void handle(Errand errand, Handler handler);

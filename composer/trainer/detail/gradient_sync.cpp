@@ -31,7 +31,7 @@ class RankSync final : public GradientSync {
   RankSync(State& state, const TrainerHparams& hparams)
       : state_(state),
         group_(state.process_group),
-        lockstep_(std::make_shared<Lockstep>(group_)),
+        lockstep_(std::make_shared<Lockstep>()),
         sync_batchnorm_(hparams.sync_batchnorm) {
     state.process_group = meeting_first(lockstep_, group_);
     if (const int degree = sharding_degree(state, hparams); degree > 1) {
@@ -57,6 +57,8 @@ class RankSync final : public GradientSync {
     replicated_.emplace(std::move(parameters), *group_);
     buffers_.emplace(buffers, *group_);
     statistics_.emplace(state_, sync_batchnorm_, *lockstep_, *group_);
+    // Weights and gradients concern only the ranks that share a copy.
+    lockstep_->set_group(sharded_ && statistics_->empty() ? sharded_->shard_group() : group_);
   }
 
   void start_batch() override {

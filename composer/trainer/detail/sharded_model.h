@@ -24,6 +24,7 @@ class ShardedModel {
   /// Shards those of the model's parameters that suit, and returns the others.
   std::vector<at::Tensor> adopt(const std::vector<at::Tensor>& parameters);
 
+  const std::shared_ptr<ProcessGroup>& shard_group() const { return shard_group_; }
   bool cuts_parameters() const { return stage_ == 3; }
   ShardedGradients& gradients() { return *gradients_; }
   ShardedWeights& weights() { return *weights_; }

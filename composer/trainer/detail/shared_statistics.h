@@ -21,6 +21,7 @@ class SharedStatistics {
   SharedStatistics(const SharedStatistics&) = delete;
   SharedStatistics& operator=(const SharedStatistics&) = delete;
 
+  bool empty() const { return layers_.empty(); }
   void start_pass();
 
  private:
