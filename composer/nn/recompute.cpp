@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <unordered_set>
 #include <utility>
+#include <vector>
 
 #include <ATen/ATen.h>
 #include <ATen/SequenceNumber.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/autograd.h>
 #include <torch/csrc/autograd/functions/accumulate_grad.h>
 
@@ -61,6 +63,20 @@ class GraphStart {
   uint64_t first_node_ = 0;
 };
 
+/// A parameter's hooks are left for the outer backward pass, or they would run twice.
+variable_list gradients_without_hooks(const at::Tensor& output, const variable_list& leaves,
+                                      const at::Tensor& output_gradient) {
+  std::vector<std::vector<std::unique_ptr<torch::autograd::FunctionPreHook>>> aside(leaves.size());
+  const auto swap_hooks = [&] {
+    for (size_t i = 0; i < leaves.size(); ++i)
+      aside[i].swap(torch::autograd::impl::hooks(leaves[i]));
+  };
+  swap_hooks();
+  const auto restore = c10::make_scope_exit(swap_hooks);
+  return torch::autograd::grad({output}, leaves, {output_gradient}, /*retain_graph=*/false,
+                               /*create_graph=*/false, /*allow_unused=*/true);
+}
+
 struct SecondRun {
   Slot::Call call;
   detail::Replay replay;
@@ -75,12 +91,10 @@ struct SecondRun {
     if (leaf.requires_grad()) wanted.insert(wanted.begin(), leaf);
     variable_list found;
     // Not the leaf itself, which autocast would take for a weight.
-    replay.run_again(call, writes_input ? leaf.clone() : leaf.alias(),
-                     [&](const at::Tensor& output) {
-                       found = torch::autograd::grad({output}, wanted, {output_gradient},
-                                                     /*retain_graph=*/false, /*create_graph=*/false,
-                                                     /*allow_unused=*/true);
-                     });
+    const at::Tensor start = writes_input ? leaf.clone() : leaf.alias();
+    replay.run_again(call, start, [&](const at::Tensor& output) {
+      found = gradients_without_hooks(output, wanted, output_gradient);
+    });
     if (!leaf.requires_grad()) found.insert(found.begin(), at::Tensor());
     return found;
   }

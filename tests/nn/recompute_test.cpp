@@ -103,6 +103,13 @@ TEST_CASE("a recomputed segment trains as a plain one does") {
       return around(chain({frozen, linear()}));
     });
   }
+  SUBCASE("with a hook on a parameter") {
+    check_same_training([] {
+      const auto hooked = linear();
+      hooked->weight.register_hook([](const at::Tensor& gradient) { return gradient * 2; });
+      return around(chain({hooked, linear()}));
+    });
+  }
   SUBCASE("with nothing to train") {
     check_same_training([] { return around(torch::nn::Tanh(), torch::nn::Identity()); });
   }
