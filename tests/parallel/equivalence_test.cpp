@@ -50,7 +50,8 @@ void check_variant(const std::string& name, const Group& group,
 
 TrainerOptions from_yaml(const std::string& yaml) {
   static const Registry registry = builtin_registry();
-  TrainerOptions options = assemble(load<RunHparams>(registry, {.text = yaml}).hparams);
+  TrainerOptions options = assemble(
+      load<RunHparams>(registry, {.text = yaml, .arguments = {"--run_name", "run"}}).hparams);
   options.loggers.clear();
   return options;
 }
