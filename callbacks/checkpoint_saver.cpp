@@ -2,14 +2,20 @@
 
 #include <chrono>
 #include <cmath>
+#include <exception>
 #include <utility>
 
+#include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <composer/base/files.h>
 #include <composer/base/random_token.h>
+#include <composer/callbacks/detail/checkpoint_writer.h>
+#include <composer/callbacks/detail/shared_clock.h>
+#include <composer/callbacks/detail/shared_folder.h>
+#include <composer/checkpoint/detail/saved_shards.h>
+#include <composer/checkpoint/detail/together.h>
 #include <composer/core/state.h>
-#include <composer/kernels/background_thread.h>
 
 namespace composer {
 namespace {
@@ -29,7 +35,10 @@ CheckpointSaver::CheckpointSaver(const CheckpointSaverHparams& settings, const C
     : Plugin(settings),
       default_folder_(context.run_folder / "checkpoints"),
       retention_(settings.retention()),
+      since_save_(std::make_unique<detail::SharedClock>()),
       ignored_(settings.ignore_keys) {}
+
+CheckpointSaver::~CheckpointSaver() = default;
 
 SaveFolder& CheckpointSaver::claim_folder(NameFields names) {
   if (folder_) return *folder_;
@@ -43,26 +52,33 @@ SaveFolder& CheckpointSaver::claim_folder(NameFields names) {
                         .overwrite = hparams().overwrite});
 }
 
-std::optional<Checkpoint> CheckpointSaver::read_newest(const std::string& run_name,
-                                                       const ReadOptions& options,
+std::optional<Checkpoint> CheckpointSaver::read_newest(const NameFields& names,
+                                                       const CheckpointReader& read,
                                                        const Notify& notify) {
-  return claim_folder({.run_name = run_name}).read_newest(run_name, options, notify);
+  return claim_folder(names).read_newest(names.run_name, read, notify);
 }
 
 void CheckpointSaver::on(Event event, State& state) {
   if (state.train_data == nullptr) return;
-  if (event == Event::init) claim_folder(state.name_fields());
+  if (event == Event::init) {
+    detail::on_first_rank(*state.process_group, [&] { claim_folder(state.name_fields()); });
+  }
   if (event == Event::after_load) {
     check_best_metric(state);
-    join_folder(state);
+    detail::on_first_rank(*state.process_group, [&] { join_folder(state); });
+    share_history(state);
+    make_writer(state);
   }
   if (event == Event::fit_start) {
     if (hparams().save_interval.unit == TimeUnit::iteration) state.timeline.resolve(1_iter);
     last_boundary_ = state.timestamp;
-    since_save_.lap();
+    since_save_->restart(state);
   }
   if (event == Event::batch_start) scores_.clear();
-  if (event == Event::eval_end) note_scores(state);
+  if (event == Event::eval_end) {
+    note_scores(state);
+    since_save_->note_pause();
+  }
 }
 
 void CheckpointSaver::check_room(const SaveFolder& folder, const State& state) const {
@@ -105,6 +121,28 @@ void CheckpointSaver::join_folder(State& state) {
   }
 }
 
+void CheckpointSaver::share_history(State& state) {
+  ProcessGroup& group = *state.process_group;
+  const bool first = group.rank() == 0;
+  state.run_id = group.broadcast_text(state.run_id);
+  const bool is_saved = group.any(first && saved_batch_);
+  saved_batch_ = is_saved ? std::optional(state.timestamp.batch) : std::nullopt;
+  const at::Tensor best = at::full({1}, best_score_.value_or(NAN), at::kDouble);
+  group.broadcast(best, 0).wait();
+  const auto score = best.item<double>();
+  best_score_ = std::isnan(score) ? std::nullopt : std::optional(score);
+}
+
+void CheckpointSaver::make_writer(const State& state) {
+  const detail::SavedShards shards(state);
+  degree_ = hparams().weights_only ? shards.weights_degree() : shards.learners_degree();
+  if (degree_ > 1) detail::check_folder_is_shared(*state.process_group, location_);
+  const auto& limit = hparams().snapshot_limit;
+  writer_ = std::make_unique<detail::CheckpointWriter>(
+      state.process_group, folder_ ? &*folder_ : nullptr, degree_,
+      limit ? std::optional(limit->bytes) : std::nullopt);
+}
+
 void CheckpointSaver::check_best_metric(const State& state) const {
   std::vector<std::string> keys;
   for (const auto& [label, scores] : state.eval_scores) {
@@ -132,101 +170,96 @@ bool CheckpointSaver::update_best() {
   return true;
 }
 
-void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
-  using namespace std::chrono_literals;
-  if (writing_.valid() && writing_.wait_for(0s) == std::future_status::ready) {
-    finish_writing(state);
-  }
-
+bool CheckpointSaver::is_due(const State& state) {
   const Time& interval = hparams().save_interval;
   const Timestamp before = std::exchange(last_boundary_, state.timestamp);
-  const bool due = interval.unit == TimeUnit::second
-                       ? interval.value > 0 && since_save_.seconds() >= interval.value
-                       : state.timeline.interval_passed(interval, before, state.timestamp);
+  return interval.unit == TimeUnit::second
+             ? interval.value > 0 && since_save_->has_passed(interval.value, state)
+             : state.timeline.interval_passed(interval, before, state.timestamp);
+}
+
+void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
+  follow_writer(state, /*wait=*/false);
+  const bool due = is_due(state);
   if (saved_batch_ != state.timestamp.batch && (update_best() || due || boundary.last)) {
     save(state, boundary);
-  } else if (first_step_ && (interval.value > 0 || hparams().best_metric)) {
-    prepare_snapshot(boundary.run);
+  } else if (first_step_ && (hparams().save_interval.value > 0 || hparams().best_metric)) {
+    // Only after a step is it known how large the state is, and how much memory training leaves.
+    writer_->prepare(select(state, boundary.run).tensors);
   }
   if (std::exchange(first_step_, false)) {
-    select(boundary.run);
+    select(state, boundary.run);
     for (const std::string& pattern : ignored_.unused()) {
       state.notice(fmt::format("save_ignore_keys: '{}' matches no tensor", pattern));
     }
   }
   if (!boundary.last) return;
-  finish_writing(state);
-  snapshot_.release();
-}
-
-// Only after a step is it known how large the state is, and how much memory training leaves.
-void CheckpointSaver::prepare_snapshot(const Stateful& run) {
-  if (writing_.valid() || !snapshot_.reserve(select(run), snapshot_limit())) return;
-  writing_ = std::async(std::launch::async, [this] { snapshot_.fault_in(); });
+  follow_writer(state, /*wait=*/true);
+  writer_->release_memory();
 }
 
 void CheckpointSaver::save(const State& state, const Boundary& boundary) {
-  finish_writing(state);
+  follow_writer(state, /*wait=*/true);
   // A resumed run will not log these batches again.
-  for (const auto& logger : state.loggers) logger->flush();
-
-  const NamedTensors live = select(boundary.run);
-  // After the last step there is no training to get back to.
-  auto copy = boundary.last ? std::nullopt : snapshot_.take(live, snapshot_limit());
-  const CheckpointInfo saved{.name = fill_name(hparams().filename, state.name_fields()),
-                             .run_name = state.run_name,
-                             .run_id = state.run_id,
-                             .seed = state.seed,
-                             .time = state.timestamp,
-                             .hparams = state.config,
-                             .surgery = state.surgery,
-                             .scores = scores_,
-                             .saved_at = seconds_since_1970(),
-                             .weights_only = hparams().weights_only,
-                             .diverged = !std::isfinite(state.loss.read())};
-  SaveFolder& folder = claim_folder(state.name_fields());
-  if (copy) {
-    writing_ = std::async(std::launch::async, [&folder, saved, tensors = std::move(*copy)] {
-      run_in_background();
-      folder.add(saved, tensors);
-    });
-  } else {
-    folder.add(saved, live);
-  }
-  saved_batch_ = state.timestamp.batch;
-  since_save_.lap();
-}
-
-NamedTensors CheckpointSaver::select(const Stateful& run) {
-  NamedTensors tensors = run.save_state();
-  std::erase_if(tensors, [&](const auto& item) {
-    return ignored_.pick(item.first) ||
-           (hparams().weights_only && !item.first.starts_with(model_prefix));
+  detail::on_first_rank(*state.process_group, [&] {
+    for (const auto& logger : state.loggers) logger->flush();
   });
-  return tensors;
+
+  // After the last step there is no training to get back to.
+  writer_->start({.name = fill_name(hparams().filename, state.name_fields()),
+                  .run_name = state.run_name,
+                  .run_id = state.run_id,
+                  .seed = state.seed,
+                  .ranks = state.process_group->size(),
+                  .time = state.timestamp,
+                  .hparams = state.config,
+                  .surgery = state.surgery,
+                  .scores = scores_,
+                  .saved_at = seconds_since_1970(),
+                  .weights_only = hparams().weights_only,
+                  .diverged = !std::isfinite(state.loss.read())},
+                 select(state, boundary.run), /*wait=*/boundary.last);
+  saved_batch_ = state.timestamp.batch;
+  since_save_->restart(state);
 }
 
-std::optional<int64_t> CheckpointSaver::snapshot_limit() const {
-  const auto& limit = hparams().snapshot_limit;
-  return limit ? std::optional(limit->bytes) : std::nullopt;
-}
-
-void CheckpointSaver::finish_writing(const State& state) {
-  if (writing_.valid()) {
-    // If the write has failed, this batch is still to be saved.
-    const auto batch = std::exchange(saved_batch_, std::nullopt);
-    writing_.get();
-    saved_batch_ = batch;
+detail::Portion CheckpointSaver::select(const State& state, const Stateful& run) {
+  detail::Portion portion{.rank = state.process_group->rank(), .degree = degree_};
+  if (portion.rank >= degree_) return portion;
+  const detail::SavedShards shards(state);
+  for (auto& [name, tensor] : run.save_state()) {
+    if (ignored_.pick(name) || (hparams().weights_only && !name.starts_with(model_prefix)))
+      continue;
+    const Shard* shard = shards.find(name, tensor);
+    if (shard != nullptr) portion.whole_rows[name] = shard->rows.total;
+    if (shard != nullptr || portion.rank == 0) portion.tensors[name] = std::move(tensor);
   }
-  if (!folder_) return;
+  return portion;
+}
+
+void CheckpointSaver::follow_writer(const State& state, bool wait) {
+  // If the write has failed, its batch is still to be saved.
+  const auto batch = std::exchange(saved_batch_, std::nullopt);
+  if (wait) {
+    writer_->finish();
+  } else {
+    writer_->poll();
+  }
+  saved_batch_ = batch;
+  if (!folder_ || !writer_->idle()) return;
   for (const std::string& text : folder_->take_notices()) state.notice(text);
 }
 
-void CheckpointSaver::close(State& state) {
-  if (writing_.valid()) writing_.wait();
+void CheckpointSaver::close(State& /*state*/) {
+  std::exception_ptr error;
+  try {
+    if (writer_) writer_->close();
+  } catch (const std::exception&) {
+    error = std::current_exception();
+  }
+  writer_.reset();
   folder_.reset();
-  snapshot_.release();
-  finish_writing(state);
+  if (error) std::rethrow_exception(error);
 }
 
 }  // namespace composer

@@ -1,24 +1,30 @@
 #pragma once
 
 #include <filesystem>
-#include <future>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include <composer/base/name_pattern.h>
-#include <composer/base/stopwatch.h>
 #include <composer/callbacks/checkpoint_saver_hparams.h>
 #include <composer/checkpoint/save_folder.h>
-#include <composer/checkpoint/snapshot.h>
 #include <composer/checkpoint/state_patterns.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
 namespace composer {
 
-/// Training pauses only to copy the state, which a thread then writes. If that fails, the next step
+namespace detail {
+class CheckpointWriter;
+class SharedClock;
+struct Portion;
+}  // namespace detail
+
+/// Training pauses only to copy the state, which a thread then writes. If that fails, a later step
 /// throws. `fit` returns when the last checkpoint is durable.
+///
+/// Rank 0 keeps the folder, and writes all but the other ranks' shards.
 class COMPOSER_API CheckpointSaver
     : public Plugin<CheckpointSaver, Callback, CheckpointSaverHparams>,
       public ResumeSource {
@@ -26,28 +32,32 @@ class COMPOSER_API CheckpointSaver
   static constexpr PluginInfo info{"checkpoint_saver", "Saves checkpoints, and prunes old ones"};
   explicit CheckpointSaver(const CheckpointSaverHparams& settings = {},
                            const Context& context = {});
+  ~CheckpointSaver() override;
 
   void on(Event event, State& state) override;
   void between_steps(State& state, const Boundary& boundary) override;
   void close(State& state) override;
 
   bool can_resume() const override { return hparams().saves_everything(); }
-  std::optional<Checkpoint> read_newest(const std::string& run_name, const ReadOptions& options,
+  std::optional<Checkpoint> read_newest(const NameFields& names, const CheckpointReader& read,
                                         const Notify& notify) override;
 
  private:
   SaveFolder& claim_folder(NameFields names);
   void check_room(const SaveFolder& folder, const State& state) const;
   void join_folder(State& state);
+  /// Gives the other ranks what `join_folder` has found out on rank 0.
+  void share_history(State& state);
+  void make_writer(const State& state);
   void check_best_metric(const State& state) const;
   void note_scores(const State& state);
   /// Returns whether the present weights have the best score so far.
   bool update_best();
-  void prepare_snapshot(const Stateful& run);
+  bool is_due(const State& state);
   void save(const State& state, const Boundary& boundary);
-  NamedTensors select(const Stateful& run);
-  std::optional<int64_t> snapshot_limit() const;
-  void finish_writing(const State& state);
+  /// What this rank is to write.
+  detail::Portion select(const State& state, const Stateful& run);
+  void follow_writer(const State& state, bool wait);
 
   std::filesystem::path default_folder_;
   Retention retention_;
@@ -55,7 +65,7 @@ class COMPOSER_API CheckpointSaver
   std::optional<SaveFolder> folder_;
 
   Timestamp last_boundary_;
-  Stopwatch since_save_;
+  std::unique_ptr<detail::SharedClock> since_save_;
   std::optional<int64_t> saved_batch_;
   /// Of the present weights.
   std::map<std::string, double> scores_;
@@ -63,9 +73,10 @@ class COMPOSER_API CheckpointSaver
 
   StatePatterns ignored_;
   bool first_step_ = true;
-  Snapshot snapshot_;
-  /// Last, so that it is waited for before the folder and the snapshot go.
-  std::future<void> writing_;
+  /// How many ranks write.
+  int degree_ = 1;
+  /// Last, so that its thread is waited for before the folder goes.
+  std::unique_ptr<detail::CheckpointWriter> writer_;
 };
 
 }  // namespace composer

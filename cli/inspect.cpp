@@ -23,7 +23,8 @@ void print_info(const CheckpointInfo& info) {
   const std::chrono::sys_seconds saved_at{
       std::chrono::seconds(std::min(info.saved_at, latest_time))};
   const Timestamp& time = info.time;
-  fmt::print("Run      {}, seed {}\n", printable(info.run_name), info.seed);
+  fmt::print("Run      {}, seed {}{}\n", printable(info.run_name), info.seed,
+             info.ranks > 1 ? fmt::format(", on {} ranks", info.ranks) : "");
   fmt::print("Saved    {:%F %T} UTC{}{}\n", saved_at, info.permanent ? ", kept for good" : "",
              info.weights_only ? ", weights only" : "");
   fmt::print("Time     epoch {}, batch {} ({} in the epoch), sample {}, token {}, {:.1f} s\n",
@@ -34,6 +35,12 @@ void print_info(const CheckpointInfo& info) {
     fmt::print("Score    {}  {:.6g}\n", printable(name), value);
   }
   fmt::print("\nHparams\n{}\n", printable(info.hparams));
+}
+
+void print_files(const Manifest& manifest) {
+  for (const auto& [name, file] : manifest.files) {
+    fmt::print("File     {}, of {}\n", name, format_bytes(file.bytes));
+  }
 }
 
 void print_tensors(const Tensors& tensors) {
@@ -79,6 +86,7 @@ int inspect(const Registry& registry, const Words& words) {
   if (line.has("verify")) read_checkpoint(*folder);
   fmt::print("Folder   {}, format version {}{}\n", display_location(*folder),
              checkpoint_format_version, line.has("verify") ? ", verified" : "");
+  print_files(manifest);
   print_info(manifest.info);
   print_tensors(manifest.tensors);
   return 0;

@@ -97,7 +97,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
   // First, since which collectives follow depends on it.
   if (process_group) detail::check_same_config(*process_group, dump(written));
   const std::optional<std::string> given_name = written.trainer.run_name;
-  written.trainer.settle_name();
+  settle_name(written.trainer, process_group.get());
   if (const auto store = std::exchange(written.load_object_store, std::nullopt)) {
     written.trainer.load.load_path = store->url_of(*written.trainer.load.load_path);
   }

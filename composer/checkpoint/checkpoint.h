@@ -1,11 +1,13 @@
 // Reads and writes one checkpoint: a folder, at a path or URL, of safetensors files and a manifest.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include <composer/base/export.h>
+#include <composer/base/share.h>
 #include <composer/base/store.h>
 #include <composer/checkpoint/manifest.h>
 #include <composer/core/stateful.h>
@@ -22,6 +24,10 @@ struct Checkpoint {
   std::optional<CheckpointInfo> info;
   /// On the CPU, under the names of `Trainer::save_state`.
   NamedTensors tensors;
+  /// For a rank of a sharded run, those of the tensors that are only its rows, and among how many
+  /// ranks they are divided.
+  std::map<std::string, Share> rows;
+  int degree = 1;
 };
 
 struct ReadOptions {

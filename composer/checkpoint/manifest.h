@@ -32,6 +32,8 @@ struct CheckpointInfo {
   std::string run_name;
   std::string run_id;
   uint64_t seed = 0;
+  /// How many processes the run had.
+  int64_t ranks = 1;
   Timestamp time;
   /// The resolved hparams, as YAML.
   std::string hparams;

@@ -25,6 +25,7 @@ Json to_json(const CheckpointInfo& info) {
           {"run_name", info.run_name},
           {"run_id", info.run_id},
           {"seed", info.seed},
+          {"ranks", info.ranks},
           {"time", time},
           {"surgery", info.surgery},
           {"scores", info.scores},

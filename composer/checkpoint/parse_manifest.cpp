@@ -68,6 +68,7 @@ CheckpointInfo parse_info(const Json& root) {
   read(root, "run_name", info.run_name);
   read(root, "run_id", info.run_id);
   info.seed = get<int64_t>(root, "seed");
+  if (root.contains("ranks")) read(root, "ranks", info.ranks);
   const Json& time = field(root, "time", &Json::is_object);
   detail::for_each_counter(info.time,
                            [&](const char* name, auto& value) { read(time, name, value); });

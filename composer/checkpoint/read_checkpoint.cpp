@@ -1,113 +1,21 @@
 #include <exception>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <utility>
-
-#include <ATen/ATen.h>
-#include <crc32c/crc32c.h>
 
 #include <composer/base/byte_size.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/detail/layout.h>
+#include <composer/checkpoint/detail/read_rows.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/checkpoint/torch_save.h>
 
 namespace composer {
 namespace {
 
-/// Sums a file that is read once, from start to end, and knows if reading itself failed.
-class SummedInput : public Input {
- public:
-  explicit SummedInput(Input& file) : file_(&file) {}
-
-  std::string name() const override { return file_->name(); }
-  int64_t size() const override { return file_->size(); }
-  void read(int64_t offset, std::span<char> target) override {
-    failed_ = true;
-    file_->read(offset, target);
-    failed_ = false;
-    sum_ = crc32c::Extend(sum_, reinterpret_cast<const uint8_t*>(target.data()), target.size());
-  }
-
-  uint32_t sum() const { return sum_; }
-  bool failed() const { return failed_; }
-
- private:
-  Input* file_;
-  uint32_t sum_ = 0;
-  bool failed_ = false;
-};
-
 std::unique_ptr<Input> open_if_there(const std::string& location, const Progress& progress = {}) {
   return store_for(location)->open(location, progress);
 }
-
-std::unique_ptr<Input> open_part(const std::string& folder, std::string_view name,
-                                 const Progress& progress) {
-  const std::string location = join_location(folder, name);
-  if (auto file = open_if_there(location, progress)) return file;
-  throw DamagedCheckpoint("{} is missing", display_location(location));
-}
-
-NamedTensors read_verified(Input& file, const Manifest::File& expected) {
-  if (file.size() != expected.bytes) {
-    throw DamagedCheckpoint("{} is damaged: it has {} bytes, not {}", file.name(), file.size(),
-                            expected.bytes);
-  }
-  SummedInput summed(file);
-  try {
-    NamedTensors tensors = read_safetensors(summed);
-    if (summed.sum() == expected.crc32c) return tensors;
-  } catch (const DataError&) {
-    if (summed.failed()) throw;
-  }
-  throw DamagedCheckpoint("{} is damaged: its checksum does not match", file.name());
-}
-
-/// Hands out the pieces of a checkpoint, reading each file when it is first needed.
-class PieceReader {
- public:
-  PieceReader(std::string folder, const Manifest& manifest, Progress progress)
-      : folder_(std::move(folder)), manifest_(&manifest), progress_(std::move(progress)) {}
-
-  at::Tensor join(const Manifest::Tensor& tensor) {
-    std::vector<at::Tensor> values;
-    values.reserve(tensor.pieces.size());
-    for (const Manifest::Piece& piece : tensor.pieces) values.push_back(take(piece, tensor.dtype));
-    if (values.front().sizes() == tensor.shape) return values.front();
-
-    at::Tensor whole = at::empty(tensor.shape, tensor.dtype);
-    for (size_t i = 0; i < values.size(); ++i) {
-      at::Tensor box = whole;
-      for (int64_t dim = 0; dim < whole.dim(); ++dim) {
-        box = box.narrow(dim, tensor.pieces[i].offset[dim], values[i].size(dim));
-      }
-      box.copy_(values[i]);
-    }
-    return whole;
-  }
-
- private:
-  at::Tensor take(const Manifest::Piece& piece, at::ScalarType dtype) {
-    const auto [file, is_new] = files_.try_emplace(piece.file);
-    if (is_new) {
-      file->second = read_verified(*open_part(folder_, piece.file, progress_),
-                                   manifest_->files.at(piece.file));
-    }
-    at::Tensor value = std::move(file->second[piece.key]);
-    if (!value.defined() || value.sizes() != piece.shape || value.scalar_type() != dtype) {
-      throw DamagedCheckpoint("{} does not hold '{}' as its manifest describes it",
-                              display_location(join_location(folder_, piece.file)), piece.key);
-    }
-    return value;
-  }
-
-  std::string folder_;
-  const Manifest* manifest_;
-  Progress progress_;
-  std::map<std::string, NamedTensors> files_;
-};
 
 /// What is at a location: a checkpoint's folder, or else a file.
 struct Found {
@@ -172,7 +80,7 @@ std::optional<std::string> find_checkpoint(const std::string& location) {
 }
 
 Manifest read_manifest(const std::string& folder) {
-  const auto file = open_part(folder, detail::manifest_file, {});
+  const auto file = detail::open_part(folder, detail::manifest_file, {});
   if (file->size() > max_manifest_bytes) {
     throw DamagedCheckpoint("{} is larger than the limit of {}", file->name(),
                             ByteSize{max_manifest_bytes}.to_string());
@@ -180,24 +88,30 @@ Manifest read_manifest(const std::string& folder) {
   return parse_manifest(file->read_text(0, file->size()), file->name());
 }
 
-Checkpoint read_checkpoint(const std::string& location, const ReadOptions& options) {
-  const auto [folder, file] = find(location, options.progress);
-  Checkpoint checkpoint{.location = display_location(file ? location : folder)};
-  if (file) {
-    const bool pickled = is_torch_save(*file);
-    for (auto& [name, tensor] : pickled ? read_torch_save(*file) : read_safetensors(*file)) {
-      checkpoint.tensors[std::string(model_prefix) + name] = std::move(tensor);
-    }
-    return checkpoint;
-  }
-  const Manifest manifest = read_manifest(folder);
-  checkpoint.info = manifest.info;
-  PieceReader reader(folder, manifest, options.progress);
-  for (const auto& [name, tensor] : manifest.tensors) {
-    if (options.weights_only && !name.starts_with(model_prefix)) continue;
-    checkpoint.tensors[name] = reader.join(tensor);
+Checkpoint detail::read_file_or_folder(
+    const std::string& location, const Progress& progress,
+    const std::function<Checkpoint(const std::string&)>& read_folder) {
+  const auto [folder, file] = find(location, progress);
+  if (!file) return read_folder(folder);
+  Checkpoint checkpoint{.location = display_location(location)};
+  const bool pickled = is_torch_save(*file);
+  for (auto& [name, tensor] : pickled ? read_torch_save(*file) : read_safetensors(*file)) {
+    checkpoint.tensors[std::string(model_prefix) + name] = std::move(tensor);
   }
   return checkpoint;
+}
+
+Checkpoint read_checkpoint(const std::string& location, const ReadOptions& options) {
+  return detail::read_file_or_folder(location, options.progress, [&](const std::string& folder) {
+    const Manifest manifest = read_manifest(folder);
+    detail::RowsByName wanted;
+    for (const auto& [name, tensor] : manifest.tensors) {
+      if (options.weights_only && !name.starts_with(model_prefix)) continue;
+      wanted[name] = detail::all_rows(tensor.shape);
+    }
+    return Checkpoint{display_location(folder), manifest.info,
+                      detail::read_rows(folder, manifest, wanted, options.progress)};
+  });
 }
 
 NamedTensors tensors_under(std::string_view prefix, const NamedTensors& tensors) {

@@ -12,7 +12,9 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
 #include <composer/checkpoint/detail/dtypes.h>
+#include <composer/checkpoint/detail/read_rows.h>
 #include <composer/checkpoint/detail/safetensors_format.h>
+#include <composer/checkpoint/detail/staging.h>
 #include <composer/checkpoint/safetensors.h>
 
 namespace composer {
@@ -36,15 +38,41 @@ class Reader {
   explicit Reader(Input& file) : file_(&file), path_(file.name()), unread_(file.size()) {}
 
   NamedTensors read() {
-    std::vector<Entry> entries = parse_header(read_header());
-    std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
-    check_offsets(entries);
     NamedTensors tensors;
-    for (const Entry& entry : entries) tensors[entry.name] = read_tensor(entry);
+    for (const Entry& entry : read_entries()) {
+      tensors[entry.name] = fill(at::empty(entry.shape, entry.type), entry.name);
+    }
+    return tensors;
+  }
+
+  NamedTensors read(const detail::RowsByName& wanted) {
+    NamedTensors tensors;
+    for (Entry& entry : read_entries()) {
+      const int64_t bytes = entry.end - entry.begin;
+      const auto found = wanted.find(entry.name);
+      if (found == wanted.end() || found->second.total != detail::all_rows(entry.shape).total) {
+        skip(bytes);
+        continue;
+      }
+      const Share& rows = found->second;
+      const int64_t row_bytes = bytes / std::max<int64_t>(rows.total, 1);
+      if (!entry.shape.empty()) entry.shape.front() = rows.size();
+      skip(rows.begin * row_bytes);
+      tensors[entry.name] = fill(detail::staging_tensor(entry.shape, entry.type), entry.name);
+      skip((rows.total - rows.end) * row_bytes);
+    }
     return tensors;
   }
 
  private:
+  /// In the order of their data.
+  std::vector<Entry> read_entries() {
+    std::vector<Entry> entries = parse_header(read_header());
+    std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
+    check_offsets(entries);
+    return entries;
+  }
+
   template <class... Args>
   DataError damaged(fmt::format_string<Args...> cause, Args&&... args) const {
     return DataError("{} is not a valid safetensors file: {}; save or copy it again", path_,
@@ -54,6 +82,13 @@ class Reader {
   void read_bytes(void* target, int64_t count) {
     file_->read(file_->size() - unread_, {static_cast<char*>(target), static_cast<size_t>(count)});
     unread_ -= count;
+  }
+
+  /// The bytes are read all the same, for the file's checksum.
+  void skip(int64_t count) {
+    constexpr int64_t block_bytes = int64_t{1} << 20;
+    std::vector<char> block(std::min(count, block_bytes));
+    for (; count > 0; count -= block_bytes) read_bytes(block.data(), std::min(count, block_bytes));
   }
 
   std::string read_header() {
@@ -160,12 +195,11 @@ class Reader {
     if (position != unread_) throw damaged("{} bytes belong to no tensor", unread_ - position);
   }
 
-  at::Tensor read_tensor(const Entry& entry) {
-    at::Tensor tensor = at::empty(entry.shape, entry.type);
+  at::Tensor fill(at::Tensor tensor, const std::string& name) {
     if (tensor.numel() == 0) return tensor;
-    read_bytes(tensor.data_ptr(), entry.end - entry.begin);
-    if (entry.type == at::kBool && tensor.view(at::kByte).max().item<int>() > 1) {
-      throw damaged("'{}' holds a boolean that is neither 0 nor 1", entry.name);
+    read_bytes(tensor.data_ptr(), static_cast<int64_t>(tensor.nbytes()));
+    if (tensor.scalar_type() == at::kBool && tensor.view(at::kByte).max().item<int>() > 1) {
+      throw damaged("'{}' holds a boolean that is neither 0 nor 1", name);
     }
     return tensor;
   }
@@ -178,6 +212,10 @@ class Reader {
 }  // namespace
 
 NamedTensors read_safetensors(Input& file) { return Reader(file).read(); }
+
+NamedTensors detail::read_rows(Input& file, const RowsByName& wanted) {
+  return Reader(file).read(wanted);
+}
 
 NamedTensors read_safetensors(const std::filesystem::path& path) {
   return read_safetensors(*open_file(path));

@@ -1,10 +1,12 @@
 #include <composer/checkpoint/save_folder.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <utility>
 
 #include <composer/checkpoint/detail/layout.h>
+#include <composer/checkpoint/detail/portion.h>
 #include <composer/checkpoint/detail/shelf.h>
 
 namespace composer {
@@ -42,8 +44,7 @@ void SaveFolder::examine(const std::string& name) {
   } catch (const DamagedCheckpoint& damage) {
     const bool has_manifest = has_file(name, detail::manifest_file);
     // Other programs' folders may hold a manifest.json or a model.safetensors too.
-    if (has_file(name, detail::state_file) ||
-        (has_manifest && has_file(name, detail::model_file))) {
+    if (has_file(name, detail::state_file) || (has_manifest && has_weights(name))) {
       damaged_.push_back({name, damage.what(), !has_manifest && is_url(location_)});
     }
   }
@@ -61,6 +62,11 @@ bool SaveFolder::has_file(const std::string& name, std::string_view file) const 
   return store_for(location)->open(location, {}) != nullptr;
 }
 
+bool SaveFolder::has_weights(const std::string& name) const {
+  return has_file(name, detail::model_file) ||
+         has_file(name, detail::file_of_rank(detail::model_file, 0));
+}
+
 std::vector<CheckpointInfo> SaveFolder::saved_by(std::string_view run_id) const {
   std::vector<CheckpointInfo> own;
   std::ranges::copy_if(saved_, std::back_inserter(own),
@@ -74,7 +80,7 @@ std::optional<std::string> SaveFolder::first_damaged() const {
 }
 
 std::optional<Checkpoint> SaveFolder::read_newest(std::string_view run_name,
-                                                  const ReadOptions& options,
+                                                  const CheckpointReader& read,
                                                   const Notify& notify) {
   const auto report = [&](const Damaged& checkpoint) {
     notify(fmt::format("skipping the checkpoint {}: {}", checkpoint.name, checkpoint.reason));
@@ -92,7 +98,7 @@ std::optional<Checkpoint> SaveFolder::read_newest(std::string_view run_name,
                       display_location(location));
     }
     try {
-      Checkpoint checkpoint = read_checkpoint(location, options);
+      Checkpoint checkpoint = read(location);
       resumed_ = true;
       return checkpoint;
     } catch (const DamagedCheckpoint& damage) {
@@ -121,9 +127,9 @@ void SaveFolder::check_replaceable(const CheckpointInfo& info) const {
   const std::string& name = info.name;
   if (options_.overwrite || std::ranges::count(damaged_, name, &Damaged::name) > 0) return;
   const auto known = std::ranges::find(saved_, name, &CheckpointInfo::name);
-  const bool is_foreign = known == saved_.end() ? has_file(name, detail::manifest_file) ||
-                                                      has_file(name, detail::model_file)
-                                                : known->run_id != info.run_id;
+  const bool is_foreign = known == saved_.end()
+                              ? has_file(name, detail::manifest_file) || has_weights(name)
+                              : known->run_id != info.run_id;
   if (is_foreign) {
     throw DataError("{} is not this run's; move it away, or set save_overwrite",
                     display_location(join_location(location_, name)));
@@ -131,6 +137,19 @@ void SaveFolder::check_replaceable(const CheckpointInfo& info) const {
 }
 
 void SaveFolder::add(CheckpointInfo info, const NamedTensors& tensors) {
+  const std::string draft = begin(info);
+  const detail::Portion all{tensors};
+  Manifest manifest;
+  try {
+    manifest = detail::make_manifest(info, all, std::array{detail::write_portion(draft, all)});
+  } catch (const Error&) {
+    abandon(info.name);
+    throw;
+  }
+  commit(draft, manifest);
+}
+
+std::string SaveFolder::begin(CheckpointInfo& info) {
   check_replaceable(info);
   std::vector<CheckpointInfo> earlier = saved_by(info.run_id);
   forget(earlier, info.name);
@@ -140,12 +159,19 @@ void SaveFolder::add(CheckpointInfo info, const NamedTensors& tensors) {
       info.saved_at < earlier.back().saved_at) {
     notices_.emplace_back("the clock has gone back, which delays the next permanent checkpoint");
   }
+  return shelf_->begin(info.name);
+}
 
-  const std::string draft = shelf_->begin(info.name);
+void SaveFolder::abandon(const std::string& name) {
+  clean_up([&] { shelf_->abandon(name); });
+}
+
+void SaveFolder::commit(const std::string& draft, const Manifest& manifest) {
+  const CheckpointInfo& info = manifest.info;
   try {
-    write_checkpoint(draft, info, tensors);
+    detail::write_manifest(draft, manifest);
   } catch (const Error&) {
-    clean_up([&] { shelf_->abandon(info.name); });
+    abandon(info.name);
     throw;
   }
   shelf_->commit(info.name);

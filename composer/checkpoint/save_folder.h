@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
+#include <composer/base/name_pattern.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/retention.h>
 
@@ -19,6 +20,8 @@ class Shelf;
 }
 
 using Notify = std::function<void(std::string_view)>;
+/// Takes a location, as `read_checkpoint` does.
+using CheckpointReader = std::function<Checkpoint(const std::string&)>;
 
 inline constexpr std::string_view best_pointer = "best";
 
@@ -45,12 +48,19 @@ class COMPOSER_API SaveFolder {
 
   /// The newest checkpoint that is whole, of the last run of that name. Damaged ones are reported,
   /// and `tidy` sets them aside. Throws DataError if the run had checkpoints, and none is left.
-  std::optional<Checkpoint> read_newest(std::string_view run_name, const ReadOptions& options,
+  std::optional<Checkpoint> read_newest(std::string_view run_name, const CheckpointReader& read,
                                         const Notify& notify);
 
   /// Saves a checkpoint, settling its `sequence` and `permanent`, and then tidies. After an error,
   /// the folder holds all that it held.
   void add(CheckpointInfo info, const NamedTensors& tensors);
+
+  /// The steps of `add`, for a checkpoint that several ranks write. `begin` returns where its files
+  /// go. One of the other two follows, when all of them are durable or one has failed.
+  std::string begin(CheckpointInfo& info);
+  void commit(const std::string& draft, const Manifest& manifest);
+  void abandon(const std::string& name);
+
   /// Sets the pointers, and only then removes the run's expired checkpoints.
   void tidy(std::string_view run_id);
 
@@ -68,6 +78,7 @@ class COMPOSER_API SaveFolder {
   void examine(const std::string& name);
   void remember(CheckpointInfo info);
   bool has_file(const std::string& name, std::string_view file) const;
+  bool has_weights(const std::string& name) const;
   void check_nothing_is_lost() const;
   void check_replaceable(const CheckpointInfo& info) const;
   void clean_up(const std::function<void()>& action);
@@ -89,8 +100,9 @@ class COMPOSER_API ResumeSource {
 
   /// False if what it saves is not enough to resume from.
   virtual bool can_resume() const = 0;
-  virtual std::optional<Checkpoint> read_newest(const std::string& run_name,
-                                                const ReadOptions& options,
+  /// Only rank 0 calls it.
+  virtual std::optional<Checkpoint> read_newest(const NameFields& names,
+                                                const CheckpointReader& read,
                                                 const Notify& notify) = 0;
 };
 

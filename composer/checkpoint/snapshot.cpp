@@ -17,8 +17,8 @@ int64_t room_for(const at::Tensor& tensor) {
   return (static_cast<int64_t>(tensor.nbytes()) / alignment + 1) * alignment;
 }
 
-int64_t spare_memory(int64_t held) {
-  const int64_t free = (available_memory() + held) / 2;
+int64_t spare_memory(int64_t held, int sharers) {
+  const int64_t free = ((available_memory() / sharers) + held) / 2;
   const AllocatorStatistics tensors = cpu_allocator_statistics();
   return tensors.limit ? std::min(free, *tensors.limit - tensors.peak_in_use) : free;
 }
@@ -41,7 +41,8 @@ bool Snapshot::reserve(const NamedTensors& live, std::optional<int64_t> limit) {
     if (!tensor.defined() || tensor.layout() != at::kStrided) return false;
     bytes += room_for(tensor);
   }
-  if (bytes <= (limit ? *limit : spare_memory(std::ssize(memory_))) && map(bytes)) return true;
+  const int64_t room = limit ? *limit : spare_memory(std::ssize(memory_), sharers_);
+  if (bytes <= room && map(bytes)) return true;
   release();
   return false;
 }

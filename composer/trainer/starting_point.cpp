@@ -8,8 +8,10 @@
 #include <composer/base/files.h>
 #include <composer/base/random_token.h>
 #include <composer/base/stopwatch.h>
+#include <composer/checkpoint/detail/joint_read.h>
 #include <composer/checkpoint/save_folder.h>
 #include <composer/checkpoint/state_patterns.h>
+#include <composer/distributed/single_process.h>
 
 namespace composer {
 namespace {
@@ -25,8 +27,8 @@ Progress report_downloads(const Notify& notify) {
 }
 
 /// The furthest checkpoint of any callback that saves.
-std::optional<Checkpoint> read_own(const TrainerOptions& options, const ReadOptions& reading,
-                                   const Notify& notify) {
+std::optional<Checkpoint> read_own(const TrainerOptions& options, const NameFields& names,
+                                   const CheckpointReader& read, const Notify& notify) {
   bool saves = false;
   std::optional<Checkpoint> furthest;
   const auto batch_of = [](const std::optional<Checkpoint>& checkpoint) {
@@ -36,7 +38,7 @@ std::optional<Checkpoint> read_own(const TrainerOptions& options, const ReadOpti
     auto* source = dynamic_cast<ResumeSource*>(callback.get());
     if (source == nullptr || !source->can_resume()) continue;
     saves = true;
-    auto newest = source->read_newest(options.hparams.run_name.value(), reading, notify);
+    auto newest = source->read_newest(names, read, notify);
     if (batch_of(newest) > batch_of(furthest)) furthest = std::move(newest);
   }
   if (!saves) {
@@ -48,28 +50,50 @@ std::optional<Checkpoint> read_own(const TrainerOptions& options, const ReadOpti
 }
 
 /// Composer's users write `latest-rank{rank}.pt`, and others have braces in their paths.
-std::string filled_in(const std::string& path, const std::optional<std::string>& run_name) {
+std::string filled_in(const std::string& path, const NameFields& names) {
   try {
-    return expand_home(fill_name(path, {.run_name = run_name.value_or("{run_name}")}));
+    return expand_home(fill_name(path, names));
   } catch (const ConfigError&) {
     return expand_home(path);
   }
 }
 
-StartingPoint find_start(const TrainerOptions& options, const Notify& notify) {
-  const LoadHparams& load = options.hparams.load;
-  ReadOptions reading{.progress = load.load_progress_bar ? report_downloads(notify) : Progress()};
-  if (load.autoresume) {
-    if (auto own = read_own(options, reading, notify)) return {std::move(own), Start::autoresumed};
-  }
-  if (!load.load_path) return {};
+/// A degree that does not divide the ranks is the Trainer's to refuse, if the run is to train at
+/// all.
+detail::Division division_of(const std::optional<ShardingHparams>& sharding, int ranks) {
+  if (!sharding || !sharding->enable || sharding->stage == 0) return {};
+  const int degree = std::min(sharding->degree.value_or(ranks), ranks);
+  if (degree < 1 || ranks % degree != 0) return {};
+  return {.degree = degree, .cuts_weights = sharding->stage == 3};
+}
 
-  reading.weights_only = load.load_weights_only;
+StartingPoint find_start(const TrainerOptions& options, ProcessGroup& group) {
+  const LoadHparams& load = options.hparams.load;
+  const Notify notify = [&](std::string_view text) {
+    for (const auto& logger : options.loggers) logger->notice(text);
+  };
+  const Progress progress = load.load_progress_bar ? report_downloads(notify) : Progress();
+  const NameFields names{options.hparams.run_name.value_or("{run_name}"), group.placement()};
+
+  bool is_own = false;
+  const auto choose = [&](const detail::JointReader& read) -> std::optional<Checkpoint> {
+    if (load.autoresume) {
+      const auto read_all = [&](const std::string& at) { return read(at, {.progress = progress}); };
+      auto own = read_own(options, names, read_all, notify);
+      is_own = own.has_value();
+      if (is_own) return own;
+    }
+    if (!load.load_path) return std::nullopt;
+    return read(filled_in(*load.load_path, names), {load.load_weights_only, progress});
+  };
   StartingPoint point{
-      read_checkpoint(filled_in(*load.load_path, options.hparams.run_name), reading)};
+      detail::read_jointly(group, division_of(options.hparams.sharding, group.size()), choose)};
+
   const std::string clock = "time/batch";
-  if (point.checkpoint->tensors.contains(clock) &&
-      !StatePatterns(load.load_ignore_keys).pick(clock)) {
+  if (group.any(is_own)) {
+    point.start = Start::autoresumed;
+  } else if (point.checkpoint && point.checkpoint->tensors.contains(clock) &&
+             !StatePatterns(load.load_ignore_keys).pick(clock)) {
     point.start = Start::loaded;
   }
   return point;
@@ -91,21 +115,35 @@ bool keeps_seed(const StartingPoint& point, const LoadHparams& load) {
 }  // namespace
 
 void settle_start(TrainerOptions& options) {
-  if (!options.starting_point || options.starting_point->read_for != options.hparams.load) {
-    const Notify notify = [&](std::string_view text) {
-      for (const auto& logger : options.loggers) logger->notice(text);
-    };
-    options.starting_point = std::make_shared<StartingPoint>(find_start(options, notify));
-    options.starting_point->run_id = run_id_for(*options.starting_point, options.hparams.run_name);
-    options.starting_point->read_for = options.hparams.load;
-  }
-  const StartingPoint& point = *options.starting_point;
+  SingleProcess alone;
+  ProcessGroup& group = options.process_group ? *options.process_group : alone;
   TrainerHparams& hparams = options.hparams;
-  if (!hparams.seed && point.checkpoint && point.checkpoint->info &&
-      keeps_seed(point, hparams.load)) {
-    hparams.seed = point.checkpoint->info->seed;
+  std::shared_ptr<StartingPoint>& point = options.starting_point;
+  if (!point || point->read_for != hparams.load || point->sharding != hparams.sharding) {
+    point = std::make_shared<StartingPoint>(find_start(options, group));
+    point->run_id = group.broadcast_text(run_id_for(*point, hparams.run_name));
+    point->read_for = hparams.load;
+    point->sharding = hparams.sharding;
   }
-  hparams.settle();
+  if (!hparams.seed && point->checkpoint && point->checkpoint->info &&
+      keeps_seed(*point, hparams.load)) {
+    hparams.seed = point->checkpoint->info->seed;
+  }
+
+  // A value that a rank was given stays, so that the Trainer can tell if the ranks disagree.
+  TrainerHparams settled = hparams;
+  settled.settle();
+  const int64_t first_seed = group.max(group.rank() == 0 ? *settled.seed : 0);
+  hparams.seed = hparams.seed.value_or(first_seed);
+  settle_name(hparams, &group);
+}
+
+void settle_name(TrainerHparams& hparams, ProcessGroup* group) {
+  const bool was_given = hparams.run_name.has_value();
+  hparams.settle_name();
+  if (group == nullptr) return;
+  std::string first = group->broadcast_text(*hparams.run_name);
+  if (!was_given) hparams.run_name = std::move(first);
 }
 
 }  // namespace composer

@@ -32,8 +32,9 @@ struct Saving : test::TemporaryFolder {
   }
 
   int64_t resumed_batch() {
+    const auto read = [](const std::string& location) { return read_checkpoint(location); };
     const auto checkpoint =
-        SaveFolder(path(), options).read_newest("ours", {}, [&](std::string_view text) {
+        SaveFolder(path(), options).read_newest("ours", read, [&](std::string_view text) {
           notices.emplace_back(text);
         });
     return checkpoint ? checkpoint->tensors.at("model/w")[0].item<int64_t>() : 0;

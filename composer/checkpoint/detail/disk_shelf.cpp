@@ -1,6 +1,5 @@
 // A checkpoint is written, and later taken apart, under a hidden name. Under its own it is always
 // whole. Whatever a killed run left hidden, the next one clears away.
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -41,12 +40,6 @@ void move(const fs::path& from, const fs::path& to) {
 
 void move_to_free_name(const fs::path& from, const fs::path& name) {
   move(from, is_there(name) ? free_name(name) : name);
-}
-
-bool is_checkpoint_file(std::string_view name) {
-  return std::ranges::any_of(checkpoint_files, [&](std::string_view file) {
-    return name == file || (name.starts_with(file) && name.ends_with(draft_suffix));
-  });
 }
 
 std::string created(const std::string& folder) {

@@ -1,7 +1,6 @@
 // The names inside a checkpoint and beside it.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,8 +12,11 @@ namespace composer::detail {
 inline constexpr std::string_view manifest_file = "manifest.json";
 inline constexpr std::string_view model_file = "model.safetensors";
 inline constexpr std::string_view state_file = "state.safetensors";
-/// In the order of their removal: without its manifest, a folder is no checkpoint.
-inline constexpr std::array checkpoint_files{manifest_file, model_file, state_file};
+
+/// Where a rank's shards go: `state.safetensors` gives `state-rank3.safetensors`.
+std::string file_of_rank(std::string_view file, int rank);
+/// Whether a checkpoint may have a file of that name, finished or not.
+bool is_checkpoint_file(std::string_view name);
 
 /// Where there are no links, a small file points at a checkpoint beside it.
 std::string pointer_text(std::string_view checkpoint_name);

@@ -27,8 +27,10 @@ class ObjectShelf : public Shelf {
   void remove(const std::string& name) override {
     claim_.check();
     const std::string folder = join_location(url_, name);
-    for (const std::string_view file : checkpoint_files) {
-      store_->remove(join_location(folder, file));
+    // Without its manifest, a folder is no checkpoint.
+    store_->remove(join_location(folder, manifest_file));
+    for (const std::string& file : store_->list(folder)) {
+      if (is_checkpoint_file(file)) store_->remove(join_location(folder, file));
     }
   }
 

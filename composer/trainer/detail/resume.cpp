@@ -11,17 +11,13 @@
 #include <fmt/ranges.h>
 
 #include <composer/checkpoint/detail/first_few.h>
+#include <composer/checkpoint/detail/joint_read.h>
+#include <composer/checkpoint/detail/saved_shards.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/hparams/flatten.h>
 
 namespace composer::detail {
 namespace {
-
-/// `learners/sgd/0/fc.bias/steps` gives `fc.bias`.
-std::string parameter_of(std::string_view name) {
-  name = name.substr(0, name.rfind('/'));
-  return std::string(name.substr(name.rfind('/') + 1));
-}
 
 /// The name of a moment or an average, once surgery has moved its parameter.
 std::string follow_parameter(std::string name, const Renames& renames) {
@@ -33,12 +29,13 @@ std::string follow_parameter(std::string name, const Renames& renames) {
 }
 
 /// All that is to be restored beside the model.
-NamedTensors wanted_state(const Checkpoint& checkpoint, Start start, const Renames& renames,
-                          StatePatterns& ignored) {
-  NamedTensors wanted;
+Checkpoint wanted_state(const Checkpoint& checkpoint, Start start, const Renames& renames,
+                        StatePatterns& ignored) {
+  Checkpoint wanted{.degree = checkpoint.degree};
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (name.starts_with(model_prefix) || ignored.pick(name)) continue;
-    const bool of_training = name.starts_with("learners/") || name.starts_with("algorithms/");
+    const bool of_training =
+        name.starts_with(learners_prefix) || name.starts_with(algorithms_prefix);
     const std::string moved = of_training ? follow_parameter(name, renames) : name;
     // Moments and averages belong to their weights.
     const auto weight_is_ignored = [&](const std::string& key) {
@@ -47,7 +44,8 @@ NamedTensors wanted_state(const Checkpoint& checkpoint, Start start, const Renam
     if (of_training && (weight_is_ignored(name) || weight_is_ignored(moved))) continue;
     // The rest refers to times, which mean nothing once the clock is set back.
     if (start == Start::fresh && !of_training) continue;
-    wanted[moved] = tensor;
+    wanted.tensors[moved] = tensor;
+    if (checkpoint.rows.contains(name)) wanted.rows[moved] = checkpoint.rows.at(name);
   }
   return wanted;
 }
@@ -115,9 +113,24 @@ void check_surgery(const Checkpoint& checkpoint, const std::vector<std::string>&
                     checkpoint.location, fmt::join(missing, ", "));
 }
 
-void restore_part(const std::string& prefix, Stateful& part, const NamedTensors& saved) {
-  NamedTensors own = tensors_under(prefix, saved);
+/// A saved tensor as the run holds it, whole or in rows, which may not be how it was read.
+at::Tensor as_held(const std::string& name, const Checkpoint& saved, const SavedShards& shards,
+                   ProcessGroup& group) {
+  at::Tensor tensor = saved.tensors.at(name);
+  const Shard* shard = shards.find(name, tensor);
+  if (const auto read = saved.rows.find(name); read != saved.rows.end()) {
+    const Share& rows = read->second;
+    if (shard != nullptr && shard->rows.total == rows.total) return tensor;
+    tensor = join_rows(group, saved.degree, rows, tensor);
+  }
+  return shard != nullptr && shard->rows.total == tensor.size(0) ? shard->cut(tensor) : tensor;
+}
+
+void restore_part(const std::string& prefix, Stateful& part, const Checkpoint& saved,
+                  const SavedShards& shards, ProcessGroup& group) {
+  NamedTensors own = tensors_under(prefix, saved.tensors);
   if (own.empty()) return;
+  for (auto& [name, tensor] : own) tensor = as_held(prefix + name, saved, shards, group);
   own.merge(part.save_state());
   part.restore_state(own);
 }
@@ -188,10 +201,10 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
   // The keys that go with load_path are for the run's first start alone.
   const bool own = state.start == Start::autoresumed;
   StatePatterns ignored(own ? std::vector<std::string>() : hparams.load_ignore_keys);
-  const NamedTensors saved = wanted_state(checkpoint, state.start, renames, ignored);
+  const Checkpoint saved = wanted_state(checkpoint, state.start, renames, ignored);
   check_surgery(checkpoint, own ? std::vector<std::string>() : hparams.load_exclude_algorithms,
                 state);
-  check_plugins(checkpoint.location, saved, parts, state);
+  check_plugins(checkpoint.location, saved.tensors, parts, state);
 
   if (own) {
     load_own_weights(checkpoint, *state.model);
@@ -203,7 +216,10 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
     note_what_is_missing(checkpoint, hparams, state);
   }
   shard();
-  for (const auto& [prefix, part] : parts) restore_part(prefix, *part, saved);
+  const SavedShards shards(state);
+  for (const auto& [prefix, part] : parts) {
+    restore_part(prefix, *part, saved, shards, *state.process_group);
+  }
 
   if (checkpoint.info) ignored.pick("rng");
   for (const std::string& pattern : ignored.unused()) {
@@ -215,6 +231,12 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
   state.notice(
       fmt::format("resuming from {}, at batch {}", checkpoint.location, state.timestamp.batch));
   note_changed_hparams(*checkpoint.info, state);
+  if (const int ranks = state.process_group->size(); ranks != checkpoint.info->ranks) {
+    state.notice(fmt::format(
+        "the number of ranks has changed from {} to {}: the batches stay the same, but random "
+        "streams such as dropout's differ",
+        checkpoint.info->ranks, ranks));
+  }
 }
 
 }  // namespace composer::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include <composer/checkpoint/load_weights.h>
 #include <composer/trainer/detail/saved_state.h>
 #include <composer/trainer/starting_point.h>
@@ -8,6 +10,9 @@ namespace composer::detail {
 
 /// Loads a checkpoint into a run that may differ from the one that saved it. A part that has no
 /// saved state starts afresh, and saved state that has no part is dropped.
+///
+/// The weights go into the whole model. Then `shard` cuts it, and the rest is restored in rows.
+/// A collective.
 void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const StatefulParts& parts,
             const Renames& renames, State& state, const std::function<void()>& shard);
 

@@ -1,0 +1,176 @@
+#include <composer/checkpoint/detail/portion.h>
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include <crc32c/crc32c.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <composer/base/byte_size.h>
+#include <composer/base/share.h>
+#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/layout.h>
+#include <composer/checkpoint/detail/manifest_fields.h>
+#include <composer/checkpoint/safetensors.h>
+
+namespace composer::detail {
+namespace {
+
+using Json = nlohmann::json;
+
+class MeasuredOutput : public Output {
+ public:
+  explicit MeasuredOutput(std::unique_ptr<Output> file) : file_(std::move(file)) {}
+
+  void write(std::string_view bytes) override {
+    measure_.bytes += std::ssize(bytes);
+    measure_.crc32c = crc32c::Extend(measure_.crc32c,
+                                     reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+    file_->write(bytes);
+  }
+  void finish() override { file_->finish(); }
+
+  const Manifest::File& measure() const { return measure_; }
+
+ private:
+  std::unique_ptr<Output> file_;
+  Manifest::File measure_;
+};
+
+/// Says where the tensors of a portion go, and their other ranks' rows.
+class Plan {
+ public:
+  explicit Plan(const Portion& portion)
+      : portion_(&portion),
+        model_is_cut_(std::ranges::any_of(portion.whole_rows, [](const auto& item) {
+          return item.first.starts_with(model_prefix);
+        })) {}
+
+  bool has_model_file() const { return portion_->rank == 0 && !model_is_cut_; }
+
+  std::string file_of(const std::string& name, int rank) const {
+    // A model.safetensors with only some of the weights would be taken for the model.
+    const bool of_model = name.starts_with(model_prefix);
+    const bool is_cut = of_model ? model_is_cut_ : portion_->whole_rows.contains(name);
+    const std::string_view file = of_model ? model_file : state_file;
+    return is_cut ? file_of_rank(file, rank) : std::string(file);
+  }
+
+  static std::string key_of(const std::string& name) {
+    return name.starts_with(model_prefix) ? name.substr(model_prefix.size()) : name;
+  }
+
+  std::vector<int64_t> whole_shape(const std::string& name) const {
+    std::vector<int64_t> shape = portion_->tensors.at(name).sizes().vec();
+    if (portion_->whole_rows.contains(name)) shape.front() = portion_->whole_rows.at(name);
+    return shape;
+  }
+
+  Manifest::Tensor describe(const std::string& name) const {
+    Manifest::Tensor tensor{portion_->tensors.at(name).scalar_type(), whole_shape(name)};
+    Manifest::Piece piece{file_of(name, 0), key_of(name), std::vector<int64_t>(tensor.shape.size()),
+                          tensor.shape};
+    if (!portion_->whole_rows.contains(name)) {
+      tensor.pieces.push_back(piece);
+      return tensor;
+    }
+    for (int rank = 0; rank < portion_->degree; ++rank) {
+      const Share rows = share_of(tensor.shape.front(), rank, portion_->degree);
+      if (rank > 0 && rows.size() == 0) break;
+      piece.file = file_of(name, rank);
+      piece.offset.front() = rows.begin;
+      piece.shape.front() = rows.size();
+      tensor.pieces.push_back(piece);
+    }
+    return tensor;
+  }
+
+  /// The same on all ranks whose shards make up the same tensors.
+  std::string fingerprint() const {
+    std::string shards;
+    for (const auto& [name, rows] : portion_->whole_rows) {
+      shards += fmt::format("{} {} {}\n", name, whole_shape(name),
+                            c10::toString(portion_->tensors.at(name).scalar_type()));
+    }
+    return checksum_text(shards);
+  }
+
+ private:
+  const Portion* portion_;
+  bool model_is_cut_;
+};
+
+void check_rows(const Portion& portion) {
+  for (const auto& [name, total] : portion.whole_rows) {
+    const int64_t held = portion.tensors.at(name).size(0);
+    const int64_t due = share_of(total, portion.rank, portion.degree).size();
+    if (held == due) continue;
+    throw DataError(
+        "cannot save '{}': it has {} rows, and this rank's shard of that parameter {}; cut it like "
+        "the parameter, or give it another name",
+        name, held, due);
+  }
+}
+
+}  // namespace
+
+std::string write_portion(const std::string& folder, const Portion& portion) {
+  check_rows(portion);
+  const Plan plan(portion);
+  // The state goes first: it marks a folder whose save was cut off as one of ours.
+  std::map<std::string, NamedTensors, std::greater<>> files;
+  if (plan.has_model_file()) files.try_emplace(std::string(model_file));
+  for (const auto& [name, tensor] : portion.tensors) {
+    if (portion.rank > 0 && tensor.size(0) == 0) continue;
+    files[plan.file_of(name, portion.rank)][Plan::key_of(name)] = tensor;
+  }
+
+  Json written = Json::object();
+  for (const auto& [name, tensors] : files) {
+    const std::string location = join_location(folder, name);
+    MeasuredOutput file(store_for(location)->create(location));
+    write_safetensors(file, display_location(location), tensors);
+    written[name] = {file.measure().bytes, file.measure().crc32c};
+  }
+  return Json{{"shards", plan.fingerprint()}, {"files", written}}.dump();
+}
+
+Manifest make_manifest(const CheckpointInfo& info, const Portion& first,
+                       std::span<const std::string> receipts) {
+  const Plan plan(first);
+  const std::string fingerprint = plan.fingerprint();
+  Manifest manifest{.info = info};
+  for (int rank = 0; rank < first.degree; ++rank) {
+    const Json receipt = Json::parse(receipts[rank]);
+    if (receipt.at("shards").get<std::string>() != fingerprint) {
+      throw DataError(
+          "cannot save {}: ranks 0 and {} hold shards of different tensors; every rank's plugins "
+          "must keep the same state",
+          info.name, rank);
+    }
+    for (const auto& file : receipt.at("files").items()) {
+      manifest.files[file.key()] = {file.value().at(0).get<int64_t>(),
+                                    file.value().at(1).get<uint32_t>()};
+    }
+  }
+  for (const auto& item : first.tensors) manifest.tensors[item.first] = plan.describe(item.first);
+  return manifest;
+}
+
+void write_manifest(const std::string& folder, const Manifest& manifest) {
+  const std::string location = join_location(folder, manifest_file);
+  const std::string text = manifest_text(manifest);
+  if (std::ssize(text) > max_manifest_bytes) {
+    throw DataError(
+        "cannot write {}: it would pass the limit of {}; save fewer tensors, or in fewer shards",
+        display_location(location), ByteSize{max_manifest_bytes}.to_string());
+  }
+  const auto file = store_for(location)->create(location);
+  file->write(text);
+  file->finish();
+}
+
+}  // namespace composer::detail

@@ -1,0 +1,35 @@
+// Writes a checkpoint in parts: each rank its own files, and then rank 0 the manifest.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+
+#include <composer/base/export.h>
+#include <composer/checkpoint/manifest.h>
+#include <composer/core/stateful.h>
+
+namespace composer::detail {
+
+/// What one rank writes. Only rank 0 has tensors that are not shards.
+struct Portion {
+  NamedTensors tensors;
+  /// For each shard among them, the rows of its whole tensor.
+  std::map<std::string, int64_t> whole_rows;
+  int rank = 0;
+  /// How many ranks the shards are divided among.
+  int degree = 1;
+};
+
+/// Returns when the files are durable, with a receipt for them that can be sent to rank 0.
+COMPOSER_API std::string write_portion(const std::string& folder, const Portion& portion);
+
+/// The manifest of rank 0's portion and its fellows, given their receipts in the order of ranks.
+/// Throws DataError if the ranks' shards do not belong together.
+COMPOSER_API Manifest make_manifest(const CheckpointInfo& info, const Portion& first,
+                                    std::span<const std::string> receipts);
+
+void write_manifest(const std::string& folder, const Manifest& manifest);
+
+}  // namespace composer::detail
