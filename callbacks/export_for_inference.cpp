@@ -4,6 +4,8 @@
 
 #include <composer/base/files.h>
 #include <composer/base/store.h>
+#include <composer/checkpoint/detail/staging.h>
+#include <composer/checkpoint/detail/together.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/core/state.h>
 #include <composer/nn/scripted_layer.h>
@@ -16,6 +18,19 @@ nn::ScriptedLayer& scripted_network(const State& state) {
   throw ConfigError(
       "export_for_inference.save_format: only the model torchscript has a script to write; use "
       "safetensors, load that file into the model's PyTorch twin, and export it from there");
+}
+
+/// Whole on rank 0. A collective, which joins one tensor at a time, as the model may fit no device.
+NamedTensors gather_weights(const State& state) {
+  NamedTensors weights = state.model->save_state();
+  for (const auto& [name, tensor] : state.model->tensors()) {
+    const Shard* shard = state.shards.find(tensor);
+    if (shard == nullptr || !weights.contains(name)) continue;
+    const at::Tensor whole = shard->join(tensor);
+    if (state.process_group->rank() > 0) continue;
+    weights[name] = detail::staging_tensor(whole.sizes(), whole.scalar_type()).copy_(whole);
+  }
+  return weights;
 }
 
 }  // namespace
@@ -60,31 +75,39 @@ void ExportForInference::between_steps(State& state, const Boundary& /*boundary*
 
 void ExportForInference::prepare(const State& state) const {
   if (hparams().save_format == ExportFormat::torchscript) scripted_network(state);
-  const std::string target = location(state);
-  if (std::error_code ignored; std::filesystem::is_directory(target, ignored)) {
-    throw ConfigError("export_for_inference.save_path: {} is a folder; name a file in it", target);
-  }
-  const auto store = store_for(target);
-  if (state.start == Start::autoresumed && state.elapsed_fraction() >= 1) {
-    if (!store->open(target, {})) write(state);
-    return;
-  }
-  // This fails now, and not after training. A file that is never finished leaves nothing.
-  store->create(join_location(parent_location(target), ".composer-probe"));
+  bool is_missing = false;
+  detail::on_first_rank(*state.process_group, [&] {
+    const std::string target = location(state);
+    if (std::error_code ignored; std::filesystem::is_directory(target, ignored)) {
+      throw ConfigError("export_for_inference.save_path: {} is a folder; name a file in it",
+                        target);
+    }
+    const auto store = store_for(target);
+    if (state.start == Start::autoresumed && state.elapsed_fraction() >= 1) {
+      is_missing = !store->open(target, {});
+    } else {
+      // This fails now, and not after training. A file that is never finished leaves nothing.
+      store->create(join_location(parent_location(target), ".composer-probe"));
+    }
+  });
+  if (state.process_group->any(is_missing)) write(state);
 }
 
 void ExportForInference::write(const State& state) const {
-  const std::string target = location(state);
-  if (const auto old = move_aside(target); !old.empty()) {
-    state.notice(fmt::format("the earlier {} is now {}", target, old.string()));
-  }
-  const auto file = store_for(target)->create(target);
-  if (hparams().save_format == ExportFormat::torchscript) {
-    file->write(scripted_network(state).archive());
-    file->finish();
-  } else {
-    write_safetensors(*file, display_location(target), state.model->save_state());
-  }
+  const NamedTensors weights = gather_weights(state);
+  detail::on_first_rank(*state.process_group, [&] {
+    const std::string target = location(state);
+    if (const auto old = move_aside(target); !old.empty()) {
+      state.notice(fmt::format("the earlier {} is now {}", target, old.string()));
+    }
+    const auto file = store_for(target)->create(target);
+    if (hparams().save_format == ExportFormat::torchscript) {
+      file->write(scripted_network(state).archive());
+      file->finish();
+    } else {
+      write_safetensors(*file, display_location(target), weights);
+    }
+  });
 }
 
 std::string ExportForInference::location(const State& state) const {

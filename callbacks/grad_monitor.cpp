@@ -1,5 +1,6 @@
 #include <composer/callbacks/grad_monitor.h>
 
+#include <string>
 #include <vector>
 
 #include <composer/callbacks/detail/parameters.h>
@@ -8,14 +9,19 @@ namespace composer {
 
 void GradMonitor::on(Event event, State& state) {
   if (event != Event::after_train_batch) return;
-  std::vector<at::Tensor> norms;
+  detail::Norms gradients;
+  std::vector<std::string> names;
   detail::for_each_trained(state, [&](const Learner& /*learner*/, const Parameter& parameter) {
-    norms.push_back(detail::l2_norm(parameter.value.grad()));
-    if (hparams().log_layer_grad_norms) {
-      state.log("layer_grad_l2_norm/" + parameter.name, norms.back());
-    }
+    gradients.add(parameter.value, parameter.value.grad());
+    names.push_back(parameter.name);
   });
-  state.log("grad_l2_norm/step", detail::joint_norm(norms));
+  const at::Tensor norms = gradients.compute(state);
+  if (hparams().log_layer_grad_norms) {
+    for (int64_t i = 0; i < std::ssize(names); ++i) {
+      state.log("layer_grad_l2_norm/" + names[i], norms[i]);
+    }
+  }
+  state.log("grad_l2_norm/step", at::linalg_vector_norm(norms));
 }
 
 }  // namespace composer

@@ -51,6 +51,7 @@ ImageVisualizer::ImageVisualizer(const ImageVisualizerHparams& settings, const C
     : Plugin(settings), run_folder_(context.run_folder) {}
 
 void ImageVisualizer::on(Event event, State& state) {
+  if (state.process_group->rank() > 0) return;
   if (event == Event::batch_start) {
     due_ = detail::opens_interval(hparams().interval, state.timestamp);
   }

@@ -1,7 +1,9 @@
 #include <composer/callbacks/memory_monitor.h>
 
+#include <cmath>
 #include <ranges>
 
+#include <ATen/ATen.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
@@ -52,14 +54,32 @@ Names parse_names(const FreeMap& keys) {
   return names;
 }
 
+/// A collective. It has a column for every name, as the ranks' allocators may know different ones.
+void log_summaries(State& state, const Names& names, const detail::Statistics& own) {
+  ProcessGroup& group = *state.process_group;
+  const at::Tensor table = at::full({group.size(), std::ssize(names)}, NAN, at::kDouble);
+  for (int64_t column = 0; const std::string& name : std::views::values(names)) {
+    if (own.contains(name)) table[group.rank()][column].fill_(own.at(name));
+    ++column;
+  }
+  group.all_gather(table).wait();
+  for (int64_t column = 0; const std::string& name : std::views::values(names)) {
+    const at::Tensor values = table.select(1, column++);
+    if (!own.contains(name)) continue;
+    state.log_sample(fmt::format("memory/{}_avg", name), values.mean());
+    state.log_sample(fmt::format("memory/{}_min", name), values.min());
+    state.log_sample(fmt::format("memory/{}_max", name), values.max());
+  }
+}
+
 }  // namespace
 
 void MemoryMonitorHparams::describe(Schema& s) {
   s.field("memory_keys", memory_keys,
           "The statistics to log, each with its name, such as {allocated_bytes.all.peak: peak}");
   s.field("dist_aggregate_batch_interval", dist_aggregate_batch_interval,
-          "Batches between summaries over all ranks")
-      .no_effect("a run has one process");
+          "Every this many batches, also log each statistic's _avg, _min and _max over the ranks")
+      .at_least(1);
   if (memory_keys) s.check("memory_keys", [this] { parse_names(*memory_keys); });
 }
 
@@ -70,13 +90,17 @@ MemoryMonitor::MemoryMonitor(const MemoryMonitorHparams& settings)
 void MemoryMonitor::on(Event event, State& state) {
   if (event == Event::fit_start) explain_gaps(state);
   if (event != Event::after_train_batch) return;
+  detail::Statistics readings;
   for (const auto& [statistic, value] :
        with_resident_memory(detail::allocator_statistics(state.device))) {
     const auto name = names_.find(statistic);
     if (name == names_.end()) continue;
     const bool is_size = statistic.find("_bytes.") != std::string::npos;
-    state.log("memory/" + name->second, is_size ? value / 1e9 : value);
+    readings[name->second] = is_size ? value / 1e9 : value;
   }
+  for (const auto& [name, value] : readings) state.log("memory/" + name, value);
+  const auto interval = hparams().dist_aggregate_batch_interval;
+  if (interval && state.timestamp.batch % *interval == 0) log_summaries(state, names_, readings);
 }
 
 void MemoryMonitor::explain_gaps(const State& state) const {

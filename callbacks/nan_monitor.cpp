@@ -123,11 +123,13 @@ void check_gradients(const State& state) {
   search.inspect_batch(state);
   // The backward pass starts at the last layer.
   const auto parameters = state.model->network().named_parameters();
+  const std::string advice = fmt::format(
+      "the loss is finite, so look after that layer for a root, power or division at zero{}",
+      state.process_group->size() > 1 ? ", unless clipping has spread it from another" : "");
   for (const auto& parameter : std::views::reverse(parameters.items())) {
     if (!parameter.value().defined()) continue;
-    search.inspect(parameter.value().grad(), "the gradient of", parameter.key(),
-                   "the loss is finite, so look after that layer for a root, power or division "
-                   "at zero");
+    search.inspect(state.shards.trained_part(parameter.value()).grad(), "the gradient of",
+                   parameter.key(), advice);
   }
   search.report(state.timestamp.batch + 1);
 }
@@ -159,9 +161,11 @@ void check_weights(const State& state, const NamedTensors& buffers) {
 void NaNMonitor::on(Event event, State& state) {
   if (event == Event::fit_start) buffers_ = finite_buffers(state);
   if (event == Event::after_loss) check_loss(state);
-  // Before clipping spreads one bad value to every gradient. Scaled fp16 gradients overflow by
-  // design, and their step is skipped.
-  if (event == Event::after_backward && state.precision != Precision::amp_fp16) {
+  // Before clipping spreads one bad value to every gradient, unless they are then on their way to
+  // other ranks. Scaled fp16 gradients overflow by design, and their step is skipped.
+  const bool alone = state.process_group->size() == 1;
+  if (event == (alone ? Event::after_backward : Event::after_train_batch) &&
+      state.precision != Precision::amp_fp16) {
     check_gradients(state);
   }
   if (event == Event::batch_end) check_weights(state, buffers_);

@@ -37,23 +37,28 @@ void OptimizerMonitor::on(Event event, State& state) {
 }
 
 void OptimizerMonitor::log_norms(State& state) const {
-  std::vector<at::Tensor> gradient_norms;
+  detail::Norms tensors;
+  std::vector<std::string> keys;
+  std::vector<int64_t> gradients;
   detail::for_each_trained(state, [&](const Learner& learner, const Parameter& parameter) {
-    const auto log_norm = [&](std::string_view part, const at::Tensor& tensor) {
-      at::Tensor norm = detail::l2_norm(tensor);
-      state.log_sample(fmt::format("l2_norm/{}/{}", part, parameter.name), norm);
-      return norm;
+    const auto add = [&](std::string_view part, const at::Tensor& tensor) {
+      keys.push_back(fmt::format("l2_norm/{}/{}", part, parameter.name));
+      return tensors.add(parameter.value, tensor);
     };
-    gradient_norms.push_back(log_norm("grad", parameter.value.grad()));
+    gradients.push_back(add("grad", parameter.value.grad()));
     const auto before = before_update_.find(parameter.name);
     if (before == before_update_.end()) return;
-    log_norm("param", parameter.value);
-    log_norm("update", before->second.sub_(parameter.value.detach()));
+    add("param", parameter.value);
+    add("update", before->second.sub_(parameter.value.detach()));
     if (const at::Tensor moment = first_moment(learner.optimizer(), parameter); moment.defined()) {
-      log_norm("moment", moment);
+      add("moment", moment);
     }
   });
-  state.log_sample("l2_norm/grad/global", detail::joint_norm(gradient_norms));
+  const at::Tensor norms = tensors.compute(state);
+  for (int64_t i = 0; i < std::ssize(keys); ++i) state.log_sample(keys[i], norms[i]);
+  std::vector<at::Tensor> of_gradients{norms.new_zeros({})};
+  for (const int64_t place : gradients) of_gradients.push_back(norms[place]);
+  state.log_sample("l2_norm/grad/global", at::linalg_vector_norm(at::stack(of_gradients)));
 }
 
 }  // namespace composer

@@ -1,13 +1,29 @@
 #include <composer/callbacks/profiler.h>
 
+#include <chrono>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include <composer/callbacks/detail/trace_recorder.h>
+#include <composer/checkpoint/detail/together.h>
 #include <composer/core/state.h>
 
 namespace composer {
+namespace {
+
+bool is_first(const State& state) { return state.process_group->rank() == 0; }
+
+/// In nanoseconds. Each machine has a clock of its own, and they leave a barrier at about one time.
+int64_t lag_behind_first_rank(ProcessGroup& group) {
+  group.barrier();
+  const int64_t now =
+      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  const int64_t first = group.max(group.rank() == 0 ? now : 0);
+  return group.placement().node_rank == 0 ? 0 : first - now;
+}
+
+}  // namespace
 
 void TorchTraceHparams::describe(Schema& s) {
   const auto inert = [&](const std::string& key, auto& member) {
@@ -75,7 +91,12 @@ void Profiler::between_steps(State& state, const Boundary& boundary) {
 }
 
 void Profiler::close(State& state) {
-  stop_recording(state);
+  // The other ranks may be gone, so a stretch that was cut off has only rank 0's events.
+  if (const auto recorder = std::exchange(recorder_, nullptr); recorder && is_first(state)) {
+    detail::Trace trace = recorder->take();
+    detail::add_phases(trace);
+    write(state, {detail::trace_events(trace, 0)});
+  }
   if (launch_ && files_.empty()) {
     state.notice(
         "the profiler's schedule picked no batch, so there is no trace; it counts within each "
@@ -92,28 +113,39 @@ void Profiler::follow_schedule(const State& state) {
   const Timestamp& now = state.timestamp;
   // A run that resumes inside an epoch counts from there, and so need not wait for the next.
   const int64_t first = now.epoch == launch_->epoch ? launch_->batch_in_epoch : 0;
-  if (!schedule_->records(now.batch_in_epoch - first) || (recorder_ && recorder_->is_full())) {
+  ProcessGroup& group = *state.process_group;
+  if (!schedule_->records(now.batch_in_epoch - first) ||
+      (recorder_ && group.any(recorder_->is_full()))) {
     stop_recording(state);
-  } else if (!recorder_ && room_ > 0) {
-    recorder_ = std::make_unique<detail::TraceRecorder>(hparams(), state.device, room_);
+  } else if (const int64_t share = room_ / group.size(); !recorder_ && share > 0) {
+    recorder_ = std::make_unique<detail::TraceRecorder>(hparams(), state.device, share);
   }
 }
 
 void Profiler::stop_recording(const State& state) {
   if (!recorder_) return;
+  ProcessGroup& group = *state.process_group;
   detail::Trace trace = std::exchange(recorder_, nullptr)->take();
-  room_ -= trace.size();
-  if (room_ <= 0) {
+  room_ -= group.max(trace.size()) * group.size();
+  if (room_ < group.size()) {
     state.notice(fmt::format("the profiler stops at {} events; raise max_events to record more",
                              hparams().max_events));
   }
   detail::add_phases(trace);
+  detail::shift_times(trace, lag_behind_first_rank(group));
+  const auto events = group.gather_text(detail::trace_events(trace, group.rank()));
+  detail::on_first_rank(group, [&] { write(state, events); });
+}
+
+void Profiler::write(const State& state, const std::vector<std::string>& events) {
   while (files_.size() < handlers_.size()) {
-    const NameFields fields = state.name_fields();
     files_.push_back(std::make_unique<detail::TraceFile>(
-        handlers_[files_.size()]->claim_file(fields, run_folder_), fields.placement.rank));
+        handlers_[files_.size()]->claim_file(state.name_fields(), run_folder_),
+        state.process_group->size()));
   }
-  for (const auto& file : files_) file->append(trace);
+  for (const auto& file : files_) {
+    for (const std::string& of_one_rank : events) file->append(of_one_rank);
+  }
 }
 
 }  // namespace composer

@@ -53,6 +53,8 @@ struct COMPOSER_API ProfilerHparams {
 
 /// Records whole steps, each with the evaluation and logging that follow its batch, on all threads
 /// of the process. The trace is complete on disk after each stretch of recorded steps.
+///
+/// Every rank records, and rank 0 writes them all into one trace.
 class COMPOSER_API Profiler : public Plugin<Profiler, Callback, ProfilerHparams> {
  public:
   static constexpr PluginInfo info{
@@ -67,6 +69,7 @@ class COMPOSER_API Profiler : public Plugin<Profiler, Callback, ProfilerHparams>
  private:
   void follow_schedule(const State& state);
   void stop_recording(const State& state);
+  void write(const State& state, const std::vector<std::string>& events);
 
   std::filesystem::path run_folder_;
   std::shared_ptr<ProfilerSchedule> schedule_;
@@ -74,6 +77,7 @@ class COMPOSER_API Profiler : public Plugin<Profiler, Callback, ProfilerHparams>
 
   /// Where this launch began to train.
   std::optional<Timestamp> launch_;
+  /// For the events of all ranks.
   int64_t room_;
   std::unique_ptr<detail::TraceRecorder> recorder_;
   std::vector<std::unique_ptr<detail::TraceFile>> files_;

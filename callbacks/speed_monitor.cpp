@@ -50,8 +50,8 @@ void SpeedMonitor::log_rates(State& state) {
   log_rate("samples", last.sample - first.sample);
   if (last.token > 0) log_rate("tokens", last.token - first.token);
   if (const double flops = last_flops - first_flops; flops > 0) {
-    log_rate("flops", flops * devices);
-    log_utilisation(state, flops / seconds);
+    log_rate("flops", flops);
+    log_utilisation(state, flops / seconds / devices);
   }
 }
 

@@ -13,6 +13,7 @@ SystemMetricsMonitor::SystemMetricsMonitor(const SystemMetricsMonitorHparams& se
 SystemMetricsMonitor::~SystemMetricsMonitor() = default;
 
 void SystemMetricsMonitor::on(Event event, State& state) {
+  if (state.process_group->rank() > 0) return;
   if (event == Event::init && !state.device.is_cpu()) {
     state.notice("system_metrics_monitor does not read the GPU's sensors; nvidia-smi shows them");
   }

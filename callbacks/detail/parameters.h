@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -26,15 +26,21 @@ inline at::Tensor stored_values(const at::Tensor& tensor) {
   return tensor.is_sparse() ? tensor.detach().coalesce().values() : tensor.detach();
 }
 
-/// In at least single precision.
-inline at::Tensor l2_norm(const at::Tensor& tensor) {
-  return at::linalg_vector_norm(stored_values(tensor), 2, std::nullopt, /*keepdim=*/false,
-                                at::promote_types(tensor.scalar_type(), at::kFloat));
-}
+/// Collects tensors, some of which may be shards, to take their whole norms in one collective.
+class Norms {
+ public:
+  /// `tensor` is cut as `parameter` is. Returns its place among the norms.
+  int64_t add(const at::Tensor& parameter, const at::Tensor& tensor) {
+    parameters_.push_back(parameter);
+    tensors_.push_back(stored_values(tensor));
+    return std::ssize(tensors_) - 1;
+  }
+  /// A vector of at least single precision.
+  at::Tensor compute(const State& state) const { return state.shards.norms(parameters_, tensors_); }
 
-/// The norm of several tensors together, from the norm of each.
-inline LogValue joint_norm(const std::vector<at::Tensor>& norms) {
-  return norms.empty() ? LogValue(0.0) : LogValue(l2_norm(at::stack(norms)));
-}
+ private:
+  std::vector<at::Tensor> parameters_;
+  std::vector<at::Tensor> tensors_;
+};
 
 }  // namespace composer::detail

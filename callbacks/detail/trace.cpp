@@ -8,7 +8,6 @@
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
-#include <unistd.h>
 
 #include <composer/base/error.h>
 #include <composer/base/files.h>
@@ -40,6 +39,9 @@ constexpr auto phases = std::to_array<Phase>({
 });
 
 constexpr std::string_view ending = "\n]}\n";
+
+/// Real process ids may repeat among machines, and viewers take 0 for the kernel.
+int process_of(int rank) { return rank + 1; }
 
 std::string json_text(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -79,22 +81,20 @@ void add_phases(Trace& trace) {
                     [](const TraceSpan& span) { return std::pair(span.start, -span.end); });
 }
 
-TraceFile::TraceFile(std::filesystem::path path, int rank) : path_(std::move(path)) {
-  create_folder(path_.parent_path());
-  file_.open(path_, std::ios::binary);
-  put(fmt::format(R"({{"displayTimeUnit":"ms","traceEvents":[)"
-                  "\n"
-                  R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"rank {}"}}}})",
-                  ::getpid(), rank));
+void shift_times(Trace& trace, int64_t nanoseconds) {
+  for (TraceSpan& span : trace.spans) {
+    span.start += nanoseconds;
+    span.end += nanoseconds;
+  }
+  for (TraceCounter& counter : trace.counters) counter.time += nanoseconds;
 }
 
-void TraceFile::append(const Trace& trace) {
+std::string trace_events(const Trace& trace, int rank) {
   std::string text;
-  const auto add = [&, process = ::getpid()](char type, const std::string& name,
-                                             const std::string& rest) {
+  const auto add = [&](char type, const std::string& name, const std::string& rest) {
     text += ",\n";
-    text +=
-        fmt::format(R"({{"ph":"{}","name":{},"pid":{},{}}})", type, json_text(name), process, rest);
+    text += fmt::format(R"({{"ph":"{}","name":{},"pid":{},{}}})", type, json_text(name),
+                        process_of(rank), rest);
   };
   for (const auto& [thread, name] : trace.thread_names) {
     add('M', "thread_name",
@@ -110,10 +110,23 @@ void TraceFile::append(const Trace& trace) {
     add('C', name,
         fmt::format(R"("ts":{},"args":{})", microseconds(time), nlohmann::json(values).dump()));
   }
-  put(text);
+  return text;
 }
 
-void TraceFile::put(const std::string& events) {
+TraceFile::TraceFile(std::filesystem::path path, int ranks) : path_(std::move(path)) {
+  create_folder(path_.parent_path());
+  file_.open(path_, std::ios::binary);
+  std::string text = R"({"displayTimeUnit":"ms","traceEvents":[)";
+  for (int rank = 0; rank < ranks; ++rank) {
+    text += rank == 0 ? "\n" : ",\n";
+    text +=
+        fmt::format(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"rank {}"}}}})",
+                    process_of(rank), rank);
+  }
+  append(text);
+}
+
+void TraceFile::append(const std::string& events) {
   if (!file_ || !(file_ << events << ending << std::flush)) {
     throw DataError("cannot write {}: {}", path_.string(), system_reason());
   }

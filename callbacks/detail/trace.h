@@ -40,18 +40,22 @@ struct Trace {
 /// Adds a span such as `forward` around each pair of events, and sorts parents before children.
 void add_phases(Trace& trace);
 
+/// Moves the trace to a clock that is this many nanoseconds ahead.
+void shift_times(Trace& trace, int64_t nanoseconds);
+
+/// What a TraceFile takes. Each rank shows as a process.
+std::string trace_events(const Trace& trace, int rank);
+
 /// A file in Chrome's trace event format, which is complete JSON after each `append`.
 class TraceFile {
  public:
   /// Replaces any file of that name. Both throw DataError.
-  TraceFile(std::filesystem::path path, int rank);
-  void append(const Trace& trace);
+  TraceFile(std::filesystem::path path, int ranks);
+  void append(const std::string& events);
 
   const std::filesystem::path& path() const { return path_; }
 
  private:
-  void put(const std::string& events);
-
   std::filesystem::path path_;
   std::ofstream file_;
 };

@@ -1,5 +1,7 @@
 #include <composer/callbacks/detail/work_meter.h>
 
+#include <composer/base/share.h>
+
 namespace composer::detail {
 namespace {
 
@@ -11,18 +13,29 @@ constexpr int64_t batches_between_counts = 100;
 void WorkMeter::on(Event event, const State& state) {
   if (event == Event::after_forward || event == Event::before_loss) return;
   if (event == Event::after_loss && counter_) {
-    flops_ += flops_by_shape_[shape_] = counter_->total();
+    batch_flops_ += flops_by_shape_[shape_] = counter_->total();
   }
   counter_.reset();
   if (event == Event::batch_start && state.timestamp.batch % batches_between_counts == 0) {
     flops_by_shape_.clear();
   }
+  if (event == Event::batch_start) {
+    batch_flops_ = 0;
+    samples_before_batch_ = state.timestamp.sample;
+  }
   if (event == Event::before_forward) start_microbatch(state);
+  if (event == Event::batch_end) finish_batch(state);
+}
+
+void WorkMeter::finish_batch(const State& state) {
+  const Share own = share_of(state.timestamp.sample - samples_before_batch_,
+                             state.process_group->rank(), state.process_group->size());
+  if (own.size() > 0) flops_ += batch_flops_ * (static_cast<double>(own.total) / own.size());
 }
 
 void WorkMeter::start_microbatch(const State& state) {
   if (const auto declared = state.model->flops(state.batch)) {
-    flops_ += *declared;
+    batch_flops_ += *declared;
     return;
   }
   shape_.clear();
@@ -31,7 +44,7 @@ void WorkMeter::start_microbatch(const State& state) {
     shape_.insert(shape_.end(), sizes.begin(), sizes.end());
   }
   if (const auto known = flops_by_shape_.find(shape_); known != flops_by_shape_.end()) {
-    flops_ += known->second;
+    batch_flops_ += known->second;
   } else {
     counter_.emplace();
   }

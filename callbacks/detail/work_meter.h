@@ -15,13 +15,17 @@ namespace composer::detail {
 class WorkMeter {
  public:
   void on(Event event, const State& state);
-  /// On this rank, so far.
+  /// Of all ranks, so far. A sample is taken to cost the others what it costs this one.
   double flops() const { return flops_; }
 
  private:
   void start_microbatch(const State& state);
+  void finish_batch(const State& state);
 
   double flops_ = 0;
+  /// On this rank.
+  double batch_flops_ = 0;
+  int64_t samples_before_batch_ = 0;
   std::map<std::vector<int64_t>, double> flops_by_shape_;
   std::vector<int64_t> shape_;
   std::optional<FlopCounter> counter_;

@@ -110,7 +110,7 @@ void MlflowLoggerHparams::describe(Schema& s) {
           "Values that may wait for the server, at about 100 bytes each")
       .at_least(1);
   s.field("rank_zero_only", rank_zero_only, "Only the first process logs")
-      .no_effect("this version trains in one process");
+      .no_effect("loggers run on rank 0 alone");
 
   s.unsupported("resume", "a resumed run always continues its MLflow run; remove it");
   s.unsupported("run_group", "write it as a tag: tags: {run_group: NAME}");

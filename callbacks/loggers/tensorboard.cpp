@@ -67,7 +67,7 @@ void TensorBoardLoggerHparams::describe(Schema& s) {
           "Batches to gather before writing; they are also written once a second")
       .at_least(1);
   s.field("rank_zero_only", rank_zero_only, "Only the first process logs")
-      .no_effect("this version trains in one process");
+      .no_effect("loggers run on rank 0 alone");
 }
 
 TensorBoardLogger::TensorBoardLogger(const TensorBoardLoggerHparams& settings,
