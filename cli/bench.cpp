@@ -6,6 +6,7 @@
 #include <composer/base/text.h>
 #include <composer/cli/bench_report.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/rank.h>
 
 namespace composer::cli {
 namespace {
@@ -15,13 +16,14 @@ constexpr size_t most_rows = 10'000;
 std::vector<Option> options() {
   using enum Option::Value;
   const BenchmarkHparams defaults;
-  return {{"warmup", fmt::format("Steps that are not timed ({})", defaults.warmup), required, "N"},
-          {"steps", fmt::format("Timed steps in each repeat ({})", defaults.steps), required, "N"},
-          {"repeats", fmt::format("Times to repeat them ({})", defaults.repeats), required, "N"},
-          {"forward-only", "Time inference in place of training"},
-          {"sweep", "Try each value; repeat it for more dimensions", required, "KEY=A,B,C"},
-          {"compare-real", "Also time the real data, to show what its loader costs"},
-          {"json", "Print one JSON object"}};
+  return with_launch_options(
+      {{"warmup", fmt::format("Steps that are not timed ({})", defaults.warmup), required, "N"},
+       {"steps", fmt::format("Timed steps in each repeat ({})", defaults.steps), required, "N"},
+       {"repeats", fmt::format("Times to repeat them ({})", defaults.repeats), required, "N"},
+       {"forward-only", "Time inference in place of training"},
+       {"sweep", "Try each value; repeat it for more dimensions", required, "KEY=A,B,C"},
+       {"compare-real", "Also time the real data, to show what its loader costs"},
+       {"json", "Print one JSON object"}});
 }
 
 /// Splits at the commas that are outside brackets, so that a value may be a list.
@@ -74,18 +76,41 @@ Words overrides_of(const BenchRow& row) {
   return words;
 }
 
-void measure(BenchRow& row, const RunHparams& run, BenchmarkHparams hparams, bool compare_real) {
+void measure(BenchRow& row, const RunHparams& run, BenchmarkHparams hparams, bool compare_real,
+             const std::shared_ptr<ProcessGroup>& group) {
   try {
-    row.result = benchmark(run, hparams);
+    row.result = benchmark(run, hparams, group);
     hparams.real_data = true;
-    if (compare_real) row.real = benchmark(run, hparams);
+    if (compare_real) row.real = benchmark(run, hparams, group);
   } catch (const Error& error) {
-    if (row.settings.empty()) throw;
+    // Other ranks would be left waiting in the middle of a step.
+    if (row.settings.empty() || group->size() > 1) throw;
     row.result.reset();
     row.error = error.what();
     row.out_of_memory = dynamic_cast<const OutOfMemoryError*>(&error) != nullptr;
     if (!row.out_of_memory) fmt::print(stderr, "error: {}\n", row.error);
   }
+}
+
+void measure_alone(BenchRow& row, RunHparams run, const BenchmarkHparams& hparams) {
+  run.trainer.sharding.reset();
+  run.deepspeed_config.reset();
+  try {
+    row.alone = benchmark(std::move(run), hparams);
+  } catch (const OutOfMemoryError&) {
+    print_notice("the run does not fit in one process, so there is no scaling to report");
+  }
+}
+
+/// All are loaded first, so that a mistake in the last row does not wait for the others.
+std::vector<RunHparams> load_runs(const Registry& registry, const CommandLine& line,
+                                  const Launch& launch, const std::vector<BenchRow>& rows) {
+  std::vector<RunHparams> runs = launch.handed_runs(registry);
+  if (runs.empty()) runs.push_back(launch.load_run(registry, overrides_of(rows.front())));
+  for (size_t i = runs.size(); i < rows.size(); ++i) {
+    runs.push_back(load<RunHparams>(registry, line.sources(overrides_of(rows[i]))).hparams);
+  }
+  return runs;
 }
 
 }  // namespace
@@ -99,17 +124,27 @@ int bench(const Registry& registry, const Words& words) {
   hparams.steps = line.integer("steps", hparams.steps);
   hparams.repeats = line.integer("repeats", hparams.repeats);
 
-  // All are loaded first, so that a mistake in the last row does not wait for the others.
+  const Launch launch(line);
   std::vector<BenchRow> rows = plan_rows(line.values("sweep"));
-  std::vector<RunHparams> runs{line.load_run(registry, overrides_of(rows.front()))};
-  for (size_t i = 1; i < rows.size(); ++i) {
-    runs.push_back(load<RunHparams>(registry, line.sources(overrides_of(rows[i]))).hparams);
-  }
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (rows.size() > 1) {
-      fmt::print(stderr, "{}/{}: {}\n", i + 1, rows.size(), fmt::join(overrides_of(rows[i]), " "));
+  const std::vector<RunHparams> runs = load_runs(registry, line, launch, rows);
+  if (launch.starts_ranks()) return launch.start_ranks(runs);
+
+  bool reports = false;
+  Rank::run(launch, runs.front(), [&](Rank& rank) {
+    reports = rank.is_first();
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (reports && rows.size() > 1) {
+        fmt::print(stderr, "{}/{}: {}\n", i + 1, rows.size(),
+                   fmt::join(overrides_of(rows[i]), " "));
+      }
+      measure(rows[i], runs[i], hparams, line.has("compare-real"), rank.group());
     }
-    measure(rows[i], runs[i], hparams, line.has("compare-real"));
+    return 0;
+  });
+  if (!reports) return 0;
+  // The other ranks have left, so they neither wait nor disturb.
+  for (size_t i = 0; launch.world_size() > 1 && i < rows.size(); ++i) {
+    measure_alone(rows[i], runs[i], hparams);
   }
   fmt::print("{}", line.has("json") ? bench_json(rows, hparams) : bench_text(rows));
   const auto failed = [](const BenchRow& row) { return !row.result && !row.out_of_memory; };

@@ -24,7 +24,18 @@ double slowdown_of(const BenchRow& row) {
   return row.result->samples_per_sec / row.real->samples_per_sec;
 }
 
+double speedup_of(const BenchRow& row) {
+  return row.result->samples_per_sec / row.alone->samples_per_sec;
+}
+
+/// The speed of a thread, against that of a thread of one process.
+double efficiency_of(const BenchRow& row) {
+  return speedup_of(row) * row.alone->threads / (row.result->threads * row.result->ranks);
+}
+
 Json result_json(const BenchmarkResult& r) {
+  Json rank_peaks = Json::array();
+  for (const int64_t bytes : r.rank_peak_tensor_bytes) rank_peaks.push_back(bytes / 1e6);
   return {{"samples_per_sec", r.samples_per_sec},
           {"ms_per_step", r.ms_per_step},
           {"repeat_ms_per_step", r.repeat_ms},
@@ -39,11 +50,13 @@ Json result_json(const BenchmarkResult& r) {
           {"first_step_seconds", r.first_step_seconds},
           {"peak_rss_mb", r.peak_rss_bytes / 1e6},
           {"peak_tensor_mb", r.peak_tensor_bytes / 1e6},
+          {"rank_peak_tensor_mb", rank_peaks},
           {"pool_bytes", r.pool_bytes},
           {"pool_device", r.pool_device.empty() ? Json() : Json(r.pool_device)},
           {"input_shape", r.input_shape},
           {"input_strides", r.input_strides},
           {"device", r.device},
+          {"ranks", r.ranks},
           {"threads", r.threads},
           {"precision", name_of(r.precision)},
           {"fast_paths", r.fast_paths},
@@ -60,6 +73,11 @@ Json row_json(const BenchRow& row) {
   if (row.real) {
     json["real"] = result_json(*row.real);
     json["real_slowdown"] = slowdown_of(row);
+  }
+  if (row.alone) {
+    json["one_rank"] = result_json(*row.alone);
+    json["speedup"] = speedup_of(row);
+    json["scaling_efficiency"] = efficiency_of(row);
   }
   return json;
 }
@@ -87,9 +105,17 @@ std::string single_text(const BenchRow& row) {
         fmt::format("{:.1f} samples/s, {:.2f}x the time; its loader takes {:.3f} ms a batch alone",
                     row.real->samples_per_sec, slowdown_of(row), row.real->loader_ms_per_batch));
   }
-  add("Ran on", fmt::format("{} ({}), {} threads, {}, {}, fast paths {}, LibTorch {}", r.device,
-                            cpu_name(), r.threads, name_of(r.precision), layout_of(r),
-                            r.fast_paths ? "on" : "off", TORCH_VERSION));
+  if (row.alone) {
+    add("Scaling",
+        fmt::format("{} ranks are {:.2f}x one rank of {} threads ({:.1f} samples/s, {} in "
+                    "tensors); efficiency {:.0f}%",
+                    r.ranks, speedup_of(row), row.alone->threads, row.alone->samples_per_sec,
+                    format_bytes(row.alone->peak_tensor_bytes), 100 * efficiency_of(row)));
+  }
+  add("Ran on",
+      fmt::format("{} ({}), {}{} threads, {}, {}, fast paths {}, LibTorch {}", r.device, cpu_name(),
+                  r.ranks > 1 ? fmt::format("{} ranks of ", r.ranks) : "", r.threads,
+                  name_of(r.precision), layout_of(r), r.fast_paths ? "on" : "off", TORCH_VERSION));
   return text;
 }
 
@@ -100,6 +126,9 @@ Table sweep_table(const std::vector<BenchRow>& rows) {
                                    "optimizer", "peak memory"});
   if (std::ranges::any_of(rows, [](const BenchRow& row) { return row.real.has_value(); })) {
     table[0].emplace_back("real samples/s");
+  }
+  if (std::ranges::any_of(rows, [](const BenchRow& row) { return row.alone.has_value(); })) {
+    table[0].emplace_back("speedup");
   }
   for (const BenchRow& row : rows) {
     auto& cells = table.emplace_back();
@@ -116,6 +145,7 @@ Table sweep_table(const std::vector<BenchRow>& rows) {
     }
     cells.push_back(format_bytes(r.peak_rss_bytes));
     if (row.real) cells.push_back(fmt::format("{:.1f}", row.real->samples_per_sec));
+    if (row.alone) cells.push_back(fmt::format("{:.2f}x", speedup_of(row)));
   }
   return table;
 }

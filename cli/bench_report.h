@@ -16,6 +16,8 @@ struct BenchRow {
   std::optional<BenchmarkResult> result;
   /// With --compare-real.
   std::optional<BenchmarkResult> real;
+  /// With several ranks: the same run in one process, unless it does not fit there.
+  std::optional<BenchmarkResult> alone;
   std::string error;
   bool out_of_memory = false;
 };

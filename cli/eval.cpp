@@ -1,21 +1,32 @@
 #include <fmt/format.h>
 
 #include <composer/cli/command_line.h>
+#include <composer/cli/rank.h>
 #include <composer/cli/runs.h>
 
 namespace composer::cli {
 
 int eval(const Registry& registry, const Words& words) {
-  const CommandLine line("eval", "Runs every evaluator on the weights at load_path.", {}, words);
+  const CommandLine line("eval", "Runs every evaluator on the weights at load_path.",
+                         with_launch_options({}), words);
   if (line.print_help(registry)) return 0;
+  const Launch launch(line);
+  const RunHparams run = launch.load_run(registry);
+  if (launch.gives_notices()) check_trained(run);
+  if (launch.starts_ranks()) return launch.start_ranks({run});
 
-  Trainer trainer(assemble_trained(line.load_run(registry)));
-  for (const auto& [label, scores] : trainer.eval()) {
-    for (const auto& [name, value] : scores) {
-      fmt::print("metrics/{}/{}  {:.6g}\n", label, name, value);
+  return Rank::run(launch, run, [&](Rank& rank) {
+    Trainer trainer(assemble_trained(run, detail::Purpose::evaluation, rank.group()));
+    std::map<std::string, Scores> all_scores;
+    rank.announcing_errors([&] { all_scores = trainer.eval(); });
+    if (!rank.is_first()) return 0;
+    for (const auto& [label, scores] : all_scores) {
+      for (const auto& [name, value] : scores) {
+        fmt::print("metrics/{}/{}  {:.6g}\n", label, name, value);
+      }
     }
-  }
-  return 0;
+    return 0;
+  });
 }
 
 }  // namespace composer::cli

@@ -9,17 +9,14 @@
 #include <torch/version.h>
 
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/base/version.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/errors.h>
 #include <composer/run/builtins.h>
 #include <composer/trainer/detail/torch_errors.h>
 
 namespace composer::cli {
 namespace {
-
-constexpr int failure_status = 1;
-constexpr int usage_status = 2;
 
 struct Command {
   std::string_view name;
@@ -65,30 +62,17 @@ int dispatch(const Words& words) {
   return command->run(builtin_registry(), Words(words.begin() + 1, words.end()));
 }
 
-void print_error(const std::exception& error, bool verbose) {
-  std::string_view text = error.what();
-  if (text.ends_with('\n')) text.remove_suffix(1);
-  fmt::print(stderr, "error: {}\n", text);
-  if (!verbose) return;
-  try {
-    std::rethrow_if_nested(error);
-  } catch (const std::exception& cause) {
-    print_error(cause, verbose);
-  }
-}
-
 int run(const Words& words) {
   // A file that passes `ulimit -f` is then an error like a full disk, and no crash.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
     const int status = detail::translate_torch_errors([&] { return dispatch(words); });
-    if (std::fflush(stdout) != 0 && status == 0) {
-      throw DataError("cannot write the result: {}", system_reason());
-    }
+    if (std::fflush(stdout) != 0 && status == 0) throw unwritten_result();
     return status;
   } catch (const std::exception& error) {
-    print_error(error, std::ranges::count(words, "--verbose") > 0);
-    return dynamic_cast<const ConfigError*>(&error) != nullptr ? usage_status : failure_status;
+    print_error(error);
+    if (std::ranges::count(words, "--verbose") > 0) print_causes(error);
+    return status_of(error);
   }
 }
 

@@ -46,6 +46,7 @@ int predict(const Registry& registry, const Words& words) {
   }
 
   RunHparams run = line.load_run(registry);
+  check_trained(run);
   if (run.evaluators.size() > 1) run.evaluators.resize(1);
   // Prediction logs nothing but its progress.
   std::erase_if(run.loggers,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <composer/callbacks/loggers/jsonl.h>
+#include <composer/distributed/single_process.h>
 #include <composer/models/resnet.h>
 #include <composer/models/torchscript.h>
 #include <composer/run/assemble.h>
@@ -20,10 +21,9 @@ inline bool has_own_weights(const Choice<Model>& model) {
   return (resnet->weights || resnet->pretrained) && !resnet->new_head;
 }
 
-/// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
-inline TrainerOptions assemble_trained(RunHparams run,
-                                       detail::Purpose purpose = detail::Purpose::evaluation) {
-  auto& path = run.trainer.load.load_path;
+/// Whether a run has the weights and the data for `eval` or `predict`.
+inline void check_trained(const RunHparams& run) {
+  const auto& path = run.trainer.load.load_path;
   if (!path && !has_own_weights(run.model)) {
     throw ConfigError(
         "there are no trained weights to use; name their checkpoint or file with --load_path");
@@ -33,6 +33,13 @@ inline TrainerOptions assemble_trained(RunHparams run,
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
+}
+
+/// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
+inline TrainerOptions assemble_trained(
+    RunHparams run, detail::Purpose purpose,
+    const std::shared_ptr<ProcessGroup>& group = std::make_shared<SingleProcess>()) {
+  auto& path = run.trainer.load.load_path;
   detail::drop_training_data(run, purpose);
   run.drop_savers();
   std::erase_if(run.loggers, writes_metrics_file);
@@ -44,8 +51,8 @@ inline TrainerOptions assemble_trained(RunHparams run,
     }
     *name += "/eval";
   }
-  configure_process_for(run);
-  return assemble(std::move(run));
+  configure_process_for(run, *group);
+  return assemble(std::move(run), group);
 }
 
 }  // namespace composer::cli

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <ctime>
 
+#include <unistd.h>
+
 namespace composer::cli {
 namespace {
 
@@ -14,42 +16,73 @@ constexpr int signal_status_base = 128;
 constexpr int64_t echo_nanoseconds = 10'000'000;
 
 std::atomic<std::atomic<bool>*> pause_flag = nullptr;
+std::atomic<const RankProcesses*> own_ranks = nullptr;
+/// A rank gets a terminal's signal twice: directly, and from its launcher.
+std::atomic<pid_t> launcher = -1;
 std::atomic<int> received = 0;
-std::atomic<int64_t> received_at = 0;
+std::atomic<int> counted = 0;
+std::atomic<int64_t> counted_at = 0;
 
-void request_pause(int signal) {
+bool is_second_request(int signal) {
   timespec time{};
   ::clock_gettime(CLOCK_MONOTONIC, &time);
   const int64_t now = (time.tv_sec * 1'000'000'000) + time.tv_nsec;
-  const int64_t since_last = now - received_at.exchange(now);
-  const int last = received.exchange(signal);
+  const int64_t since_last = now - counted_at.exchange(now);
+  const int last = counted.exchange(signal);
   // A closing terminal may hang up more than once.
   const bool is_echo = signal == SIGHUP || (signal == last && since_last < echo_nanoseconds);
-  if (last != 0 && !is_echo) std::_Exit(signal_status_base + signal);
-  pause_flag.load()->store(true);
+  return last != 0 && !is_echo;
 }
 
-void handle_with(void (*handler)(int)) {
+void request_pause(int signal, siginfo_t* origin, void* /*context*/) {
+  const RankProcesses* ranks = own_ranks;
+  received = signal;
+  if (origin->si_pid != launcher && is_second_request(signal)) {
+    if (ranks != nullptr) ranks->signal(SIGKILL);
+    std::_Exit(signal_status_base + signal);
+  }
+  if (ranks != nullptr) ranks->signal(signal);
+  if (std::atomic<bool>* flag = pause_flag) flag->store(true);
+}
+
+void handle_with(const struct sigaction& action) {
   struct sigaction hangup{};
   ::sigaction(SIGHUP, nullptr, &hangup);
-  struct sigaction action{};
-  action.sa_handler = handler;
-  action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
   // Under nohup, training is meant to go on.
   if (hangup.sa_handler != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
+}
+
+void start_handling() {
+  struct sigaction action{};
+  action.sa_sigaction = request_pause;
+  action.sa_flags = SA_RESTART | SA_SIGINFO;
+  handle_with(action);
+  // Ctrl-C also ends `tee`, and the next line of progress must not end us before the save.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
 }
 
 }  // namespace
 
 StopOnSignal::StopOnSignal(Trainer& trainer) {
   pause_flag = &trainer.state().pause_requested;
-  handle_with(request_pause);
-  // Ctrl-C also ends `tee`, and the next line of progress must not end us before the save.
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  // A container's first process has the parent 0, which is also the sender of a terminal's signals.
+  if (trainer.state().process_group->size() > 1 && ::getppid() > 0) launcher = ::getppid();
+  start_handling();
 }
 
-StopOnSignal::~StopOnSignal() { handle_with(SIG_DFL); }
+StopOnSignal::StopOnSignal(const RankProcesses& ranks) {
+  own_ranks = &ranks;
+  start_handling();
+}
+
+StopOnSignal::~StopOnSignal() {
+  struct sigaction action{};
+  action.sa_handler = SIG_DFL;
+  handle_with(action);
+  pause_flag = nullptr;
+  own_ranks = nullptr;
+}
 
 int StopOnSignal::exit_status() { return received == 0 ? 0 : signal_status_base + received; }
 

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <composer/distributed/launcher.h>
 #include <composer/trainer/trainer.h>
 
 namespace composer::cli {
 
-/// While it lives, SIGINT, SIGTERM and SIGHUP pause the Trainer. A second one exits at once.
+/// While it lives, SIGINT, SIGTERM and SIGHUP ask the run to pause. A second one exits at once.
 class StopOnSignal {
  public:
   explicit StopOnSignal(Trainer& trainer);
+  /// For a launcher, which passes the signal on.
+  explicit StopOnSignal(const RankProcesses& ranks);
   ~StopOnSignal();
   StopOnSignal(const StopOnSignal&) = delete;
   StopOnSignal& operator=(const StopOnSignal&) = delete;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include <fmt/format.h>
 
@@ -8,6 +9,7 @@
 #include <composer/base/store.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/rank.h>
 #include <composer/cli/run_folder.h>
 #include <composer/cli/runs.h>
 #include <composer/cli/stop_on_signal.h>
@@ -19,11 +21,11 @@ namespace {
 
 std::vector<Option> options() {
   using enum Option::Value;
-  return {{"validate", "Check the run, touching no data, device or network"},
-          {"dump", "Write the run with every key resolved", optional, "FILE", 'd'},
-          {"save_template", "Write a commented file to start from", optional, "FILE", 's'},
-          {"concise", "Leave the comments out of the template", none, "", 'c'},
-          {"nproc", "Processes to train in; this version has only 1", required, "N", 'n'}};
+  return with_launch_options(
+      {{"validate", "Check the run, touching no data, device or network"},
+       {"dump", "Write the run with every key resolved", optional, "FILE", 'd'},
+       {"save_template", "Write a commented file to start from", optional, "FILE", 's'},
+       {"concise", "Leave the comments out of the template", none, "", 'c'}});
 }
 
 void check_options(const CommandLine& line) {
@@ -35,9 +37,6 @@ void check_options(const CommandLine& line) {
   }
   if (const auto name = line.value("dump"); name && name->find('=') != std::string::npos) {
     throw ConfigError("--dump would write a file named '{0}'; for an override, write --{0}", *name);
-  }
-  if (line.integer("nproc", 1) != 1) {
-    throw ConfigError("this version trains in one process; remove -n");
   }
 }
 
@@ -60,7 +59,7 @@ void note_idle_keys(const RunHparams& run) {
   }
 }
 
-void print_progress(const Timestamp& start, const Timestamp& end, double seconds) {
+void print_progress(const Timestamp& start, const Timestamp& end, double seconds, bool stopped) {
   const int64_t batches = end.batch - start.batch;
   if (batches == 0) {
     fmt::print("There is nothing to train: the run has ended at batch {}\n", end.batch);
@@ -68,9 +67,8 @@ void print_progress(const Timestamp& start, const Timestamp& end, double seconds
   }
   const int64_t samples = end.sample - start.sample;
   fmt::print("{} {} batch{} ({} samples) in {:.1f} s, at {:.0f} samples/s{}\n",
-             StopOnSignal::exit_status() == 0 ? "Trained" : "Stopped after", batches,
-             batches == 1 ? "" : "es", samples, seconds,
-             samples / (end.total_seconds - start.total_seconds),
+             stopped ? "Stopped after" : "Trained", batches, batches == 1 ? "" : "es", samples,
+             seconds, samples / (end.total_seconds - start.total_seconds),
              start.batch == 0 ? "" : fmt::format(", up to batch {}", end.batch));
 }
 
@@ -88,32 +86,44 @@ void print_results(const State& state, const RunHparams& run) {
   }
 }
 
-int fit(RunHparams run) {
-  if (!run.train_dataset) throw ConfigError("training needs train_dataset; or use composer eval");
-  note_idle_keys(run);
+int fit_as(Rank& rank, RunHparams run) {
   if (std::ranges::none_of(run.loggers, writes_metrics_file)) {
     run.loggers.push_back(JsonlLogger::with());
   }
-  configure_process_for(run);
-  Trainer trainer(assemble(run));
+  configure_process_for(run, *rank.group());
+  Trainer trainer(assemble(run, rank.group()));
   const State& state = trainer.state();
   run.trainer.run_name = state.run_name;
-  const RunFolder folder(run.folder());
-  folder.record_config(state.config);
+  std::optional<RunFolder> folder;
+  rank.announcing_errors([&] {
+    if (rank.is_first()) folder.emplace(run.folder()).record_config(state.config);
+  });
 
   const StopOnSignal stop_on_signal(trainer);
   const Timestamp start = state.timestamp;
   const Stopwatch watch;
-  trainer.fit();
+  rank.announcing_errors([&] { trainer.fit(); });
   trainer.close();
+  // The signal may have come to another rank.
+  const auto status = static_cast<int>(rank.group()->max(StopOnSignal::exit_status()));
+  if (!rank.is_first()) return status;
+
   if (!std::isfinite(state.loss.read())) {
     print_notice(
         "the loss is not finite, so training has diverged; lower the learning rate, or set "
         "grad_clip_norm");
   }
-  print_progress(start, state.timestamp, watch.seconds());
+  print_progress(start, state.timestamp, watch.seconds(), /*stopped=*/status != 0);
   print_results(state, run);
-  return StopOnSignal::exit_status();
+  return status;
+}
+
+/// The ranks get `run` as it is here, and there are as many as `launch.topology` says.
+int fit(const RunHparams& run, const Launch& launch) {
+  if (!run.train_dataset) throw ConfigError("training needs train_dataset; or use composer eval");
+  if (launch.gives_notices()) note_idle_keys(run);
+  if (launch.starts_ranks()) return launch.start_ranks({run});
+  return Rank::run(launch, run, [&](Rank& rank) { return fit_as(rank, run); });
 }
 
 }  // namespace
@@ -128,13 +138,14 @@ int train(const Registry& registry, const Words& words) {
     return 0;
   }
 
-  const RunHparams run = line.load_run(registry);
+  const Launch launch(line);
+  const RunHparams run = launch.load_run(registry);
   if (const auto destination = line.value("dump")) {
     emit(*destination, dump(run));
   } else if (line.has("validate")) {
     fmt::print("{} is valid\n", line.value("file").value_or("The run"));
   } else {
-    return fit(run);
+    return fit(run, launch);
   }
   return 0;
 }

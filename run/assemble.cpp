@@ -87,6 +87,12 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
   return run.model.build(shape);
 }
 
+ProcessHparams process_hparams_of(const RunHparams& run) {
+  ProcessHparams process = run.process;
+  process.reuse_memory = process.reuse_memory && run.trainer.fast_paths;
+  return process;
+}
+
 }  // namespace
 
 TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> process_group) {
@@ -128,9 +134,11 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
 }
 
 void configure_process_for(const RunHparams& hparams, const Placement& placement) {
-  ProcessHparams process = hparams.process;
-  process.reuse_memory = process.reuse_memory && hparams.trainer.fast_paths;
-  configure_process(process, placement);
+  configure_process(process_hparams_of(hparams), placement);
+}
+
+void configure_process_for(const RunHparams& hparams, ProcessGroup& group) {
+  configure_process(process_hparams_of(hparams), group);
 }
 
 }  // namespace composer

@@ -13,5 +13,7 @@ COMPOSER_API TrainerOptions assemble(RunHparams hparams,
 
 /// Applies the run's process-wide keys, as the CLI does before it assembles.
 COMPOSER_API void configure_process_for(const RunHparams& hparams, const Placement& placement = {});
+/// The same, as a collective that also finds out which ranks share their CPUs.
+COMPOSER_API void configure_process_for(const RunHparams& hparams, ProcessGroup& group);
 
 }  // namespace composer

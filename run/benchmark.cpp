@@ -14,6 +14,7 @@
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/synthetic_pool.h>
+#include <composer/distributed/single_process.h>
 #include <composer/kernels/allocator.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/step_timer.h>
@@ -112,6 +113,8 @@ void measure_loader(const State& state, const TrainerHparams& trainer,
   Loader loader(state.train_data,
                 {.batch_size = for_inference ? *trainer.eval_batch_size : *trainer.train_batch_size,
                  .device = state.device,
+                 .rank = state.process_group->rank(),
+                 .ranks = state.process_group->size(),
                  .hparams = trainer.dataloader});
   loader.seek({});
   const auto next = [&] {
@@ -144,7 +147,15 @@ void record_conditions(const State& state, BenchmarkResult& result) {
       });
   result.threads = at::get_num_threads();
   result.peak_rss_bytes = peak_resident_memory();
-  result.peak_tensor_bytes = cpu_allocator_statistics().peak_in_use;
+
+  ProcessGroup& group = *state.process_group;
+  result.ranks = group.size();
+  const at::Tensor peaks =
+      at::full({group.size()}, cpu_allocator_statistics().peak_in_use, at::kLong);
+  group.all_gather(peaks).wait();
+  const auto* first = peaks.const_data_ptr<int64_t>();
+  result.rank_peak_tensor_bytes.assign(first, first + group.size());
+  result.peak_tensor_bytes = std::ranges::max(result.rank_peak_tensor_bytes);
 }
 
 }  // namespace
@@ -157,23 +168,29 @@ void BenchmarkHparams::describe(Schema& s) {
   s.field("real_data", real_data, "Read the dataset's real samples");
 }
 
-BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams) {
+BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams,
+                          std::shared_ptr<ProcessGroup> group) {
   validated(hparams);
+  if (!group) group = std::make_shared<SingleProcess>();
+  if (hparams.forward_only && group->size() > 1) {
+    throw ConfigError("inference is timed in one process; remove -n or --forward-only");
+  }
   choose_data(run.train_dataset, hparams.real_data);
   run = validated(std::move(run));
   const int64_t steps = hparams.warmup + (int64_t{hparams.steps} * hparams.repeats);
   reduce_to_steps(run, steps);
-  configure_process_for(run);
+  configure_process_for(run, *group);
   reset_peak_resident_memory();
 
   BenchmarkResult result;
   const Stopwatch setup;
-  TrainerOptions options = assemble(run);
+  TrainerOptions options = assemble(run, std::move(group));
   const auto timer = std::make_shared<detail::StepTimer>();
   options.callbacks.push_back(timer);
   Trainer trainer(std::move(options));
   result.first_step_seconds = setup.seconds();
 
+  release_cpu_memory();  // The peak is that of the steps, not of building the whole model.
   run_steps(trainer, *timer, steps, hparams.forward_only);
   summarize(std::span(timer->steps()).subspan(hparams.warmup), hparams.repeats, result);
   record_conditions(trainer.state(), result);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -51,7 +52,9 @@ struct BenchmarkResult {
   double first_step_seconds = 0;
 
   int64_t peak_rss_bytes = 0;
+  /// During the steps, on the fullest rank and on each.
   int64_t peak_tensor_bytes = 0;
+  std::vector<int64_t> rank_peak_tensor_bytes;
   int64_t pool_bytes = 0;
   /// Empty for real data.
   std::string pool_device;
@@ -64,11 +67,15 @@ struct BenchmarkResult {
   bool fast_paths = true;
   /// Whether the model's convolutions compute in NHWC.
   bool channels_last = false;
+  /// Of each rank.
   int threads = 0;
+  int ranks = 1;
 };
 
 /// Times the run's training step on synthetic data, without its evaluation, `load_path` and
 /// loggers. It configures the process for the run. Throws OutOfMemoryError if that does not fit.
-COMPOSER_API BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams = {});
+/// With a process group, every rank must call it.
+COMPOSER_API BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams = {},
+                                       std::shared_ptr<ProcessGroup> group = nullptr);
 
 }  // namespace composer

@@ -109,8 +109,6 @@ void EvaluatorEntry::describe(Schema& s) {
 void InertHparams::describe(Schema& s) {
   s.field("python_log_level", python_log_level, "The level of Python's own logging")
       .no_effect("there is no Python here");
-  s.field("dist_timeout", dist_timeout, "Seconds to wait for other ranks")
-      .no_effect("a run has one process");
   s.field("ddp_sync_strategy", ddp_sync_strategy, "When ranks exchange gradients")
       .no_effect("a run has one process");
 }
@@ -122,6 +120,7 @@ void RunHparams::describe(Schema& s) {
   s.field("load_object_store", load_object_store, "Where load_path is; an s3:// URL says the same");
   save.describe_as(s, "save_");
   s.mixin(process);
+  s.field("dist_timeout", dist_timeout, "Seconds to wait for other ranks").above(0.0).at_most(1e7);
   s.field("output_dir", output_dir, "The folder that holds each run's folder");
   console.describe_as(s, "console_stream");
   s.mixin(inert);

@@ -27,7 +27,6 @@ struct COMPOSER_API EvaluatorEntry {
 /// Keys of Composer's that change no result here.
 struct COMPOSER_API InertHparams {
   std::string python_log_level = "INFO";
-  double dist_timeout = 300;
   std::optional<std::string> ddp_sync_strategy;
 
   void describe(Schema& s);
@@ -52,6 +51,7 @@ struct COMPOSER_API RunHparams {
   std::optional<LoadObjectStore> load_object_store;
   CheckpointSaverHparams save;
   ProcessHparams process;
+  double dist_timeout = 300;
   std::filesystem::path output_dir = "runs";
   ProgressBarHparams console;
   InertHparams inert;

@@ -5,31 +5,42 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <c10/core/thread_pool.h>
+#include <dlfcn.h>
 
 #include <composer/base/machine.h>
+#include <composer/distributed/detail/cpu_sharers.h>
+#include <composer/distributed/detail/variables.h>
 #include <composer/kernels/allocator.h>
 
 namespace composer {
+namespace {
 
-void ProcessHparams::describe(Schema& s) {
-  s.field("num_threads", num_threads,
-          "Compute threads. Unset: LibTorch's choice, within the CPUs that the process may use")
-      .at_least(1)
-      .at_most(1024);
-  s.field("memory_limit", memory_limit,
-          "The most CPU memory that tensors may hold, such as 180MB. Unset: what the machine has "
-          "free at the start")
-      .above(0);
-  s.field("deterministic_mode", deterministic_mode,
-          "Allow only kernels that give the same bits every time");
+int default_threads(int sharers) {
+  // Remembered, since a later call could no longer ask LibTorch for its own choice.
+  static const int chosen = at::get_num_threads();
+  const int share = std::max(1, available_cpus() / sharers);
+  const auto asked = detail::text_variable("OMP_NUM_THREADS");
+  // torchrun sets 1 whenever the user has set nothing.
+  if (asked == "1" && detail::text_variable("TORCHELASTIC_RUN_ID")) {
+    const auto cores = static_cast<int>(c10::TaskThreadPoolBase::defaultNumThreads());
+    return std::clamp(cores / sharers, 1, share);
+  }
+  return std::clamp(asked ? chosen : chosen / sharers, 1, share);
 }
 
-void configure_process(const ProcessHparams& hparams, const Placement& placement) {
+/// Idle threads of LLVM's or Intel's OpenMP spin for 200 ms, on CPUs that other ranks need.
+void let_idle_threads_sleep() {
+  using Setter = void (*)(int);
+  if (void* setter = ::dlsym(RTLD_DEFAULT, "kmp_set_blocktime"))
+    reinterpret_cast<Setter>(setter)(0);
+}
+
+void configure(const ProcessHparams& hparams, const Placement& placement, int cpu_sharers) {
   validated(hparams);
-  // Remembered, since a later call could no longer ask LibTorch for its own choice.
-  static const int default_threads = std::min(at::get_num_threads(), available_cpus());
-  at::set_num_threads(
-      hparams.num_threads.value_or(std::max(1, default_threads / placement.local_world_size)));
+  const int threads = hparams.num_threads.value_or(default_threads(cpu_sharers));
+  at::set_num_threads(threads);
+  if (cpu_sharers > 1 && threads * cpu_sharers > available_cpus()) let_idle_threads_sleep();
 
   // With a limit, running out is an exception and not the kernel's kill.
   release_cpu_memory();
@@ -45,6 +56,29 @@ void configure_process(const ProcessHparams& hparams, const Placement& placement
   context.setDeterministicMkldnn(hparams.deterministic_mode);
   context.setBenchmarkCuDNN(!hparams.deterministic_mode);
   if (hparams.deterministic_mode) ::setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+}
+
+}  // namespace
+
+void ProcessHparams::describe(Schema& s) {
+  s.field("num_threads", num_threads,
+          "Compute threads. Unset: LibTorch's choice, within the CPUs that the process may use")
+      .at_least(1)
+      .at_most(1024);
+  s.field("memory_limit", memory_limit,
+          "The most CPU memory that tensors may hold, such as 180MB. Unset: what the machine has "
+          "free at the start")
+      .above(0);
+  s.field("deterministic_mode", deterministic_mode,
+          "Allow only kernels that give the same bits every time");
+}
+
+void configure_process(const ProcessHparams& hparams, const Placement& placement) {
+  configure(hparams, placement, placement.local_world_size);
+}
+
+void configure_process(const ProcessHparams& hparams, ProcessGroup& group) {
+  configure(hparams, group.placement(), detail::count_cpu_sharers(group));
 }
 
 }  // namespace composer

@@ -9,6 +9,8 @@
 
 namespace composer {
 
+class ProcessGroup;
+
 /// Settings that hold for the whole process, and so for every Trainer in it.
 struct COMPOSER_API ProcessHparams {
   std::optional<int> num_threads;
@@ -25,5 +27,8 @@ struct COMPOSER_API ProcessHparams {
 /// The ranks of one machine divide its CPUs and memory.
 COMPOSER_API void configure_process(const ProcessHparams& hparams = {},
                                     const Placement& placement = {});
+
+/// The same, as a collective. Ranks that are bound to CPUs of their own do not divide them further.
+COMPOSER_API void configure_process(const ProcessHparams& hparams, ProcessGroup& group);
 
 }  // namespace composer

@@ -52,7 +52,7 @@ TEST_CASE_FIXTURE(Workspace, "bad usage exits with 2 and says what is wrong") {
       {{"-f", "run.yaml", "extra"}, "stray word 'extra'"},
       {{"-f", "run.yaml", "--max_duraton", "1ep"}, "max_duration"},
       {{"-f", "run.yaml", "--lr", "-0.1"}, "-0.1"},
-      {{"-f", "run.yaml", "-n", "2"}, "one process"},
+      {{"-f", "run.yaml", "-n", "0"}, "give -n from 1"},
       {{"eval", "-f", "run.yaml"}, "--load_path"}};
   for (const auto& [words, text] : cases) {
     const Outcome outcome = run(words);

@@ -1,6 +1,5 @@
 #include <composer/base/detail/local_store.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -12,6 +11,7 @@
 #include <composer/base/detail/descriptor.h>
 #include <composer/base/error.h>
 #include <composer/base/files.h>
+#include <composer/base/random_token.h>
 
 namespace composer::detail {
 namespace {
@@ -47,13 +47,13 @@ class LocalInput : public Input {
 class LocalOutput : public Output {
  public:
   explicit LocalOutput(fs::path path) : path_(std::move(path)) {
-    static std::atomic<int> drafts = 0;
     create_folder(path_.parent_path());
     // Renaming over a link or a device would replace it, not write to it.
     std::error_code ignored;
     const auto status = fs::symlink_status(path_, ignored);
     if (!fs::exists(status) || fs::is_regular_file(status)) {
-      draft_ = fmt::format("{}.{}-{}{}", path_.string(), ::getpid(), drafts++, draft_suffix);
+      // Process ids repeat among the machines that share a folder.
+      draft_ = fmt::format("{}.{:.10}{}", path_.string(), random_token(), draft_suffix);
     }
     file_ = Descriptor(::open((draft_.empty() ? path_ : draft_).c_str(),
                               O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));

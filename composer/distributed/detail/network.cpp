@@ -22,8 +22,8 @@ using Addresses = std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)>;
 Addresses resolve(const std::string& host, int port, int type = SOCK_STREAM) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = type};
   addrinfo* found = nullptr;
-  ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
-  return {found, &::freeaddrinfo};
+  const int error = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
+  return {error == 0 ? found : nullptr, &::freeaddrinfo};
 }
 
 Descriptor socket_for(const addrinfo& address) {

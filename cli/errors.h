@@ -1,0 +1,39 @@
+#pragma once
+
+#include <exception>
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include <composer/base/error.h>
+#include <composer/base/files.h>
+
+namespace composer::cli {
+
+inline int status_of(const std::exception& error) {
+  constexpr int failure_status = 1;
+  constexpr int usage_status = 2;
+  return dynamic_cast<const ConfigError*>(&error) != nullptr ? usage_status : failure_status;
+}
+
+inline void print_error(const std::exception& error) {
+  std::string_view text = error.what();
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  fmt::print(stderr, "error: {}\n", text);
+}
+
+/// The errors that are nested in this one, such as LibTorch's with its backtrace.
+inline void print_causes(const std::exception& error) {
+  try {
+    std::rethrow_if_nested(error);
+  } catch (const std::exception& cause) {
+    print_error(cause);
+    print_causes(cause);
+  }
+}
+
+inline DataError unwritten_result() {
+  return DataError("cannot write the result: {}", system_reason());
+}
+
+}  // namespace composer::cli
