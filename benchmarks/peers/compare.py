@@ -6,6 +6,8 @@ with channels-last and a fused optimizer, or under torch.compile if that is aske
 trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop. `save` is how long
 training stands still for a checkpoint of resnet50: the mean of a run's first saves. `jpeg`
 times batches of 64 training images from JPEG files on one thread, against torchvision's pipelines.
+`ddp` times resnet20 on two ranks, which divide the threads and the batch, against PyTorch's
+DistributedDataParallel on Gloo.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -23,7 +26,7 @@ from typing import Any
 import cpuinfo
 
 from peers import contenders, photos, report
-from peers.contenders import PROGRAMS, ROOT, MeasurementError, Peer, Request, Sample
+from peers.contenders import PROGRAMS, RANKS, ROOT, MeasurementError, Peer, Request, Sample
 
 # The steps of one round: (warm-up, timed).
 STEPS = {
@@ -34,6 +37,7 @@ STEPS = {
     "resnet50": (2, 2),
     "loader": (3, 20),
     "jpeg": (2, 8),
+    "ddp": (3, 5),
 }
 WORKLOADS = (*STEPS, "startup", "overhead", "save")
 # Of one round, each after two batches.
@@ -91,6 +95,8 @@ class Comparison:
             return ["ours", "dataloader"]
         if workload == "jpeg":
             return ["ours", "pillow", "torchvision_v2"]
+        if workload == "ddp":
+            return ["ours", "ddp", "ddp_tuned"]
         if workload == "save":
             return ["ours", "composer_saving"]
         return ["ours", *self._options.peers, *(["compiled"] if self._options.compile else [])]
@@ -118,6 +124,12 @@ class Comparison:
         if workload == "jpeg":
             request = self._jpeg_request
             return contenders.load_ours(request) if name == "ours" else self._ask(name, request)
+        if workload == "ddp":
+            request = self._request("resnet20", *self._steps(workload))
+            request = replace(request, threads=max(1, request.threads // RANKS))
+            if name == "ours":
+                return contenders.bench_ours(request, "ms_per_step", RANKS)
+            return self._ask(name, request)
         request = self._request(workload, *self._steps(workload))
         if name == "ours":
             key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"

@@ -12,6 +12,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "build/release/bin"
+# Of the ddp workload.
+RANKS = 2
 
 # Each peer is a function of its name, in this module.
 _MODULES = {
@@ -22,6 +24,8 @@ _MODULES = {
     "tuned": "run_pytorch",
     "compiled": "run_pytorch",
     "dataloader": "run_pytorch",
+    "ddp": "run_ddp",
+    "ddp_tuned": "run_ddp",
     "pillow": "run_torchvision",
     "torchvision_v2": "run_torchvision",
 }
@@ -59,10 +63,10 @@ def _run_ours(command: str, request: Request, *flags: object) -> str:
     )
 
 
-def bench_ours(request: Request, key: str) -> Sample:
+def bench_ours(request: Request, key: str, ranks: int = 1) -> Sample:
     """Takes the time from `key` of what `composer bench` reports."""
     flags = ("--json", "--warmup", request.warmup, "--steps", request.steps, "--repeats", 1)
-    report = json.loads(_run_ours("bench", request, *flags))
+    report = json.loads(_run_ours("bench", request, *flags, "-n", ranks))
     return Sample(report[key], report["peak_rss_mb"])
 
 

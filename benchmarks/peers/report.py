@@ -9,9 +9,9 @@ from peers.contenders import Sample
 
 # A ratio is taken against the fastest peer of a group.
 GROUPS = {
-    "stock": ("composer", "lightning", "bare", "dataloader", "pillow", "torchvision_v2"),
+    "stock": ("composer", "lightning", "bare", "dataloader", "pillow", "torchvision_v2", "ddp"),
     "composer": ("composer", "composer_saving"),
-    "tuned": ("tuned", "compiled"),
+    "tuned": ("tuned", "compiled", "ddp_tuned"),
 }
 
 

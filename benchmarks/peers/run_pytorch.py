@@ -8,7 +8,7 @@ from peers.workload import Workload
 
 def bare(workload: Workload) -> None:
     model = workload.model()
-    _loop(workload, model, workload.optimizer(model), channels_last=False)
+    loop(workload, model, workload.optimizer(model), channels_last=False)
 
 
 def tuned(workload: Workload, compile_model: bool = False) -> None:
@@ -16,7 +16,7 @@ def tuned(workload: Workload, compile_model: bool = False) -> None:
     convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
     if compile_model:
         model.compile()
-    _loop(workload, model, workload.optimizer(model, fused=True), channels_last=convolves)
+    loop(workload, model, workload.optimizer(model, fused=True), channels_last=convolves)
 
 
 def compiled(workload: Workload) -> None:
@@ -28,7 +28,7 @@ def dataloader(workload: Workload) -> None:
         workload.step_done()
 
 
-def _loop(
+def loop(
     workload: Workload, model: nn.Module, optimizer: torch.optim.Optimizer, channels_last: bool
 ) -> None:
     criterion = nn.CrossEntropyLoss()
