@@ -62,6 +62,7 @@ endif()
 composer_library(engine TORCH
   FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
           composer/optim composer/metrics composer/data composer/checkpoint composer/trainer
+          composer/tuner
   PUBLIC composer::config
   PRIVATE Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
 set_source_files_properties(composer/distributed/detail/gloo.cpp PROPERTIES
@@ -81,7 +82,8 @@ composer_library(datasets TORCH
 
 composer_library(run TORCH
   FOLDERS run
-  PUBLIC composer::plugins composer::datasets)
+  PUBLIC composer::plugins composer::datasets
+  PRIVATE nlohmann_json::nlohmann_json)
 add_library(composer::composer ALIAS composer_run)
 add_dependencies(composer_run ${components})
 

@@ -53,6 +53,7 @@ std::vector<BenchRow> plan_rows(const Words& sweeps) {
     if (key.empty() || std::ranges::count(values, "") > 0) {
       throw ConfigError("--sweep '{}' is not of the form KEY=A,B,C", sweep);
     }
+    if (key == "nproc") throw ConfigError("--sweep cannot vary nproc; give each with -n, or tune");
     if (std::ranges::any_of(rows[0].settings, [&](const auto& old) { return old.first == key; })) {
       throw ConfigError("--sweep names {} twice; give all its values at once", key);
     }
@@ -103,8 +104,8 @@ void measure_alone(BenchRow& row, RunHparams run, const BenchmarkHparams& hparam
 }
 
 /// All are loaded first, so that a mistake in the last row does not wait for the others.
-std::vector<RunHparams> load_runs(const Registry& registry, const CommandLine& line,
-                                  const Launch& launch, const std::vector<BenchRow>& rows) {
+std::vector<RunHparams> load_runs(const Registry& registry, const CommandLine& line, Launch& launch,
+                                  const std::vector<BenchRow>& rows) {
   std::vector<RunHparams> runs = launch.handed_runs(registry);
   if (runs.empty()) runs.push_back(launch.load_run(registry, overrides_of(rows.front())));
   for (size_t i = runs.size(); i < rows.size(); ++i) {
@@ -124,7 +125,7 @@ int bench(const Registry& registry, const Words& words) {
   hparams.steps = line.integer("steps", hparams.steps);
   hparams.repeats = line.integer("repeats", hparams.repeats);
 
-  const Launch launch(line);
+  Launch launch(line);
   std::vector<BenchRow> rows = plan_rows(line.values("sweep"));
   const std::vector<RunHparams> runs = load_runs(registry, line, launch, rows);
   if (launch.starts_ranks()) return launch.start_ranks(runs);

@@ -14,6 +14,8 @@ int train(const Registry& registry, const Words& words);
 int eval(const Registry& registry, const Words& words);
 int predict(const Registry& registry, const Words& words);
 int bench(const Registry& registry, const Words& words);
+int tune(const Registry& registry, const Words& words);
+int trial(const Registry& registry, const Words& words);
 int report(const Registry& registry, const Words& words);
 int list(const Registry& registry, const Words& words);
 int inspect(const Registry& registry, const Words& words);

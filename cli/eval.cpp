@@ -10,7 +10,7 @@ int eval(const Registry& registry, const Words& words) {
   const CommandLine line("eval", "Runs every evaluator on the weights at load_path.",
                          with_launch_options({}), words);
   if (line.print_help(registry)) return 0;
-  const Launch launch(line);
+  Launch launch(line);
   const RunHparams run = launch.load_run(registry);
   if (launch.gives_notices()) check_trained(run);
   if (launch.starts_ranks()) return launch.start_ranks({run});

@@ -102,8 +102,6 @@ Launch::Launch(const CommandLine& line) : line_(line) {
   topology.node_rank = flag_or(line, "node_rank", topology.node_rank);
   topology.master_port = flag_or(line, "master_port", topology.master_port);
   if (line.has("master_addr")) topology.master_addr = line.value("master_addr");
-  for (const Placement& placement : placements_of(topology)) output_of(placement, {});
-  if (gives_notices()) note_idle_options();
 }
 
 void Launch::note_idle_options() const {
@@ -133,10 +131,29 @@ std::vector<RunHparams> Launch::handed_runs(const Registry& registry) const {
   return runs;
 }
 
-RunHparams Launch::load_run(const Registry& registry, const Words& more_overrides) const {
+RunHparams Launch::load_run(const Registry& registry, const Words& more_overrides) {
   if (auto runs = handed_runs(registry); !runs.empty()) return std::move(runs.front());
-  if (gives_notices()) return line_.load_run(registry, more_overrides);
-  return load<RunHparams>(registry, line_.sources(more_overrides)).hparams;
+  RunHparams run = gives_notices()
+                       ? line_.load_run(registry, more_overrides)
+                       : load<RunHparams>(registry, line_.sources(more_overrides)).hparams;
+  settle_nproc(run);
+  for (const Placement& placement : placements_of(topology)) output_of(placement, {});
+  if (gives_notices()) note_idle_options();
+  return run;
+}
+
+void Launch::settle_nproc(RunHparams& run) {
+  if (is_rank()) {
+    if (run.nproc && *run.nproc != placement_->local_world_size && gives_notices()) {
+      print_notice("nproc has no effect, since another launcher has started the ranks");
+    }
+  } else if (run.nproc && !line_.has("nproc")) {
+    topology.nproc = *run.nproc;
+  } else if (line_.has("nproc") || topology.nproc > 1) {
+    run.nproc = topology.nproc;
+  }
+  // Machines may differ in it, and their runs must not.
+  if (is_rank() || world_size() != topology.nproc) run.nproc.reset();
 }
 
 JoinOptions Launch::join_options(const RunHparams& run) const {

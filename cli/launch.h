@@ -17,13 +17,14 @@ std::vector<Option> with_launch_options(std::vector<Option> options);
 /// one of those ranks, or the only process.
 class Launch {
  public:
-  /// Throws ConfigError for options that cannot work together.
   explicit Launch(const CommandLine& line);
 
   /// The runs that our launcher has checked and handed to this rank. Empty in any other process.
   std::vector<RunHparams> handed_runs(const Registry& registry) const;
   /// The handed run, or else the command line's. Of several ranks only the first prints notices.
-  RunHparams load_run(const Registry& registry, const Words& more_overrides = {}) const;
+  /// Its `nproc` and -n are made to agree, and -n wins. Throws ConfigError for options that cannot
+  /// work together.
+  RunHparams load_run(const Registry& registry, const Words& more_overrides = {});
 
   /// Whether some launcher has started this process as a rank.
   bool is_rank() const { return placement_.has_value(); }
@@ -42,6 +43,7 @@ class Launch {
 
  private:
   void note_idle_options() const;
+  void settle_nproc(RunHparams& run);
   RankOutput output_of(const Placement& placement, const RunHparams& run) const;
 
   const CommandLine& line_;

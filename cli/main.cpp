@@ -29,6 +29,7 @@ constexpr auto commands = std::to_array<Command>({
     {"eval", "Evaluate the weights at load_path", eval},
     {"predict", "Write the model's outputs to a file", predict},
     {"bench", "Measure throughput on synthetic data", bench},
+    {"tune", "Search for the fastest strategy that fits in memory", tune},
     {"report", "Draw runs' curves and hparams on one HTML page", report},
     {"list", "Show the plugins and their keys", list},
     {"inspect", "Show what a checkpoint holds", inspect},
@@ -55,6 +56,8 @@ int dispatch(const Words& words) {
     fmt::print("composer {} (LibTorch {})\n", version, TORCH_VERSION);
     return 0;
   }
+  // Not listed, since it is only for `tune` to start.
+  if (first == "trial") return trial(builtin_registry(), Words(words.begin() + 1, words.end()));
   if (first.starts_with('-') || is_yaml_name(first)) return train(builtin_registry(), words);
 
   const auto* const command = std::ranges::find(commands, first, &Command::name);

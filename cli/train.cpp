@@ -13,6 +13,7 @@
 #include <composer/cli/run_folder.h>
 #include <composer/cli/runs.h>
 #include <composer/cli/stop_on_signal.h>
+#include <composer/cli/tune.h>
 #include <composer/hparams/dump.h>
 #include <composer/run/assemble.h>
 
@@ -138,13 +139,18 @@ int train(const Registry& registry, const Words& words) {
     return 0;
   }
 
-  const Launch launch(line);
+  Launch launch(line);
   const RunHparams run = launch.load_run(registry);
   if (const auto destination = line.value("dump")) {
     emit(*destination, dump(run));
   } else if (line.has("validate")) {
     fmt::print("{} is valid\n", line.value("file").value_or("The run"));
+  } else if (run.tuning.enable) {
+    const RunHparams best = tune_run(run, launch, /*reuse_finished=*/true);
+    launch.topology = {.nproc = best.nproc.value_or(1), .master_port = launch.topology.master_port};
+    if (run.tuning.run_after_tuning) return fit(best, launch);
   } else {
+    if (launch.gives_notices()) note_idle_tuning(run);
     return fit(run, launch);
   }
   return 0;

@@ -96,5 +96,7 @@
 #include <composer/run/assemble.h>
 #include <composer/run/benchmark.h>
 #include <composer/run/builtins.h>
+#include <composer/run/tune.h>
 #include <composer/trainer/process.h>
 #include <composer/trainer/trainer.h>
+#include <composer/tuner/tuner.h>

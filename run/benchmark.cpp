@@ -8,9 +8,6 @@
 #include <ATen/Parallel.h>
 
 #include <composer/base/machine.h>
-#include <composer/callbacks/export_for_inference.h>
-#include <composer/callbacks/image_visualizer.h>
-#include <composer/callbacks/stopper.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/synthetic_pool.h>
@@ -18,6 +15,7 @@
 #include <composer/kernels/allocator.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/step_timer.h>
+#include <composer/run/detail/steps_only.h>
 
 namespace composer {
 namespace {
@@ -31,36 +29,6 @@ void choose_data(Choice<Dataset>& dataset, bool real) {
   } else if (real == (dataset.name() == Synthetic::info.name)) {
     throw ConfigError("the dataset {} has no {} form; choose one that has use_synthetic",
                       dataset.name(), real ? "real" : "synthetic");
-  }
-}
-
-/// These would end the steps early, or replace a real run's files with a benchmark's.
-bool spoils_benchmark(const Choice<Callback>& callback) {
-  return callback.find<MonitoredMetric>() != nullptr ||
-         callback.name() == ExportForInference::info.name ||
-         callback.name() == ImageVisualizer::info.name || callback.name() == Profiler::info.name;
-}
-
-/// Leaves only what a training step does, for exactly `steps` steps.
-void reduce_to_steps(RunHparams& run, int64_t steps) {
-  run.val_dataset = {};
-  run.evaluators.clear();
-  std::erase_if(run.callbacks, spoils_benchmark);
-  run.profiler.reset();
-  run.loggers.clear();
-  run.drop_savers();
-  run.console = {.progress_bar = false, .log_to_console = false};
-
-  TrainerHparams& trainer = run.trainer;
-  trainer.load = {};
-
-  trainer.scale_schedule_ratio = 1;
-  // The unit must stay one that the schedules' own times convert to.
-  const TimeUnit unit = trainer.max_duration->unit;
-  if (unit == TimeUnit::sample) {
-    trainer.max_duration->value = steps * *trainer.train_batch_size;
-  } else if (unit != TimeUnit::token) {
-    trainer.max_duration = Time{static_cast<double>(steps), TimeUnit::batch};
   }
 }
 
@@ -178,7 +146,7 @@ BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams,
   choose_data(run.train_dataset, hparams.real_data);
   run = validated(std::move(run));
   const int64_t steps = hparams.warmup + (int64_t{hparams.steps} * hparams.repeats);
-  reduce_to_steps(run, steps);
+  detail::reduce_to_steps(run, steps);
   configure_process_for(run, *group);
   reset_peak_resident_memory();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <composer/base/store.h>
+#include <composer/distributed/launcher.h>
 
 namespace composer {
 namespace {
@@ -123,6 +124,10 @@ void RunHparams::describe(Schema& s) {
   s.field("dist_timeout", dist_timeout, "Seconds to wait for other ranks").above(0.0).at_most(1e7);
   s.field("output_dir", output_dir, "The folder that holds each run's folder");
   console.describe_as(s, "console_stream");
+  s.field("nproc", nproc, "Ranks that the command line starts on this machine, unless -n is given")
+      .at_least(1)
+      .at_most(most_ranks_per_machine);
+  s.field("tuning", tuning, "How to search for the fastest strategy that fits in memory");
   s.mixin(inert);
   describe_missing_features(s);
   check_rules(s, *this);

@@ -14,6 +14,7 @@
 #include <composer/run/load_object_store.h>
 #include <composer/trainer/process.h>
 #include <composer/trainer/trainer.h>
+#include <composer/tuner/hparams.h>
 
 namespace composer {
 
@@ -54,6 +55,8 @@ struct COMPOSER_API RunHparams {
   double dist_timeout = 300;
   std::filesystem::path output_dir = "runs";
   ProgressBarHparams console;
+  std::optional<int> nproc;
+  TuningHparams tuning;
   InertHparams inert;
 
   void describe(Schema& s);

@@ -38,7 +38,7 @@ def summarise(samples: Mapping[str, Sequence[Sample]]) -> dict[str, Any]:
     return {"median_ms": ms, "speed_against": against, "peak_rss_mb": peaks, "rounds": raw}
 
 
-def _markdown(rows: Sequence[Sequence[str]]) -> str:
+def markdown(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
@@ -61,9 +61,9 @@ def tables(summaries: Mapping[str, Mapping[str, Any]]) -> str:
     ratios = [["Our speed: median (range)", *(f"against {group}" for group in GROUPS)]]
     for workload, summary in summaries.items():
         ratios.append([workload, *(_ratio(summary["speed_against"].get(g), g) for g in GROUPS)])
-    parts = [_markdown(ratios)]
+    parts = [markdown(ratios)]
     names = list(dict.fromkeys(name for s in summaries.values() for name in s["median_ms"]))
     for title, key in (("Median milliseconds", "median_ms"), ("Peak memory, MB", "peak_rss_mb")):
         rows = [[w, *(_number(s[key].get(name)) for name in names)] for w, s in summaries.items()]
-        parts.append(_markdown([[title, *names], *rows]))
+        parts.append(markdown([[title, *names], *rows]))
     return "\n\n".join(parts)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <mutex>
+#include <utility>
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
@@ -14,9 +15,6 @@
 namespace composer {
 namespace {
 
-// The C library reuses blocks below this size well, and without our lock.
-constexpr size_t least_pooled_bytes = size_t{16} << 10;
-
 class CpuAllocator final : public c10::Allocator {
  public:
   // Never destroyed: tensors in other static objects may outlive it.
@@ -26,7 +24,7 @@ class CpuAllocator final : public c10::Allocator {
   }
 
   c10::DataPtr allocate(size_t bytes) override {
-    if (bytes < least_pooled_bytes) {
+    if (std::cmp_less(bytes, least_counted_bytes)) {
       void* const small = c10::alloc_cpu(bytes);
       return {small, small, &release, c10::kCPU};
     }
@@ -47,6 +45,11 @@ class CpuAllocator final : public c10::Allocator {
     const std::scoped_lock lock(mutex_);
     return {static_cast<int64_t>(in_use_), static_cast<int64_t>(peak_),
             static_cast<int64_t>(arena_.reserved()), options_.limit};
+  }
+
+  int64_t restart_peak() {
+    const std::scoped_lock lock(mutex_);
+    return static_cast<int64_t>(std::exchange(peak_, in_use_));
   }
 
   void trim() {
@@ -107,6 +110,8 @@ void install_cpu_allocator(const AllocatorOptions& options) {
 }
 
 AllocatorStatistics cpu_allocator_statistics() { return CpuAllocator::instance().statistics(); }
+
+int64_t restart_cpu_memory_peak() { return CpuAllocator::instance().restart_peak(); }
 
 void release_cpu_memory() { CpuAllocator::instance().trim(); }
 

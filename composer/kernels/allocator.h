@@ -9,6 +9,11 @@
 
 namespace composer {
 
+/// Smaller tensors are left to the C library, which reuses them well, and are not counted.
+inline constexpr int64_t least_counted_bytes = 16 << 10;
+
+constexpr int64_t counted_bytes(int64_t bytes) { return bytes < least_counted_bytes ? 0 : bytes; }
+
 struct AllocatorOptions {
   /// Keep freed memory for the next tensor.
   bool reuse = true;
@@ -16,7 +21,6 @@ struct AllocatorOptions {
   std::optional<int64_t> limit;
 };
 
-/// Tensors under 16 KiB are left to LibTorch and are not counted.
 struct AllocatorStatistics {
   int64_t in_use = 0;
   int64_t peak_in_use = 0;
@@ -29,6 +33,9 @@ struct AllocatorStatistics {
 COMPOSER_API void install_cpu_allocator(const AllocatorOptions& options = {});
 
 COMPOSER_API AllocatorStatistics cpu_allocator_statistics();
+
+/// Returns `peak_in_use`, and restarts it from what is in use now.
+COMPOSER_API int64_t restart_cpu_memory_peak();
 
 /// Gives the memory that no tensor holds back to the system, and restarts `peak_in_use`.
 COMPOSER_API void release_cpu_memory();

@@ -12,9 +12,8 @@ namespace composer::detail {
 
 /// What one collective carries, unless a single tensor is larger. A ring cuts it into one message
 /// for each rank, and those must stay large enough to be worth their latency.
-inline int64_t bucket_bytes(const ProcessGroup& group) {
-  return std::clamp<int64_t>(group.size() / 2, 4, 256) << 20;
-}
+inline int64_t bucket_bytes(int ranks) { return std::clamp<int64_t>(ranks / 2, 4, 256) << 20; }
+inline int64_t bucket_bytes(const ProcessGroup& group) { return bucket_bytes(group.size()); }
 
 /// The memory of a dense tensor, as a vector.
 inline at::Tensor flat(const at::Tensor& dense) { return dense.as_strided({dense.numel()}, {1}); }

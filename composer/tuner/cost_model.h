@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include <composer/base/export.h>
+#include <composer/tuner/calibration.h>
+#include <composer/tuner/strategy.h>
+
+namespace composer {
+
+struct Cost {
+  /// The most that the tensors of any one rank hold, as `memory_limit` counts it.
+  int64_t peak_bytes = 0;
+  double step_seconds = 0;
+};
+
+/// The cost of a step on a machine with `cpus`, by arithmetic alone. Throws Error if the
+/// calibration has not probed the strategy's threads or ranks.
+COMPOSER_API Cost predict_cost(const Calibration& calibration, const Strategy& strategy,
+                               int64_t batch_size, int cpus);
+
+}  // namespace composer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <composer/tuner/tuner.h>
+
+namespace composer::detail {
+
+/// Runs a search's trials, for as long as `max_num_trial` and `early_stop` allow.
+class TrialLog {
+ public:
+  TrialLog(const TuningHparams& hparams, const Testbed& testbed)
+      : hparams_(hparams), testbed_(testbed) {}
+
+  /// Returns nothing, and runs nothing, if the search has to end.
+  std::optional<TrialStatus> run(Trial trial) {
+    const int patience = hparams_.early_stop.value_or(0);
+    if (best_ && patience > 0 && std::ssize(trials_) - 1 - *best_ >= patience) return std::nullopt;
+    if (std::ssize(trials_) >= hparams_.max_num_trial) {
+      was_cut_short_ = true;
+      return std::nullopt;
+    }
+    trial.result = testbed_.evaluate(trial);
+    if (trial.result->score() > (best_ ? best()->result->score() : 0)) best_ = trials_.size();
+    return trials_.emplace_back(std::move(trial)).result->status;
+  }
+
+  const std::vector<Trial>& trials() const { return trials_; }
+  /// Null until a trial has completed.
+  const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
+  /// Whether `max_num_trial` has refused a trial.
+  bool was_cut_short() const { return was_cut_short_; }
+
+ private:
+  const TuningHparams& hparams_;
+  const Testbed& testbed_;
+  std::vector<Trial> trials_;
+  std::optional<int> best_;
+  bool was_cut_short_ = false;
+};
+
+}  // namespace composer::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/tuner/calibration.h>
+#include <composer/tuner/strategy.h>
+#include <composer/tuner/trial.h>
+
+namespace composer {
+
+/// The run and the machine, as far as a search needs them. `composer::tune` makes one that starts
+/// processes. What its functions throw ends the search.
+struct COMPOSER_API Testbed {
+  /// The global batch, which no strategy changes.
+  int64_t batch_size = 1;
+  int cpus = 1;
+  /// Of each rank. Unset: the ranks divide `machine_memory`.
+  std::optional<int64_t> memory_limit;
+  int64_t machine_memory = std::numeric_limits<int64_t>::max();
+
+  /// Called once, before any trial.
+  std::function<Calibration(const CalibrationPlan&)> calibrate;
+  std::function<TrialResult(const Trial&)> evaluate;
+
+  int64_t memory_of_rank(const Strategy& strategy) const;
+};
+
+struct TuningResult {
+  /// Those that were run, in that order.
+  std::vector<Trial> trials;
+  /// Those that were only predicted, fastest first.
+  std::vector<Trial> untried;
+  /// The given strategy with its tuned settings replaced. Unset if nothing works.
+  std::optional<Trial> best;
+  /// What the user should know about the search or its winner.
+  std::vector<std::string> notices;
+};
+
+/// Finds the fastest strategy that fits in memory. See docs/tuning.md.
+class COMPOSER_API Tuner {
+ public:
+  /// Throws ConfigError for settings that cannot work.
+  explicit Tuner(Strategy strategy);
+
+  /// The Tuner's own copy. With `run_after_tuning`, it becomes the winner.
+  const Strategy& dist_strategy() const { return strategy_; }
+  /// Which of `sharding` and `recompute` were given with `enable_tuning`.
+  const std::vector<std::string>& tuning_passes_name() const { return passes_; }
+  /// Whether the search will ask for probes, and not only for a look at the model.
+  bool needs_cost_model() const;
+
+  TuningResult tune(const Testbed& testbed);
+
+ private:
+  Strategy given_;
+  Strategy strategy_;
+  std::vector<std::string> passes_;
+};
+
+}  // namespace composer

@@ -1,0 +1,244 @@
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include <ATen/Parallel.h>
+#include <torch/nn.h>
+
+#include <composer/base/machine.h>
+#include <composer/distributed/detail/buckets.h>
+#include <composer/kernels/allocator.h>
+#include <composer/nn/layers.h>
+#include <composer/run/assemble.h>
+#include <composer/run/detail/steps_only.h>
+#include <composer/run/detail/tuning/calibrate.h>
+#include <composer/run/detail/tuning/pass_recorder.h>
+
+namespace composer::detail {
+namespace {
+
+/// More than any calibration takes.
+constexpr int64_t most_steps = 100'000;
+/// A size is timed until its steps have taken this long, and no larger one follows a step that
+/// long if its time has begun to grow with the samples.
+constexpr double enough_seconds = 0.1;
+constexpr double growth_with_samples = 1.5;
+constexpr int least_repeats = 2;
+constexpr int most_repeats = 5;
+
+/// A quarter of the batch is near enough to extrapolate from.
+int64_t largest_probe(int64_t batch_size) {
+  return std::min(batch_size, std::max<int64_t>(batch_size / 4, 4));
+}
+
+double pass_seconds(const Probe& probe) {
+  return std::reduce(probe.forward_seconds.begin(), probe.forward_seconds.end(),
+                     probe.backward_seconds);
+}
+
+bool is_batch_norm(const std::shared_ptr<torch::nn::Module>& module) {
+  return module->as<nn::BatchNorm>() != nullptr ||
+         module->name().find("BatchNorm") != std::string::npos;
+}
+
+int64_t counted_bytes_of(const std::vector<at::Tensor>& tensors) {
+  int64_t bytes = 0;
+  for (const at::Tensor& tensor : tensors) bytes += counted_bytes(tensor.nbytes());
+  return bytes;
+}
+
+using Facts = std::unordered_map<const c10::TensorImpl*, WeightFacts>;
+
+/// A small block is one unit. A large one leaves to its slots what they hold.
+void find_units(torch::nn::Module& network, Facts& facts) {
+  std::unordered_set<const WeightFacts*> settled;
+  int unit = 0;
+  for (const nn::Slot* slot : nn::all_slots(network)) {
+    std::vector<WeightFacts*> inside;
+    int64_t bytes = 0;
+    for (const at::Tensor& tensor : slot->module()->parameters()) {
+      WeightFacts& weight = facts.at(tensor.unsafeGetTensorImpl());
+      if (weight.rows == 0 || settled.contains(&weight)) continue;
+      weight.unit = unit;
+      bytes += weight.bytes;
+      inside.push_back(&weight);
+    }
+    if (bytes <= bucket_bytes(/*ranks=*/2)) settled.insert(inside.begin(), inside.end());
+    ++unit;
+  }
+}
+
+std::vector<WeightFacts> describe_weights(torch::nn::Module& network,
+                                          const std::vector<at::Tensor>& weights,
+                                          const std::vector<nn::Segment>& segments) {
+  Facts facts;
+  for (const at::Tensor& weight : weights) {
+    facts[weight.unsafeGetTensorImpl()] = {
+        .bytes = static_cast<int64_t>(weight.nbytes()),
+        .rows = weight.dim() >= 2 && weight.is_floating_point() ? weight.size(0) : 0,
+        .trained = false};
+  }
+  for (int i = 0; i < std::ssize(segments); ++i) {
+    for (const at::Tensor& weight : segments[i].slot->module()->parameters()) {
+      facts.at(weight.unsafeGetTensorImpl()).stretch = i + 1;
+    }
+  }
+  find_units(network, facts);
+  std::vector<WeightFacts> ordered(weights.size());
+  std::ranges::transform(weights, ordered.begin(), [&](const at::Tensor& weight) {
+    return facts.at(weight.unsafeGetTensorImpl());
+  });
+  return ordered;
+}
+
+/// Each once, however many names it has.
+std::vector<at::Tensor> weights_of(const torch::nn::Module& network) {
+  std::vector<at::Tensor> weights = network.parameters();
+  std::unordered_set<const c10::TensorImpl*> seen;
+  std::erase_if(weights, [&](const at::Tensor& weight) {
+    return !seen.insert(weight.unsafeGetTensorImpl()).second;
+  });
+  return weights;
+}
+
+/// A weight outside the segments belongs with the segment before it, which backward reaches next.
+void follow_backward(const std::vector<int>& order, std::vector<WeightFacts>& weights) {
+  int stretch = 0;
+  for (const int index : std::views::reverse(order)) {
+    WeightFacts& weight = weights[index];
+    weight.trained = true;
+    weight.stretch = stretch = std::max(stretch, weight.stretch);
+  }
+}
+
+class Prober {
+ public:
+  Prober(Trainer& trainer, PassRecorder& recorder, bool has_segments)
+      : trainer_(trainer), recorder_(recorder), has_segments_(has_segments) {}
+
+  Probe step(int64_t samples, bool recompute) {
+    recorder_.prepare(samples, recompute);
+    // An epoch's last batch may be too short.
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      trainer_.step();
+      if (recorder_.probe().samples == samples) break;
+    }
+    return recorder_.probe();
+  }
+
+  /// Probes ever larger microbatches, until the last two show how the costs grow.
+  void climb(int64_t smallest, int64_t largest, std::vector<Probe>& probes) {
+    const size_t first = probes.size();
+    for (int64_t samples = smallest;; samples = std::min(2 * samples, largest)) {
+      Probe probe = measure(samples);
+      if (probes.size() > first && probe.samples <= probes.back().samples) return;
+      const bool is_enough =
+          probes.size() > first && pass_seconds(probe) > enough_seconds &&
+          pass_seconds(probe) > growth_with_samples * pass_seconds(probes.back());
+      const bool is_last = samples == largest || is_enough || !double_would_fit(probe);
+      probes.push_back(std::move(probe));
+      if (is_last) return;
+    }
+  }
+
+ private:
+  Probe measure(int64_t samples) {
+    // The first step at a size, which is slow, is the one whose time is not needed.
+    const Footprint recomputed = step(samples, has_segments_).kept;
+    std::vector<Probe> repeats;
+    const Stopwatch watch;
+    while (repeats.size() < least_repeats ||
+           (repeats.size() < most_repeats && watch.seconds() < enough_seconds)) {
+      repeats.push_back(step(samples, /*recompute=*/false));
+    }
+    Probe fastest = std::ranges::min(repeats, {}, pass_seconds);
+    fastest.recomputed = recomputed;
+    return fastest;
+  }
+
+  static bool double_would_fit(const Probe& probe) {
+    const AllocatorStatistics memory = cpu_allocator_statistics();
+    // The third is for what backward adds.
+    return memory.in_use + (3 * std::ranges::max(probe.kept.forward_peak)) < *memory.limit;
+  }
+
+  Trainer& trainer_;
+  PassRecorder& recorder_;
+  bool has_segments_;
+};
+
+/// Batches that are loaded ahead, and the one in use.
+int batches_held(const LoaderHparams& loader, const Dataset& data) {
+  constexpr int usual_threads = 8;
+  const int threads = loader.num_workers.value_or(data.in_memory() ? 0 : usual_threads);
+  return 1 + (std::min(threads, available_cpus()) * loader.prefetch_factor);
+}
+
+/// The copies that algorithms keep are what the other things that a run holds do not explain.
+double copies_of_weights(const Calibration& calibration, int64_t idle_bytes) {
+  double weights = 0;
+  double moments = 0;
+  for (const WeightFacts& weight : calibration.weights) {
+    weights += counted_bytes(weight.bytes);
+    moments += weight.trained ? calibration.moments * counted_bytes(weight.bytes) : 0;
+  }
+  const double rest = idle_bytes - calibration.fixed_bytes - weights - moments;
+  return weights > 0 ? std::max(0.0, rest / weights) : 0;
+}
+
+}  // namespace
+
+Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_counts) {
+  TrainerHparams& hparams = run.trainer;
+  const LoaderHparams loader = std::exchange(hparams.dataloader, {.num_workers = 0});
+  const auto recompute = std::exchange(hparams.recompute, std::nullopt);
+  const int64_t largest = largest_probe(*hparams.train_batch_size);
+  hparams.train_batch_size = largest;
+  hparams.sharding.reset();
+  hparams.grad_accum = {};
+  hparams.device_train_microbatch_size.reset();
+  run.process.memory_limit.reset();
+  reduce_to_steps(run, most_steps);
+  configure_process_for(run);
+
+  TrainerOptions options = assemble(run);
+  Calibration calibration;
+  calibration.fixed_bytes =
+      cpu_allocator_statistics().in_use - counted_bytes_of(weights_of(options.model->network()));
+  const auto recorder = std::make_shared<PassRecorder>();
+  options.callbacks.push_back(recorder);
+  Trainer trainer(std::move(options));
+  const State& state = trainer.state();
+
+  torch::nn::Module& network = state.model->network();
+  const std::vector<at::Tensor> weights = weights_of(network);
+  const auto segments =
+      nn::find_segments(network, recompute.value_or(RecomputeHparams{}).checkpoints);
+  calibration.segments = static_cast<int>(segments.size());
+  calibration.has_batch_norm = std::ranges::any_of(network.modules(false), is_batch_norm);
+  calibration.loss_couples_samples = state.model->loss_couples_samples();
+  calibration.weights = describe_weights(network, weights, segments);
+  calibration.moments = static_cast<int>(state.learners.front().optimizer().moment_names().size());
+  if (thread_counts.empty()) return calibration;
+
+  recorder->watch(segments, weights);
+  Prober prober(trainer, *recorder, !segments.empty());
+  const int64_t smallest =
+      std::min<int64_t>(largest, largest < 4 && !calibration.has_batch_norm ? 1 : 2);
+  // The first step makes the moments.
+  follow_backward(prober.step(smallest, /*recompute=*/false).kept.backward_order,
+                  calibration.weights);
+  for (const int threads : thread_counts) {
+    at::set_num_threads(threads);
+    prober.climb(smallest, largest, calibration.probes);
+  }
+  calibration.weight_copies = copies_of_weights(calibration, recorder->idle_bytes());
+  calibration.bytes_per_sample =
+      recorder->bytes_per_sample() * batches_held(loader, *state.train_data);
+  return calibration;
+}
+
+}  // namespace composer::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <torch/csrc/autograd/edge.h>
+
+#include <composer/base/stopwatch.h>
+#include <composer/core/callback.h>
+#include <composer/nn/recompute.h>
+#include <composer/tuner/calibration.h>
+
+namespace composer::detail {
+
+/// Cuts each batch down to a few samples, and records where the step's memory and time go.
+class PassRecorder : public Callback {
+ public:
+  std::string_view name() const override { return "pass_recorder"; }
+  void on(Event event, State& state) override;
+
+  /// Starts to watch these, once the model has its final form.
+  void watch(std::vector<nn::Segment> segments, const std::vector<at::Tensor>& weights);
+  /// For the steps that follow.
+  void prepare(int64_t samples, bool recompute);
+
+  /// Of the last step. Its memory is in `kept`, whether or not it was recomputed.
+  const Probe& probe() const { return finished_; }
+  /// What the run held before that step, with no batch and no gradients.
+  int64_t idle_bytes() const { return idle_bytes_; }
+  double bytes_per_sample() const { return bytes_per_sample_; }
+
+ private:
+  void begin_step(State& state);
+  void cut_batch(State& state);
+  void begin_forward();
+  void enter_stretch(int stretch);
+  void end_stretch();
+  void note_gradient(int weight, int64_t bytes);
+  void time_accumulation(State& state);
+  /// The most that was held beyond `base_bytes_` and the finished gradients since the last call.
+  double take_peak() const;
+
+  std::vector<nn::Segment> segments_;
+  std::vector<std::shared_ptr<const nn::Slot::Wrapper>> wrappers_;
+  /// Held, since a hook lasts only as long as its node.
+  std::vector<torch::autograd::Edge> accumulators_;
+  size_t weight_count_ = 0;
+  int64_t samples_ = 1;
+
+  Probe probe_;
+  Probe finished_;
+  Stopwatch watch_;
+  int stretch_ = 0;
+  int64_t idle_bytes_ = 0;
+  int64_t base_bytes_ = 0;
+  int64_t gradient_bytes_ = 0;
+  double bytes_per_sample_ = 0;
+};
+
+}  // namespace composer::detail

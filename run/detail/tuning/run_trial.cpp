@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <span>
+#include <utility>
+
+#include <composer/distributed/join.h>
+#include <composer/distributed/launcher.h>
+#include <composer/hparams/load.h>
+#include <composer/kernels/allocator.h>
+#include <composer/run/assemble.h>
+#include <composer/run/detail/step_timer.h>
+#include <composer/run/detail/tuning/calibrate.h>
+#include <composer/run/detail/tuning/records.h>
+#include <composer/run/detail/tuning/trial_folder.h>
+#include <composer/run/tune.h>
+#include <composer/trainer/detail/torch_errors.h>
+
+namespace composer {
+namespace {
+
+using namespace detail::trial_protocol;
+
+double median_seconds(std::span<const detail::StepTimer::Step> steps) {
+  std::vector<double> ms(steps.size());
+  std::ranges::transform(steps, ms.begin(), &detail::StepTimer::Step::ms);
+  std::ranges::sort(ms);
+  return (ms[(ms.size() - 1) / 2] + ms[ms.size() / 2]) / 2 / 1000;
+}
+
+Cost measure_steps(const RunHparams& run, const std::shared_ptr<ProcessGroup>& group) {
+  configure_process_for(run, *group);
+  TrainerOptions options = assemble(run, group);
+  const auto timer = std::make_shared<detail::StepTimer>();
+  options.callbacks.push_back(timer);
+  Trainer trainer(std::move(options));
+
+  const int steps = run.tuning.profile_end_step;
+  while (std::ssize(timer->steps()) < steps) {
+    if (!trainer.step() && std::ssize(timer->steps()) < steps) {
+      throw Error("the run ended after {} of {} steps; raise max_duration", timer->steps().size(),
+                  steps);
+    }
+  }
+  return {.peak_bytes = trainer.state().process_group->max(cpu_allocator_statistics().peak_in_use),
+          .step_seconds =
+              median_seconds(std::span(timer->steps()).subspan(run.tuning.profile_start_step))};
+}
+
+nlohmann::json answer(const nlohmann::json& task, const RunHparams& run,
+                      const std::shared_ptr<ProcessGroup>& group) {
+  const auto kind = task.at("task").get<std::string>();
+  if (kind == time_steps) return measure_steps(run, group);
+  if (kind == probe_model) return detail::calibrate_model(run, task.at("thread_counts"));
+  configure_process({}, group->placement());
+  return detail::calibrate_link(*group);
+}
+
+int status_for(const std::exception& error) {
+  if (dynamic_cast<const OutOfMemoryError*>(&error) != nullptr ||
+      dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return out_of_memory_status;
+  }
+  return dynamic_cast<const ConfigError*>(&error) != nullptr ? bad_config_status : failure_status;
+}
+
+}  // namespace
+
+int run_trial(const Registry& registry, const std::filesystem::path& folder) {
+  // It outlives an error, so that the cause is reported before other ranks find this one gone.
+  std::shared_ptr<ProcessGroup> group;
+  try {
+    const RunHparams run = load<RunHparams>(registry, {.file = folder / run_file}).hparams;
+    group = join_ranks({.timeout = std::chrono::duration<double>(2 * run.tuning.trial_timeout)});
+    const nlohmann::json task = detail::read_json(folder / task_file);
+    const auto json = detail::translate_torch_errors([&] { return answer(task, run, group); });
+    if (group->rank() == 0) detail::write_json(folder / answer_file, json);
+    group->barrier();
+    return 0;
+  } catch (const std::exception& error) {
+    const int status = status_for(error);
+    report_to_launcher({group ? group->rank() : 0, status, error.what()});
+    fmt::print(stderr, "error: {}\n", error.what());
+    return status;
+  }
+}
+
+}  // namespace composer

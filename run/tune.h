@@ -1,0 +1,46 @@
+// Tunes a whole run, with each trial in processes of its own. See docs/tuning.md.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <composer/hparams/registry.h>
+#include <composer/run/run_hparams.h>
+#include <composer/tuner/tuner.h>
+
+namespace composer {
+
+COMPOSER_API Strategy strategy_of(const RunHparams& run);
+COMPOSER_API RunHparams with_strategy(RunHparams run, const Strategy& strategy);
+
+struct TuneOptions {
+  /// A program and its first arguments. It is given a folder too, and must call `run_trial`.
+  std::vector<std::string> trial_command;
+  /// Take over the results of the same search even if it has finished.
+  bool reuse_finished = false;
+  /// Sees each trial as it starts, and again with its result.
+  std::function<void(const Trial&)> on_trial;
+  std::function<void(std::string_view)> on_notice;
+};
+
+struct TunedRun {
+  TuningResult search;
+  /// What best.yaml holds: the run with the winning strategy, and with tuning off.
+  RunHparams best;
+  /// What summary.txt holds.
+  std::string summary;
+};
+
+/// Searches, and writes to `tuning.project_dir`. Throws OutOfMemoryError if nothing fits, and Error
+/// if no trial completes for another reason.
+COMPOSER_API TunedRun tune(const RunHparams& run, const TuneOptions& options);
+
+/// Does the part of one rank in the trial that `tune` has prepared in `folder`, and returns the
+/// status to exit with. It configures the process.
+COMPOSER_API int run_trial(const Registry& registry, const std::filesystem::path& folder);
+
+}  // namespace composer
