@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <exception>
 #include <string_view>
 
@@ -16,10 +17,10 @@ inline int status_of(const std::exception& error) {
   return dynamic_cast<const ConfigError*>(&error) != nullptr ? usage_status : failure_status;
 }
 
-inline void print_error(const std::exception& error) {
-  std::string_view text = error.what();
+/// Does not throw if standard error has lost its reader, as fmt::print would.
+inline void print_error(std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);
-  fmt::print(stderr, "error: {}\n", text);
+  static_cast<void>(std::fputs(fmt::format("error: {}\n", text).c_str(), stderr));
 }
 
 /// The errors that are nested in this one, such as LibTorch's with its backtrace.
@@ -27,7 +28,7 @@ inline void print_causes(const std::exception& error) {
   try {
     std::rethrow_if_nested(error);
   } catch (const std::exception& cause) {
-    print_error(cause);
+    print_error(cause.what());
     print_causes(cause);
   }
 }

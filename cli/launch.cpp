@@ -10,6 +10,7 @@
 #include <composer/base/detail/descriptor.h>
 #include <composer/base/files.h>
 #include <composer/base/name_pattern.h>
+#include <composer/cli/errors.h>
 #include <composer/cli/stop_on_signal.h>
 #include <composer/distributed/detail/slurm.h>
 #include <composer/distributed/detail/variables.h>
@@ -193,7 +194,7 @@ int Launch::start_ranks(const std::vector<RunHparams>& runs) const {
   if (!failure) return 0;
   // Ranks that the signal met before their first step are no news.
   if (!failure->message.empty() && failure->status != StopOnSignal::exit_status()) {
-    fmt::print(stderr, "error: {}\n", failure->message);
+    print_error(failure->message);
   }
   return failure->status;
 }

@@ -73,7 +73,7 @@ int run(const Words& words) {
     if (std::fflush(stdout) != 0 && status == 0) throw unwritten_result();
     return status;
   } catch (const std::exception& error) {
-    print_error(error);
+    print_error(error.what());
     if (std::ranges::count(words, "--verbose") > 0) print_causes(error);
     return status_of(error);
   }
@@ -82,5 +82,5 @@ int run(const Words& words) {
 }  // namespace
 }  // namespace composer::cli
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only if standard error itself cannot be written.
+// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no memory for the message.
 int main(int argc, char** argv) { return composer::cli::run({argv + 1, argv + argc}); }

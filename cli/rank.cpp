@@ -18,7 +18,7 @@ namespace {
 constexpr std::chrono::milliseconds time_to_unwind(1500);
 
 void show(const RankFailure& cause, bool speaks) {
-  if (!report_to_launcher(cause) && speaks) fmt::print(stderr, "error: {}\n", cause.message);
+  if (!report_to_launcher(cause) && speaks) print_error(cause.message);
 }
 
 /// Without destructors, which could wait for ranks that are gone.
