@@ -46,9 +46,10 @@ class Workload:
         return models.build(self._hparams["model"], self.data["data_shape"], self.classes)
 
     def optimizer(self, model: nn.Module, fused: bool | None = None) -> torch.optim.Optimizer:
-        return torch.optim.SGD(
-            model.parameters(), **self._hparams["optimizers"]["sgd"], fused=fused
-        )
+        [(name, hparams)] = self._hparams["optimizers"].items()
+        rule = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}[name]
+        optimizer: torch.optim.Optimizer = rule(model.parameters(), **hparams, fused=fused)
+        return optimizer
 
     def loader(self) -> DataLoader:
         pool = Pool(
