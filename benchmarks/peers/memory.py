@@ -1,18 +1,18 @@
 """Peak tensor memory with and without sharding and recompute, ours and PyTorch's."""
 
+import ctypes
+import gc
 import json
 import os
 import tempfile
 from collections.abc import Callable
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
 
 import torch
 from torch import distributed, multiprocessing, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from torch.profiler import ProfilerActivity, profile
 from torch.utils.checkpoint import checkpoint
 
 from peers.contenders import PROGRAMS, ROOT, run_program
@@ -23,6 +23,8 @@ from peers.workload import Workload
 RANKS = 4
 # The second step is the first to begin with the optimizer's state.
 STEPS = 2
+M_MMAP_THRESHOLD = -3
+RESET_PEAK = "5"
 WIDE_MLP = ROOT / "yamls/benchmarks/wide_mlp.yaml"
 RESNET50 = ROOT / "yamls/benchmarks/resnet50.yaml"
 
@@ -34,15 +36,28 @@ def ours(file: Path, *flags: object) -> float:
     return float(max(json.loads(report)["rank_peak_tensor_mb"]))
 
 
+def _status_mb(key: str) -> float:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith(key))
+
+
 def theirs(workload: Workload, prepare: Callable[[nn.Module], nn.Module]) -> float:
-    """In MB, from the allocations that PyTorch's profiler sees."""
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
+    """In MB: how far resident memory grows, with every tensor given back as soon as it is freed.
+
+    PyTorch's profiler cannot tell, since it misses what Gloo's threads free.
+    """
+
+    def train() -> None:
         model = prepare(workload.model())
         loop(workload, model, workload.optimizer(model), channels_last=False)
-    assert profiler.profiler is not None
-    events = [e for e in profiler.profiler.kineto_results.events() if e.name() == "[memory]"]
-    events.sort(key=lambda event: event.start_ns())
-    return float(max(accumulate(event.nbytes() for event in events))) / 1e6
+
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 16 << 10)
+    train()  # Loads the code and fills the caches, which are not to be counted.
+    gc.collect()
+    Path("/proc/self/clear_refs").write_text(RESET_PEAK)
+    before = _status_mb("VmRSS")
+    train()
+    return _status_mb("VmHWM") - before
 
 
 def _fsdp(model: nn.Module) -> nn.Module:
