@@ -73,8 +73,10 @@ struct Calibration {
   bool loss_couples_samples = false;
   std::vector<WeightFacts> weights;
 
-  /// Tensors like each weight that the optimizer keeps, and that algorithms such as EMA keep.
-  int moments = 0;
+  /// Tensors for each trained weight that are sharded with its optimizer: the moments, and what SAM
+  /// holds between its passes.
+  double moments = 0;
+  /// Tensors that are shaped like each of the model's weights, such as EMA's.
   double weight_copies = 0;
   /// The dataset and the model's buffers.
   double fixed_bytes = 0;

@@ -61,7 +61,8 @@ bool eventually(const Condition& holds) {
 
 TEST_CASE_FIXTURE(Tuning, "a sharded winner is found, predicted, and trains from best.yaml") {
   write("tuned/notes.txt", "mine");
-  const Outcome outcome = tune({"-n", "2", "--memory_limit=46MB", "--tuning.max_num_trial=2"});
+  const Outcome outcome =
+      tune({"-n", "2", "--algorithms=sam", "--memory_limit=54MB", "--tuning.max_num_trial=2"});
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
   CHECK(outcome.out == Contains("The best is trial-n2-t1-stage"));
   CHECK(outcome.err.find('\x1b') == std::string::npos);
@@ -77,7 +78,7 @@ TEST_CASE_FIXTURE(Tuning, "a sharded winner is found, predicted, and trains from
     ++measured;
     CHECK(candidate.at("stage").get<int>() > 0);
     CHECK(candidate["predicted"]["peak_bytes"].get<double>() ==
-          doctest::Approx(candidate["result"]["cost"]["peak_bytes"].get<double>()).epsilon(0.1));
+          doctest::Approx(candidate["result"]["cost"]["peak_bytes"].get<double>()).epsilon(0.05));
   }
   CHECK(measured > 0);
 

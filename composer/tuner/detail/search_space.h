@@ -19,7 +19,7 @@ class SearchSpace {
 
   /// The given strategy, with nothing left in it that asks for tuning.
   const Strategy& base() const { return base_; }
-  Trial sharding_trial(int stage) const;
+  Trial sharding_trial(int number) const;
   /// The first `kept` segments keep their activations.
   Trial recompute_trial(int kept, int segments) const;
 

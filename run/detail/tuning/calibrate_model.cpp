@@ -178,15 +178,18 @@ int batches_held(const LoaderHparams& loader, const Dataset& data) {
 }
 
 /// The copies that algorithms keep are what the other things that a run holds do not explain.
-double copies_of_weights(const Calibration& calibration, int64_t idle_bytes) {
+void count_copies(const PassRecorder& recorder, Calibration& calibration) {
   double weights = 0;
-  double moments = 0;
+  double trained = 0;
   for (const WeightFacts& weight : calibration.weights) {
     weights += counted_bytes(weight.bytes);
-    moments += weight.trained ? calibration.moments * counted_bytes(weight.bytes) : 0;
+    trained += weight.trained ? counted_bytes(weight.bytes) : 0;
   }
-  const double rest = idle_bytes - calibration.fixed_bytes - weights - moments;
-  return weights > 0 ? std::max(0.0, rest / weights) : 0;
+  if (trained == 0) return;
+  const double rest =
+      recorder.idle_bytes() - calibration.fixed_bytes - weights - (calibration.moments * trained);
+  calibration.weight_copies = std::max(0.0, rest / weights);
+  calibration.moments += recorder.carried_bytes() / trained;
 }
 
 }  // namespace
@@ -221,7 +224,8 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
   calibration.has_batch_norm = std::ranges::any_of(network.modules(false), is_batch_norm);
   calibration.loss_couples_samples = state.model->loss_couples_samples();
   calibration.weights = describe_weights(network, weights, segments);
-  calibration.moments = static_cast<int>(state.learners.front().optimizer().moment_names().size());
+  calibration.moments =
+      static_cast<double>(state.learners.front().optimizer().moment_names().size());
   if (thread_counts.empty()) return calibration;
 
   recorder->watch(segments, weights);
@@ -235,7 +239,7 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
     at::set_num_threads(threads);
     prober.climb(smallest, largest, calibration.probes);
   }
-  calibration.weight_copies = copies_of_weights(calibration, recorder->idle_bytes());
+  count_copies(*recorder, calibration);
   calibration.bytes_per_sample =
       recorder->bytes_per_sample() * batches_held(loader, *state.train_data);
   return calibration;

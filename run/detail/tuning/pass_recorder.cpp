@@ -63,6 +63,7 @@ void PassRecorder::on(Event event, State& state) {
       break;
     case Event::before_train_batch:
       base_bytes_ = bytes_in_use();
+      first_pass_bytes_.reset();
       watch_.lap();
       break;
     case Event::before_forward:
@@ -114,6 +115,8 @@ void PassRecorder::cut_batch(State& state) {
 }
 
 void PassRecorder::begin_forward() {
+  if (!first_pass_bytes_) first_pass_bytes_ = bytes_in_use();
+  carried_bytes_ = std::max<int64_t>(bytes_in_use() - *first_pass_bytes_, 0);
   stretch_ = 0;
   gradient_bytes_ = 0;
   probe_.kept.backward_order.clear();
@@ -124,7 +127,7 @@ void PassRecorder::enter_stretch(int stretch) {
   // A segment may be skipped, or called again.
   while (stretch_ < stretch) {
     end_stretch();
-    raise(probe_.kept.start[++stretch_], bytes_in_use() - base_bytes_);
+    raise(probe_.kept.start[++stretch_], bytes_in_use() - base_bytes_ - carried_bytes_);
   }
 }
 
@@ -148,7 +151,8 @@ void PassRecorder::time_accumulation(State& state) {
 }
 
 double PassRecorder::take_peak() const {
-  return static_cast<double>(restart_cpu_memory_peak() - base_bytes_ - gradient_bytes_);
+  return static_cast<double>(restart_cpu_memory_peak() - base_bytes_ - carried_bytes_ -
+                             gradient_bytes_);
 }
 
 }  // namespace composer::detail

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include <torch/csrc/autograd/edge.h>
@@ -29,6 +30,8 @@ class PassRecorder : public Callback {
   const Probe& probe() const { return finished_; }
   /// What the run held before that step, with no batch and no gradients.
   int64_t idle_bytes() const { return idle_bytes_; }
+  /// What an algorithm held from one pass of that step to the next, which `probe` leaves out.
+  int64_t carried_bytes() const { return carried_bytes_; }
   double bytes_per_sample() const { return bytes_per_sample_; }
 
  private:
@@ -39,7 +42,8 @@ class PassRecorder : public Callback {
   void end_stretch();
   void note_gradient(int weight, int64_t bytes);
   void time_accumulation(State& state);
-  /// The most that was held beyond `base_bytes_` and the finished gradients since the last call.
+  /// The most that was held since the last call, beyond the base, the carried bytes and the
+  /// finished gradients.
   double take_peak() const;
 
   std::vector<nn::Segment> segments_;
@@ -56,6 +60,8 @@ class PassRecorder : public Callback {
   int64_t idle_bytes_ = 0;
   int64_t base_bytes_ = 0;
   int64_t gradient_bytes_ = 0;
+  std::optional<int64_t> first_pass_bytes_;
+  int64_t carried_bytes_ = 0;
   double bytes_per_sample_ = 0;
 };
 
