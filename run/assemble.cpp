@@ -111,6 +111,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
   expand_shorthands(run);
   detail::follow_training_data(run);
 
+  if (process_group && process_group->rank() != 0) run.loggers.clear();
   // The parts that fail fast come first.
   TrainerOptions options{.optimizer = run.optimizers,
                          .schedulers = build_all(run.schedulers),

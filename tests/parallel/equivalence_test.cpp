@@ -169,6 +169,51 @@ TEST_CASE("synchronised BatchNorm gives the update of one process") {
   });
 }
 
+TEST_CASE("a synchronised BatchNorm that only another rank calls still learns its statistics") {
+  struct Detour : nn::Layer {
+    nn::Slot& norm = add_slot("norm", std::make_shared<nn::BatchNorm>(nn::BatchNormOptions{2}));
+    nn::Slot& head = add_slot("head", AwkwardNet::linear(2, 2));
+    at::Tensor forward(const at::Tensor& x) override {
+      return head(x.min().item<float>() > 0 ? norm(x) : x);
+    }
+  };
+  on_ranks(2, [](const Group& group) {
+    const at::Tensor inputs = at::tensor({0.F, 0.F, 0.F, 0.F, 1.F, 2.F, 3.F, 8.F}).view({4, 2});
+    TrainerOptions options = sharded(toy_run(1_ba), group, 0);
+    options.model = std::make_shared<Classifier>(std::make_shared<Detour>());
+    options.train_data = TensorDataset::make(inputs, at::zeros({4}, at::kLong), {.shuffle = false});
+    options.hparams.sync_batchnorm = true;
+    Trainer(options).fit();
+    // A tenth of the way to the means 2 and 5, and to the variances 2 and 18.
+    const NamedTensors trained = options.model->save_state();
+    CHECK(trained.at("norm.running_mean").allclose(at::tensor({0.2F, 0.5F})));
+    CHECK(trained.at("norm.running_var").allclose(at::tensor({1.1F, 2.7F})));
+  });
+}
+
+TEST_CASE("at stage 3, a loss that goes around a slot's result is an error") {
+  struct Leaky : nn::Linear {
+    using Linear::Linear;
+    at::Tensor forward(const at::Tensor& x) override {
+      at::Tensor output = Linear::forward(x);
+      penalty = weight.t().square().sum();
+      return output;
+    }
+    at::Tensor penalty;
+  };
+  on_ranks(2, [](const Group& group) {
+    const auto leaky = std::make_shared<Leaky>(nn::LinearOptions{3, 3});
+    const auto network = std::make_shared<nn::Sequential>();
+    network->push_back(leaky);
+    TrainerOptions options = sharded(toy_run(1_ba), group, 3);
+    options.model = std::make_shared<Classifier>(network);
+    options.callbacks = {on(Event::after_loss, [&](State& state) {
+      state.loss_terms.begin()->second += leaky->penalty;
+    })};
+    CHECK_FAILS(Error, "modified by an inplace operation", Trainer(options).fit());
+  });
+}
+
 TEST_CASE("with every algorithm, stage 3 gives the update of stage 0") {
   on_ranks(2, [](const Group& group) {
     const Registry registry = builtin_registry();

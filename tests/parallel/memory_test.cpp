@@ -57,16 +57,34 @@ TEST_CASE("each stage holds the memory that its arithmetic says") {
   });
 }
 
+TEST_CASE("at stage 1, automatic microbatches never hold whole gradients") {
+  on_ranks(2, [](const Group& group) {
+    TrainerOptions options = sharded(heavy_run(16, 8), group, 1);
+    options.hparams.grad_accum = CountOrAuto{.automatic = true};
+    int passes = 0;
+    options.callbacks = {on(Event::after_backward, [&](State& state) {
+      if (state.batch.samples() > 2) throw OutOfMemoryError("no room");
+      ++passes;
+      CHECK(!state.model->tensors().at("0.weight").grad().defined());
+    })};
+    Trainer(options).fit();
+    CHECK(passes == 4);
+  });
+}
+
 TEST_CASE("when one rank runs out of memory, all redo the batch with no trace of the failed try") {
   on_ranks(2, [](const Group& group) {
-    for (const int stage : {0, 1, 2, 3}) {
+    // With auto, stage 1 is stage 2.
+    for (const auto& setting :
+         {std::pair{0, false}, {0, true}, {2, false}, {3, false}, {3, true}}) {
+      const int stage = setting.first;
       for (const Event event : {Event::before_forward, Event::before_backward}) {
         CAPTURE(stage);
         CAPTURE(name_of(event));
         const auto make = [&](CountOrAuto microbatch) {
           TrainerOptions options = sharded(heavy_run(128, 512, /*norms=*/true), group, stage);
           options.hparams.device_train_microbatch_size = microbatch;
-          options.hparams.sync_batchnorm = stage % 2 == 1;
+          options.hparams.sync_batchnorm = setting.second;
           return options;
         };
         install_cpu_allocator();

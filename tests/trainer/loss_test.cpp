@@ -187,5 +187,5 @@ TEST_CASE("microbatching a loss that couples samples gives a notice") {
   auto options = one_batch_of(std::make_shared<Coupled>(), at::ones({4}), at::ones({4}), 2);
   options.loggers = {recorder};
   Trainer(options).fit();
-  CHECK(recorder->notices.at(0) == doctest::Contains("microbatching changes its result"));
+  CHECK(recorder->notices.at(0) == doctest::Contains("microbatches and ranks change its result"));
 }

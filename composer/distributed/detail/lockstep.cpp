@@ -42,18 +42,19 @@ class MeetingGroup final : public ProcessGroup {
 
 }  // namespace
 
-void Lockstep::handle(Errand errand, Handler handler) {
-  handlers_.at(static_cast<size_t>(errand)) = std::move(handler);
+void Lockstep::offer(Errand errand, Help help) {
+  offers_.at(static_cast<size_t>(errand)) = std::move(help);
 }
 
 bool Lockstep::has_errands() const {
-  return std::ranges::any_of(handlers_, [](const Handler& handler) { return handler != nullptr; });
+  return std::ranges::any_of(offers_, [](const Help& help) { return help != nullptr; });
 }
 
-int64_t Lockstep::run(Errand errand, int64_t subject, int64_t order) {
-  const Need own{pass_, static_cast<int64_t>(errand), order, subject};
+int64_t Lockstep::run(Errand errand, int64_t subject, Place place,
+                      const std::function<void()>& action) {
+  const Need own{pass_, static_cast<int64_t>(errand), place, subject};
   help_until(own);
-  handlers_.at(own.errand)(subject, true);
+  action();
   return errands_run_++;
 }
 
@@ -65,7 +66,7 @@ void Lockstep::meet() {
 
 void Lockstep::help_until(const Need& own) {
   for (Need next = most_urgent(own); next != own; next = most_urgent(own)) {
-    handlers_.at(next.errand)(next.subject, false);
+    offers_.at(next.errand)(next.subject);
     ++errands_run_;
   }
 }

@@ -19,21 +19,33 @@ namespace composer::detail {
 /// Most urgent first. Statistics come last, so that every rank that has some can catch up.
 enum class Errand : uint8_t { gather_weights, reduce_gradients, sum_statistics };
 
+/// Where a rank is in its pass through the model. An earlier place goes first.
+struct Place {
+  static Place forward(int64_t layer) { return {0, layer}; }
+  static Place backward(int64_t layer) { return {1, -layer}; }
+
+  int64_t is_backward = 0;
+  int64_t step = 0;
+
+  auto operator<=>(const Place&) const = default;
+};
+
 class COMPOSER_API Lockstep {
  public:
-  /// Runs on every rank, whether it `asked` or only helps. It must not allocate tensors.
-  using Handler = std::function<void(int64_t subject, bool asked)>;
+  /// Joins in the collectives of an errand that only other ranks need. It must not allocate
+  /// tensors, since this rank may have run out of memory.
+  using Help = std::function<void(int64_t subject)>;
 
   /// From now on, these ranks keep step. They must all have met.
   void set_group(std::shared_ptr<ProcessGroup> group) { group_ = std::move(group); }
 
-  /// Every rank must handle the same errands. Null ends the handling.
-  void handle(Errand errand, Handler handler);
+  /// Every rank must offer the same. Null withdraws the offer.
+  void offer(Errand errand, Help help);
   bool has_errands() const;
 
-  /// Returns once the errand has run. Among errands of one kind, the lowest `order` goes first.
-  /// The result counts the errands since the ranks last met, and is the same on all.
-  int64_t run(Errand errand, int64_t subject, int64_t order);
+  /// Calls `action`, which makes the errand's collectives, when its turn has come. The result
+  /// counts the errands since the ranks last met, and is the same on all.
+  int64_t run(Errand errand, int64_t subject, Place place, const std::function<void()>& action);
   /// This rank's next errands are for another microbatch, and wait for those of earlier ones.
   void next_pass() { ++pass_; }
   /// Helps the other ranks until all have called it. Then any collective may follow.
@@ -43,7 +55,7 @@ class COMPOSER_API Lockstep {
   struct Need {
     int64_t pass = 0;
     int64_t errand = 0;
-    int64_t order = 0;
+    Place place;
     int64_t subject = 0;
 
     auto operator<=>(const Need&) const = default;
@@ -54,7 +66,7 @@ class COMPOSER_API Lockstep {
 
   std::shared_ptr<ProcessGroup> group_;
   std::vector<Need> needs_;
-  std::array<Handler, 3> handlers_;
+  std::array<Help, 3> offers_;
   int64_t pass_ = 0;
   int64_t errands_run_ = 0;
 };

@@ -21,7 +21,7 @@ void ReplicatedGradients::start_batch() {
 
 void ReplicatedGradients::lay_out() {
   buckets_.clear();
-  places_.assign(watch_.parameters().size(), {});
+  seats_.assign(watch_.parameters().size(), {});
   std::vector<BucketRequest> requests;
   for (const size_t index : watch_.trained()) {
     const at::Tensor like = watch_.parameters()[index].detach();
@@ -30,22 +30,22 @@ void ReplicatedGradients::lay_out() {
   buckets_ = make_buckets(requests, group_);
   for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
     for (const auto& [index, gradient] : buckets_[bucket].members)
-      places_[index] = {bucket, gradient};
+      seats_[index] = {bucket, gradient};
   }
 }
 
 void ReplicatedGradients::receive(size_t index) {
-  if (index >= places_.size() || !places_[index].gradient.defined()) {
+  if (index >= seats_.size() || !seats_[index].gradient.defined()) {
     throw Error("a parameter was unfrozen in the middle of a batch; do that by batch_start");
   }
-  const auto& [bucket, place] = places_[index];
+  const auto& [bucket, seat] = seats_[index];
   if (bucket < sent_.size()) {
     throw Error("a gradient changed after it was sent; run one backward pass for each microbatch");
   }
   // From here on, autograd adds the batch's further gradients straight into the bucket.
-  if (at::Tensor& gradient = watch_.parameters()[index].mutable_grad(); !gradient.is_same(place)) {
+  if (at::Tensor& gradient = watch_.parameters()[index].mutable_grad(); !gradient.is_same(seat)) {
     const at::NoGradGuard no_grad;
-    gradient = gradient.is_sparse() ? place.zero_().add_(gradient) : place.copy_(gradient);
+    gradient = gradient.is_sparse() ? seat.zero_().add_(gradient) : seat.copy_(gradient);
   }
   if (!overlapping_) return;
   --missing_[bucket];
@@ -70,7 +70,7 @@ void ReplicatedGradients::finish(std::span<const int64_t> used_anywhere) {
   for (Pending& sum : sent_) sum.wait();
   for (const size_t index : watch_.trained()) {
     watch_.parameters()[index].mutable_grad() =
-        used_anywhere[index] != 0 ? places_[index].gradient : at::Tensor();
+        used_anywhere[index] != 0 ? seats_[index].gradient : at::Tensor();
   }
 }
 

@@ -29,7 +29,7 @@ class ReplicatedGradients {
   void finish(std::span<const int64_t> used_anywhere);
 
  private:
-  struct Place {
+  struct Seat {
     size_t bucket = 0;
     at::Tensor gradient;
   };
@@ -42,7 +42,7 @@ class ReplicatedGradients {
   GradientWatch watch_;
   std::vector<Bucket> buckets_;
   /// By parameter.
-  std::vector<Place> places_;
+  std::vector<Seat> seats_;
   /// By bucket, the gradients that the last pass has yet to deliver.
   std::vector<size_t> missing_;
   std::vector<Pending> sent_;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include <ATen/ATen.h>
-#include <c10/util/ScopeExit.h>
 
 #include <composer/base/error.h>
 
@@ -33,12 +32,11 @@ ShardedGradients::ShardedGradients(ShardedParameters parameters, Lockstep& locks
       watch_(tensors_of(parameters_), [this](size_t index) { receive(index); }),
       exchange_(options_.shard_group, whole_bytes(parameters_), options_.device) {
   // Sums can be taken in any number of parts, so a rank that only helps adds zeros.
-  lockstep_.handle(Errand::reduce_gradients, [this](int64_t bucket, bool asked) {
-    exchange_.reduce(asked ? requested_ : rows_of(bucket));
-  });
+  lockstep_.offer(Errand::reduce_gradients,
+                  [this](int64_t bucket) { exchange_.reduce(rows_of(bucket)); });
 }
 
-ShardedGradients::~ShardedGradients() { lockstep_.handle(Errand::reduce_gradients, nullptr); }
+ShardedGradients::~ShardedGradients() { lockstep_.offer(Errand::reduce_gradients, nullptr); }
 
 void ShardedGradients::start_batch() {
   if (watch_.start()) lay_out();
@@ -83,15 +81,16 @@ void ShardedGradients::finish_pass() {
 }
 
 void ShardedGradients::request(size_t bucket) {
-  const auto free_gradients = c10::make_scope_exit([&] { requested_.clear(); });
-  requested_ = rows_of(bucket);
-  for (size_t i = 0; i < requested_.size(); ++i) {
+  std::vector<RowExchange::Rows> rows = rows_of(bucket);
+  for (size_t i = 0; i < rows.size(); ++i) {
     const ShardedParameter& parameter = *parameters_[buckets_[bucket].members[i].index];
-    requested_[i].whole = parameter.whole_gradient();
+    rows[i].whole = parameter.whole_gradient();
     parameter.parameter().mutable_grad().reset();
   }
   const auto subject = static_cast<int64_t>(bucket);
-  lockstep_.run(Errand::reduce_gradients, subject, /*order=*/subject);
+  // Buckets are numbered from the last layer.
+  lockstep_.run(Errand::reduce_gradients, subject, Place::backward(-subject),
+                [&] { exchange_.reduce(rows); });
 }
 
 std::vector<RowExchange::Rows> ShardedGradients::rows_of(size_t bucket) const {

@@ -60,7 +60,6 @@ class ShardedGradients {
   std::vector<size_t> bucket_of_;
   /// By bucket, the gradients that this pass has yet to deliver.
   std::vector<size_t> missing_;
-  std::vector<RowExchange::Rows> requested_;
   bool reducing_ = false;
 };
 

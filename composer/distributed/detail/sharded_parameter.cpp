@@ -27,6 +27,13 @@ void resize_storage(const at::Tensor& tensor, size_t bytes) {
   storage.set_nbytes(bytes);
 }
 
+/// Autograd checks a saved tensor's version before it reads it. With a higher one while closed, a
+/// backward pass that comes at the wrong time is an error, and no read of freed memory.
+void shift_version(const at::Tensor& tensor, int by) {
+  c10::VariableVersion counter = tensor.unsafeGetTensorImpl()->version_counter();
+  counter.set_version(tensor._version() + by);
+}
+
 }  // namespace
 
 ShardedParameter::ShardedParameter(at::Tensor parameter, std::shared_ptr<ProcessGroup> group,
@@ -44,6 +51,7 @@ ShardedParameter::ShardedParameter(at::Tensor parameter, std::shared_ptr<Process
         at::empty_strided(rows.sizes(), whole_strides_, rows.options()).copy_(rows));
     whole_ = at::empty({0}, rows.options());
     whole_.unsafeGetTensorImpl()->set_sizes_and_strides(whole_sizes, whole_strides_);
+    shift_version(parameter_, +1);
   }
   part_ = at::empty({0}, parameter_.options()).requires_grad_();
   follow();
@@ -68,12 +76,14 @@ const at::Tensor& ShardedParameter::open() {
   resize_storage(whole_, whole_bytes_);
   kept_ = parameter_.detach();
   parameter_.set_data(whole_);
+  shift_version(parameter_, -1);
   return whole_;
 }
 
 void ShardedParameter::close() {
   parameter_.set_data(std::exchange(kept_, {}));
   resize_storage(whole_, 0);
+  shift_version(parameter_, +1);
 }
 
 }  // namespace composer::detail

@@ -31,12 +31,11 @@ ShardedWeights::ShardedWeights(ShardedParameters parameters, std::vector<Unit> u
       exchange_(shard_group, whole_bytes(parameters_), device),
       readers_(parameters_.size()) {
   if (units_.empty()) return;
-  lockstep_.handle(Errand::gather_weights, [this](int64_t unit, bool asked) {
-    exchange_.gather(asked ? requested_ : rows_of(unit));
-  });
+  lockstep_.offer(Errand::gather_weights,
+                  [this](int64_t unit) { exchange_.gather(rows_of(unit)); });
 }
 
-ShardedWeights::~ShardedWeights() { lockstep_.handle(Errand::gather_weights, nullptr); }
+ShardedWeights::~ShardedWeights() { lockstep_.offer(Errand::gather_weights, nullptr); }
 
 void ShardedWeights::spread_updates() {
   std::vector<RowExchange::Rows> rows;
@@ -54,7 +53,7 @@ at::Tensor ShardedWeights::call_whole(size_t unit, const at::Tensor& input, cons
     for (const size_t index : units_[unit]) --readers_[index].calls;
     close_unread(units_[unit]);
   });
-  open(unit, /*order=*/static_cast<int64_t>(unit));
+  open(unit, Place::forward(static_cast<int64_t>(unit)));
 
   const auto source = input.defined() ? input.grad_fn() : nullptr;
   const auto inside = std::make_shared<bool>(false);
@@ -89,8 +88,7 @@ void ShardedWeights::enter_backward(size_t unit) {
     readers_[index].gradient = parameters_[index]->parameter().requires_grad();
     if (!readers_[index].gradient) ++readers_[index].backward_calls;
   }
-  // After every unit's forward pass, and last unit first.
-  open(unit, /*order=*/static_cast<int64_t>((2 * units_.size()) - unit));
+  open(unit, Place::backward(static_cast<int64_t>(unit)));
 }
 
 void ShardedWeights::leave_backward(size_t unit) {
@@ -112,17 +110,17 @@ void ShardedWeights::finish_pass() {
   }
 }
 
-void ShardedWeights::open(size_t unit, int64_t order) {
+void ShardedWeights::open(size_t unit, Place place) {
   const auto is_open = [&](size_t index) { return parameters_[index]->is_open(); };
   if (std::ranges::all_of(units_[unit], is_open)) return;
 
-  const auto forget = c10::make_scope_exit([&] { requested_.clear(); });
-  requested_ = rows_of(unit);
-  for (size_t i = 0; i < requested_.size(); ++i) {
+  std::vector<RowExchange::Rows> rows = rows_of(unit);
+  for (size_t i = 0; i < rows.size(); ++i) {
     ShardedParameter& parameter = *parameters_[units_[unit][i]];
-    if (!parameter.is_open()) requested_[i].whole = parameter.open();
+    if (!parameter.is_open()) rows[i].whole = parameter.open();
   }
-  lockstep_.run(Errand::gather_weights, static_cast<int64_t>(unit), order);
+  lockstep_.run(Errand::gather_weights, static_cast<int64_t>(unit), place,
+                [&] { exchange_.gather(rows); });
 }
 
 void ShardedWeights::close_unread(const Unit& unit) {

@@ -44,7 +44,7 @@ class ShardedWeights : public std::enable_shared_from_this<ShardedWeights> {
     int backward_calls = 0;
   };
 
-  void open(size_t unit, int64_t order);
+  void open(size_t unit, Place place);
   void close_unread(const Unit& unit);
   void hook_backward(size_t unit, const at::Tensor& output, const std::shared_ptr<bool>& inside);
   void enter_backward(size_t unit);
@@ -56,7 +56,6 @@ class ShardedWeights : public std::enable_shared_from_this<ShardedWeights> {
   Lockstep& lockstep_;
   RowExchange exchange_;
   std::vector<Readers> readers_;
-  std::vector<RowExchange::Rows> requested_;
 };
 
 }  // namespace composer::detail

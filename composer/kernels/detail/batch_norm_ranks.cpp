@@ -118,7 +118,8 @@ void require_variance(double count) {
   if (count >= 2) return;
   throw Error(
       "BatchNorm cannot train on one value per channel; use a batch and a microbatch of at "
-      "least 2 samples, with drop_last if the last batch has just one");
+      "least 2 samples, with drop_last if the last batch has just one. Several ranks each need "
+      "that many, or sync_batchnorm");
 }
 
 at::Tensor batch_norm_over_ranks(const at::Tensor& input, const BatchNormArguments& arguments) {

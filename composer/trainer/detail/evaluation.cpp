@@ -15,6 +15,7 @@
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/skip_notice.h>
+#include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/detail/write_check.h>
 
 namespace composer::detail {
@@ -199,7 +200,14 @@ void Evaluation::evaluate_batch(Entry& entry, const Batch& batch) {
   for (int64_t begin = 0; begin < batch.samples(); begin += size) {
     if (size < batch.samples()) state_.batch = batch.slice(begin, begin + size);
     engine_.fire(Event::eval_before_forward);
-    forward(state_, state_.eval_timestamp.sample + entry.loader->share().begin + begin);
+    try {
+      translate_torch_errors([&] {
+        forward(state_, state_.eval_timestamp.sample + entry.loader->share().begin + begin);
+      });
+    } catch (const OutOfMemoryError& error) {
+      throw OutOfMemoryError("{}; set device_eval_microbatch_size below {}", error.what(),
+                             state_.batch.samples());
+    }
     engine_.fire(Event::eval_after_forward);
     entry.scoreboard.add(state_.outputs, state_.batch);
   }

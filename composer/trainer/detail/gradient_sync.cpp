@@ -35,7 +35,12 @@ class RankSync final : public GradientSync {
         sync_batchnorm_(hparams.sync_batchnorm) {
     state.process_group = meeting_first(lockstep_, group_);
     if (const int degree = sharding_degree(state, hparams); degree > 1) {
-      sharded_.emplace(state, group_, lockstep_, hparams.sharding->stage, degree);
+      // Stage 1 holds whole gradients between microbatches, so more of them could need more memory.
+      const int least_stage = shrinks_on_demand(hparams) ? 2 : 1;
+      sharded_.emplace(state, group_, lockstep_, std::max(hparams.sharding->stage, least_stage),
+                       degree);
+    } else if (asks_for_shards(state, hparams)) {
+      state.notice("sharding has no effect with a degree of 1");
     }
   }
 
@@ -80,13 +85,13 @@ class RankSync final : public GradientSync {
     sharded_->gradients().finish_pass();
   }
 
-  int64_t finish_batch(int64_t too_large) override {
+  TooLarge finish_batch(TooLarge too_large) override {
     if (sharded_) sharded_->weights().finish_pass();
     lockstep_->meet();
     replicated_->send_rest();
     buffers_->start();
 
-    std::vector<int64_t> outcome{too_large};
+    std::vector<int64_t> outcome{too_large.value_or(0)};
     std::ranges::copy(replicated_->used(), std::back_inserter(outcome));
     if (sharded_) std::ranges::copy(sharded_->gradients().used(), std::back_inserter(outcome));
     const at::Tensor tensor = at::from_blob(outcome.data(), {std::ssize(outcome)}, at::kLong);
@@ -96,7 +101,7 @@ class RankSync final : public GradientSync {
     replicated_->finish(used);
     if (sharded_) sharded_->gradients().finish(used.subspan(replicated_->used().size()));
     buffers_->finish();
-    return outcome.front();
+    return outcome.front() > 0 ? TooLarge(outcome.front()) : std::nullopt;
   }
 
   void finish_update() override {

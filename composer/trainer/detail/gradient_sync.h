@@ -2,11 +2,20 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include <composer/core/state.h>
 #include <composer/trainer/hparams.h>
 
 namespace composer::detail {
+
+/// The size of a microbatch for which there was no memory, if there was one.
+using TooLarge = std::optional<int64_t>;
+
+inline bool shrinks_on_demand(const TrainerHparams& hparams) {
+  return hparams.grad_accum.automatic ||
+         hparams.device_train_microbatch_size.value_or(CountOrAuto{}).automatic;
+}
 
 /// What keeps the ranks' copies of the model one model. As it stands, it serves a single process,
 /// which has nothing to exchange.
@@ -21,10 +30,9 @@ class GradientSync {
   /// These two stand around a microbatch's forward and backward pass.
   virtual void start_pass(bool /*last*/) {}
   virtual void finish_pass() {}
-  /// Returns when every gradient is the sum over all ranks. `too_large` is the size of a microbatch
-  /// for which this rank had no memory, or 0. The result is the largest of all ranks'; unless it is
-  /// 0, the gradients mean nothing.
-  virtual int64_t finish_batch(int64_t too_large) { return too_large; }
+  /// Returns when every gradient is the sum over all ranks, unless some rank has run out of memory.
+  /// The result is then the largest that any has given.
+  virtual TooLarge finish_batch(TooLarge too_large) { return too_large; }
   /// The learners have changed their weights.
   virtual void finish_update() {}
 

@@ -13,7 +13,7 @@ namespace composer::detail {
 /// Sums the statistics of the model's synchronized BatchNorm layers over the ranks.
 class SharedStatistics {
  public:
-  /// With `synchronize_all`, every BatchNorm is made synchronized, and one that cannot be is a
+  /// With `synchronize_all`, every BatchNorm counts as synchronized, and one that cannot is a
   /// ConfigError.
   SharedStatistics(const State& state, bool synchronize_all, Lockstep& lockstep,
                    ProcessGroup& group);
@@ -26,6 +26,7 @@ class SharedStatistics {
 
  private:
   struct Layer {
+    nn::BatchNorm* norm;
     std::shared_ptr<const nn::BatchNorm::SumOverRanks> sum_over_ranks;
     /// For when this rank only helps.
     at::Tensor spare;
@@ -33,11 +34,12 @@ class SharedStatistics {
     std::vector<int64_t> turns;
   };
 
+  /// The errand's subject is twice the layer's number, plus 1 in a backward pass.
   void sum(size_t number, const at::Tensor& sums, bool backward);
 
   Lockstep& lockstep_;
+  ProcessGroup& group_;
   std::vector<Layer> layers_;
-  at::Tensor own_;
 };
 
 }  // namespace composer::detail

@@ -20,7 +20,7 @@ TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams
                      GradientSync& sync)
     : state_(state), engine_(engine), hparams_(hparams), sync_(sync) {
   const CountOrAuto size = hparams.device_train_microbatch_size.value_or(CountOrAuto{});
-  shrinks_on_demand_ = size.automatic || hparams.grad_accum.automatic;
+  shrinks_on_demand_ = shrinks_on_demand(hparams);
   const bool fixed = hparams.device_train_microbatch_size && !size.automatic;
   most_microbatch_size_ = fixed ? size.count : std::numeric_limits<int64_t>::max();
   if (state.precision == Precision::amp_fp16) scaler_.emplace(state.device);
@@ -33,6 +33,12 @@ void TrainStep::start() {
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
   const int64_t size =
       microbatch_size(divide_up(*hparams_.train_batch_size, state_.process_group->size()));
+  if (shrinks_on_demand_ && most_microbatch_size_ < *hparams_.train_batch_size) {
+    state_.notice(
+        fmt::format("keeping the microbatches of {} that were found to fit; to change them, give a "
+                    "size in place of auto",
+                    most_microbatch_size_));
+  }
   if (state_.start != Start::autoresumed) state_.log("trainer/device_train_microbatch_size", size);
   if (size < *hparams_.train_batch_size && state_.model->loss_couples_samples()) {
     state_.notice(
@@ -63,8 +69,8 @@ void TrainStep::compute_gradients_within_memory() {
   // The first gradients may have been used to move the weights.
   if (repeating_) sync_.finish_update();
   if (shrinks_on_demand_ || repeating_) buffers.emplace(state_.model->network());
-  while (const int64_t too_large = compute_gradients(batch)) {
-    most_microbatch_size_ = divide_up(too_large, 2);
+  while (const TooLarge too_large = compute_gradients(batch)) {
+    most_microbatch_size_ = divide_up(*too_large, 2);
     state_.batch = batch;
     buffers->restore();
     state_.log("trainer/device_train_microbatch_size", most_microbatch_size_);
@@ -74,7 +80,7 @@ void TrainStep::compute_gradients_within_memory() {
   if (repeating_) buffers->restore();
 }
 
-int64_t TrainStep::compute_gradients(const Batch& batch) {
+TooLarge TrainStep::compute_gradients(const Batch& batch) {
   for (Learner& learner : state_.learners) learner.clear_gradients();
   scoreboard_.clear();
   sync_.start_batch();
@@ -90,11 +96,8 @@ int64_t TrainStep::compute_gradients(const Batch& batch) {
   if (idle_) microbatches = {};
 
   BatchLoss loss(state_, microbatches);
-  const int64_t too_large = sync_.finish_batch(run_microbatches(microbatches, loss));
-  if (too_large > 0) {
-    state_.outputs = {};
-    state_.loss_terms.clear();
-  } else if (!repeating_) {
+  const TooLarge too_large = sync_.finish_batch(run_microbatches(microbatches, loss));
+  if (!too_large && !repeating_) {
     loss.report(state_);
     scoreboard_.merge_ranks(state_);
     scoreboard_.log(state_, hparams_.train_dataloader_label);
@@ -102,7 +105,7 @@ int64_t TrainStep::compute_gradients(const Batch& batch) {
   return too_large;
 }
 
-int64_t TrainStep::run_microbatches(std::span<const Batch> microbatches, BatchLoss& loss) {
+TooLarge TrainStep::run_microbatches(std::span<const Batch> microbatches, BatchLoss& loss) {
   try {
     translate_torch_errors([&] {
       for (size_t i = 0; i < microbatches.size(); ++i) {
@@ -113,10 +116,17 @@ int64_t TrainStep::run_microbatches(std::span<const Batch> microbatches, BatchLo
         sync_.finish_pass();
       }
     });
-    return 0;
+    return std::nullopt;
   } catch (const OutOfMemoryError& error) {
     const int64_t size = microbatches.front().samples();
-    if (size == 1) throw;
+    state_.outputs = {};
+    state_.loss_terms.clear();
+    if (size == 1) {
+      throw OutOfMemoryError(
+          "{}; even one sample is too much, so allow more memory, or use recompute or a higher "
+          "stage of sharding",
+          error.what());
+    }
     if (shrinks_on_demand_) return size;
     throw OutOfMemoryError("{}; set device_train_microbatch_size below {}, or to auto",
                            error.what(), size);

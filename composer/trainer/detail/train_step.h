@@ -29,11 +29,10 @@ class TrainStep : public Stateful {
 
  private:
   void compute_gradients_within_memory();
-  /// Replaces the gradients with those of `batch`, so it can be run again. Returns 0, or the size
-  /// of a microbatch for which some rank had no memory.
-  int64_t compute_gradients(const Batch& batch);
-  /// The same result, for this rank alone. Throws OutOfMemoryError if shrinking is no way out.
-  int64_t run_microbatches(std::span<const Batch> microbatches, BatchLoss& loss);
+  /// Replaces the gradients with those of `batch`, so it can be run again.
+  TooLarge compute_gradients(const Batch& batch);
+  /// This rank's part of that. Throws OutOfMemoryError if shrinking is no way out.
+  TooLarge run_microbatches(std::span<const Batch> microbatches, BatchLoss& loss);
   /// In the run's precision. An error names the algorithms that had reshaped the inputs.
   template <class Action>
   void run_model(const Action& action);
