@@ -1,13 +1,15 @@
 #include <composer/distributed/join.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
+#include <c10/util/Logging.h>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
-#include <unistd.h>
 
 #include <composer/distributed/detail/c10d_group.h>
+#include <composer/distributed/detail/deadline.h>
+#include <composer/distributed/detail/machines.h>
+#include <composer/distributed/detail/master.h>
 #include <composer/distributed/detail/network.h>
 #include <composer/distributed/detail/rendezvous.h>
 #include <composer/distributed/detail/slurm.h>
@@ -20,9 +22,22 @@ namespace {
 using detail::integer_variable;
 using detail::text_variable;
 
+/// c10d warns of whatever it then throws, and of every address that has no name.
+class QuietC10d {
+ public:
+  QuietC10d() { FLAGS_caffe2_log_level = std::max(before_, c10::GLOG_FATAL); }
+  ~QuietC10d() { FLAGS_caffe2_log_level = before_; }
+  QuietC10d(const QuietC10d&) = delete;
+  QuietC10d& operator=(const QuietC10d&) = delete;
+
+ private:
+  int before_ = FLAGS_caffe2_log_level;
+};
+
 void check(const Placement& p) {
-  if (p.rank < 0 || p.rank >= p.world_size || p.local_rank < 0 ||
-      p.local_rank >= p.local_world_size || p.local_world_size > p.world_size) {
+  const int local_size = p.local_world_size == 0 ? p.world_size : p.local_world_size;
+  if (p.rank < 0 || p.rank >= p.world_size || p.local_rank < 0 || p.local_rank >= local_size ||
+      local_size > p.world_size) {
     throw ConfigError(
         "no process can be rank {} of {}, and {} of {} on its machine; correct RANK, WORLD_SIZE, "
         "LOCAL_RANK and LOCAL_WORLD_SIZE",
@@ -31,35 +46,29 @@ void check(const Placement& p) {
 }
 
 std::string master_address(const JoinOptions& options, const Placement& placement) {
-  for (const auto& address :
-       {options.master_addr, text_variable("MASTER_ADDR"), detail::slurm_master_address()}) {
-    if (address) return *address;
-  }
+  if (options.master_addr) return *options.master_addr;
+  if (const auto address = detail::master_address_from_environment()) return *address;
   if (placement.local_world_size == placement.world_size) return detail::loopback_address;
   throw ConfigError("ranks on several machines need rank 0's address; set MASTER_ADDR");
 }
 
 int master_port(const JoinOptions& options) {
-  auto port = options.master_port ? options.master_port : integer_variable("MASTER_PORT");
-  if (!port) port = detail::slurm_master_port();
+  const auto port =
+      options.master_port ? options.master_port : detail::master_port_from_environment();
   if (!port || *port < 1 || *port > USHRT_MAX) {
     throw ConfigError("ranks need a port to meet at; set MASTER_PORT, from 1 to {}", USHRT_MAX);
   }
   return *port;
 }
 
-/// Ranks share a machine if they have the same host name.
-Placement discover_placement(ProcessGroup& group) {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  ::gethostname(name.data(), HOST_NAME_MAX);
-  std::vector<std::string> hosts = group.gather_text(name.data());
-  Placement placement = group.placement();
-  placement.local_rank = std::count(hosts.begin(), hosts.begin() + group.rank(), name.data());
-  placement.local_world_size = std::count(hosts.begin(), hosts.end(), name.data());
-  for (auto host = hosts.begin(); *host != name.data(); ++host) {
-    if (std::find(hosts.begin(), host, *host) == host) ++placement.node_rank;
-  }
-  return placement;
+std::shared_ptr<ProcessGroup> connect_ranks(const Placement& given, const std::string& address,
+                                            int port, std::chrono::milliseconds timeout) {
+  const auto [store, endpoint, placement] = detail::meet(given, address, port, timeout);
+  auto group = std::make_shared<detail::C10dGroup>(
+      placement,
+      detail::connect_gloo(store, placement.rank, placement.world_size, endpoint, timeout), store);
+  group->barrier();  // Rank 0 must not leave with the store while others still use it.
+  return group;
 }
 
 }  // namespace
@@ -69,12 +78,11 @@ std::optional<Placement> placement_from_environment() {
   if (!text_variable("RANK") || !text_variable("WORLD_SIZE")) return detail::slurm_placement();
   Placement placement{.rank = *integer_variable("RANK"),
                       .world_size = *integer_variable("WORLD_SIZE")};
-  const int local_rank = integer_variable("LOCAL_RANK").value_or(0);
   const bool one_machine = detail::is_loopback(text_variable("MASTER_ADDR").value_or("localhost"));
-  placement.local_world_size = integer_variable("LOCAL_WORLD_SIZE")
-                                   .value_or(one_machine ? placement.world_size : local_rank + 1);
+  placement.local_world_size =
+      integer_variable("LOCAL_WORLD_SIZE").value_or(one_machine ? placement.world_size : 0);
   const int per_machine = std::max(placement.local_world_size, 1);
-  placement.local_rank = text_variable("LOCAL_RANK") ? local_rank : placement.rank % per_machine;
+  placement.local_rank = integer_variable("LOCAL_RANK").value_or(placement.rank % per_machine);
   placement.node_rank = integer_variable(text_variable("GROUP_RANK") ? "GROUP_RANK" : "NODE_RANK")
                             .value_or(placement.rank / per_machine);
   return placement;
@@ -90,20 +98,22 @@ std::shared_ptr<ProcessGroup> join_ranks(const JoinOptions& options) {
   const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(options.timeout);
   const std::string address = master_address(options, placement);
   const int port = master_port(options);
+  const detail::RankTimeout late(
+      "the ranks did not connect at {}:{} within dist_timeout: one is stopped or late, or another "
+      "program listens there",
+      address, port);
+  const QuietC10d quiet;
   try {
-    const auto [store, endpoint] = detail::meet(placement, address, port, timeout);
-    auto group = std::make_shared<detail::C10dGroup>(
-        placement,
-        detail::connect_gloo(store, placement.rank, placement.world_size, endpoint, timeout),
-        store);
-    group->barrier();  // Rank 0 must not leave with the store while others still use it.
-    return group;
+    return detail::connect_within(timeout, late, [placement, address, port, timeout] {
+      return connect_ranks(placement, address, port, timeout);
+    });
   } catch (const Error&) {
     throw;
   } catch (const std::exception&) {
     std::throw_with_nested(RankError(
         "the ranks could not connect: one has left, is late, or is behind a firewall; see the "
-        "output of rank 0"));
+        "output of {}",
+        placement.rank == 0 ? "the other ranks" : "rank 0"));
   }
 }
 
@@ -120,7 +130,9 @@ std::shared_ptr<ProcessGroup> adopt_ranks(const c10::intrusive_ptr<c10d::Backend
   if (backend->getSize() == 1) return std::make_shared<SingleProcess>();
   const auto unplaced = std::make_shared<detail::C10dGroup>(
       Placement{.rank = backend->getRank(), .world_size = backend->getSize()}, backend, store);
-  return std::make_shared<detail::C10dGroup>(discover_placement(*unplaced), backend, store);
+  const std::vector<std::string> hosts = unplaced->gather_text(detail::host_name());
+  return std::make_shared<detail::C10dGroup>(detail::placement_among(hosts, unplaced->rank()),
+                                             backend, store);
 }
 
 }  // namespace composer

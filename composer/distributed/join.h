@@ -28,7 +28,8 @@ struct JoinOptions {
   std::chrono::duration<double> timeout = std::chrono::minutes(5);
 };
 
-/// The place that a launcher has given this process: ours, Composer's, torchrun or srun.
+/// The place that a launcher has given this process: ours, Composer's, torchrun or srun. If it has
+/// not counted the machine's ranks, `local_world_size` is 0, and `join_ranks` finds that out.
 COMPOSER_API std::optional<Placement> placement_from_environment();
 
 /// Waits for all ranks, and connects them by Gloo. A process that is alone opens no socket.

@@ -3,10 +3,12 @@
 #include <future>
 #include <thread>
 
+#include <sys/wait.h>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 
 #include <composer/distributed/detail/cpu_sharers.h>
 #include <composer/distributed/detail/gloo.h>
+#include <composer/distributed/detail/machines.h>
 #include <composer/distributed/detail/rank_watch.h>
 #include <composer/distributed/detail/slurm.h>
 
@@ -80,7 +82,7 @@ TEST_CASE("torchrun's and SLURM's variables place a process") {
                {"LOCAL_WORLD_SIZE", "4"},
                {"GROUP_RANK", "1"}}) == Placement{5, 8, 1, 4, 1});
   CHECK(place({{"RANK", "1"}, {"WORLD_SIZE", "2"}, {"MASTER_ADDR", "far"}}) ==
-        Placement{1, 2, 0, 1, 1});
+        Placement{1, 2, 0, 0, 1});
   CHECK_FAILS(ConfigError, "WORLD_SIZE is 'two'", place({{"RANK", "0"}, {"WORLD_SIZE", "two"}}));
 
   const test::ScopedVariable job("SLURM_JOB_ID", "4000000001");
@@ -110,6 +112,30 @@ TEST_CASE("a rank that never joins is named") {
   CHECK_FAILS(RankError, "ranks 1, 2 did not join", join_as(0));
   CHECK_FAILS(RankError, "rank 0 was not found at 127.0.0.1", join_as(1));
   CHECK_FAILS(ConfigError, "rank 3 of 3", join_as(3));
+}
+
+TEST_CASE("joining ends even if the store's port accepts and stays silent") {
+  // In a process of its own, since a thread stays behind, waiting at the port.
+  test::on_ranks(1, [](const std::shared_ptr<ProcessGroup>& /*alone*/) {
+    static const test::LoopbackPort silent;
+    REQUIRE(::listen(silent.socket.get(), SOMAXCONN) == 0);
+    CHECK_FAILS(RankError, "another program listens there",
+                join_ranks({Placement{1, 2, 1, 2}, "localhost", silent.number, 50ms}));
+  });
+}
+
+TEST_CASE("ranks count their machine's if nobody has, and all tell a differing world_size") {
+  CHECK(detail::placement_among({"a", "b", "a", "c", "c"}, 4) == Placement{4, 5, 1, 2, 2});
+  test::on_ranks(2, [](const std::shared_ptr<ProcessGroup>& world) {
+    const int rank = world->rank();
+    const auto join = [&](const Placement& placement) {
+      const int port = world->max(rank == 0 ? test::LoopbackPort().number : 0);
+      world->barrier();
+      return join_ranks({placement, "127.0.1.1", port, 20s});
+    };
+    CHECK(join({rank, 2, 0, 0, rank})->placement() == world->placement());
+    CHECK_FAILS(ConfigError, "rank 1 counts 3 ranks, and rank 0 2", join({rank, 2 + rank}));
+  });
 }
 
 TEST_CASE("ranks that are busy learn of the first cause, and one that is stuck is named") {

@@ -8,6 +8,7 @@
 
 #include <composer/base/error.h>
 #include <composer/base/random_token.h>
+#include <composer/distributed/detail/deadline.h>
 #include <composer/distributed/detail/reduce_rows.h>
 #include <composer/distributed/single_process.h>
 
@@ -210,10 +211,10 @@ void C10dGroup::check_rows(const at::Tensor& rows) const {
 
 void C10dGroup::fail(const std::exception& cause, std::optional<int> peer) const {
   const std::string who = peer ? fmt::format("rank {}", names_[*peer]) : "another rank";
-  const std::string_view text = cause.what();
-  std::throw_with_nested(text.find("imed out") != std::string_view::npos
-                             ? RankError("{} did not answer within dist_timeout", who)
-                             : RankError("the connection to {} was lost", who));
+  if (is_timeout(cause)) {
+    std::throw_with_nested(RankTimeout("{} did not answer within dist_timeout", who));
+  }
+  std::throw_with_nested(RankError("the connection to {} was lost", who));
 }
 
 }  // namespace composer::detail

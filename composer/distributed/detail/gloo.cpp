@@ -6,6 +6,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include <composer/base/error.h>
+#include <composer/distributed/detail/deadline.h>
 
 namespace composer::detail {
 namespace {
@@ -60,10 +61,14 @@ BackendPointer connect_gloo_like(c10d::Backend& parent, const StorePointer& stor
     throw ConfigError("only a Gloo group can be split, and this one is {}; leave out `degree`",
                       parent.getBackendName());
   }
-  const CourteousThreads courteous;
   const auto options = Gloo::Options::create(timeout_of(parent));
   options->devices = gloo->getOptions()->devices;
-  return c10::make_intrusive<Gloo>(store, rank, size, options);
+  const RankTimeout late(
+      "the ranks did not connect within dist_timeout: one is stopped or cut off");
+  return connect_within(options->timeout, late, [store, rank, size, options]() -> BackendPointer {
+    const CourteousThreads courteous;
+    return c10::make_intrusive<Gloo>(store, rank, size, options);
+  });
 }
 
 std::chrono::milliseconds timeout_of(c10d::Backend& backend) {

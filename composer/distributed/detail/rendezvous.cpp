@@ -6,13 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include <c10/util/Logging.h>
 #include <fcntl.h>
 #include <fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include <composer/base/random_token.h>
+#include <composer/distributed/detail/machines.h>
 #include <composer/distributed/detail/network.h>
 #include <composer/distributed/detail/variables.h>
 
@@ -20,18 +20,6 @@ namespace composer::detail {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// c10d warns of whatever it then throws, and of every address that has no name.
-class QuietC10d {
- public:
-  QuietC10d() { FLAGS_caffe2_log_level = std::max(before_, c10::GLOG_FATAL); }
-  ~QuietC10d() { FLAGS_caffe2_log_level = before_; }
-  QuietC10d(const QuietC10d&) = delete;
-  QuietC10d& operator=(const QuietC10d&) = delete;
-
- private:
-  int before_ = FLAGS_caffe2_log_level;
-};
 
 /// A descriptor for the store to own. Left to itself, it would listen on all addresses.
 int store_socket(const std::string& host, int port) {
@@ -50,17 +38,25 @@ std::string confirmation_key(const std::string& prefix, int rank) {
   return fmt::format("{}/joined/{}", prefix, rank);
 }
 
+std::string size_key(const std::string& prefix) { return prefix + "/world_size"; }
+
+void check_same_size(int rank, const std::string& its, const std::string& rank_zeros) {
+  if (its == rank_zeros) return;
+  throw ConfigError("rank {} counts {} ranks, and rank 0 {}; give all the same world_size", rank,
+                    its, rank_zeros);
+}
+
 std::string welcome_ranks(c10d::Store& store, int world_size, std::chrono::milliseconds timeout) {
   std::string prefix = "composer/" + random_token();
+  const std::string size = std::to_string(world_size);
+  store.set(size_key(prefix), size);
   const auto has_joined = [&](int rank) {
     if (store.check({call_key(rank)})) {
       store.set(answer_key(store.get_to_str(call_key(rank))), prefix);
     }
     if (!store.check({confirmation_key(prefix, rank)})) return false;
-    const std::string size = store.get_to_str(confirmation_key(prefix, rank));
-    if (size == std::to_string(world_size)) return true;
-    throw ConfigError("rank {} counts {} ranks, and rank 0 {}; give all the same world_size", rank,
-                      size, world_size);
+    check_same_size(rank, store.get_to_str(confirmation_key(prefix, rank)), size);
+    return true;
   };
   std::vector<int> missing(world_size - 1);
   std::iota(missing.begin(), missing.end(), 1);
@@ -80,8 +76,25 @@ std::string call_rank_zero(c10d::Store& store, const Placement& placement) {
   const std::string token = random_token();
   store.set(call_key(placement.rank), token);
   std::string prefix = store.get_to_str(answer_key(token));
-  store.set(confirmation_key(prefix, placement.rank), std::to_string(placement.world_size));
+  // Read first: if the sizes differ, rank 0 leaves with the store on seeing ours.
+  const std::string expected = store.get_to_str(size_key(prefix));
+  const std::string size = std::to_string(placement.world_size);
+  store.set(confirmation_key(prefix, placement.rank), size);
+  check_same_size(placement.rank, size, expected);
   return prefix;
+}
+
+Placement completed(c10d::Store& store, const Placement& given) {
+  const auto key = [](int rank) { return fmt::format("host/{}", rank); };
+  store.set(key(given.rank), host_name());
+  if (given.local_world_size > 0) return given;
+  std::vector<std::string> hosts(given.world_size);
+  for (int rank = 0; rank < given.world_size; ++rank) hosts[rank] = store.get_to_str(key(rank));
+  return placement_among(hosts, given.rank);
+}
+
+bool is_on_one_machine(const Placement& placement) {
+  return placement.local_world_size == placement.world_size;
 }
 
 /// A machine often knows its own name as a loopback address, which is of no use to the others.
@@ -95,15 +108,12 @@ std::string master_as_others_see_it(c10d::Store& store, const Placement& placeme
 
 Rendezvous meet(const Placement& placement, const std::string& master_addr, int master_port,
                 std::chrono::milliseconds timeout) {
-  const QuietC10d quiet;
-  const bool one_machine = placement.local_world_size == placement.world_size;
   const std::string host =
-      one_machine || master_addr == "localhost" ? loopback_address : master_addr;
-  c10d::TCPStoreOptions options{
-      .port = static_cast<uint16_t>(master_port),
-      .isServer = placement.rank == 0 && text_variable("TORCHELASTIC_USE_AGENT_STORE") != "True",
-      .waitWorkers = false,
-      .timeout = timeout};
+      is_on_one_machine(placement) || master_addr == "localhost" ? loopback_address : master_addr;
+  c10d::TCPStoreOptions options{.port = static_cast<uint16_t>(master_port),
+                                .isServer = placement.rank == 0 && !torchrun_serves(master_port),
+                                .waitWorkers = false,
+                                .timeout = timeout};
   if (options.isServer) options.masterListenFd = store_socket(host, master_port);
   const std::string address = await_listener(host, master_port, timeout);
   const auto shared = c10::make_intrusive<c10d::TCPStore>(address, options);
@@ -112,11 +122,13 @@ Rendezvous meet(const Placement& placement, const std::string& master_addr, int 
                                  ? welcome_ranks(*shared, placement.world_size, timeout)
                                  : call_rank_zero(*shared, placement);
   const auto store = c10::make_intrusive<c10d::PrefixStore>(prefix, shared);
-  if (one_machine) return {store, {.address = loopback_address}};
-  const std::string master = master_as_others_see_it(*store, placement, address);
-  if (const auto named = text_variable("GLOO_SOCKET_IFNAME"))
-    return {store, {.interfaces = *named}};
-  return {store, {.address = address_towards(master)}};
+  const Placement place = completed(*store, placement);
+  if (is_on_one_machine(place)) return {store, {.address = address_towards(address)}, place};
+  const std::string master = master_as_others_see_it(*store, place, address);
+  if (const auto named = text_variable("GLOO_SOCKET_IFNAME")) {
+    return {store, {.interfaces = *named}, place};
+  }
+  return {store, {.address = address_towards(master)}, place};
 }
 
 }  // namespace composer::detail

@@ -12,6 +12,8 @@ struct Rendezvous {
   /// Keys that only this attempt of this run uses.
   StorePointer store;
   GlooEndpoint endpoint;
+  /// Complete, even if the machine's ranks had not been counted.
+  Placement placement;
 };
 
 /// Meets all other ranks at rank 0's store, or at torchrun's.

@@ -36,4 +36,12 @@ std::optional<Integer> integer_variable(const char* name) {
   return value;
 }
 
+inline constexpr const char* agent_store_variable = "TORCHELASTIC_USE_AGENT_STORE";
+
+/// Whether torchrun serves a store at this port of the first machine, so that rank 0 must not.
+inline bool torchrun_serves(int port) {
+  return text_variable(agent_store_variable) == "True" &&
+         text_variable("MASTER_PORT") == std::to_string(port);
+}
+
 }  // namespace composer::detail
