@@ -68,6 +68,8 @@ int dispatch(const Words& words) {
 int run(const Words& words) {
   // A file that passes `ulimit -f` is then an error like a full disk, and no crash.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  // If our parent has left it ignored, the kernel would discard the statuses of our ranks.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   try {
     const int status = detail::translate_torch_errors([&] { return dispatch(words); });
     if (std::fflush(stdout) != 0 && status == 0) throw unwritten_result();

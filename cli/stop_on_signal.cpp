@@ -11,7 +11,6 @@
 namespace composer::cli {
 namespace {
 
-constexpr int signal_status_base = 128;
 // `timeout` signals its child and then its whole group, which is one request and not two.
 constexpr int64_t echo_nanoseconds = 10'000'000;
 

@@ -26,7 +26,6 @@ class ExitOnSignal {
 
  private:
   static void leave(int signal) {
-    constexpr int signal_status_base = 128;
     constexpr std::string_view text = "\nStopped. The same command goes on with the search.\n";
     [[maybe_unused]] const auto written = ::write(STDERR_FILENO, text.data(), text.size());
     std::_Exit(signal_status_base + signal);

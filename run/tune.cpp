@@ -6,6 +6,7 @@
 #include <composer/base/machine.h>
 #include <composer/base/stopwatch.h>
 #include <composer/datasets/synthetic_mixin.h>
+#include <composer/distributed/launcher.h>
 #include <composer/hparams/dump.h>
 #include <composer/run/detail/steps_only.h>
 #include <composer/run/detail/tuning/project.h>
@@ -26,7 +27,6 @@ bool prefer_synthetic_data(RunHparams& run) {
 
 /// A rank that the user has interrupted says nothing about its strategy.
 bool was_interrupted(int exit_status) {
-  constexpr int signal_status_base = 128;
   const int signal = exit_status - signal_status_base;
   return signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
 }

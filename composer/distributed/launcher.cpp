@@ -14,6 +14,7 @@
 
 #include <composer/base/files.h>
 #include <composer/base/stopwatch.h>
+#include <composer/distributed/detail/failure.h>
 #include <composer/distributed/detail/network.h>
 #include <composer/distributed/detail/spawn.h>
 #include <composer/distributed/detail/variables.h>
@@ -22,9 +23,6 @@ namespace composer {
 namespace {
 
 using detail::Descriptor;
-
-constexpr double grace_seconds = 2;
-constexpr int signal_status_base = 128;
 
 Descriptor open_for_appending(const std::filesystem::path& path) {
   if (path.empty()) return Descriptor();
@@ -45,7 +43,7 @@ auto variables_for(const Placement& placement, const std::string& address, int p
       {"MASTER_PORT", std::to_string(port)},
       // An outer launcher's.
       {"GROUP_RANK", std::nullopt},
-      {"TORCHELASTIC_USE_AGENT_STORE", std::nullopt},
+      {detail::agent_store_variable, detail::torchrun_serves(port) ? "True" : "False"},
       {detail::store_socket_variable, std::nullopt}};
 }
 
@@ -60,12 +58,14 @@ RankFailure failure_of(int rank, int ending) {
                       signal == SIGKILL ? "; the machine may be out of memory" : "")};
 }
 
+RankFailure unknown_end_of(int rank) {
+  return {rank, 1,
+          fmt::format("rank {} has ended, and its status is lost; do not ignore SIGCHLD", rank)};
+}
+
 std::optional<RankFailure> first_report(const Descriptor& reports) {
   std::ifstream file(fmt::format("/proc/self/fd/{}", reports.get()));
-  RankFailure failure;
-  file >> failure.rank >> failure.status;
-  if (!std::getline(file.ignore(), failure.message, '\0')) return std::nullopt;
-  return failure;
+  return detail::read_failure(file);
 }
 
 }  // namespace
@@ -93,10 +93,14 @@ struct RankProcesses::Parts {
   bool reap() {
     for (Child& child : children) {
       int ending = 0;
-      if (child.id == 0 || ::waitpid(child.id, &ending, WNOHANG) == 0) continue;
+      const pid_t ended = child.id == 0 ? 0 : ::waitpid(child.id, &ending, WNOHANG);
+      if (ended == 0) continue;
       child.id = 0;
-      if (ending != 0)
+      if (ended < 0) {
+        exits.push_back(unknown_end_of(child.rank));
+      } else if (ending != 0) {
         (WIFSIGNALED(ending) ? kills : exits).push_back(failure_of(child.rank, ending));
+      }
     }
     return std::ranges::any_of(children, [](const Child& child) { return child.id != 0; });
   }
@@ -156,7 +160,7 @@ LaunchResult RankProcesses::wait(std::optional<std::chrono::duration<double>> ti
   while (!timed_out && parts_->reap()) {
     if (!since_failure && !(parts_->kills.empty() && parts_->exits.empty()))
       since_failure.emplace();
-    if (since_failure && since_failure->seconds() > grace_seconds) break;
+    if (since_failure && since_failure->seconds() > detail::grace_seconds) break;
     timed_out = !since_failure && timeout && since_start.seconds() > timeout->count();
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
@@ -165,8 +169,10 @@ LaunchResult RankProcesses::wait(std::optional<std::chrono::duration<double>> ti
 }
 
 void RankProcesses::signal(int number) const {
-  for (const Parts::Child& child : parts_->children) {
-    if (const pid_t id = child.id; id != 0) ::kill(id, number);
+  for (const int each : {number, SIGCONT}) {
+    for (const Parts::Child& child : parts_->children) {
+      if (const pid_t id = child.id; id != 0) ::kill(id, each);
+    }
   }
 }
 
@@ -174,8 +180,8 @@ bool report_to_launcher(const RankFailure& failure) {
   const auto file = detail::integer_variable(detail::report_file_variable);
   // Only a file in memory has seals, so a number that was passed on without it is harmless.
   if (!file || ::fcntl(*file, F_GET_SEALS) < 0) return false;
-  const std::string record = fmt::format("{} {} {}", failure.rank, failure.status, failure.message);
-  return ::write(*file, record.c_str(), record.size() + 1) > 0;
+  const std::string record = detail::record_of(failure);
+  return ::write(*file, record.data(), record.size()) > 0;
 }
 
 }  // namespace composer

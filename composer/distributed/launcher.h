@@ -15,6 +15,8 @@
 namespace composer {
 
 inline constexpr int most_ranks_per_machine = 1024;
+/// A process that a signal ends has this status, plus the signal.
+inline constexpr int signal_status_base = 128;
 
 /// This machine's part in a run. Several machines need `world_size`, the master's address and
 /// port, and one of `base_rank` and `node_rank`.
@@ -76,7 +78,7 @@ class COMPOSER_API RankProcesses {
   /// Returns when all have ended. They are killed at the timeout, or two seconds after one fails.
   LaunchResult wait(std::optional<std::chrono::duration<double>> timeout = std::nullopt);
 
-  /// Signals those that still run. A signal handler may call it.
+  /// Signals those that remain, and wakes any that are stopped. A signal handler may call it.
   void signal(int number) const;
 
  private:

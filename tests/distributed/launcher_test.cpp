@@ -62,6 +62,34 @@ TEST_CASE("a launcher ends the others after a failure, and all at its timeout") 
   CHECK_FAILS(ConfigError, "cannot run /absent", RankProcesses({.command = {"/absent"}}));
 }
 
+TEST_CASE("a rank whose status is lost has failed") {
+  const auto before = std::signal(SIGCHLD, SIG_IGN);
+  const auto failure = RankProcesses(shell(1, "kill -KILL $$")).wait().failure;
+  static_cast<void>(std::signal(SIGCHLD, before));
+  REQUIRE(failure);
+  CHECK(failure->message == doctest::Contains("SIGCHLD"));
+}
+
+TEST_CASE("a launcher's signal reaches ranks that are stopped") {
+  RankProcesses ranks(shell(1, "kill -STOP $$"));
+  siginfo_t stopped{};
+  REQUIRE(::waitid(P_ALL, 0, &stopped, WSTOPPED) == 0);
+  ranks.signal(SIGTERM);
+  const auto failure = ranks.wait(20s).failure;
+  REQUIRE(failure);
+  CHECK(failure->status == 128 + SIGTERM);
+}
+
+TEST_CASE("ranks use torchrun's store if they are to meet at its port") {
+  const test::ScopedVariable agent("TORCHELASTIC_USE_AGENT_STORE", "True");
+  const test::ScopedVariable agents_port("MASTER_PORT", "7");
+  for (const int port : {7, 8}) {
+    LaunchOptions options = shell(1, "[ $TORCHELASTIC_USE_AGENT_STORE = True ]");
+    options.topology = {.world_size = 2, .node_rank = 0, .master_addr = "m", .master_port = port};
+    CHECK(RankProcesses(options).wait().failure.has_value() == (port != 7));
+  }
+}
+
 TEST_CASE("a topology that cannot work is refused") {
   const auto places = [](int nproc, std::optional<int> base, std::optional<int> node) {
     return placements_of({nproc, 5, base, node, "master", 1234});
@@ -178,6 +206,28 @@ TEST_CASE("ranks that are busy learn of the first cause, and one that is stuck i
     }
     ::sched_setaffinity(0, sizeof allowed, &allowed);
     CHECK(detail::count_cpu_sharers(*world) == (rank == 0 ? 1 : 2));
+  });
+}
+
+TEST_CASE("a timeout is the cause, and not the connections that it closes") {
+  test::on_ranks(2, [](const std::shared_ptr<ProcessGroup>& world) {
+    const auto store = c10::make_intrusive<c10d::FileStore>(test::shared_folder() / "store", -1);
+    const auto gloo = detail::connect_gloo(store, world->rank(), 2, {.address = "127.0.0.1"}, 60s);
+    const auto group = adopt_ranks(gloo, store);
+    detail::RankWatch watch(group, [](const RankFailure&, bool) {});
+    // Rank 1 turns up only after rank 0 has given up on it.
+    world->barrier();
+    if (world->rank() == 0) gloo->setTimeout(50ms);
+    if (world->rank() == 1) world->barrier();
+    std::string cause;
+    try {
+      group->barrier();
+    } catch (const RankError& error) {
+      if (world->rank() == 0) world->barrier();
+      world->barrier();
+      cause = watch.report(error, 1).message;
+    }
+    CHECK(cause == doctest::Contains("rank 0 waited for longer than dist_timeout"));
   });
 }
 

@@ -1,5 +1,6 @@
 #include <composer/distributed/detail/rank_watch.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <sstream>
@@ -11,16 +12,13 @@
 #include <composer/base/error.h>
 #include <composer/base/stopwatch.h>
 #include <composer/distributed/detail/c10d_group.h>
+#include <composer/distributed/detail/deadline.h>
+#include <composer/distributed/detail/failure.h>
 
 namespace composer::detail {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr double roll_call_seconds = 2;
-constexpr double linger_seconds = 1;
-/// After this, the store itself must be out of reach.
-constexpr auto verdict_patience = 5s;
 
 struct Verdict {
   RankFailure cause;
@@ -28,15 +26,13 @@ struct Verdict {
   int finder = 0;
   int node = 0;
 
-  std::string text() const {
-    return fmt::format("{} {} {} {} {}", finder, node, cause.rank, cause.status, cause.message);
-  }
+  std::string text() const { return fmt::format("{} {} {}", finder, node, record_of(cause)); }
 
   static Verdict from(const std::string& text) {
     Verdict verdict;
     std::istringstream words(text);
-    words >> verdict.finder >> verdict.node >> verdict.cause.rank >> verdict.cause.status;
-    std::getline(words.ignore(), verdict.cause.message, '\0');
+    words >> verdict.finder >> verdict.node;
+    verdict.cause = read_failure(words).value();
     return verdict;
   }
 };
@@ -51,6 +47,14 @@ RankFailure hang_of(const std::vector<int>& ranks, std::string_view how) {
 
 RankFailure silence_of(const std::vector<int>& ranks) {
   return hang_of(ranks, "stopped, or cut off from the network");
+}
+
+/// A rank has given up waiting, and yet none is missing.
+RankFailure delay_seen_by(int rank) {
+  return {rank, 1,
+          fmt::format("rank {} waited for longer than dist_timeout, though all ranks answer now: "
+                      "the job was suspended, or a rank was slow; raise dist_timeout",
+                      rank)};
 }
 
 }  // namespace
@@ -76,12 +80,10 @@ class RankWatch::Parts {
           return;
         }
       }
-      const Stopwatch watch;
       try {
         over = consult_store();
-      } catch (const std::exception&) {
-        const bool timed_out = watch.seconds() > roll_call_seconds + linger_seconds;
-        decide_alone(timed_out ? silence_of({0}) : death_of(0));
+      } catch (const std::exception& error) {
+        decide_alone(is_timeout(error) ? silence_of({0}) : death_of(0));
         over = true;
       }
     }
@@ -99,6 +101,7 @@ class RankWatch::Parts {
   RankFailure report(const std::exception& error, int status) {
     const bool follows = dynamic_cast<const RankError*>(&error) != nullptr;
     RankFailure failure{place_.rank, status, fmt::format("rank {}: {}", place_.rank, error.what())};
+    if (dynamic_cast<const RankTimeout*>(&error) != nullptr) timed_out_ = true;
     raise(follows ? suspicion_ : error_, failure);
     const std::scoped_lock lock(mutex_);
     return verdict_.value_or(std::move(failure));
@@ -131,6 +134,8 @@ class RankWatch::Parts {
     const std::optional<RankFailure> suspicion = suspicion_;
     lock.unlock();
 
+    // A rank that times out closes its connections, which is all that the others see.
+    if (timed_out_.exchange(false)) store_->set("timed out", std::to_string(place_.rank));
     if (suspicion && !roll_call_) {
       store_->set("roll call", "open");
       roll_call_.emplace();
@@ -140,7 +145,7 @@ class RankWatch::Parts {
       answered_ = true;
     }
     if (!found && roll_call_ && roll_call_->seconds() > roll_call_seconds) {
-      found = absentees().value_or(*suspicion);
+      found = roll_call_result().value_or(*suspicion);
     }
     if (found) {
       store_->compareSet("verdict", "", Verdict{*found, place_.rank, place_.node_rank}.text());
@@ -157,7 +162,7 @@ class RankWatch::Parts {
 
   static std::string answer_key(int rank) { return fmt::format("answer/{}", rank); }
 
-  std::optional<RankFailure> absentees() const {
+  std::optional<RankFailure> roll_call_result() const {
     std::vector<int> silent;
     std::vector<int> busy;
     for (int rank = 0; rank < place_.world_size; ++rank) {
@@ -168,8 +173,13 @@ class RankWatch::Parts {
       }
     }
     if (!silent.empty()) return silence_of(silent);
-    if (busy.empty()) return std::nullopt;
-    return hang_of(busy, "stuck in its own work; if that is only slow, raise dist_timeout");
+    if (!busy.empty()) {
+      return hang_of(busy,
+                     "stuck in its own work; if that is only slow, like a long save, upload "
+                     "or export, raise dist_timeout");
+    }
+    if (!store_->check({"timed out"})) return std::nullopt;
+    return delay_seen_by(std::stoi(store_->get_to_str("timed out")));
   }
 
   /// The store goes with rank 0, which therefore gives the others time to read the verdict.
@@ -189,7 +199,8 @@ class RankWatch::Parts {
     std::unique_lock lock(mutex_);
     if (!kind) kind = failure;
     changed_.notify_all();
-    if (changed_.wait_for(lock, verdict_patience, [&] { return verdict_ || finished_; })) return;
+    const std::chrono::duration<double> patience(verdict_seconds);
+    if (changed_.wait_for(lock, patience, [&] { return verdict_ || finished_; })) return;
     lock.unlock();
     decide_alone(silence_of({0}));
   }
@@ -198,7 +209,9 @@ class RankWatch::Parts {
     std::unique_lock lock(mutex_);
     const std::optional<RankFailure> own = error_;
     lock.unlock();
-    decide(own.value_or(store_failure), own || place_.local_rank == 0 || place_.rank == 1);
+    // Rank 0 is out of reach, so the next rank speaks for its machine.
+    const bool speaks_for_machine = place_.local_rank == 0 || place_.rank == 1;
+    decide(own.value_or(store_failure), own || speaks_for_machine);
   }
 
   void decide(const RankFailure& cause, bool speaks) {
@@ -220,6 +233,7 @@ class RankWatch::Parts {
   std::optional<Stopwatch> roll_call_;
   bool answered_ = false;
 
+  std::atomic<bool> timed_out_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool finished_ = false;
