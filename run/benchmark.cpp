@@ -14,6 +14,7 @@
 #include <composer/distributed/single_process.h>
 #include <composer/kernels/allocator.h>
 #include <composer/run/assemble.h>
+#include <composer/run/detail/benchmark_options.h>
 #include <composer/run/detail/step_timer.h>
 #include <composer/run/detail/steps_only.h>
 
@@ -138,11 +139,8 @@ void BenchmarkHparams::describe(Schema& s) {
 
 BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams,
                           std::shared_ptr<ProcessGroup> group) {
-  validated(hparams);
   if (!group) group = std::make_shared<SingleProcess>();
-  if (hparams.forward_only && group->size() > 1) {
-    throw ConfigError("inference is timed in one process; remove -n or --forward-only");
-  }
+  detail::check_benchmark_options(hparams, group->size());
   choose_data(run.train_dataset, hparams.real_data);
   run = validated(std::move(run));
   const int64_t steps = hparams.warmup + (int64_t{hparams.steps} * hparams.repeats);

@@ -12,6 +12,7 @@
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/rank_count.h>
 #include <composer/trainer/detail/recomputation.h>
 #include <composer/trainer/detail/resume.h>
 #include <composer/trainer/detail/saved_state.h>
@@ -38,12 +39,7 @@ void check_options(const TrainerOptions& options) {
   const TrainerHparams& hparams = options.hparams;
   if (!hparams.max_duration) throw ConfigError("training needs max_duration, such as 10ep");
   if (!hparams.train_batch_size) throw ConfigError("training needs train_batch_size");
-  if (options.process_group && *hparams.train_batch_size < options.process_group->size()) {
-    throw ConfigError(
-        "train_batch_size is {} for all ranks together, which leaves some of the {} with nothing; "
-        "raise it, or use fewer ranks",
-        *hparams.train_batch_size, options.process_group->size());
-  }
+  if (options.process_group) detail::check_rank_count(hparams, options.process_group->size());
   if (!options.optimizer) throw ConfigError("training needs an optimizer");
   if (hparams.scale_schedule_ratio != 1 && options.schedulers.empty()) {
     throw ConfigError("scale_schedule_ratio needs a scheduler; add one, or change max_duration");

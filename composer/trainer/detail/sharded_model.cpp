@@ -66,10 +66,6 @@ int sharding_degree(const State& state, const TrainerHparams& hparams) {
     state.notice(fmt::format("sharding.degree is {}, but there are only {} ranks", degree, ranks));
     return ranks;
   }
-  if (ranks % degree != 0) {
-    throw ConfigError("sharding.degree: {} does not divide the {} ranks; change it, or remove it",
-                      degree, ranks);
-  }
   return degree;
 }
 

@@ -12,7 +12,7 @@
 namespace composer::detail {
 
 bool asks_for_shards(const State& state, const TrainerHparams& hparams);
-/// How many ranks share one copy: 1 if nothing is sharded. Throws ConfigError if they do not fit.
+/// How many ranks share one copy: 1 if nothing is sharded. See also `check_rank_count`.
 int sharding_degree(const State& state, const TrainerHparams& hparams);
 
 /// Applies `sharding` to the state's model, and records the result in `state.shards`.
