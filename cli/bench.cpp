@@ -7,6 +7,8 @@
 #include <composer/cli/bench_report.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/rank.h>
+#include <composer/run/detail/benchmark_options.h>
+#include <composer/trainer/detail/rank_count.h>
 
 namespace composer::cli {
 namespace {
@@ -104,14 +106,22 @@ void measure_alone(BenchRow& row, RunHparams run, const BenchmarkHparams& hparam
 }
 
 /// All are loaded first, so that a mistake in the last row does not wait for the others.
-std::vector<RunHparams> load_runs(const Registry& registry, const CommandLine& line, Launch& launch,
+std::vector<RunHparams> load_runs(const Registry& registry, Launch& launch,
                                   const std::vector<BenchRow>& rows) {
-  std::vector<RunHparams> runs = launch.handed_runs(registry);
-  if (runs.empty()) runs.push_back(launch.load_run(registry, overrides_of(rows.front())));
-  for (size_t i = runs.size(); i < rows.size(); ++i) {
-    runs.push_back(load<RunHparams>(registry, line.sources(overrides_of(rows[i]))).hparams);
-  }
+  std::vector<Words> overrides(rows.size());
+  std::ranges::transform(rows, overrides.begin(), overrides_of);
+  std::vector<RunHparams> runs = launch.load_runs(registry, overrides);
+  for (const RunHparams& run : runs) detail::check_rank_count(run.trainer, launch.world_size());
   return runs;
+}
+
+Rank::Task task_of(const CommandLine& line, const BenchmarkHparams& hparams) {
+  return {{"the command", "bench"},
+          {"--warmup", std::to_string(hparams.warmup)},
+          {"--steps", std::to_string(hparams.steps)},
+          {"--repeats", std::to_string(hparams.repeats)},
+          {"--sweep", fmt::format("[{}]", fmt::join(line.values("sweep"), " "))},
+          {"--compare-real", line.has("compare-real") ? "set" : "unset"}};
 }
 
 }  // namespace
@@ -127,11 +137,12 @@ int bench(const Registry& registry, const Words& words) {
 
   Launch launch(line);
   std::vector<BenchRow> rows = plan_rows(line.values("sweep"));
-  const std::vector<RunHparams> runs = load_runs(registry, line, launch, rows);
+  const std::vector<RunHparams> runs = load_runs(registry, launch, rows);
+  detail::check_benchmark_options(hparams, launch.world_size());
   if (launch.starts_ranks()) return launch.start_ranks(runs);
 
   bool reports = false;
-  Rank::run(launch, runs.front(), [&](Rank& rank) {
+  Rank::run(launch, runs.front(), task_of(line, hparams), [&](Rank& rank) {
     reports = rank.is_first();
     for (size_t i = 0; i < rows.size(); ++i) {
       if (reports && rows.size() > 1) {

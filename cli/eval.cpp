@@ -15,7 +15,7 @@ int eval(const Registry& registry, const Words& words) {
   if (launch.gives_notices()) check_trained(run);
   if (launch.starts_ranks()) return launch.start_ranks({run});
 
-  return Rank::run(launch, run, [&](Rank& rank) {
+  return Rank::run(launch, run, {{"the command", "eval"}}, [&](Rank& rank) {
     Trainer trainer(assemble_trained(run, detail::Purpose::evaluation, rank.group()));
     std::map<std::string, Scores> all_scores;
     rank.announcing_errors([&] { all_scores = trainer.eval(); });

@@ -1,6 +1,5 @@
 #include <composer/cli/launch.h>
 
-#include <algorithm>
 #include <fstream>
 #include <sstream>
 
@@ -12,15 +11,11 @@
 #include <composer/base/name_pattern.h>
 #include <composer/cli/errors.h>
 #include <composer/cli/stop_on_signal.h>
-#include <composer/distributed/detail/slurm.h>
 #include <composer/distributed/detail/variables.h>
 #include <composer/hparams/dump.h>
 
 namespace composer::cli {
 namespace {
-
-using detail::integer_variable;
-using detail::text_variable;
 
 /// The path of the resolved runs. A rank could not read them again from a pipe, say.
 constexpr const char* runs_variable = "LAUNCHER_RUNS";
@@ -33,36 +28,16 @@ Words read_zero_terminated(const std::string& path) {
   return texts;
 }
 
-std::optional<int> flag_or(const CommandLine& line, const std::string& name,
-                           std::optional<int> fallback) {
-  return line.has(name) ? line.integer(name, 0) : fallback;
-}
-
-/// Composer's variables.
-Topology topology_from_variables() {
-  return {.nproc = integer_variable("LOCAL_WORLD_SIZE").value_or(1),
-          .world_size = integer_variable("WORLD_SIZE"),
-          .base_rank = integer_variable("BASE_RANK"),
-          .node_rank = integer_variable("NODE_RANK"),
-          .master_addr = text_variable("MASTER_ADDR"),
-          .master_port = integer_variable("MASTER_PORT")};
-}
-
-/// For a process that another launcher has started, and that is to start `nproc` ranks itself.
-Topology topology_below(const Placement& outer, int nproc) {
-  if (outer.local_world_size > 1) {
-    throw ConfigError(
-        "this process is already one of {} ranks on its machine; remove -n, or start one process "
-        "on each machine",
-        outer.local_world_size);
-  }
-  if (outer.world_size == 1) return {};
-  const auto address = text_variable("MASTER_ADDR");
-  const auto port = integer_variable("MASTER_PORT");
-  return {.world_size = outer.world_size * std::min(nproc, most_ranks_per_machine),
-          .node_rank = outer.rank,
-          .master_addr = address ? address : detail::slurm_master_address(),
-          .master_port = port ? port : detail::slurm_master_port()};
+detail::LaunchSettings settings_in(const CommandLine& line) {
+  const auto number = [&](const std::string& name) {
+    return line.has(name) ? std::optional(line.integer(name, 0)) : std::nullopt;
+  };
+  return {.nproc = number("nproc"),
+          .world_size = number("world_size"),
+          .base_rank = number("base_rank"),
+          .node_rank = number("node_rank"),
+          .master_addr = line.value("master_addr"),
+          .master_port = number("master_port")};
 }
 
 }  // namespace
@@ -82,92 +57,94 @@ std::vector<Option> with_launch_options(std::vector<Option> options) {
   return options;
 }
 
-Launch::Launch(const CommandLine& line) : line_(line) {
-  const std::optional<Placement> outer = placement_from_environment();
-  if (text_variable(runs_variable)) {
-    placement_ = outer;
-    return;
-  }
-  const int nproc = line.integer("nproc", 1);
-  const bool is_placed = line.has("world_size") || line.has("node_rank") || line.has("base_rank");
-  if (!outer || is_placed) {
-    topology = topology_from_variables();
-  } else if (nproc != 1) {
-    topology = topology_below(*outer, nproc);
-  } else if (outer->world_size > 1) {
-    placement_ = outer;
-  }
-  topology.nproc = line.integer("nproc", topology.nproc);
-  topology.world_size = flag_or(line, "world_size", topology.world_size);
-  topology.base_rank = flag_or(line, "base_rank", topology.base_rank);
-  topology.node_rank = flag_or(line, "node_rank", topology.node_rank);
-  topology.master_port = flag_or(line, "master_port", topology.master_port);
-  if (line.has("master_addr")) topology.master_addr = line.value("master_addr");
+Launch::Launch(const CommandLine& line, Intent intent) : line_(line), options_(settings_in(line)) {
+  if (intent == Intent::check && options_ == detail::LaunchSettings{}) return;
+  surroundings_ = detail::read_surroundings();
+  if (surroundings_.outer) handed_runs_ = detail::text_variable(runs_variable);
 }
 
-void Launch::note_idle_options() const {
-  if (topology.nproc == 1 && (line_.has("stdout") || line_.has("stderr"))) {
-    print_notice("--stdout and --stderr have no effect unless -n starts several ranks");
-  }
-  if (world_size() == 1 && (line_.has("master_addr") || line_.has("master_port"))) {
-    print_notice("--master_addr and --master_port have no effect on a single rank");
-  }
-}
-
-int Launch::world_size() const {
-  return placement_ ? placement_->world_size : topology.world_size.value_or(topology.nproc);
-}
-
-bool Launch::gives_notices() const {
-  return !text_variable(runs_variable) && (!placement_ || placement_->rank == 0);
-}
-
-std::vector<RunHparams> Launch::handed_runs(const Registry& registry) const {
+std::vector<RunHparams> Launch::load_runs(const Registry& registry,
+                                          const std::vector<Words>& overrides) {
   std::vector<RunHparams> runs;
-  if (const auto path = text_variable(runs_variable); path && is_rank()) {
-    for (const std::string& text : read_zero_terminated(*path)) {
+  runs.reserve(overrides.size());
+  if (handed_runs_) {
+    // The options were for our launcher, which has applied them.
+    role_ = surroundings_.outer.value();
+    for (const std::string& text : read_zero_terminated(*handed_runs_)) {
       runs.push_back(load<RunHparams>(registry, {.text = text}).hparams);
     }
+    return runs;
   }
+  for (const Words& words : overrides) {
+    runs.push_back(runs.empty() && gives_notices()
+                       ? line_.load_run(registry, words)
+                       : load<RunHparams>(registry, line_.sources(words)).hparams);
+  }
+  role_ = detail::role_of(options_, surroundings_, runs.front().nproc);
+  output_of(first_place(), runs.front());  // Checks the patterns.
+  if (gives_notices()) note_idle_options(runs.front());
+  for (RunHparams& run : runs) settle_nproc(run);
   return runs;
 }
 
-RunHparams Launch::load_run(const Registry& registry, const Words& more_overrides) {
-  if (auto runs = handed_runs(registry); !runs.empty()) return std::move(runs.front());
-  RunHparams run = gives_notices()
-                       ? line_.load_run(registry, more_overrides)
-                       : load<RunHparams>(registry, line_.sources(more_overrides)).hparams;
-  settle_nproc(run);
-  for (const Placement& placement : placements_of(topology)) output_of(placement, {});
-  if (gives_notices()) note_idle_options();
-  return run;
+Launch Launch::with_ranks(int nproc) const {
+  Launch other = *this;
+  other.options_ = {.nproc = nproc, .master_port = options_.master_port};
+  other.role_ = detail::role_of(other.options_, {}, std::nullopt);
+  return other;
 }
 
-void Launch::settle_nproc(RunHparams& run) {
-  if (is_rank()) {
-    if (run.nproc && *run.nproc != placement_->local_world_size && gives_notices()) {
-      print_notice("nproc has no effect, since another launcher has started the ranks");
-    }
-  } else if (run.nproc && !line_.has("nproc")) {
-    topology.nproc = *run.nproc;
-  } else if (line_.has("nproc") || topology.nproc > 1) {
-    run.nproc = topology.nproc;
+bool Launch::gives_notices() const {
+  const auto& outer = surroundings_.outer;
+  return !handed_runs_ && (!outer || outer->rank == 0 || options_.nproc > 1);
+}
+
+Placement Launch::first_place() const {
+  if (const auto* topology = std::get_if<Topology>(&role_)) return placements_of(*topology).front();
+  return is_rank() ? std::get<Placement>(role_) : Placement{};
+}
+
+void Launch::note_idle_options(const RunHparams& run) const {
+  if ((is_rank() || local_size() == 1) && (line_.has("stdout") || line_.has("stderr"))) {
+    print_notice("--stdout and --stderr have no effect unless -n starts several ranks");
   }
-  // Machines may differ in it, and their runs must not.
-  if (is_rank() || world_size() != topology.nproc) run.nproc.reset();
+  if (world_size() == 1 && (options_.master_addr || options_.master_port)) {
+    print_notice("--master_addr and --master_port have no effect on a single rank");
+  } else if (world_size() == local_size() && options_.master_addr) {
+    print_notice("--master_addr has no effect on one machine, whose ranks meet on loopback");
+  }
+  if (is_rank() && run.nproc && *run.nproc != local_size()) {
+    print_notice("nproc has no effect, since another launcher has started the ranks");
+  }
+}
+
+void Launch::settle_nproc(RunHparams& run) const {
+  if (!owns_all_ranks()) {
+    run.nproc.reset();  // Machines may differ in it, and their runs must not.
+  } else if (options_.nproc || local_size() > 1) {
+    run.nproc = local_size();
+  }
 }
 
 JoinOptions Launch::join_options(const RunHparams& run) const {
-  return {.placement = placement_.value_or(Placement{}),
-          .master_addr = topology.master_addr,
-          .master_port = topology.master_port,
+  return {.placement = first_place(),
+          .master_addr = options_.master_addr,
+          .master_port = options_.master_port,
           .timeout = std::chrono::duration<double>(run.dist_timeout)};
 }
 
 RankOutput Launch::output_of(const Placement& placement, const RunHparams& run) const {
   const auto file = [&](const std::string& option) {
-    const NameFields fields{run.trainer.run_name.value_or("run"), placement};
-    const auto path = expand_home(fill_name(line_.value(option).value_or(""), fields));
+    const auto named = [&](const std::string& run_name) {
+      return fill_name(line_.value(option).value_or(""), {run_name, placement});
+    };
+    if (!run.trainer.run_name && named("one") != named("another")) {
+      throw ConfigError(
+          "--{} uses {{run_name}}, but its files are opened before the run is given "
+          "a name; set run_name",
+          option);
+    }
+    const auto path = expand_home(named(run.trainer.run_name.value_or("")));
     return placement.local_rank == 0 ? std::filesystem::path() : path;
   };
   return {file("stdout"), file("stderr")};
@@ -185,7 +162,7 @@ int Launch::start_ranks(const std::vector<RunHparams>& runs) const {
   command.front() = own_program();
 
   RankProcesses ranks({.command = std::move(command),
-                       .topology = topology,
+                       .topology = std::get<Topology>(role_),
                        .variables = {{runs_variable, path}},
                        .inherited = {memory.get()},
                        .output = [&](const Placement& at) { return output_of(at, runs.front()); }});

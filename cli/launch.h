@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include <composer/cli/command_line.h>
+#include <composer/distributed/detail/role.h>
 #include <composer/distributed/join.h>
 #include <composer/distributed/launcher.h>
 
@@ -13,41 +16,51 @@ namespace composer::cli {
 /// A command's own options, with -n and the others that `Launch` reads.
 std::vector<Option> with_launch_options(std::vector<Option> options);
 
-/// What the options and the environment make of this process: the launcher of its machine's ranks,
-/// one of those ranks, or the only process.
+/// This process's role: the launcher of its machine's ranks, one of those ranks, or the only
+/// process. The file has a say in that, so load the run before asking.
 class Launch {
  public:
-  explicit Launch(const CommandLine& line);
+  /// A command that only checks the run heeds the environment only if it has a launch option.
+  enum class Intent : uint8_t { run, check };
 
-  /// The runs that our launcher has checked and handed to this rank. Empty in any other process.
-  std::vector<RunHparams> handed_runs(const Registry& registry) const;
-  /// The handed run, or else the command line's. Of several ranks only the first prints notices.
-  /// Its `nproc` and -n are made to agree, and -n wins. Throws ConfigError for options that cannot
-  /// work together.
-  RunHparams load_run(const Registry& registry, const Words& more_overrides = {});
+  explicit Launch(const CommandLine& line, Intent intent = Intent::run);
 
-  /// Whether some launcher has started this process as a rank.
-  bool is_rank() const { return placement_.has_value(); }
+  /// The command line's run with each set of overrides, or the runs that our launcher has handed
+  /// to this rank. Their `nproc` and -n are made to agree, and -n wins. Throws ConfigError for
+  /// options that cannot work together.
+  std::vector<RunHparams> load_runs(const Registry& registry, const std::vector<Words>& overrides);
+  RunHparams load_run(const Registry& registry) { return load_runs(registry, {Words()}).front(); }
+
+  /// The same command, with `nproc` ranks on this machine and no others.
+  Launch with_ranks(int nproc) const;
+
   /// Whether this is the process to print notices about the run.
   bool gives_notices() const;
-  bool starts_ranks() const { return !is_rank() && world_size() > 1; }
-  int world_size() const;
+  bool starts_ranks() const { return std::holds_alternative<Topology>(role_); }
+  /// Whether the run is this process and those that it starts.
+  bool owns_all_ranks() const { return !is_rank() && world_size() == local_size(); }
+  int world_size() const { return first_place().world_size; }
   bool is_verbose() const { return line_.has("verbose"); }
 
   /// Runs this process's command line in each rank, with `runs`. Returns the exit status.
   int start_ranks(const std::vector<RunHparams>& runs) const;
   JoinOptions join_options(const RunHparams& run) const;
 
-  /// What `start_ranks` starts.
-  Topology topology;
-
  private:
-  void note_idle_options() const;
-  void settle_nproc(RunHparams& run);
+  bool is_rank() const { return std::holds_alternative<Placement>(role_); }
+  /// That of this process, or of the first that it starts.
+  Placement first_place() const;
+  int local_size() const { return first_place().local_world_size; }
+  void note_idle_options(const RunHparams& run) const;
+  void settle_nproc(RunHparams& run) const;
   RankOutput output_of(const Placement& placement, const RunHparams& run) const;
 
   const CommandLine& line_;
-  std::optional<Placement> placement_;
+  detail::LaunchSettings options_;
+  detail::Surroundings surroundings_;
+  /// The path of the runs that our launcher has resolved, in a rank that it has started.
+  std::optional<std::string> handed_runs_;
+  detail::Role role_;
 };
 
 }  // namespace composer::cli

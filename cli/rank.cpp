@@ -7,15 +7,15 @@
 
 #include <c10/util/Logging.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <composer/cli/errors.h>
+#include <composer/distributed/detail/failure.h>
+#include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/torch_errors.h>
 
 namespace composer::cli {
 namespace {
-
-/// For a rank to notice by itself, and to close its logs.
-constexpr std::chrono::milliseconds time_to_unwind(1500);
 
 void show(const RankFailure& cause, bool speaks) {
   if (!report_to_launcher(cause) && speaks) print_error(cause.message);
@@ -30,14 +30,15 @@ void show(const RankFailure& cause, bool speaks) {
 void end_soon(const RankFailure& cause, bool speaks) {
   show(cause, speaks);
   std::thread([status = cause.status] {
-    std::this_thread::sleep_for(time_to_unwind);
+    std::this_thread::sleep_for(std::chrono::duration<double>(detail::unwind_seconds));
     std::_Exit(status);
   }).detach();
 }
 
 }  // namespace
 
-int Rank::run(const Launch& launch, const RunHparams& run, const std::function<int(Rank&)>& work) {
+int Rank::run(const Launch& launch, const RunHparams& run, const Task& task,
+              const std::function<int(Rank&)>& work) {
   Rank rank;
   const JoinOptions options = launch.join_options(run);
   if (launch.world_size() == 1) {
@@ -56,6 +57,7 @@ int Rank::run(const Launch& launch, const RunHparams& run, const std::function<i
     leave(status_of(error));
   }
   try {
+    detail::check_same_config(*rank.group_, fmt::format("{}", task));  // A map prints as YAML.
     return rank.work_among_others(work);
   } catch (const std::exception& error) {
     const RankFailure cause = rank.watch_->report(error, status_of(error));

@@ -16,6 +16,7 @@
 #include <composer/cli/tune.h>
 #include <composer/hparams/dump.h>
 #include <composer/run/assemble.h>
+#include <composer/trainer/detail/rank_count.h>
 
 namespace composer::cli {
 namespace {
@@ -119,12 +120,14 @@ int fit_as(Rank& rank, RunHparams run) {
   return status;
 }
 
-/// The ranks get `run` as it is here, and there are as many as `launch.topology` says.
+/// The ranks get `run` as it is here, and there are as many as `launch` says.
 int fit(const RunHparams& run, const Launch& launch) {
   if (!run.train_dataset) throw ConfigError("training needs train_dataset; or use composer eval");
+  detail::check_rank_count(run.trainer, launch.world_size());
   if (launch.gives_notices()) note_idle_keys(run);
   if (launch.starts_ranks()) return launch.start_ranks({run});
-  return Rank::run(launch, run, [&](Rank& rank) { return fit_as(rank, run); });
+  return Rank::run(launch, run, {{"the command", "train"}},
+                   [&](Rank& rank) { return fit_as(rank, run); });
 }
 
 }  // namespace
@@ -139,16 +142,17 @@ int train(const Registry& registry, const Words& words) {
     return 0;
   }
 
-  Launch launch(line);
+  const bool only_checks = line.has("dump") || line.has("validate");
+  Launch launch(line, only_checks ? Launch::Intent::check : Launch::Intent::run);
   const RunHparams run = launch.load_run(registry);
   if (const auto destination = line.value("dump")) {
     emit(*destination, dump(run));
   } else if (line.has("validate")) {
+    if (run.train_dataset) detail::check_rank_count(run.trainer, launch.world_size());
     fmt::print("{} is valid\n", line.value("file").value_or("The run"));
   } else if (run.tuning.enable) {
     const RunHparams best = tune_run(run, launch, /*reuse_finished=*/true);
-    launch.topology = {.nproc = best.nproc.value_or(1), .master_port = launch.topology.master_port};
-    if (run.tuning.run_after_tuning) return fit(best, launch);
+    if (run.tuning.run_after_tuning) return fit(best, launch.with_ranks(best.nproc.value_or(1)));
   } else {
     if (launch.gives_notices()) note_idle_tuning(run);
     return fit(run, launch);

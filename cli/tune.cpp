@@ -39,7 +39,7 @@ class ExitOnSignal {
 }  // namespace
 
 RunHparams tune_run(const RunHparams& run, const Launch& launch, bool reuse_finished) {
-  if (launch.is_rank() || launch.world_size() != launch.topology.nproc) {
+  if (!launch.owns_all_ranks()) {
     throw ConfigError(
         "tuning starts its own ranks, so it cannot run under torchrun or srun, or on several "
         "machines; run `composer tune` alone on one machine, and then launch its best.yaml");

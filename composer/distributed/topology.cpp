@@ -35,8 +35,7 @@ std::vector<Placement> placements_of(const Topology& topology) {
   const int64_t base = topology.base_rank ? *topology.base_rank : int64_t{node_rank} * nproc;
   if (node_rank < 0 || base < 0 || base + nproc > world_size || (base == 0) != (node_rank == 0)) {
     throw ConfigError(
-        "machine {} cannot have ranks {} to {} of {}; correct --node_rank, --base_rank or "
-        "--world_size",
+        "machine {} cannot have ranks {} to {} of {}; correct node_rank, base_rank or world_size",
         node_rank, base, base + nproc - 1, world_size);
   }
   std::vector<Placement> placements(nproc);

@@ -125,11 +125,32 @@ TEST_CASE_FIXTURE(Ranks, "a mistake shows once, before any rank starts") {
   for (const auto& [words, text] : std::vector<std::pair<Words, const char*>>{
            {{"-n", "2", "--max_duraton=1ep"}, "max_duration"},
            {{"-n", "2", "--world_size=4", "--node_rank=1"}, "--master_addr"},
-           {{"-n", "2", "--stdout={rnk}"}, "{rnk}"}}) {
-    const Outcome outcome = run(seeded + words);
+           {{"-n", "2", "--stdout={rnk}"}, "{rnk}"},
+           {{"-n", "2", "--stdout={run_name}/{rank}"}, "set run_name"},
+           {{"-n", "3", "--train_batch_size=2", "--validate"}, "error: train_batch_size is 2"},
+           {{"-n", "3", "--sharding.degree=2", "--validate"}, "error: sharding.degree"},
+           {{"bench", "-n", "2", "--forward-only"}, "error: inference is timed"},
+           {{"bench", "-n", "2", "--steps=0"}, "steps"}}) {
+    const Outcome outcome = run(words + seeded);
+    CHECK(outcome.err != Contains("error: rank"));
     CHECK(outcome.status == 2);
     CHECK(outcome.err == Contains(text));
     CHECK(std::ranges::count(errors_in(outcome), '\n') == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(Ranks, "a stray variable does not keep a run from being checked") {
+  const ScopedVariable stray("WORLD_SIZE", "8");
+  CHECK(run(seeded + Words{"--validate"}).status == 0);
+}
+
+TEST_CASE_FIXTURE(Ranks, "machines that differ in a command's own options are refused") {
+  const Words bench{"bench", "-f", "run.yaml"};
+  const ComposerProcess first(path(), bench + machine(0) + Words{"--sweep=seed=1,2"});
+  const ComposerProcess second(path(), bench + machine(1) + Words{"--sweep=seed=1"});
+  for (const Outcome& outcome : {first.wait(), second.wait()}) {
+    CHECK(outcome.status == 2);
+    CHECK(outcome.err == Contains("differ in --sweep ([seed=1,2] and [seed=1])"));
   }
 }
 
@@ -231,13 +252,11 @@ TEST_CASE_FIXTURE(Ranks, "a signal to one rank, or to all processes, pauses all 
     if (to_all) {
       // While rank 1 holds up the step, rank 0 gets the signal twice, too far apart for an echo.
       ::kill(ranks.at(1), SIGSTOP);
-      for (const pid_t id : {ranks.at(0), launcher.id()}) {
-        ::kill(id, SIGINT);
-        std::this_thread::sleep_for(std::chrono::milliseconds(50));
-      }
+      ::kill(ranks.at(0), SIGINT);
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
     ::kill(ranks.at(1), SIGINT);
-    ::kill(ranks.at(1), SIGCONT);
+    if (to_all) ::kill(launcher.id(), SIGINT);  // This wakes rank 1.
     const Outcome outcome = launcher.wait();
     REQUIRE_MESSAGE(outcome.status == 128 + SIGINT, outcome.err);
     CHECK(errors_in(outcome) == "");
