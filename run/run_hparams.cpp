@@ -111,7 +111,7 @@ void InertHparams::describe(Schema& s) {
   s.field("python_log_level", python_log_level, "The level of Python's own logging")
       .no_effect("there is no Python here");
   s.field("ddp_sync_strategy", ddp_sync_strategy, "When ranks exchange gradients")
-      .no_effect("a run has one process");
+      .no_effect("gradients are summed once a batch");
 }
 
 void RunHparams::describe(Schema& s) {
