@@ -83,7 +83,7 @@ composer_library(datasets TORCH
 composer_library(run TORCH
   FOLDERS run
   PUBLIC composer::plugins composer::datasets
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json)
 add_library(composer::composer ALIAS composer_run)
 add_dependencies(composer_run ${components})
 

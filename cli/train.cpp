@@ -151,7 +151,7 @@ int train(const Registry& registry, const Words& words) {
     if (run.train_dataset) detail::check_rank_count(run.trainer, launch.world_size());
     fmt::print("{} is valid\n", line.value("file").value_or("The run"));
   } else if (run.tuning.enable) {
-    const RunHparams best = tune_run(run, launch, /*reuse_finished=*/true);
+    const RunHparams best = tune_for_training(registry, run, launch);
     if (run.tuning.run_after_tuning) return fit(best, launch.with_ranks(best.nproc.value_or(1)));
   } else {
     if (launch.gives_notices()) note_idle_tuning(run);

@@ -22,7 +22,9 @@ void TrialTable::show(const Trial& trial) {
     best_score_ = trial.result->score();
     row += " *";
   }
-  if (trial.result->status == TrialStatus::failed) row += "\n  " + trial.result->error;
+  const TrialStatus status = trial.result->status;
+  if (status == TrialStatus::failed || status == TrialStatus::invalid)
+    row += "\n  " + trial.result->error;
   detail::put(stderr, std::string(is_live_ ? detail::erase_line : "") + row + "\n");
 }
 

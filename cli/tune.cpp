@@ -1,5 +1,6 @@
 #include <composer/cli/tune.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -19,8 +20,14 @@ namespace {
 /// already, and a trial's processes end with ours.
 class ExitOnSignal {
  public:
-  ExitOnSignal() { handle_with(leave); }
-  ~ExitOnSignal() { handle_with(SIG_DFL); }
+  ExitOnSignal() {
+    struct sigaction action{};
+    action.sa_handler = leave;
+    for (auto& [signal, previous] : previous_) ::sigaction(signal, &action, &previous);
+  }
+  ~ExitOnSignal() {
+    for (const auto& [signal, previous] : previous_) ::sigaction(signal, &previous, nullptr);
+  }
   ExitOnSignal(const ExitOnSignal&) = delete;
   ExitOnSignal& operator=(const ExitOnSignal&) = delete;
 
@@ -31,19 +38,19 @@ class ExitOnSignal {
     std::_Exit(signal_status_base + signal);
   }
 
-  static void handle_with(void (*handler)(int)) {
-    for (const int signal : {SIGINT, SIGTERM}) static_cast<void>(std::signal(signal, handler));
-  }
+  std::array<std::pair<int, struct sigaction>, 2> previous_{{{SIGINT, {}}, {SIGTERM, {}}}};
 };
 
-}  // namespace
-
-RunHparams tune_run(const RunHparams& run, const Launch& launch, bool reuse_finished) {
+void check_alone(const Launch& launch) {
   if (!launch.owns_all_ranks()) {
     throw ConfigError(
         "tuning starts its own ranks, so it cannot run under torchrun or srun, or on several "
         "machines; run `composer tune` alone on one machine, and then launch its best.yaml");
   }
+}
+
+/// Shows the trials and the winner, and returns what best.yaml holds.
+RunHparams search(const RunHparams& run, bool reuse_finished) {
   TrialTable table;
   const ExitOnSignal exit_on_signal;
   TunedRun tuned = composer::tune(run, {.trial_command = {own_program(), "trial"},
@@ -54,6 +61,20 @@ RunHparams tune_run(const RunHparams& run, const Launch& launch, bool reuse_fini
              (run.tuning.folder() / "best.yaml").string());
   static_cast<void>(std::fflush(stdout));
   return std::move(tuned.best);
+}
+
+}  // namespace
+
+RunHparams tune_for_training(const Registry& registry, const RunHparams& run,
+                             const Launch& launch) {
+  check_alone(launch);
+  auto resumed = run.tuning.run_after_tuning ? with_resumed_strategy(registry, run) : std::nullopt;
+  if (!resumed) return search(run, /*reuse_finished=*/true);
+  print_notice(
+      "the run resumes with its checkpoint's ranks, threads, sharding, recompute and microbatch; "
+      "to "
+      "set others, turn tuning.enable off");
+  return *std::move(resumed);
 }
 
 void note_idle_tuning(const RunHparams& run) {
@@ -74,7 +95,8 @@ int tune(const Registry& registry, const Words& words) {
   if (line.print_help(registry)) return 0;
   Launch launch(line);
   const RunHparams run = launch.load_run(registry);
-  tune_run(run, launch, /*reuse_finished=*/false);
+  check_alone(launch);
+  search(run, /*reuse_finished=*/false);
   return 0;
 }
 

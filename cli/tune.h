@@ -4,8 +4,9 @@
 
 namespace composer::cli {
 
-/// Searches, and shows the trials and the winner. Returns what best.yaml holds.
-RunHparams tune_run(const RunHparams& run, const Launch& launch, bool reuse_finished);
+/// The run with the winner of a search, or with the strategy of the checkpoint that it resumes
+/// from.
+RunHparams tune_for_training(const Registry& registry, const RunHparams& run, const Launch& launch);
 
 /// For a run that trains without tuning.
 void note_idle_tuning(const RunHparams& run);

@@ -1,118 +1,13 @@
 #include <composer/run/tune.h>
 
-#include <csignal>
-#include <utility>
-
 #include <composer/base/machine.h>
-#include <composer/base/stopwatch.h>
-#include <composer/datasets/synthetic_mixin.h>
-#include <composer/distributed/launcher.h>
 #include <composer/hparams/dump.h>
-#include <composer/run/detail/steps_only.h>
+#include <composer/run/detail/tuning/laboratory.h>
 #include <composer/run/detail/tuning/project.h>
-#include <composer/run/detail/tuning/records.h>
 #include <composer/run/detail/tuning/summary.h>
-#include <composer/run/detail/tuning/trial_folder.h>
 
 namespace composer {
 namespace {
-
-namespace protocol = detail::trial_protocol;
-
-/// Returns whether synthetic data now stands in for real data.
-bool prefer_synthetic_data(RunHparams& run) {
-  auto* mixin = run.train_dataset.find<SyntheticHparams>();
-  return mixin != nullptr && !run.tuning.real_data && !std::exchange(mixin->use_synthetic, true);
-}
-
-/// A rank that the user has interrupted says nothing about its strategy.
-bool was_interrupted(int exit_status) {
-  const int signal = exit_status - signal_status_base;
-  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
-}
-
-/// Runs probes and trials in new processes, unless the project has their results.
-class Laboratory {
- public:
-  Laboratory(RunHparams run, const TuneOptions& options, detail::Project& project)
-      : run_(std::move(run)), options_(options), project_(project) {
-    if (prefer_synthetic_data(run_) && run_.process.memory_limit) {
-      notice("trials use synthetic data; set tuning.real_data to count the real data's memory");
-    }
-    detail::reduce_to_steps(run_, run_.tuning.profile_end_step);
-    run_.trainer.seed = run_.trainer.seed.value_or(0);
-    run_.tuning.enable = false;
-  }
-
-  Calibration calibrate(const CalibrationPlan& plan) {
-    if (auto known = project_.calibration()) return *std::move(known);
-    const Stopwatch watch;
-    if (!plan.thread_counts.empty()) notice("calibrating the cost model");
-    Calibration calibration = probe(
-        "calibration", 1, {{"task", protocol::probe_model}, {"thread_counts", plan.thread_counts}});
-    for (const int ranks : plan.rank_counts) {
-      calibration.links.push_back(probe(fmt::format("calibration-ranks{}", ranks), ranks,
-                                        {{"task", protocol::probe_link}}));
-    }
-    project_.record(calibration, watch.seconds());
-    return calibration;
-  }
-
-  TrialResult evaluate(Trial trial) {
-    trial.result = project_.result_of(trial);
-    if (!trial.result) {
-      show(trial);
-      const Stopwatch watch;
-      trial.result = run_trial(trial);
-      project_.record(trial, watch.seconds());
-    }
-    show(trial);
-    return *trial.result;
-  }
-
-  void notice(std::string_view text) const {
-    if (options_.on_notice) options_.on_notice(text);
-  }
-
- private:
-  void show(const Trial& trial) const {
-    if (options_.on_trial) options_.on_trial(trial);
-  }
-
-  nlohmann::json probe(const std::string& name, int ranks, const nlohmann::json& task) const {
-    RunHparams run = run_;
-    run.nproc = ranks;
-    const detail::TrialFolder folder(project_.path() / name, run_.tuning.debug);
-    auto [result, exit_status, answer] = folder.run(options_.trial_command, run, task);
-    if (result.completed()) return std::move(answer);
-    if (exit_status == protocol::bad_config_status) throw ConfigError("{}", result.error);
-    if (result.status == TrialStatus::out_of_memory) {
-      throw OutOfMemoryError(
-          "no strategy fits this machine, as not even a few samples do; use a "
-          "smaller model. The probe ran {}",
-          result.error);
-    }
-    throw Error("the tuner's first look at the run has failed: {}", result.error);
-  }
-
-  TrialResult run_trial(const Trial& trial) const {
-    Strategy strategy = trial.strategy;
-    strategy.tuning = run_.tuning;
-    const detail::TrialFolder folder(project_.path() / trial.name, run_.tuning.debug);
-    auto [result, exit_status, answer] = folder.run(
-        options_.trial_command, with_strategy(run_, strategy), {{"task", protocol::time_steps}});
-    if (was_interrupted(exit_status)) {
-      throw Error("{} was interrupted; run the same command to go on", trial.name);
-    }
-    if (result.completed()) result.cost = answer;
-    folder.record(result);
-    return std::move(result);
-  }
-
-  RunHparams run_;
-  const TuneOptions& options_;
-  detail::Project& project_;
-};
 
 void check_tunable(const RunHparams& run, const Tuner& tuner, const TuneOptions& options) {
   if (options.trial_command.empty()) throw ConfigError("tuning needs a trial_command");
@@ -129,18 +24,29 @@ void check_tunable(const RunHparams& run, const Tuner& tuner, const TuneOptions&
   }
 }
 
-RunHparams finished_run(const RunHparams& run, Strategy winner) {
-  winner.tuning = {};
-  RunHparams best = with_strategy(run, winner);
-  // What fits in training then fits in evaluation too.
-  const int64_t size = winner.microbatch_size(*run.trainer.train_batch_size);
+/// Whether evaluation must be held to the winner's microbatch, which is known to fit.
+bool must_split_evaluation(const RunHparams& run, const Strategy& winner) {
+  const TrainerHparams& trainer = run.trainer;
   const bool evaluates = run.val_dataset || !run.evaluators.empty();
-  const int64_t eval_size =
-      winner.share(run.trainer.eval_batch_size.value_or(*run.trainer.train_batch_size));
-  if (evaluates && !run.trainer.device_eval_microbatch_size && size < eval_size &&
-      (run.process.memory_limit || size < winner.share(*run.trainer.train_batch_size))) {
-    best.trainer.device_eval_microbatch_size = size;
+  if (!evaluates || trainer.device_eval_microbatch_size) return false;
+
+  const int64_t batch_size = *trainer.train_batch_size;
+  const int64_t size = winner.microbatch_size(batch_size);
+  const bool is_memory_tight = run.process.memory_limit || size < winner.share(batch_size);
+  return is_memory_tight && winner.share(trainer.eval_batch_size.value_or(batch_size)) > size;
+}
+
+RunHparams finished_run(const RunHparams& run, Strategy winner) {
+  const int64_t batch_size = *run.trainer.train_batch_size;
+  const int64_t size = winner.microbatch_size(batch_size);
+  winner.tuning = {};
+  // `auto` starts at the whole share too, and can still shrink.
+  if (strategy_of(run).has_auto_microbatch() && size == winner.share(batch_size)) {
+    winner.grad_accum = run.trainer.grad_accum;
+    winner.device_train_microbatch_size = run.trainer.device_train_microbatch_size;
   }
+  RunHparams best = with_strategy(run, winner);
+  if (must_split_evaluation(run, winner)) best.trainer.device_eval_microbatch_size = size;
   return best;
 }
 
@@ -155,8 +61,9 @@ Strategy strategy_of(const RunHparams& run) {
                     .num_threads = run.process.num_threads,
                     .nproc = run.nproc,
                     .tuning = run.tuning};
-  if (run.deepspeed_config)
+  if (run.deepspeed_config) {
     strategy.sharding = {.stage = run.deepspeed_config->zero_optimization.stage};
+  }
   return strategy;
 }
 
@@ -176,7 +83,7 @@ TunedRun tune(const RunHparams& run, const TuneOptions& options) {
   Tuner tuner(strategy_of(validated(run)));
   check_tunable(run, tuner, options);
   detail::Project project(run, options);
-  Laboratory laboratory(run, options, project);
+  detail::Laboratory laboratory(run, options, project);
   const auto& limit = run.process.memory_limit;
   const Testbed testbed{
       .batch_size = *run.trainer.train_batch_size,
@@ -184,18 +91,18 @@ TunedRun tune(const RunHparams& run, const TuneOptions& options) {
       .memory_limit = limit ? std::optional(limit->bytes) : std::nullopt,
       .machine_memory = available_memory(),
       .calibrate = [&](const CalibrationPlan& plan) { return laboratory.calibrate(plan); },
-      .evaluate = [&](const Trial& trial) { return laboratory.evaluate(trial); }};
+      .evaluate = [&](const Trial& trial) { return laboratory.evaluate(trial); },
+      .on_notice = options.on_notice};
 
   TunedRun tuned{.search = tuner.tune(testbed)};
   const TuningResult& search = tuned.search;
-  for (const std::string& text : search.notices) laboratory.notice(text);
-  if (search.best) tuned.best = finished_run(run, search.best->strategy);
   tuned.summary =
       detail::summarize(search, testbed, project.calibration()->segments, project.seconds_spent());
   project.publish("summary.txt", tuned.summary + "\n" + detail::list_trials(search));
-  project.publish("best.yaml", search.best ? dump(tuned.best) : "");
   project.finish(search, testbed);
-  if (!search.best) detail::explain_failure(search, testbed);
+  if (!search.best) detail::throw_why_no_winner(search, testbed);
+  tuned.best = finished_run(run, search.best->strategy);
+  project.publish("best.yaml", dump(tuned.best));
   return tuned;
 }
 

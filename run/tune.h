@@ -35,9 +35,14 @@ struct TunedRun {
   std::string summary;
 };
 
-/// Searches, and writes to `tuning.project_dir`. Throws OutOfMemoryError if nothing fits, and Error
-/// if no trial completes for another reason.
+/// Searches, and writes to `tuning.project_dir`. Throws OutOfMemoryError if nothing fits,
+/// ConfigError if the run cannot work or has nothing to tune, and else Error if no trial completes.
 COMPOSER_API TunedRun tune(const RunHparams& run, const TuneOptions& options);
+
+/// If `autoresume` will find a checkpoint: the run with the strategy that saved it, and with tuning
+/// off. A new search could change BatchNorm's batch or the random draws in the middle of the run.
+COMPOSER_API std::optional<RunHparams> with_resumed_strategy(const Registry& registry,
+                                                             const RunHparams& run);
 
 /// Does the part of one rank in the trial that `tune` has prepared in `folder`, and returns the
 /// status to exit with. It configures the process.

@@ -8,7 +8,7 @@
 
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
-#include <composer/base/machine.h>
+#include <composer/data/detail/loader_threads.h>
 #include <composer/data/detail/prefetcher.h>
 #include <composer/hparams/schema.h>
 #include <composer/kernels/span.h>
@@ -16,7 +16,6 @@
 namespace composer {
 namespace {
 
-constexpr int default_threads = 8;
 constexpr int64_t endless = std::numeric_limits<int64_t>::max();
 
 /// A rank that has no share reads the batch's first sample, so that plugins always have a batch.
@@ -102,11 +101,7 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, const LoaderOptions& opti
 Loader::~Loader() = default;
 
 int Loader::thread_count() const {
-  // On a CPU the step uses every core, so a thread that only copies would gain nothing.
-  const bool pays =
-      !dataset_->in_memory() || !options_.device.is_cpu() || options_.hparams.timeout > 0;
-  const int wanted = options_.hparams.num_workers.value_or(pays ? default_threads : 0);
-  return std::min(wanted, size_ ? available_cpus() : 1);
+  return detail::loader_threads(options_.hparams, *dataset_, options_.device);
 }
 
 int64_t Loader::dropped_samples() const {

@@ -78,10 +78,14 @@ struct Calibration {
   double moments = 0;
   /// Tensors that are shaped like each of the model's weights, such as EMA's.
   double weight_copies = 0;
-  /// The dataset and the model's buffers.
+  /// The datasets and the model's buffers.
   double fixed_bytes = 0;
+  /// The most that is held while the datasets are opened and the model is built.
+  double opening_bytes = 0;
   /// For each sample of a rank's share: the batch, and those that are loaded ahead.
   double bytes_per_sample = 0;
+  /// Of the real training data.
+  int loader_threads = 0;
 
   /// Those of one thread count come in the order of their sizes.
   std::vector<Probe> probes;

@@ -41,6 +41,11 @@ int Strategy::recomputed_segments(int segments) const {
 
 int64_t Strategy::share(int64_t batch_size) const { return divide_up(batch_size, ranks()); }
 
+bool Strategy::has_auto_microbatch() const {
+  const auto& size = device_train_microbatch_size;
+  return grad_accum.automatic || (size && size->automatic);
+}
+
 int64_t Strategy::microbatch_size(int64_t batch_size) const {
   const int64_t samples = share(batch_size);
   if (const auto& size = device_train_microbatch_size; size && !size->automatic) {

@@ -36,6 +36,7 @@ struct COMPOSER_API Strategy {
   int recomputed_segments(int segments) const;
   /// The largest share that a rank has of a global batch.
   int64_t share(int64_t batch_size) const;
+  bool has_auto_microbatch() const;
   /// With `auto`, the size that is tried first.
   int64_t microbatch_size(int64_t batch_size) const;
 };

@@ -11,7 +11,8 @@
 
 namespace composer {
 
-enum class TrialStatus : uint8_t { completed, out_of_memory, timed_out, failed };
+/// `invalid`: the run has refused its configuration.
+enum class TrialStatus : uint8_t { completed, out_of_memory, timed_out, failed, invalid };
 
 constexpr auto enum_names(TrialStatus /*unused*/) {
   return std::to_array<EnumName<TrialStatus>>({
@@ -19,6 +20,7 @@ constexpr auto enum_names(TrialStatus /*unused*/) {
       {"out of memory", TrialStatus::out_of_memory},
       {"timed out", TrialStatus::timed_out},
       {"failed", TrialStatus::failed},
+      {"invalid", TrialStatus::invalid},
   });
 }
 

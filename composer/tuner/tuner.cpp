@@ -1,6 +1,7 @@
 #include <composer/tuner/tuner.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include <composer/base/error.h>
@@ -13,14 +14,19 @@ using detail::SearchSpace;
 
 void note_idle_keys(const Strategy& given, const SearchSpace& space,
                     std::vector<std::string>& notices) {
-  const bool varies_stage = space.varies(Dimension::stage);
-  if (given.sharding && !given.sharding->tuning_range.empty() && !varies_stage) {
+  if (given.sharding && !given.sharding->tuning_range.empty() && !space.varies(Dimension::stage)) {
     notices.emplace_back("sharding.tuning_range has no effect without sharding.enable_tuning");
   }
-  if (given.sharding && varies_stage && given.degree() == 1 && !space.varies(Dimension::ranks)) {
+  if (space.was_asked_for(Dimension::stage) && space.never_shards()) {
     notices.emplace_back(
         "tuning the sharding stage has no effect on one rank; start several with -n, or add ranks "
         "to tuning.dimensions");
+  }
+  if (given.nproc && space.varies(Dimension::ranks)) {
+    notices.emplace_back("-n and nproc have no effect, since tuning.dimensions lists ranks");
+  }
+  if (given.num_threads && space.varies(Dimension::threads)) {
+    notices.emplace_back("num_threads has no effect, since tuning.dimensions lists threads");
   }
 
   const TuningHparams& tuning = given.tuning;
@@ -54,6 +60,10 @@ void note_changed_result(const Strategy& given, const Strategy& winner, int64_t 
   }
 }
 
+void announce(std::span<const std::string> notices, const Testbed& testbed) {
+  if (testbed.on_notice) std::ranges::for_each(notices, testbed.on_notice);
+}
+
 }  // namespace
 
 int64_t Testbed::memory_of_rank(const Strategy& strategy) const {
@@ -82,6 +92,8 @@ TuningResult Tuner::tune(const Testbed& testbed) {
   const Calibration calibration = testbed.calibrate(needs_cost_model() ? plan : CalibrationPlan{});
   TuningResult result{.notices = space.narrow_to(calibration)};
   note_idle_keys(given_, space, result.notices);
+  const size_t first_notices = result.notices.size();
+  announce(result.notices, testbed);
   if (needs_cost_model()) result.untried = space.candidates(testbed, calibration);
 
   detail::TrialLog log(hparams, testbed);
@@ -93,21 +105,21 @@ TuningResult Tuner::tune(const Testbed& testbed) {
     detail::search_stages(space, log);
   } else if (calibration.segments > 0) {
     detail::search_segments(space, calibration.segments, log);
-  } else {
-    result.best = space.recompute_trial(0, 0);
   }
 
   result.trials = log.trials();
-  std::erase_if(result.untried, [&](const Trial& candidate) {
-    return std::ranges::count(result.trials, candidate.name, &Trial::name) > 0;
-  });
-  if (log.was_cut_short()) result.notices.emplace_back("the search has ended at max_num_trial");
+  std::erase_if(result.untried, [&](const Trial& candidate) { return log.has_run(candidate); });
+  if (const auto key = log.ended_by()) {
+    result.was_cut_short = true;
+    result.notices.push_back(fmt::format("the search has ended at {}", *key));
+  }
   if (log.best() != nullptr) result.best = *log.best();
   if (result.best) {
     const Strategy& winner = result.best->strategy;
     note_changed_result(given_, winner, testbed.batch_size, calibration, result.notices);
     if (hparams.run_after_tuning) strategy_ = winner;
   }
+  announce(std::span(result.notices).subspan(first_notices), testbed);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <composer/base/export.h>
@@ -27,6 +28,8 @@ struct COMPOSER_API Testbed {
   /// Called once, before any trial.
   std::function<Calibration(const CalibrationPlan&)> calibrate;
   std::function<TrialResult(const Trial&)> evaluate;
+  /// If set, it sees each of the result's notices as soon as that is known.
+  std::function<void(std::string_view)> on_notice;
 
   int64_t memory_of_rank(const Strategy& strategy) const;
 };
@@ -36,8 +39,11 @@ struct TuningResult {
   std::vector<Trial> trials;
   /// Those that were only predicted, fastest first.
   std::vector<Trial> untried;
-  /// The given strategy with its tuned settings replaced. Unset if nothing works.
+  /// The given strategy with its tuned settings replaced. Unset if nothing works, or if there
+  /// was nothing to try.
   std::optional<Trial> best;
+  /// Whether `max_num_trial` or `early_stop` has refused a trial.
+  bool was_cut_short = false;
   /// What the user should know about the search or its winner.
   std::vector<std::string> notices;
 };

@@ -2,7 +2,10 @@
 #include <csignal>
 #include <thread>
 
+#include <ATen/ATen.h>
 #include <nlohmann/json.hpp>
+
+#include <composer/checkpoint/safetensors.h>
 
 #include <tests/cli/composer_process.h>
 #include <tests/support/scoped_variable.h>
@@ -37,6 +40,19 @@ tuning: {profile_start_step: 1, profile_end_step: 2, project_dir: tuned}
   }
   Outcome tune(Words words) const { return run(command("tune", std::move(words))); }
   json journal() const { return json::parse(read("tuned/trials.json")); }
+  json winner() const {
+    const json all = journal();
+    for (const json& candidate : all.at("candidates")) {
+      if (candidate.at("name") == all.at("best")) return candidate;
+    }
+    return nullptr;
+  }
+
+  void write_arrays(int64_t samples, int64_t width, at::ScalarType type = at::kFloat) const {
+    composer::write_safetensors(
+        path() / "data.safetensors",
+        {{"x", at::ones({samples, width}, type)}, {"y", at::arange(samples) % 4}});
+  }
 
   /// Whether a process has this workspace in its command line, as those of trials do.
   bool has_trial_process() const {
@@ -91,8 +107,8 @@ TEST_CASE_FIXTURE(Tuning, "a sharded winner is found, predicted, and trains from
 }
 
 TEST_CASE_FIXTURE(Tuning, "a search that is killed leaves no process, and goes on where it was") {
-  const Words words = command(
-      "tune", {"--sharding.enable_tuning", "--sharding.tuning_range", "2", "3", "--tuning.debug"});
+  const Words words = command("tune", {"-n", "2", "--sharding.enable_tuning",
+                                       "--sharding.tuning_range", "2", "3", "--tuning.debug"});
   const auto interrupt_at = [&](const std::string& trial, int signal, const Words& line) {
     const ComposerProcess search(path(), line);
     CHECK(eventually([&] { return exists(path() / "tuned" / trial / "stderr.log0"); }));
@@ -111,7 +127,6 @@ TEST_CASE_FIXTURE(Tuning, "a search that is killed leaves no process, and goes o
   const Outcome rest = run(words);
   CHECK(rest.status == 0);
   CHECK(rest.err == Contains("going on from the search"));
-  CHECK(rest.err == Contains("no effect on one rank"));
   CHECK(journal().at("results").size() == 2);
   CHECK(journal()["results"]["trial-sharding-stage3"].dump() ==
         first["trial-sharding-stage3"].dump());
@@ -127,8 +142,13 @@ TEST_CASE_FIXTURE(Tuning, "when nothing fits or finishes, the search fails and s
   CHECK(tight.err == Contains("no strategy fits in the memory_limit of 5"));
   CHECK(read("tuned/trial-recompute-all-segments/result.json") ==
         Contains("ResourceExhaustedError"));
-  CHECK(!exists(path() / "tuned/best.yaml"));
-  CHECK(read("tuned/best.1.yaml") == "of an earlier search");
+  CHECK(tight.err == Contains("to open the data and build the model"));
+  CHECK(read("tuned/best.yaml") == "of an earlier search");
+
+  const Outcome short_search =
+      tune({"-n", "1", "--tuning.prune=false", "--tuning.max_num_trial=1", "--memory_limit=20MB"});
+  CHECK(short_search.err == Contains("raise tuning.max_num_trial"));
+  CHECK(short_search.err.find("no strategy fits") == std::string::npos);
 
   const Outcome slow = tune({"--sharding.enable_tuning", "--sharding.tuning_range=0",
                              "--tuning.profile_end_step=100000000", "--tuning.trial_timeout=4"});
@@ -137,6 +157,20 @@ TEST_CASE_FIXTURE(Tuning, "when nothing fits or finishes, the search fails and s
   CHECK(!has_trial_process());
 
   CHECK(tune({"--recompute.checkpoints=absent"}).status == 2);
+  const Outcome few = tune({"--train_batch_size=512"});
+  CHECK(few.status == 2);
+  CHECK(few.err == Contains("do not fill one batch of 512"));
+  CHECK(few.err.find("trial-") == std::string::npos);
+  std::filesystem::copy_file("tests/models/scripts/convnet.pt", path() / "net.pt");
+  write("flat.yaml", R"(model: {torchscript: {path: net.pt}}
+train_dataset: {synthetic: {total_dataset_size: 8, data_shape: [3, 8, 8], num_classes: 3}}
+max_duration: 1ba
+train_batch_size: 8
+)");
+  const Outcome flat = run({"tune", "-f", "flat.yaml", "--recompute.enable_tuning"});
+  CHECK(flat.status == 2);
+  CHECK(flat.err == Contains("nothing was tuned or checked"));
+
   const ScopedVariable rank("RANK", "0");
   const ScopedVariable world_size("WORLD_SIZE", "2");
   CHECK(tune({}).err == Contains("cannot run under torchrun"));
@@ -154,6 +188,7 @@ tuning: {enable: true, mode: COSTMODEL, run_after_tuning: false}
   const Outcome stopped = run({"train", "-f", "mnist.yaml"});
   REQUIRE_MESSAGE(stopped.status == 0, stopped.err);
   CHECK(stopped.out == Contains("Ran 0 trials"));
+  CHECK(stopped.err == Contains("the real data's memory is not counted"));
   CHECK(!exists(path() / "runs"));
   CHECK(read("OptimizationTuning/best.yaml") == Contains("use_synthetic: false"));
 
@@ -163,4 +198,82 @@ tuning: {enable: true, mode: COSTMODEL, run_after_tuning: false}
   CHECK(trained.out == Contains("Ran 1 trial"));
   CHECK(trained.out == Contains("Trained 2 batches"));
   CHECK(run(command("train", {"--recompute.enable_tuning"})).err == Contains("no effect"));
+}
+
+TEST_CASE_FIXTURE(Tuning, "the real data and a late average count, so the winner trains in full") {
+  constexpr double data_bytes = 2048.0 * 784 * 4;
+  write_arrays(2048, 784);
+  write("arrays.yaml", R"(model: {mlp: {hidden_sizes: [4096]}}
+train_dataset: &data {arrays: {path: data.safetensors, inputs: x, targets: y}}
+val_dataset: *data
+optimizers: {sgd: {lr: 0.01}}
+algorithms: {swa: {swa_start: 1ep, swa_end: 3ep}}
+max_duration: 3ep
+train_batch_size: 1024
+memory_limit: 82MB
+nproc: 1
+num_threads: 1
+tuning: {enable: true, profile_start_step: 1, profile_end_step: 2, max_num_trial: 3, project_dir: tuned}
+)");
+  const Outcome trained = run({"train", "-f", "arrays.yaml"});
+  REQUIRE_MESSAGE(trained.status == 0, trained.err);
+  CHECK(trained.out == Contains("Trained 6 batches"));
+  const json calibration = journal().at("calibration");
+  CHECK(calibration["fixed_bytes"].get<double>() == doctest::Approx(2 * data_bytes).epsilon(0.01));
+  CHECK(calibration["weight_copies"].get<double>() == doctest::Approx(1).epsilon(0.01));
+  const json best = winner();
+  // The whole batch at once needs 92 MB, and would fit without the data or without the average.
+  CHECK(best["microbatch_size"].get<int>() < 1024);
+  CHECK(best["predicted"]["peak_bytes"].get<double>() ==
+        doctest::Approx(best["result"]["cost"]["peak_bytes"].get<double>()).epsilon(0.03));
+}
+
+TEST_CASE_FIXTURE(Tuning, "results are reused only if they are whole, and the data is the same") {
+  write_arrays(32, 4);
+  write("arrays.yaml", R"(model: {mlp: {hidden_sizes: [4]}}
+train_dataset: {arrays: {path: data.safetensors, inputs: x, targets: y}}
+max_duration: 1ba
+train_batch_size: 8
+nproc: 1
+num_threads: 1
+tuning: {enable: true, mode: COSTMODEL, run_after_tuning: false, project_dir: tuned}
+)");
+  const auto said = [&] {
+    const Outcome outcome = run({"train", "-f", "arrays.yaml"});
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    return outcome.err;
+  };
+  said();
+  CHECK(said() == Contains("going on from the search"));
+  write_arrays(64, 4);
+  CHECK(said() == Contains("starting anew"));
+
+  json edited = journal();
+  edited["calibration"]["segments"] = 1000;
+  write("tuned/trials.json", edited.dump());
+  CHECK(said() == Contains("is now tuned/trials.1.json"));
+
+  // Integer inputs have no synthetic form, so the real ones reach the model, which wants floats.
+  write_arrays(32, 4, at::kLong);
+  CHECK(run({"tune", "-f", "arrays.yaml", "--train_dataset.arrays.integer_inputs"}).err ==
+        Contains("Long and Float"));
+}
+
+TEST_CASE_FIXTURE(Tuning, "a resumed run keeps its strategy, and auto stays where it can") {
+  const auto train = [&](const std::string& duration) {
+    return run(command("train", {"-n", "1", "--tuning.enable", "--tuning.max_num_trial=1",
+                                 "--tuning.dimensions=microbatch", "--grad_accum=auto",
+                                 "--recompute.enable", "--run_name=kept", "--save_folder=saved",
+                                 "--autoresume", "--max_duration=" + duration}));
+  };
+  REQUIRE(train("1ba").status == 0);
+  const bool takes_whole_batch = winner()["microbatch_size"] == 32;
+  CHECK((read("tuned/best.yaml").find("grad_accum: auto") != std::string::npos) ==
+        takes_whole_batch);
+  const Outcome resumed = train("2ba");
+  REQUIRE_MESSAGE(resumed.status == 0, resumed.err);
+  CHECK(resumed.err == Contains("resumes with its checkpoint's ranks"));
+  CHECK(resumed.err == Contains("changed since the checkpoint: max_duration (1ba to 2ba)\n"));
+  CHECK(resumed.out.find("The best is") == std::string::npos);
+  CHECK(resumed.out == Contains("up to batch 2"));
 }

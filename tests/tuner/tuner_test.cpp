@@ -104,6 +104,9 @@ TEST_CASE("the tuning block has its defaults, reads every key, and refuses what 
   CHECK_FAILS(ConfigError, "tuning_range", from_yaml("sharding: {tuning_range: [4]}"));
   CHECK_FAILS(ConfigError, "must divide the 4 ranks",
               tune_stages("sharding: {degree: 3, enable_tuning: true}", {}));
+  CHECK_FAILS(
+      ConfigError, "the 4 CPUs",
+      Tuner(from_yaml("sharding: {degree: 8}")).tune(toy([](const Trial&) { return took(1); })));
   CHECK_FAILS(ConfigError, "Testbed", Tuner({}).tune({}));
 }
 
@@ -152,7 +155,11 @@ TEST_CASE("stages are tried from the highest, until memory runs out") {
   const TuningResult capped = tune_stages(yaml + "tuning: {max_num_trial: 2}", level);
   CHECK(names(capped, prefix) == "3 2");
   CHECK(notices(capped) == Contains("max_num_trial"));
-  CHECK(names(tune_stages(yaml + "tuning: {early_stop: 1}", level), prefix) == "3 2 1");
+  CHECK(capped.was_cut_short);
+  CHECK(!all.was_cut_short);
+  const TuningResult impatient = tune_stages(yaml + "tuning: {early_stop: 1}", level);
+  CHECK(names(impatient, prefix) == "3 2 1");
+  CHECK(notices(impatient) == Contains("early_stop"));
   CHECK(names(tune_stages(yaml + "tuning: {early_stop: 0}", level), prefix) == "3 2 1 0");
 }
 
@@ -182,6 +189,7 @@ TEST_CASE("recompute tries all, then none, then bisects without a repeat") {
 
   const TuningResult unmarked = tune_segments([](int /*kept*/) { return took(1); }, 0);
   CHECK(unmarked.trials.empty());
+  CHECK(!unmarked.best);
   CHECK(notices(unmarked) == Contains("marks no segments"));
 }
 
@@ -274,6 +282,59 @@ TEST_CASE("the joint search trusts measurements over predictions") {
   CHECK(!Tuner(from_yaml("tuning: {mode: COSTMODEL}")).tune(as_predicted(10 * mib)).best);
 }
 
+TEST_CASE("a kill or a timeout rules out only what needs as much memory") {
+  const auto failing_above = [](int64_t limit, TrialStatus status) {
+    return toy([=](const Trial& trial) {
+      return trial.predicted->peak_bytes > limit ? TrialResult{.status = status}
+                                                 : TrialResult{.cost = *trial.predicted};
+    });
+  };
+  for (const std::string yaml : {"{nproc: 1, num_threads: 1}", "{}"}) {
+    for (const TrialStatus status : {TrialStatus::failed, TrialStatus::timed_out}) {
+      CAPTURE(yaml);
+      const TuningResult killed = Tuner(from_yaml(yaml)).tune(failing_above(285 * mib, status));
+      REQUIRE(killed.best);
+      CHECK(killed.best->name == Tuner(from_yaml(yaml)).tune(as_predicted(285 * mib)).best->name);
+      CHECK(Tuner(from_yaml(yaml)).tune(failing_above(0, status)).trials.size() == 3);
+    }
+  }
+
+  // The lean trial that checks two kills is too slow, which says nothing of the others.
+  const TuningResult mixed = Tuner(from_yaml("nproc: 1")).tune(toy([](const Trial& trial) {
+    if (trial.strategy.microbatch_size(batch) == 1) return TrialResult{TrialStatus::timed_out};
+    return trial.predicted->peak_bytes > 285 * mib ? crashed() : took(1);
+  }));
+  CHECK(mixed.best);
+
+  // Several ranks crash however lean they are: three trials at most for each count and stage.
+  const TuningResult alone = Tuner({}).tune(toy([](const Trial& trial) {
+    return trial.strategy.ranks() > 1 ? crashed() : TrialResult{.cost = *trial.predicted};
+  }));
+  CHECK(alone.best->name == "trial-n1-t4-stage0-recompute0-mb32");
+  CHECK(std::ranges::count_if(alone.trials, [](const Trial& trial) {
+          return !trial.result->completed();
+        }) <= 3 * 2 * 4);
+}
+
+TEST_CASE("no strategy needs less than it takes to open the data") {
+  Calibration calibration = toy_calibration(segments, {{4}, {}});
+  calibration.opening_bytes = 900 * mib;
+  CHECK(predict_cost(calibration, {}, batch, 4).peak_bytes == 900 * mib);
+}
+
+TEST_CASE("on one rank the stages share one trial, and the notice comes before it") {
+  std::vector<std::string> events;
+  Testbed testbed = toy([&](const Trial& trial) {
+    events.push_back(trial.name);
+    return took(1);
+  });
+  testbed.on_notice = [&](std::string_view text) { events.emplace_back(text); };
+  Tuner(from_yaml("sharding: {enable_tuning: true}")).tune(testbed);
+  REQUIRE(events.size() == 2);
+  CHECK(events[0] == Contains("no effect on one rank"));
+  CHECK(events[1] == "trial-sharding-stage0");
+}
+
 TEST_CASE("what the user has set stays fixed, unless it is listed") {
   const auto varied = [](const std::string& yaml, bool couples_samples = false) {
     Strategy strategy = from_yaml(yaml);
@@ -321,5 +382,7 @@ TEST_CASE("keys with no effect, and a winner that changes BatchNorm's batch, get
   CHECK(said("sharding: {tuning_range: [1]}") == Contains("tuning_range has no effect"));
   CHECK(said("sharding: {enable_tuning: true}\ntuning: {mode: COSTMODEL}") ==
         Contains("no effect on one rank"));
+  CHECK(said("tuning: {dimensions: [stage]}") == Contains("no effect on one rank"));
+  CHECK(said("tuning: {dimensions: [ranks]}") == Contains("nproc have no effect"));
   CHECK(said("tuning: {mode: COSTMODEL, early_stop: 2}") == Contains("runs no trials"));
 }

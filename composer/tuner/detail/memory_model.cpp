@@ -203,7 +203,8 @@ double peak_bytes(const StepPlan& step) {
   const double update =
       step.at(step.microbatch_size, [](const Probe& probe) { return probe.update_bytes; });
   peak = std::max(peak, update + gradients.bytes());
-  return std::max(building_bytes(step), resident_bytes(step) + peak);
+  return std::max(
+      {step.calibration.opening_bytes, building_bytes(step), resident_bytes(step) + peak});
 }
 
 }  // namespace composer::detail

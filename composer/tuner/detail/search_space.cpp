@@ -13,11 +13,6 @@ namespace {
 
 using enum Dimension;
 
-bool is_automatic(const Strategy& strategy) {
-  const auto& size = strategy.device_train_microbatch_size;
-  return strategy.grad_accum.automatic || (size && size->automatic);
-}
-
 std::vector<Dimension> left_open_by(const Strategy& strategy) {
   std::vector<Dimension> open;
   if (!strategy.sharding) open.push_back(stage);
@@ -78,7 +73,7 @@ SearchSpace::SearchSpace(const Strategy& given)
   is_default_ = dimensions_.empty();
   if (is_default_) dimensions_ = left_open_by(given);
   // A cost can be predicted only for a definite size.
-  if (is_automatic(given) && !is_one_pass_) dimensions_.push_back(microbatch);
+  if (given.has_auto_microbatch() && !is_one_pass_) dimensions_.push_back(microbatch);
 }
 
 bool SearchSpace::varies(Dimension dimension) const {
@@ -86,8 +81,9 @@ bool SearchSpace::varies(Dimension dimension) const {
 }
 
 std::vector<int> SearchSpace::stages() const {
-  if (tuning_range_.empty()) return {0, 1, 2, 3};
-  const std::set<int> distinct(tuning_range_.begin(), tuning_range_.end());
+  std::set<int> distinct(tuning_range_.begin(), tuning_range_.end());
+  if (distinct.empty()) distinct = {0, 1, 2, 3};
+  if (never_shards()) return {*distinct.begin()};
   return {distinct.begin(), distinct.end()};
 }
 
@@ -104,14 +100,14 @@ Trial SearchSpace::recompute_trial(int kept, int segments) const {
 
 std::vector<std::string> SearchSpace::narrow_to(const Calibration& calibration) {
   std::vector<std::string> notices;
-  if (varies(recompute) && calibration.segments == 0 && !is_default_) {
+  if (was_asked_for(recompute) && calibration.segments == 0) {
     notices.emplace_back(
         "recompute cannot be tuned, since the model marks no segments; name some in "
         "recompute.checkpoints");
   }
   if (calibration.loss_couples_samples && is_default_) {
     std::erase(dimensions_, ranks);
-    if (!is_automatic(base_)) std::erase(dimensions_, microbatch);
+    if (!base_.has_auto_microbatch()) std::erase(dimensions_, microbatch);
     notices.emplace_back(
         "this model's loss compares samples, so the search does not split the batch; to allow "
         "that, list microbatch and ranks in tuning.dimensions");
@@ -123,6 +119,12 @@ std::vector<Strategy> SearchSpace::layouts(const Testbed& testbed) const {
   std::set<int> rank_counts{base_.ranks()};
   if (varies(ranks)) {
     const int degree = base_.sharding ? base_.sharding->degree.value_or(1) : 1;
+    if (degree > testbed.cpus) {
+      throw ConfigError(
+          "sharding.degree is {}, but the search starts no more ranks than the {} CPUs; lower it, "
+          "or fix the ranks with -n",
+          degree, testbed.cpus);
+    }
     const int least_threads = varies(threads) ? 1 : base_.num_threads.value_or(1);
     const auto most = std::min<int64_t>(testbed.cpus / least_threads, testbed.batch_size);
     rank_counts = {degree, std::max<int>(degree, most / degree * degree)};

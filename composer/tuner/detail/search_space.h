@@ -12,20 +12,22 @@ class SearchSpace {
   explicit SearchSpace(const Strategy& given);
 
   bool varies(Dimension dimension) const;
+  /// Whether it varies because a key names it, and not by default.
+  bool was_asked_for(Dimension dimension) const { return !is_default_ && varies(dimension); }
+  /// Whether each rank has the model to itself, so that all stages run alike.
+  bool never_shards() const { return base_.degree() == 1 && !varies(Dimension::ranks); }
   /// Whether just one pass is tuned, which has a search of its own.
   bool is_one_pass() const { return is_one_pass_; }
-  /// Lowest first.
+  /// Lowest first. Only that one, if they all run alike.
   std::vector<int> stages() const;
 
-  /// The given strategy, with nothing left in it that asks for tuning.
-  const Strategy& base() const { return base_; }
   Trial sharding_trial(int number) const;
   /// The first `kept` segments keep their activations.
   Trial recompute_trial(int kept, int segments) const;
 
   /// Fixes what the model cannot vary, and returns notices of that.
   std::vector<std::string> narrow_to(const Calibration& calibration);
-  /// Throws ConfigError if `sharding.degree` divides none of the rank counts.
+  /// Throws ConfigError if no rank count suits `sharding.degree`.
   CalibrationPlan calibration_plan(const Testbed& testbed) const;
   /// All of them with their predictions, fastest first.
   std::vector<Trial> candidates(const Testbed& testbed, const Calibration& calibration) const;
@@ -38,6 +40,7 @@ class SearchSpace {
   std::vector<Strategy> microbatch_choices(const Strategy& strategy, int64_t batch_size,
                                            int64_t least) const;
 
+  /// The given strategy, with nothing left in it that asks for tuning.
   Strategy base_;
   std::vector<int> tuning_range_;
   std::vector<Dimension> dimensions_;

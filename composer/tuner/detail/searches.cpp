@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <ranges>
+#include <tuple>
+#include <vector>
 
 namespace composer::detail {
 namespace {
@@ -11,8 +13,8 @@ namespace {
 constexpr double memory_error = 0.10;
 constexpr double time_error_within_layout = 0.05;
 constexpr double time_error_across_layouts = 0.25;
-/// After this many crashes or timeouts, a way of running is given up.
-constexpr int most_failures = 2;
+/// After this many crashes, a lean trial tells whether they came from a lack of memory.
+constexpr int crashes_before_check = 2;
 
 /// The predicted part of a rank's memory that a candidate fills.
 double fullness(const Trial& candidate, const Testbed& testbed) {
@@ -25,41 +27,79 @@ const Trial& leanest(std::span<const Trial> candidates, const Testbed& testbed) 
                                    [&](const Trial& trial) { return fullness(trial, testbed); });
 }
 
-/// Decides from predictions, and from the trials so far, whether a candidate is worth a trial.
-class Pruner {
- public:
-  Pruner(const Testbed& testbed, int segments, const TrialLog& log)
-      : testbed_(testbed), segments_(segments), log_(log) {}
+bool share_layout(const Strategy& a, const Strategy& b) {
+  return a.nproc == b.nproc && a.num_threads == b.num_threads;
+}
 
-  bool admits(const Trial& candidate) const {
-    return may_fit(candidate) && may_run(candidate) && may_win(candidate);
+bool share_sharding(const Strategy& a, const Strategy& b) {
+  return a.nproc == b.nproc && a.stage() == b.stage();
+}
+
+/// These may be a lack of memory in disguise: the kernel kills, and swapping takes for ever.
+bool is_crash(TrialStatus status) {
+  return status != TrialStatus::completed && status != TrialStatus::out_of_memory;
+}
+
+/// Tries the candidates that are worth it, judging by their predictions and by the trials so far.
+class PrunedSearch {
+ public:
+  PrunedSearch(std::span<const Trial> candidates, const Testbed& testbed, int segments,
+               TrialLog& log)
+      : candidates_(candidates), testbed_(testbed), segments_(segments), log_(log) {}
+
+  void run() {
+    for (const Trial& candidate : candidates_) {
+      if (log_.has_run(candidate) || !may_fit(candidate) || !may_win(candidate)) continue;
+      const auto status = log_.run(candidate);
+      if (!status) return;
+      if (status != TrialStatus::completed) failures_.push_back(&candidate);
+      if (!is_crash(*status)) continue;
+      const auto any = [](const Trial& /*trial*/) { return true; };
+      const auto alike = [&](const Trial& trial) {
+        return share_sharding(trial.strategy, candidate.strategy);
+      };
+      if (crashes_however_lean(*status, any)) return;
+      crashes_however_lean(*status, alike);
+    }
+    // That nothing fits is not said on a prediction alone.
+    const Trial& last_hope = leanest(candidates_, testbed_);
+    if (log_.best() == nullptr && !log_.has_run(last_hope)) log_.run(last_hope);
   }
 
  private:
-  static bool share_layout(const Strategy& a, const Strategy& b) {
-    return a.nproc == b.nproc && a.num_threads == b.num_threads;
+  /// If trials in `scope` have crashed and none has completed, tries its plainest candidate: the
+  /// leanest with the fewest ranks and the lowest stage. Returns whether that has crashed alike.
+  template <class Scope>
+  bool crashes_however_lean(TrialStatus crash, const Scope& scope) {
+    int crashes = 0;
+    for (const Trial& tried : log_.trials()) {
+      if (!scope(tried)) continue;
+      if (tried.result->completed()) return false;
+      crashes += is_crash(tried.result->status) ? 1 : 0;
+    }
+    if (crashes < crashes_before_check) return false;
+
+    const Trial& plainest = *std::ranges::min_element(candidates_, {}, [&](const Trial& trial) {
+      return std::tuple(!scope(trial), is_too_large(trial), trial.strategy.ranks(),
+                        trial.strategy.stage(), trial.predicted->peak_bytes);
+    });
+    if (!log_.has_run(plainest) && !log_.run(plainest)) return false;
+    const TrialStatus status =
+        std::ranges::find(log_.trials(), plainest.name, &Trial::name)->result->status;
+    // It is slow, and its microbatch is odd: to fail in another way says nothing of the others.
+    if (status == crash) failures_.push_back(&plainest);
+    return status == crash;
   }
-  static bool share_sharding(const Strategy& a, const Strategy& b) {
-    return a.nproc == b.nproc && a.stage() == b.stage();
+
+  bool is_too_large(const Trial& candidate) const {
+    return fullness(candidate, testbed_) > 1 + memory_error;
   }
 
   bool may_fit(const Trial& candidate) const {
-    return fullness(candidate, testbed_) <= 1 + memory_error &&
-           std::ranges::none_of(log_.trials(), [&](const Trial& tried) {
-             return tried.result->status == TrialStatus::out_of_memory &&
-                    share_sharding(tried.strategy, candidate.strategy) &&
-                    tried.predicted->peak_bytes <= candidate.predicted->peak_bytes;
-           });
-  }
-
-  bool may_run(const Trial& candidate) const {
-    int failures = 0;
-    for (const Trial& tried : log_.trials()) {
-      if (!share_sharding(tried.strategy, candidate.strategy)) continue;
-      if (tried.result->completed()) return true;
-      if (tried.result->status != TrialStatus::out_of_memory) ++failures;
-    }
-    return failures < most_failures;
+    return !is_too_large(candidate) && std::ranges::none_of(failures_, [&](const Trial* failed) {
+      return share_sharding(failed->strategy, candidate.strategy) &&
+             failed->predicted->peak_bytes <= candidate.predicted->peak_bytes;
+    });
   }
 
   /// Whether `a` does all the work of `b`. Stage 1 may beat stage 0, since it divides the update.
@@ -88,9 +128,12 @@ class Pruner {
     return candidate.predicted->step_seconds * correction < best->result->cost.step_seconds;
   }
 
+  std::span<const Trial> candidates_;
   const Testbed& testbed_;
   int segments_;
-  const TrialLog& log_;
+  TrialLog& log_;
+  /// Each rules out those of its ranks and stage that need as much memory.
+  std::vector<const Trial*> failures_;
 };
 
 }  // namespace
@@ -121,15 +164,12 @@ void search_segments(const SearchSpace& space, int segments, TrialLog& log) {
 
 void search_jointly(std::span<const Trial> candidates, const Testbed& testbed, int segments,
                     bool prune, TrialLog& log) {
-  const Pruner pruner(testbed, segments, log);
-  for (const Trial& candidate : candidates) {
-    if ((!prune || pruner.admits(candidate)) && !log.run(candidate)) return;
+  if (prune) {
+    PrunedSearch(candidates, testbed, segments, log).run();
+    return;
   }
-  // That nothing fits is not said on a prediction alone.
-  const Trial& last_hope = leanest(candidates, testbed);
-  if (log.best() == nullptr &&
-      std::ranges::count(log.trials(), last_hope.name, &Trial::name) == 0) {
-    log.run(last_hope);
+  for (const Trial& candidate : candidates) {
+    if (!log.run(candidate)) return;
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,11 +19,12 @@ class TrialLog {
   /// Returns nothing, and runs nothing, if the search has to end.
   std::optional<TrialStatus> run(Trial trial) {
     const int patience = hparams_.early_stop.value_or(0);
-    if (best_ && patience > 0 && std::ssize(trials_) - 1 - *best_ >= patience) return std::nullopt;
-    if (std::ssize(trials_) >= hparams_.max_num_trial) {
-      was_cut_short_ = true;
-      return std::nullopt;
+    if (best_ && patience > 0 && std::ssize(trials_) - 1 - *best_ >= patience) {
+      ended_by_ = "early_stop";
+    } else if (std::ssize(trials_) >= hparams_.max_num_trial) {
+      ended_by_ = "max_num_trial";
     }
+    if (ended_by_) return std::nullopt;
     trial.result = testbed_.evaluate(trial);
     if (trial.result->score() > (best_ ? best()->result->score() : 0)) best_ = trials_.size();
     return trials_.emplace_back(std::move(trial)).result->status;
@@ -30,15 +33,18 @@ class TrialLog {
   const std::vector<Trial>& trials() const { return trials_; }
   /// Null until a trial has completed.
   const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
-  /// Whether `max_num_trial` has refused a trial.
-  bool was_cut_short() const { return was_cut_short_; }
+  bool has_run(const Trial& trial) const {
+    return std::ranges::count(trials_, trial.name, &Trial::name) > 0;
+  }
+  /// The key that has refused a trial, if any.
+  std::optional<std::string_view> ended_by() const { return ended_by_; }
 
  private:
   const TuningHparams& hparams_;
   const Testbed& testbed_;
   std::vector<Trial> trials_;
   std::optional<int> best_;
-  bool was_cut_short_ = false;
+  std::optional<std::string_view> ended_by_;
 };
 
 }  // namespace composer::detail

@@ -9,8 +9,15 @@
 
 namespace composer::detail {
 
-/// Looks at the model, and trains it on a few small microbatches with each of the thread counts.
-/// It configures the process, with no `memory_limit`, and leaves `links` empty.
+/// What the process's tensors hold now, beside the weights of the model that it has just assembled.
+int64_t bytes_beside_weights(const TrainerOptions& assembled);
+
+/// Opens the run's datasets and builds its model, which gives `fixed_bytes`, `opening_bytes` and
+/// `loader_threads`. It configures the process, with no `memory_limit`.
+Calibration calibrate_data(RunHparams run);
+
+/// The same, and then trains the model on a few small microbatches with each of the thread counts.
+/// It leaves `links` empty.
 Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_counts);
 
 /// Times the group's collectives. Every rank must call it.

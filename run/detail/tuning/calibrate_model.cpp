@@ -8,7 +8,7 @@
 #include <ATen/Parallel.h>
 #include <torch/nn.h>
 
-#include <composer/base/machine.h>
+#include <composer/data/detail/loader_threads.h>
 #include <composer/distributed/detail/buckets.h>
 #include <composer/kernels/allocator.h>
 #include <composer/nn/layers.h>
@@ -39,15 +39,16 @@ double pass_seconds(const Probe& probe) {
                      probe.backward_seconds);
 }
 
-bool is_batch_norm(const std::shared_ptr<torch::nn::Module>& module) {
-  return module->as<nn::BatchNorm>() != nullptr ||
-         module->name().find("BatchNorm") != std::string::npos;
-}
-
-int64_t counted_bytes_of(const std::vector<at::Tensor>& tensors) {
-  int64_t bytes = 0;
-  for (const at::Tensor& tensor : tensors) bytes += counted_bytes(tensor.nbytes());
-  return bytes;
+/// A TorchScript module has no type of its own here, and is known by its statistics.
+bool has_batch_norm(const torch::nn::Module& network) {
+  const auto is_norm = [](const std::shared_ptr<torch::nn::Module>& module) {
+    return module->as<nn::BatchNorm>() != nullptr ||
+           module->as<torch::nn::BatchNorm1d>() != nullptr ||
+           module->as<torch::nn::BatchNorm2d>() != nullptr ||
+           module->as<torch::nn::BatchNorm3d>() != nullptr ||
+           module->named_buffers(/*recurse=*/false).contains("running_mean");
+  };
+  return std::ranges::any_of(network.modules(/*include_self=*/false), is_norm);
 }
 
 using Facts = std::unordered_map<const c10::TensorImpl*, WeightFacts>;
@@ -170,11 +171,11 @@ class Prober {
   bool has_segments_;
 };
 
-/// Batches that are loaded ahead, and the one in use.
-int batches_held(const LoaderHparams& loader, const Dataset& data) {
-  constexpr int usual_threads = 8;
-  const int threads = loader.num_workers.value_or(data.in_memory() ? 0 : usual_threads);
-  return 1 + (std::min(threads, available_cpus()) * loader.prefetch_factor);
+/// To be called right after `assemble`.
+Calibration weigh(const TrainerOptions& assembled, const LoaderHparams& loader) {
+  return {.fixed_bytes = static_cast<double>(bytes_beside_weights(assembled)),
+          .opening_bytes = static_cast<double>(cpu_allocator_statistics().peak_in_use),
+          .loader_threads = loader_threads(loader, *assembled.train_data, *assembled.device)};
 }
 
 /// The copies that algorithms keep are what the other things that a run holds do not explain.
@@ -194,11 +195,26 @@ void count_copies(const PassRecorder& recorder, Calibration& calibration) {
 
 }  // namespace
 
+int64_t bytes_beside_weights(const TrainerOptions& assembled) {
+  int64_t bytes = cpu_allocator_statistics().in_use;
+  for (const at::Tensor& weight : weights_of(assembled.model->network())) {
+    bytes -= counted_bytes(weight.nbytes());
+  }
+  return bytes;
+}
+
+Calibration calibrate_data(RunHparams run) {
+  run.process.memory_limit.reset();
+  configure_process_for(run);
+  return weigh(assemble(run), run.trainer.dataloader);
+}
+
 Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_counts) {
   TrainerHparams& hparams = run.trainer;
   const LoaderHparams loader = std::exchange(hparams.dataloader, {.num_workers = 0});
   const auto recompute = std::exchange(hparams.recompute, std::nullopt);
-  const int64_t largest = largest_probe(*hparams.train_batch_size);
+  const int64_t batch_size = *hparams.train_batch_size;
+  const int64_t largest = largest_probe(batch_size);
   hparams.train_batch_size = largest;
   hparams.sharding.reset();
   hparams.grad_accum = {};
@@ -208,9 +224,9 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
   configure_process_for(run);
 
   TrainerOptions options = assemble(run);
-  Calibration calibration;
-  calibration.fixed_bytes =
-      cpu_allocator_statistics().in_use - counted_bytes_of(weights_of(options.model->network()));
+  Calibration calibration = weigh(options, loader);
+  // It refuses data that cannot fill the real batch, which no strategy would mend.
+  const Loader check(options.train_data, {.batch_size = batch_size});
   const auto recorder = std::make_shared<PassRecorder>();
   options.callbacks.push_back(recorder);
   Trainer trainer(std::move(options));
@@ -221,7 +237,7 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
   const auto segments =
       nn::find_segments(network, recompute.value_or(RecomputeHparams{}).checkpoints);
   calibration.segments = static_cast<int>(segments.size());
-  calibration.has_batch_norm = std::ranges::any_of(network.modules(false), is_batch_norm);
+  calibration.has_batch_norm = has_batch_norm(network);
   calibration.loss_couples_samples = state.model->loss_couples_samples();
   calibration.weights = describe_weights(network, weights, segments);
   calibration.moments =
@@ -240,8 +256,8 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
     prober.climb(smallest, largest, calibration.probes);
   }
   count_copies(*recorder, calibration);
-  calibration.bytes_per_sample =
-      recorder->bytes_per_sample() * batches_held(loader, *state.train_data);
+  const int batches_held = 1 + (calibration.loader_threads * loader.prefetch_factor);
+  calibration.bytes_per_sample = recorder->bytes_per_sample() * batches_held;
   return calibration;
 }
 

@@ -1,17 +1,13 @@
 #include <composer/run/detail/tuning/project.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
-#include <climits>
-#include <functional>
+#include <utility>
 
 #include <fcntl.h>
-#include <link.h>
 #include <sys/file.h>
 
-#include <composer/base/machine.h>
-#include <composer/hparams/dump.h>
+#include <composer/checkpoint/detail/manifest_fields.h>
+#include <composer/run/detail/tuning/fingerprint.h>
 #include <composer/run/detail/tuning/records.h>
 
 namespace composer::detail {
@@ -20,49 +16,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::string_view journal_name = "trials.json";
-constexpr std::string_view journal_format = "composer tuning 1";
-
-std::string file_identity(const std::filesystem::path& file) {
-  std::error_code ignored;
-  return fmt::format("{} {}\n", file_size(file, ignored),
-                     last_write_time(file, ignored).time_since_epoch().count());
-}
-
-/// The program, and the libraries that hold this code and LibTorch.
-std::string build_identity(const std::string& program) {
-  std::string text = file_identity(program);
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* out) {
-        const std::string name = std::filesystem::path(library->dlpi_name).filename();
-        if (name.starts_with("libcomposer") || name.starts_with("libtorch")) {
-          *static_cast<std::string*>(out) += file_identity(library->dlpi_name);
-        }
-        return 0;
-      },
-      &text);
-  return text;
-}
-
-std::string machine_identity() {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  ::gethostname(host.data(), HOST_NAME_MAX);
-  return fmt::format("{} {} {}", host.data(), cpu_name(), available_cpus());
-}
-
-/// Of all that a trial's result, or the calibration, depends on.
-std::string fingerprint(RunHparams run, const std::string& program) {
-  TuningHparams& tuning = run.tuning;
-  tuning = {.mode = tuning.mode,
-            .profile_start_step = tuning.profile_start_step,
-            .profile_end_step = tuning.profile_end_step,
-            .dimensions = tuning.dimensions,
-            .trial_timeout = tuning.trial_timeout,
-            .real_data = tuning.real_data};
-  // Relative paths in the run start from the current folder.
-  const std::string text = dump(run) + std::filesystem::current_path().string() +
-                           build_identity(program) + machine_identity();
-  return fmt::format("{:016x}", std::hash<std::string>()(text));
-}
+constexpr std::string_view journal_format = "composer tuning 2";
 
 json describe(const Trial& trial, const Testbed& testbed, int segments) {
   const Strategy& strategy = trial.strategy;
@@ -76,15 +30,15 @@ json describe(const Trial& trial, const Testbed& testbed, int segments) {
           {"result", trial.result ? json(*trial.result) : json()}};
 }
 
-/// Whether everything in it can be read back.
+json checksum_of(json journal) {
+  journal.erase("checksum");
+  return checksum_text(json_text(journal));
+}
+
 bool is_intact(const json& journal) {
-  try {
-    if (!journal.at("calibration").is_null()) journal.at("calibration").get<Calibration>();
-    journal.at("results").get<std::map<std::string, TrialResult>>();
-    return journal.at("seconds").is_number() && journal.at("finished").is_boolean();
-  } catch (const json::exception&) {
-    return false;
-  }
+  return journal.is_object() && journal.contains("checksum") &&
+         journal.at("checksum") == checksum_of(journal) &&
+         journal.value("format", json()) == json(journal_format);
 }
 
 }  // namespace
@@ -104,12 +58,12 @@ Project::Project(const RunHparams& run, const TuneOptions& options)
       {"finished", false},         {"seconds", 0},
       {"results", json::object()}, {"calibration", nullptr}};
   json old = read_json(path_ / journal_name);
-  if (!old.is_object() || old["format"] != journal_.at("format") || !is_intact(old)) {
+  if (!is_intact(old)) {
     make_room_for(path_ / journal_name);
   } else if (old["fingerprint"] != journal_.at("fingerprint")) {
     notice(fmt::format("the results in {} are of another run, build or machine; starting anew",
                        path_.string()));
-  } else if (options.reuse_finished || old.at("finished") == false) {
+  } else if (old.at("finished") == false || (options.reuse_finished && !old["best"].is_null())) {
     journal_ = std::move(old);
     notice(fmt::format("going on from the search in {}, which has run {} of its trials",
                        path_.string(), journal_.at("results").size()));
@@ -145,23 +99,20 @@ void Project::finish(const TuningResult& search, const Testbed& testbed) {
   }
   journal_["best"] = search.best ? json(search.best->name) : json();
   journal_["finished"] = true;
-  // A search that has found nothing is worth running again.
-  if (!search.best) journal_["results"] = json::object();
   save(0);
 }
 
 void Project::publish(std::string_view name, const std::string& text) const {
   const std::filesystem::path file = path_ / name;
   std::error_code ignored;
-  const bool is_same = !text.empty() && file_size(file, ignored) == text.size() &&
-                       read_file(file, std::ssize(text)) == text;
-  if (is_same) return;
+  if (file_size(file, ignored) == text.size() && read_file(file, std::ssize(text)) == text) return;
   make_room_for(file);
-  if (!text.empty()) write_file(file, text);
+  write_file(file, text);
 }
 
 void Project::save(double more_seconds) {
   journal_["seconds"] = seconds_spent() + more_seconds;
+  journal_["checksum"] = checksum_of(journal_);
   write_json(path_ / journal_name, journal_);
 }
 

@@ -16,7 +16,8 @@ namespace composer::detail {
 /// process of this machine can have the folder meanwhile.
 class Project {
  public:
-  /// Takes over what a search of the same run, build and machine has left.
+  /// Takes over what a search of the same run, build and machine has left. One that has ended
+  /// with no winner is run anew.
   Project(const RunHparams& run, const TuneOptions& options);
 
   const std::filesystem::path& path() const { return path_; }
@@ -30,12 +31,12 @@ class Project {
   /// Adds every candidate's settings and prediction.
   void finish(const TuningResult& search, const Testbed& testbed);
 
-  /// Renames what is there, unless it is the same. Nothing is written for an empty text.
+  /// Renames what is there, unless it is the same.
   void publish(std::string_view name, const std::string& text) const;
+  void notice(const std::string& text) const;
 
  private:
   void save(double more_seconds);
-  void notice(const std::string& text) const;
   void make_room_for(const std::filesystem::path& file) const;
 
   const TuneOptions& options_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 #include <nlohmann/json.hpp>
 
@@ -18,14 +19,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, threads, samples, kept, recomputed, up
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, ranks, latency_seconds, all_reduce_seconds_per_byte,
                                    reduce_scatter_seconds_per_byte, all_gather_seconds_per_byte)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, segments, has_batch_norm, loss_couples_samples,
-                                   weights, moments, weight_copies, fixed_bytes, bytes_per_sample,
-                                   probes, links)
+                                   weights, moments, weight_copies, fixed_bytes, opening_bytes,
+                                   bytes_per_sample, loader_threads, probes, links)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cost, peak_bytes, step_seconds)
 
 NLOHMANN_JSON_SERIALIZE_ENUM(TrialStatus, {{TrialStatus::failed, "failed"},
                                            {TrialStatus::completed, "completed"},
                                            {TrialStatus::out_of_memory, "out_of_memory"},
-                                           {TrialStatus::timed_out, "timed_out"}})
+                                           {TrialStatus::timed_out, "timed_out"},
+                                           {TrialStatus::invalid, "invalid"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, status, cost, error)
 
 namespace detail {
@@ -39,9 +41,13 @@ inline nlohmann::json read_json(const std::filesystem::path& path) {
   return json.is_discarded() ? nullptr : json;
 }
 
-inline void write_json(const std::filesystem::path& path, const nlohmann::json& json) {
+inline std::string json_text(const nlohmann::json& json) {
   // An error's text need not be UTF-8.
-  write_file(path, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+inline void write_json(const std::filesystem::path& path, const nlohmann::json& json) {
+  write_file(path, json_text(json));
 }
 
 }  // namespace detail

@@ -5,6 +5,9 @@
 #include <span>
 #include <utility>
 
+#include <ATen/ATen.h>
+
+#include <composer/base/byte_size.h>
 #include <composer/distributed/join.h>
 #include <composer/distributed/launcher.h>
 #include <composer/hparams/load.h>
@@ -29,9 +32,25 @@ double median_seconds(std::span<const detail::StepTimer::Step> steps) {
   return (ms[(ms.size() - 1) / 2] + ms[ms.size() / 2]) / 2 / 1000;
 }
 
-Cost measure_steps(const RunHparams& run, const std::shared_ptr<ProcessGroup>& group) {
+/// Counts as a tensor, but is never touched, and so takes nothing from the machine.
+at::Tensor ballast(int64_t bytes) { return at::empty({std::max<int64_t>(bytes, 0)}, at::kByte); }
+
+void claim_room_to_open(int64_t bytes) {
+  try {
+    detail::translate_torch_errors([&] { return ballast(bytes); });
+  } catch (const OutOfMemoryError&) {
+    throw OutOfMemoryError("out of memory: it takes {} to open the data and build the model",
+                           format_bytes(bytes));
+  }
+}
+
+Cost measure_steps(const nlohmann::json& task, const RunHparams& run,
+                   const std::shared_ptr<ProcessGroup>& group) {
   configure_process_for(run, *group);
+  claim_room_to_open(task.at("opening_bytes"));
   TrainerOptions options = assemble(run, group);
+  const at::Tensor real_data =
+      ballast(task.at("fixed_bytes").get<int64_t>() - detail::bytes_beside_weights(options));
   const auto timer = std::make_shared<detail::StepTimer>();
   options.callbacks.push_back(timer);
   Trainer trainer(std::move(options));
@@ -51,7 +70,8 @@ Cost measure_steps(const RunHparams& run, const std::shared_ptr<ProcessGroup>& g
 nlohmann::json answer(const nlohmann::json& task, const RunHparams& run,
                       const std::shared_ptr<ProcessGroup>& group) {
   const auto kind = task.at("task").get<std::string>();
-  if (kind == time_steps) return measure_steps(run, group);
+  if (kind == time_steps) return measure_steps(task, run, group);
+  if (kind == probe_data) return detail::calibrate_data(run);
   if (kind == probe_model) return detail::calibrate_model(run, task.at("thread_counts"));
   configure_process({}, group->placement());
   return detail::calibrate_link(*group);

@@ -1,6 +1,7 @@
 #include <composer/run/detail/tuning/summary.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/ranges.h>
 
@@ -50,8 +51,33 @@ std::string winner_table(const Trial& winner, const Testbed& testbed, int segmen
   return text;
 }
 
-bool lacked_memory(const Trial& trial) {
-  return trial.result->status == TrialStatus::out_of_memory;
+/// The one that is predicted to need the least memory, or the first, with which a search of one
+/// pass starts lean. Null if there is none.
+template <class Trials>
+const Trial* leanest(Trials& trials) {
+  const auto found = std::ranges::min_element(trials, {}, [](const Trial& trial) {
+    return trial.predicted ? trial.predicted->peak_bytes : 0;
+  });
+  return found == trials.end() ? nullptr : &*found;
+}
+
+std::string ending_of(const Trial& trial) {
+  return fmt::format("{} ({}): {}", trial.name, name_of(trial.result->status), trial.result->error);
+}
+
+[[noreturn]] void throw_nothing_fits(const TuningResult& search, const Testbed& testbed) {
+  const std::string room =
+      testbed.memory_limit
+          ? fmt::format("the memory_limit of {} a rank", format_bytes(*testbed.memory_limit))
+          : fmt::format("the machine's free {}", format_bytes(testbed.machine_memory));
+  const Trial& trial = *leanest(search.trials.empty() ? search.untried : search.trials);
+  const std::string need = trial.predicted ? fmt::format("{} is predicted to need {}", trial.name,
+                                                         format_bytes(trial.predicted->peak_bytes))
+                                           : trial.name;
+  throw OutOfMemoryError(
+      "no strategy fits in {}. Allow more memory, use a smaller model or batch, shard over more "
+      "ranks with -n, or let tuning.dimensions vary more\nThe leanest: {}{}",
+      room, need, trial.result ? "\nIts error: " + trial.result->error : "");
 }
 
 }  // namespace
@@ -75,7 +101,7 @@ std::string summarize(const TuningResult& search, const Testbed& testbed, int se
     text += fmt::format(", out of {} candidates,", trials + search.untried.size());
   }
   text += fmt::format(" in {:.1f} minutes\n", seconds / 60);
-  if (!search.best) return text + "No strategy works\n";
+  if (!search.best) return text + "There is no winner\n";
   return fmt::format("{}The best is {}\n{}", text, search.best->name,
                      winner_table(*search.best, testbed, segments));
 }
@@ -91,35 +117,28 @@ std::string list_trials(const TuningResult& search) {
   return text;
 }
 
-void explain_failure(const TuningResult& search, const Testbed& testbed) {
-  const std::vector<Trial>& trials = search.trials;
-  if (const auto other = std::ranges::find_if_not(trials, lacked_memory); other != trials.end()) {
-    throw Error("no trial has completed. {} {}: {}", other->name, name_of(other->result->status),
-                other->result->error);
+void throw_why_no_winner(const TuningResult& search, const Testbed& testbed) {
+  if (search.trials.empty() && search.untried.empty()) {
+    throw ConfigError(
+        "nothing was tuned or checked, since the model marks no segments; name some in "
+        "recompute.checkpoints, or remove recompute.enable_tuning");
   }
-
-  const Trial* leanest = nullptr;
-  for (const auto* list : {&trials, &search.untried}) {
-    for (const Trial& trial : *list) {
-      if (!trial.predicted) continue;
-      if (leanest == nullptr || trial.predicted->peak_bytes < leanest->predicted->peak_bytes) {
-        leanest = &trial;
-      }
-    }
+  const auto is_invalid = [](const Trial& trial) {
+    return trial.result->status == TrialStatus::invalid;
+  };
+  auto crashed = search.trials | std::views::filter([](const Trial& trial) {
+                   return trial.result->status != TrialStatus::out_of_memory;
+                 });
+  const Trial* crash = leanest(crashed);
+  if (search.was_cut_short) {
+    throw Error(
+        "the search has ended before any trial completed; raise tuning.max_num_trial. The leanest "
+        "so far is {}",
+        ending_of(*leanest(search.trials)));
   }
-  const std::string room =
-      testbed.memory_limit
-          ? fmt::format("the memory_limit of {} a rank", format_bytes(*testbed.memory_limit))
-          : fmt::format("the machine's free {}", format_bytes(testbed.machine_memory));
-  const std::string need =
-      leanest == nullptr ? fmt::format("not even {}", trials.front().name)
-                         : fmt::format("the leanest, {}, is predicted to need {}", leanest->name,
-                                       format_bytes(leanest->predicted->peak_bytes));
-  throw OutOfMemoryError(
-      "no strategy fits in {}: {}. Allow more memory, use a smaller model or batch, shard over "
-      "more "
-      "ranks with -n, or let tuning.dimensions vary more",
-      room, need);
+  if (crash == nullptr) throw_nothing_fits(search, testbed);
+  if (std::ranges::all_of(search.trials, is_invalid)) throw ConfigError("{}", crash->result->error);
+  throw Error("no trial has completed. {}", ending_of(*crash));
 }
 
 }  // namespace composer::detail

@@ -19,6 +19,6 @@ std::string summarize(const TuningResult& search, const Testbed& testbed, int se
 std::string list_trials(const TuningResult& search);
 
 /// Throws the reason why the search has no winner, with advice.
-[[noreturn]] void explain_failure(const TuningResult& search, const Testbed& testbed);
+[[noreturn]] void throw_why_no_winner(const TuningResult& search, const Testbed& testbed);
 
 }  // namespace composer::detail

@@ -30,9 +30,15 @@ nlohmann::json error_type(TrialStatus status) {
     case TrialStatus::timed_out:
       return "TimeoutError";
     case TrialStatus::failed:
+    case TrialStatus::invalid:
       break;
   }
   return "FatalError";
+}
+
+TrialStatus status_of(const RankFailure& failure) {
+  if (failure.status == out_of_memory_status) return TrialStatus::out_of_memory;
+  return failure.status == bad_config_status ? TrialStatus::invalid : TrialStatus::failed;
 }
 
 }  // namespace
@@ -76,12 +82,7 @@ TrialFolder::Outcome TrialFolder::run(std::vector<std::string> command, const Ru
     return {{.status = TrialStatus::timed_out,
              .error = fmt::format("it took over {} s; raise tuning.trial_timeout", timeout)}};
   }
-  if (failure) {
-    const bool lacked_memory = failure->status == out_of_memory_status;
-    return {{.status = lacked_memory ? TrialStatus::out_of_memory : TrialStatus::failed,
-             .error = failure->message},
-            failure->status};
-  }
+  if (failure) return {{.status = status_of(*failure), .error = failure->message}, failure->status};
   Outcome outcome{.answer = read_json(path_ / answer_file)};
   if (outcome.answer.is_null()) {
     outcome.result = {.status = TrialStatus::failed, .error = "it ended without a result"};

@@ -16,12 +16,14 @@ namespace composer::detail {
 namespace trial_protocol {
 
 inline constexpr std::string_view run_file = "run.yaml";
-/// Has `task`, and for a calibration of the model its `thread_counts`.
+/// Has `task`; for `probe_model` also `thread_counts`, and for `time_steps` the calibration's
+/// `fixed_bytes` and `opening_bytes`.
 inline constexpr std::string_view task_file = "task.json";
 /// From rank 0.
 inline constexpr std::string_view answer_file = "answer.json";
 
 inline constexpr std::string_view time_steps = "time_steps";
+inline constexpr std::string_view probe_data = "probe_data";
 inline constexpr std::string_view probe_model = "probe_model";
 inline constexpr std::string_view probe_link = "probe_link";
 
