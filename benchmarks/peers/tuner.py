@@ -22,7 +22,7 @@ from peers.report import markdown
 
 MODELS = ("resnet20", "vit", "mlp")
 # One search's timings are too few to tell which of its fastest is the best.
-FINALISTS = 3
+FINALISTS = 4
 # PROFILE's trials are shorter than by default, to save time.
 MODES = {
     "PROFILE": ("--tuning.profile_start_step=2", "--tuning.profile_end_step=12"),
@@ -87,7 +87,7 @@ def _judge(model: str, folder: Path, rounds: int) -> dict[str, Any]:
     everything = ("--tuning.prune=false", "--tuning.max_num_trial=1000", "--tuning.debug")
     print(f"{model}: the exhaustive search", file=sys.stderr)
     exhaustive = _tune(
-        file, folder / "exhaustive", *everything, "--memory_limit=null", *_steps(1, 2)
+        file, folder / "exhaustive", *everything, "--memory_limit=null", *_steps(2, 3)
     )
     candidates = exhaustive.candidates
     fitting = [name for name in candidates if _measured(candidates[name], "peak_bytes") <= limit]
