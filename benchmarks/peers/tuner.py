@@ -23,9 +23,8 @@ from peers.report import markdown
 MODELS = ("resnet20", "vit", "mlp")
 # One search's timings are too few to tell which of its fastest is the best.
 FINALISTS = 4
-# PROFILE's trials are shorter than by default, to save time.
-MODES = {
-    "PROFILE": ("--tuning.profile_start_step=2", "--tuning.profile_end_step=12"),
+MODES: dict[str, tuple[str, ...]] = {
+    "PROFILE": (),
     "COSTMODEL": ("--tuning.mode=COSTMODEL",),
 }
 
@@ -146,8 +145,8 @@ def main() -> None:
         type=int,
         choices=range(100),
         metavar="N",
-        default=3,
-        help="default: 3; 0 judges only the cost model",
+        default=5,
+        help="default: 5; 0 judges only the cost model",
     )
     add("--json", action="store_true", help="print one JSON object, with every candidate's errors")
     options = parser.parse_args()

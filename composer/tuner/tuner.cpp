@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <composer/base/error.h>
+#include <composer/tuner/detail/run_off.h>
 #include <composer/tuner/detail/searches.h>
 
 namespace composer {
@@ -107,13 +108,15 @@ TuningResult Tuner::tune(const Testbed& testbed) {
     detail::search_segments(space, calibration.segments, log);
   }
 
+  if (log.best() != nullptr) {
+    result.best = hparams.prune && !space.is_one_pass() ? detail::run_off(log) : *log.best();
+  }
   result.trials = log.trials();
   std::erase_if(result.untried, [&](const Trial& candidate) { return log.has_run(candidate); });
   if (const auto key = log.ended_by()) {
     result.was_cut_short = true;
     result.notices.push_back(fmt::format("the search has ended at {}", *key));
   }
-  if (log.best() != nullptr) result.best = *log.best();
   if (result.best) {
     const Strategy& winner = result.best->strategy;
     note_changed_result(given_, winner, testbed.batch_size, calibration, result.notices);

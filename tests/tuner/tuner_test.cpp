@@ -250,7 +250,11 @@ TEST_CASE("the joint search finds an exhaustive search's best in few trials") {
 
     const TuningResult pruned = Tuner({}).tune(as_predicted(limit));
     CHECK(pruned.best->name == exhaustive.best->name);
-    CHECK(pruned.trials.size() <= 10);
+    const auto repeats = std::ranges::count_if(pruned.trials, [](const Trial& trial) {
+      return trial.name.find("-again") != std::string::npos;
+    });
+    CHECK(std::ssize(pruned.trials) - repeats <= 10);
+    CHECK(repeats <= 6);
 
     const TuningResult predicted =
         Tuner(from_yaml("tuning: {mode: COSTMODEL}")).tune(as_predicted(limit));
@@ -280,6 +284,23 @@ TEST_CASE("the joint search trusts measurements over predictions") {
   CHECK(!hopeless.best);
   CHECK(names(hopeless, "trial-") == "n4-t1-stage3-recompute8-mb1");
   CHECK(!Tuner(from_yaml("tuning: {mode: COSTMODEL}")).tune(as_predicted(10 * mib)).best);
+}
+
+TEST_CASE("one lucky timing does not win the joint search") {
+  // Two threads are 10% faster than four, but the very first trial meets an idle machine.
+  const auto tune = [](const std::string& more) {
+    bool first = true;
+    return Tuner(from_yaml(
+                     "{nproc: 1, grad_accum: 2, recompute: {}, tuning: {dimensions: [threads], " +
+                     more + "}}"))
+        .tune(toy([&](const Trial& trial) {
+          if (trial.strategy.threads(4) < 4)
+            return took(trial.strategy.threads(4) == 2 ? 1.0 : 2.0);
+          return took(std::exchange(first, false) ? 0.95 : 1.1);
+        }));
+  };
+  CHECK(tune("").best->strategy.num_threads == 2);
+  CHECK(tune("max_num_trial: 4").best->strategy.num_threads == 4);
 }
 
 TEST_CASE("a kill or a timeout rules out only what needs as much memory") {

@@ -11,7 +11,7 @@ namespace {
 /// How far the cost model may be off: in memory, in the time of one candidate against another
 /// with the same ranks and threads, and in time otherwise.
 constexpr double memory_error = 0.10;
-constexpr double time_error_within_layout = 0.05;
+constexpr double time_error_within_layout = 0.15;
 constexpr double time_error_across_layouts = 0.25;
 /// After this many crashes, a lean trial tells whether they came from a lack of memory.
 constexpr int crashes_before_check = 2;

@@ -25,9 +25,18 @@ class TrialLog {
       ended_by_ = "max_num_trial";
     }
     if (ended_by_) return std::nullopt;
+    return add(std::move(trial)).status;
+  }
+
+  /// Whether there is room for so many calls of `add`.
+  bool allows(int more) const {
+    return !ended_by_ && std::ssize(trials_) + more <= hparams_.max_num_trial;
+  }
+  /// Runs the trial whatever the limits say.
+  const TrialResult& add(Trial trial) {
     trial.result = testbed_.evaluate(trial);
     if (trial.result->score() > (best_ ? best()->result->score() : 0)) best_ = trials_.size();
-    return trials_.emplace_back(std::move(trial)).result->status;
+    return *trials_.emplace_back(std::move(trial)).result;
   }
 
   const std::vector<Trial>& trials() const { return trials_; }
