@@ -145,8 +145,8 @@ def main() -> None:
         type=int,
         choices=range(100),
         metavar="N",
-        default=5,
-        help="default: 5; 0 judges only the cost model",
+        default=9,
+        help="default: 9; 0 judges only the cost model",
     )
     add("--json", action="store_true", help="print one JSON object, with every candidate's errors")
     options = parser.parse_args()
