@@ -12,6 +12,7 @@
 #include <composer/checkpoint/save_folder.h>
 #include <composer/checkpoint/state_patterns.h>
 #include <composer/distributed/single_process.h>
+#include <composer/trainer/detail/rank_count.h>
 
 namespace composer {
 namespace {
@@ -61,8 +62,8 @@ std::string filled_in(const std::string& path, const NameFields& names) {
 /// A degree that does not divide the ranks is the Trainer's to refuse, if the run is to train at
 /// all.
 detail::Division division_of(const std::optional<ShardingHparams>& sharding, int ranks) {
-  if (!sharding || !sharding->enable || sharding->stage == 0) return {};
-  const int degree = std::min(sharding->degree.value_or(ranks), ranks);
+  if (!detail::is_on(sharding)) return {};
+  const int degree = detail::degree_on(sharding, ranks);
   if (degree < 1 || ranks % degree != 0) return {};
   return {.degree = degree, .cuts_weights = sharding->stage == 3};
 }

@@ -1,9 +1,21 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
+
 #include <composer/base/error.h>
 #include <composer/trainer/hparams.h>
 
 namespace composer::detail {
+
+inline bool is_on(const std::optional<ShardingHparams>& sharding) {
+  return sharding && sharding->enable && sharding->stage > 0;
+}
+
+/// How many of the ranks would share one copy: 1 if nothing is sharded. It may not divide them.
+inline int degree_on(const std::optional<ShardingHparams>& sharding, int ranks) {
+  return is_on(sharding) ? std::min(sharding->degree.value_or(ranks), ranks) : 1;
+}
 
 /// Throws ConfigError if this many ranks cannot train the run. It needs none of them started.
 inline void check_rank_count(const TrainerHparams& hparams, int ranks) {
@@ -13,9 +25,7 @@ inline void check_rank_count(const TrainerHparams& hparams, int ranks) {
         "raise it, or use fewer ranks",
         *hparams.train_batch_size, ranks);
   }
-  const auto& sharding = hparams.sharding;
-  if (!sharding || !sharding->enable || sharding->stage == 0) return;
-  if (const int degree = sharding->degree.value_or(ranks); degree < ranks && ranks % degree != 0) {
+  if (const int degree = degree_on(hparams.sharding, ranks); ranks % degree != 0) {
     throw ConfigError("sharding.degree: {} does not divide the {} ranks; change it, or remove it",
                       degree, ranks);
   }

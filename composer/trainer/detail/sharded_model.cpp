@@ -8,6 +8,7 @@
 #include <composer/base/error.h>
 #include <composer/distributed/single_process.h>
 #include <composer/nn/layer.h>
+#include <composer/trainer/detail/rank_count.h>
 
 namespace composer::detail {
 namespace {
@@ -54,19 +55,16 @@ ShardedWeights::Unit unit_of(const nn::Slot& slot, const ShardedParameters& para
 }  // namespace
 
 bool asks_for_shards(const State& state, const TrainerHparams& hparams) {
-  const auto& sharding = hparams.sharding;
-  return state.train_data && sharding && sharding->enable && sharding->stage > 0;
+  return state.train_data && is_on(hparams.sharding);
 }
 
 int sharding_degree(const State& state, const TrainerHparams& hparams) {
   if (!asks_for_shards(state, hparams)) return 1;
   const int ranks = state.process_group->size();
-  const int degree = hparams.sharding->degree.value_or(ranks);
-  if (degree > ranks) {
-    state.notice(fmt::format("sharding.degree is {}, but there are only {} ranks", degree, ranks));
-    return ranks;
+  if (const int asked = hparams.sharding->degree.value_or(ranks); asked > ranks) {
+    state.notice(fmt::format("sharding.degree is {}, but there are only {} ranks", asked, ranks));
   }
-  return degree;
+  return degree_on(hparams.sharding, ranks);
 }
 
 ShardedModel::ShardedModel(State& state, const std::shared_ptr<ProcessGroup>& group,
