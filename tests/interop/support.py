@@ -119,10 +119,10 @@ class RunTest(unittest.TestCase):
     def configure(self, more_yaml: str) -> None:
         (self.folder / "run.yaml").write_text(RUN + more_yaml)
 
-    def start(self, *words: str) -> subprocess.Popen:
+    def start(self, *words: str, under: tuple = ()) -> subprocess.Popen:
         with (self.folder / "output").open("w") as output:
             process = subprocess.Popen(
-                [COMPOSER, *words],
+                [*under, COMPOSER, *words],
                 cwd=self.folder,
                 env=ENVIRONMENT,
                 stdout=output,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from support import COMPOSER, ENVIRONMENT, LOSS, PROGRAMS, RunTest, kill, wait_for
+from support import LOSS, PROGRAMS, RunTest, wait_for
 
 BATCHES = 1500
 
@@ -30,17 +30,8 @@ class TorchrunTest(RunTest):
             port = reservation.getsockname()[1]
         address = ("--master-addr=127.0.0.1", f"--master-port={port}")
         options = ("--no-python", "--nproc-per-node=2", "--max-restarts=1", *address)
-        with (self.folder / "output").open("w") as output:
-            agent = subprocess.Popen(
-                [PROGRAMS / "torchrun", *options, COMPOSER, "train", "-f", "run.yaml", *flags],
-                cwd=self.folder,
-                env=ENVIRONMENT,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        self.addCleanup(kill, agent)
-        return agent
+        torchrun = (PROGRAMS / "torchrun", *options)
+        return self.start("train", "-f", "run.yaml", *flags, under=torchrun)
 
     def test_a_restart_resumes_and_ends_as_an_unbroken_run(self) -> None:
         flags = (f"--max_duration={BATCHES}ba", "--save_interval=100ba", "--dist_timeout=60")
