@@ -109,7 +109,9 @@ TuningResult Tuner::tune(const Testbed& testbed) {
   }
 
   if (log.best() != nullptr) {
-    result.best = hparams.prune && !space.is_one_pass() ? detail::run_off(log) : *log.best();
+    result.best = hparams.prune && !space.is_one_pass()
+                      ? detail::run_off(log, testbed.batch_size, calibration.segments)
+                      : *log.best();
   }
   result.trials = log.trials();
   std::erase_if(result.untried, [&](const Trial& candidate) { return log.has_run(candidate); });

@@ -254,7 +254,8 @@ TEST_CASE("the joint search finds an exhaustive search's best in few trials") {
       return trial.name.find("-again") != std::string::npos;
     });
     CHECK(std::ssize(pruned.trials) - repeats <= 10);
-    CHECK(repeats <= 6);
+    // Two rounds of four settle it, when timings repeat exactly.
+    CHECK(repeats <= 8);
 
     const TuningResult predicted =
         Tuner(from_yaml("tuning: {mode: COSTMODEL}")).tune(as_predicted(limit));

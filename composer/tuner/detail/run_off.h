@@ -1,12 +1,14 @@
 #pragma once
 
+#include <cstdint>
+
 #include <composer/tuner/detail/trial_log.h>
 
 namespace composer::detail {
 
-/// Times the few fastest trials again, in turn, and returns the one with the least median time.
-/// A machine's speed drifts, so one trial each cannot tell close ones apart. The log must have a
-/// best, which stands if it allows no further trials.
-Trial run_off(TrialLog& log);
+/// Times the few most promising trials again, in rounds, and returns the one that does best against
+/// the others of its round. A machine's speed drifts, so only neighbouring timings compare. The log
+/// must have a best, which stands if it allows no further trials.
+Trial run_off(TrialLog& log, int64_t batch_size, int segments);
 
 }  // namespace composer::detail

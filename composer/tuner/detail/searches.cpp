@@ -102,14 +102,6 @@ class PrunedSearch {
     });
   }
 
-  /// Whether `a` does all the work of `b`. Stage 1 may beat stage 0, since it divides the update.
-  bool outworks(const Strategy& a, const Strategy& b) const {
-    return share_layout(a, b) &&
-           a.microbatch_size(testbed_.batch_size) == b.microbatch_size(testbed_.batch_size) &&
-           a.recomputed_segments(segments_) >= b.recomputed_segments(segments_) &&
-           (a.stage() == b.stage() || (a.stage() > b.stage() && b.stage() > 0));
-  }
-
   bool may_win(const Trial& candidate) const {
     const Trial* best = log_.best();
     if (best == nullptr) return true;
@@ -118,7 +110,8 @@ class PrunedSearch {
     std::vector<double> far;
     for (const Trial& tried : log_.trials()) {
       if (!tried.result->completed()) continue;
-      if (outworks(candidate.strategy, tried.strategy)) return false;
+      if (outworks(candidate.strategy, tried.strategy, testbed_.batch_size, segments_))
+        return false;
       (share_layout(tried.strategy, candidate.strategy) ? near : far)
           .push_back(tried.result->cost.step_seconds / tried.predicted->step_seconds);
     }
@@ -137,6 +130,12 @@ class PrunedSearch {
 };
 
 }  // namespace
+
+bool outworks(const Strategy& a, const Strategy& b, int64_t batch_size, int segments) {
+  return share_layout(a, b) && a.microbatch_size(batch_size) == b.microbatch_size(batch_size) &&
+         a.recomputed_segments(segments) >= b.recomputed_segments(segments) &&
+         (a.stage() == b.stage() || (a.stage() > b.stage() && b.stage() > 0));
+}
 
 void search_stages(const SearchSpace& space, TrialLog& log) {
   const std::vector<int> stages = space.stages();

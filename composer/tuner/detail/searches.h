@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 
@@ -7,6 +8,9 @@
 #include <composer/tuner/detail/trial_log.h>
 
 namespace composer::detail {
+
+/// Whether `a` does all the work of `b`. Stage 1 may beat stage 0, since it divides the update.
+bool outworks(const Strategy& a, const Strategy& b, int64_t batch_size, int segments);
 
 /// From the stage that needs the least memory, until one runs out of it.
 void search_stages(const SearchSpace& space, TrialLog& log);
