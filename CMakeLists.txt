@@ -35,7 +35,12 @@ composer_library(config
 
 composer_library(download
   FOLDERS stores/download
-  PRIVATE composer::config CURL::libcurl)
+  PRIVATE composer::config CURL::libcurl nlohmann_json::nlohmann_json)
+
+composer_library(tokenizers
+  FOLDERS tokenizers
+  PUBLIC composer::config
+  PRIVATE composer::download nlohmann_json::nlohmann_json)
 
 # Components, which nothing links: a run loads one when it meets a URL or a table.
 composer_library(http_store
@@ -61,8 +66,8 @@ endif()
 
 composer_library(engine TORCH
   FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
-          composer/optim composer/metrics composer/data composer/checkpoint composer/trainer
-          composer/tuner
+          composer/optim composer/metrics composer/sequence composer/data
+          composer/checkpoint composer/trainer composer/tuner
   PUBLIC composer::config
   PRIVATE Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
 set_source_files_properties(composer/distributed/detail/gloo.cpp PROPERTIES
@@ -70,13 +75,13 @@ set_source_files_properties(composer/distributed/detail/gloo.cpp PROPERTIES
 
 composer_library(plugins TORCH
   FOLDERS algorithms callbacks models
-  PUBLIC composer::engine
+  PUBLIC composer::engine composer::tokenizers
   PRIVATE Crc32c::crc32c CURL::libcurl nlohmann_json::nlohmann_json PNG::PNG
           composer::download OpenSSL::Crypto)
 
 composer_library(datasets TORCH
   FOLDERS datasets
-  PUBLIC composer::engine
+  PUBLIC composer::engine composer::tokenizers
   PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto
           hwy::hwy JPEG::JPEG PNG::PNG)
 

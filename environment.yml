@@ -18,6 +18,9 @@ dependencies:
   - libpng=1.6
   - libarrow=25
   - libparquet=25
+  - libsentencepiece=0.2
+  - pcre2=10
+  - libutf8proc=2
   - doctest=2.5
   - rapidcheck
   # One release, because clang-tidy reads the compiler's precompiled header.

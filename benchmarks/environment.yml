@@ -10,6 +10,8 @@ dependencies:
   - torchmetrics=1.9
   - lightning=2.6.6
   - safetensors=0.8
+  - transformers=5.17
+  - sentencepiece=0.2
   - pyyaml=6
   - pip
   # What Composer imports. scripts/peers adds Composer itself, whose pins ask for an older PyTorch.

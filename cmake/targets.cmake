@@ -26,7 +26,7 @@ endif()
 
 # Every include reads <composer/...>, also for the folders that sit beside composer/.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/composer")
-foreach(folder algorithms callbacks datasets models stores run cli)
+foreach(folder algorithms callbacks datasets models stores tokenizers run cli)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}"
        "${PROJECT_BINARY_DIR}/include/composer/${folder}" SYMBOLIC)
 endforeach()

@@ -108,8 +108,10 @@ void Batch::set(FieldKey key, Value value) {
 int64_t Batch::samples() const { return fields_.empty() ? 0 : rows_of(fields_.front()); }
 
 int64_t Batch::tokens() const {
-  const auto index = find("input_ids");
-  return index ? data_of(fields_[*index].value).numel() : 0;
+  for (const auto& [name, value] : fields_) {
+    if (name == "input_ids" || name == "ids" || name == "tgt.ids") return data_of(value).numel();
+  }
+  return 0;
 }
 
 Batch Batch::slice(int64_t begin, int64_t end) const {

@@ -57,7 +57,7 @@ class COMPOSER_API Batch {
   void set(FieldKey key, Value value);
 
   int64_t samples() const;
-  /// The elements of the field `input_ids`, or 0 without one.
+  /// The elements of the field `input_ids`, `ids` or `tgt.ids`, or 0 without one.
   int64_t tokens() const;
 
   /// The samples in [begin, end), as views.

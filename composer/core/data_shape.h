@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
+
+#include <composer/core/tokenizer.h>
 
 namespace composer {
 
@@ -19,6 +22,10 @@ struct DataShape {
   /// For images, by channel: an input is (byte / 255 - mean) / deviation. Empty if unknown.
   std::vector<float> pixel_mean;
   std::vector<float> pixel_deviation;
+  /// For text, which leaves `input` empty: the tokens of the longest sample, and what made them.
+  /// Synthetic text has no tokenizer.
+  std::optional<int64_t> sequence_length;
+  std::shared_ptr<const Tokenizer> tokenizer;
 };
 
 }  // namespace composer

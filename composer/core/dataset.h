@@ -65,6 +65,8 @@ class COMPOSER_API Dataset {
   virtual std::string summary() const { return {}; }
   /// How many samples it could not read and why, unless that is as at the last call.
   virtual std::optional<std::string> take_skip_report() { return std::nullopt; }
+  /// The Trainer tells it of the model's vocabulary before the first batch, for synthetic text.
+  virtual void use_vocabulary(int64_t /*size*/) {}
 
   /// The samples at `indices`, transformed. `key` names the run and the epoch.
   Batch batch(std::span<const int64_t> indices, RandomKey key) const;

@@ -74,8 +74,8 @@ void restore(Parameter& parameter, const NamedTensors& saved, const Optimizer& o
 }  // namespace
 
 Learner::Learner(std::shared_ptr<const Optimizer> optimizer,
-                 std::vector<std::shared_ptr<Scheduler>> schedulers)
-    : optimizer_(std::move(optimizer)), schedulers_(std::move(schedulers)) {
+                 std::vector<std::shared_ptr<Scheduler>> schedulers, LearnerRole role)
+    : optimizer_(std::move(optimizer)), schedulers_(std::move(schedulers)), role_(std::move(role)) {
   if (!optimizer_ || std::ranges::count(schedulers_, nullptr) > 0) {
     throw ConfigError("a learner was given a null pointer as its optimizer or as a scheduler");
   }

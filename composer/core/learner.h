@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include <torch/nn/module.h>
@@ -19,11 +22,21 @@ struct ParameterGroup {
   std::vector<Parameter> parameters;
 };
 
+/// Which part of a run is one learner's.
+struct LearnerRole {
+  /// Empty for the one learner of a run that has only an optimizer.
+  std::string name;
+  /// The term of the loss that it minimises.
+  std::string loss_name = "total";
+  /// Whether it trains the parameter that has these names. Null: it trains all.
+  std::function<bool(std::span<const std::string> names)> trains;
+};
+
 /// An optimizer with its schedule and its parameters. Only a learner applies gradients.
 class COMPOSER_API Learner : public Stateful {
  public:
   Learner(std::shared_ptr<const Optimizer> optimizer,
-          std::vector<std::shared_ptr<Scheduler>> schedulers);
+          std::vector<std::shared_ptr<Scheduler>> schedulers, LearnerRole role = {});
 
   /// Trains the network's parameters from now on. After surgery, call it again: tensors that are
   /// still there keep their moments.
@@ -41,6 +54,7 @@ class COMPOSER_API Learner : public Stateful {
   /// Updates each parameter that has a gradient.
   void apply_gradients();
 
+  const LearnerRole& role() const { return role_; }
   const Optimizer& optimizer() const { return *optimizer_; }
   /// Those that have a gradient, which is made dense.
   std::vector<at::Tensor> parameters_with_gradients();
@@ -53,6 +67,7 @@ class COMPOSER_API Learner : public Stateful {
  private:
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<std::shared_ptr<Scheduler>> schedulers_;
+  LearnerRole role_;
   std::vector<ParameterGroup> groups_;
   double multiplier_ = 1;
 };

@@ -30,6 +30,8 @@ class COMPOSER_API Model : public Stateful {
   torch::nn::Module& network() const { return *network_; }
 
   virtual Outputs forward(const Batch& batch) = 0;
+  /// What prediction gives in place of `forward`, such as decoded tokens.
+  virtual Outputs predict(const Batch& batch) { return forward(batch); }
 
   /// The terms of the loss by name, each a 0-dim mean over its weight, or 0 if that is 0. Their sum
   /// is minimised, unless one is named `total`: then that one is, and the others are only logged.
@@ -46,6 +48,11 @@ class COMPOSER_API Model : public Stateful {
   virtual bool loss_couples_samples() const { return false; }
 
   virtual Metrics metrics() const { return {}; }
+
+  /// For a model of text: it takes the ids below this.
+  virtual std::optional<int64_t> vocab_size() const { return std::nullopt; }
+  /// Whether it was built with trained weights, and so is of use without `load_path`.
+  virtual bool is_pretrained() const { return false; }
 
   /// The floating-point operations of a forward and backward pass, if the model knows them.
   virtual std::optional<double> flops(const Batch& /*batch*/) const { return std::nullopt; }

@@ -11,11 +11,13 @@
 namespace composer {
 
 void Outputs::set(const std::string& name, at::Tensor tensor) {
+  remembered_.clear();
   deferred_.erase(name);
   tensors_[name] = std::move(tensor);
 }
 
 void Outputs::set(const std::string& name, DeferredLogits logits) {
+  remembered_.clear();
   tensors_.erase(name);
   const at::DeviceType device = logits.hidden.device().type();
   const at::ScalarType type = at::autocast::is_autocast_enabled(device)
@@ -46,6 +48,13 @@ const DeferredLogits* Outputs::deferred(std::string_view name) const {
 const NamedTensors& Outputs::all() const {
   while (!deferred_.empty()) (*this)[std::string(deferred_.begin()->first)];
   return tensors_;
+}
+
+const std::vector<at::Tensor>& Outputs::remember(
+    const std::string& key, const std::function<std::vector<at::Tensor>()>& compute) const {
+  const auto found = remembered_.find(key);
+  return found != remembered_.end() ? found->second
+                                    : remembered_.emplace(key, compute()).first->second;
 }
 
 }  // namespace composer

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <ATen/core/Tensor.h>
 
@@ -38,6 +39,10 @@ class COMPOSER_API Outputs {
   /// Every output, with the deferred ones computed.
   const NamedTensors& all() const;
 
+  /// Computes once what several metrics derive from the outputs. `set` forgets it.
+  const std::vector<at::Tensor>& remember(
+      const std::string& key, const std::function<std::vector<at::Tensor>()>& compute) const;
+
  private:
   /// With the modes of the forward pass, which hold wherever the logits are read.
   struct Pending {
@@ -48,6 +53,7 @@ class COMPOSER_API Outputs {
 
   mutable NamedTensors tensors_;
   mutable std::map<std::string, Pending, std::less<>> deferred_;
+  mutable std::map<std::string, std::vector<at::Tensor>> remembered_;
 };
 
 }  // namespace composer

@@ -6,6 +6,13 @@
 
 namespace composer {
 
+at::Tensor Shard::cut(const at::Tensor& whole) const {
+  if (blocks == 1) return whole.narrow(dimension, rows.begin, rows.size());
+  return whole.unflatten(dimension, {blocks, rows.total})
+      .narrow(dimension + 1, rows.begin, rows.size())
+      .flatten(dimension, dimension + 1);
+}
+
 at::Tensor Shard::join(const at::Tensor& own) const {
   const int ranks = group->size();
   std::vector<int64_t> shape = own.sizes().vec();

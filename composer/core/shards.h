@@ -18,9 +18,13 @@ struct COMPOSER_API Shard {
   Share rows;
   /// The ranks that hold the parameter between them, in the order of their rows.
   std::shared_ptr<ProcessGroup> group;
+  /// A mesh's model axis may count the rows along another dimension, and that may consist of
+  /// several blocks of `rows.total`, of which each is cut alike.
+  int64_t dimension = 0;
+  int64_t blocks = 1;
 
-  /// A view of this rank's rows of a tensor that is shaped like the whole parameter.
-  at::Tensor cut(const at::Tensor& whole) const { return whole.narrow(0, rows.begin, rows.size()); }
+  /// This rank's rows of a tensor that is shaped like the whole parameter: of one block, a view.
+  at::Tensor cut(const at::Tensor& whole) const;
   /// The reverse of `cut`. A collective.
   at::Tensor join(const at::Tensor& own) const;
 };

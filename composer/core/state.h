@@ -54,6 +54,8 @@ struct COMPOSER_API State {
   Precision precision = Precision::fp32;
   bool fast_paths = true;
   std::shared_ptr<ProcessGroup> process_group;
+  /// With `parallelism`, the ranks among which this one shares out each batch. See `data_group`.
+  std::shared_ptr<ProcessGroup> data_axis;
 
   std::shared_ptr<Model> model;
   /// The hparams of the algorithms that the model's weights need, by name.
@@ -97,6 +99,9 @@ struct COMPOSER_API State {
 
   /// The part of training that is done, from 0 to 1. It advances every batch.
   double elapsed_fraction() const { return timeline.elapsed_fraction(timestamp); }
+
+  /// The ranks that each hold other samples of a batch: sums over samples are taken over these.
+  ProcessGroup& data_group() const { return data_axis ? *data_axis : *process_group; }
 
   /// Of all learners. Some may be shards.
   std::vector<at::Tensor> parameters_with_gradients();

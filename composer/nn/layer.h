@@ -30,6 +30,10 @@ class COMPOSER_API Layer : public torch::nn::Module {
   Layer& operator=(const Layer&) = delete;
 
   virtual at::Tensor forward(const at::Tensor& input) = 0;
+  /// What a slot calls. A layer that takes masks or further activations overrides it.
+  virtual at::Tensor forward_with(const at::Tensor& input, const SideInputs& /*side*/) {
+    return forward(input);
+  }
 
   Slot& add_slot(std::string name, AnyLayer occupant);
   std::deque<Slot>& slots() { return slots_; }

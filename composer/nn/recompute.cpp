@@ -27,9 +27,12 @@ using torch::autograd::impl::gradient_edge;
 /// Where a run begins in autograd's graph.
 class GraphStart {
  public:
-  explicit GraphStart(const at::Tensor& input) : entrances_{gradient_edge(input)} {
-    // Writing to a view rewrites the history of its base.
-    if (input.is_view()) entrances_.push_back(gradient_edge(at::Tensor(input._base())));
+  explicit GraphStart(const variable_list& inputs) {
+    for (const at::Tensor& input : inputs) {
+      entrances_.push_back(gradient_edge(input));
+      // Writing to a view rewrites the history of its base.
+      if (input.is_view()) entrances_.push_back(gradient_edge(at::Tensor(input._base())));
+    }
     first_node_ = at::sequence_number::peek();
   }
 
@@ -51,7 +54,7 @@ class GraphStart {
       } else {
         throw ConfigError(
             "recompute: the segment '{}' uses an activation from outside that is not its input; "
-            "pass it in with the input, or list the segment in no_recompute_segments",
+            "pass it in as a side input, or list the segment in no_recompute_segments",
             slot.name());
       }
     }
@@ -79,23 +82,32 @@ variable_list gradients_without_hooks(const at::Tensor& output, const variable_l
 
 struct SecondRun {
   Slot::Call call;
+  std::any details;
   detail::Replay replay;
   variable_list parameters;
   bool writes_input = false;
 
-  /// Those of the input and then the parameters. Nothing is accumulated.
-  variable_list gradients(const at::Tensor& input, const at::Tensor& output_gradient) {
+  /// Those of the input, the side activations and then the parameters. Nothing is accumulated.
+  variable_list gradients(const variable_list& inputs, const at::Tensor& output_gradient) {
     const at::AutoGradMode enable_grad(true);
-    const at::Tensor leaf = input.detach().requires_grad_(input.requires_grad());
-    variable_list wanted = parameters;
-    if (leaf.requires_grad()) wanted.insert(wanted.begin(), leaf);
+    variable_list wanted;
+    variable_list starts;
+    for (const at::Tensor& input : inputs) {
+      const at::Tensor leaf = input.detach().requires_grad_(input.requires_grad());
+      if (leaf.requires_grad()) wanted.push_back(leaf);
+      // Not the leaf itself, which autocast would take for a weight.
+      starts.push_back(writes_input && starts.empty() ? leaf.clone() : leaf.alias());
+    }
+    wanted.insert(wanted.end(), parameters.begin(), parameters.end());
+    const SideInputs side{{starts.begin() + 1, starts.end()}, details};
     variable_list found;
-    // Not the leaf itself, which autocast would take for a weight.
-    const at::Tensor start = writes_input ? leaf.clone() : leaf.alias();
-    replay.run_again(call, start, [&](const at::Tensor& output) {
-      found = gradients_without_hooks(output, wanted, output_gradient);
-    });
-    if (!leaf.requires_grad()) found.insert(found.begin(), at::Tensor());
+    replay.run_again([&] { return call(starts.front(), side); },
+                     [&](const at::Tensor& output) {
+                       found = gradients_without_hooks(output, wanted, output_gradient);
+                     });
+    for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+      if (!inputs[i].requires_grad()) found.insert(found.begin() + i, at::Tensor());
+    }
     return found;
   }
 };
@@ -103,10 +115,10 @@ struct SecondRun {
 /// Takes the place of the first run's graph. The parameters are its inputs, so that each gets its
 /// gradient once, in the outer backward pass, like any other.
 struct Recomputed : torch::autograd::Function<Recomputed> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& input,
+  static at::Tensor forward(AutogradContext* context, at::TensorList inputs,
                             at::TensorList /*parameters*/, const at::Tensor* output,
                             SecondRun* second_run) {
-    context->save_for_backward({input});
+    context->save_for_backward(inputs.vec());
     context->saved_data["run"] = kernels::detail::to_capsule(std::move(*second_run));
     return output->detach();
   }
@@ -116,7 +128,7 @@ struct Recomputed : torch::autograd::Function<Recomputed> {
       throw Error("a recomputed segment has no second derivative; remove recompute");
     }
     auto& run = kernels::detail::from_capsule<SecondRun>(context->saved_data["run"]);
-    variable_list results = run.gradients(context->get_saved_variables()[0], gradients[0]);
+    variable_list results = run.gradients(context->get_saved_variables(), gradients[0]);
     results.resize(results.size() + 2);
     return results;
   }
@@ -124,22 +136,26 @@ struct Recomputed : torch::autograd::Function<Recomputed> {
 
 // The first run has autograd on, and then drops its graph. With autograd off, some operations would
 // choose other kernels, and FLOP counts would miss the backward pass.
-at::Tensor run_segment(const Slot& slot, const at::Tensor& input, const Slot::Call& call) {
-  if (!at::GradMode::is_enabled()) return call(input);
+at::Tensor run_segment(const Slot& slot, const at::Tensor& input, const SideInputs& side,
+                       const Slot::Call& call) {
+  if (!at::GradMode::is_enabled()) return call(input, side);
   // Whether a segment writes to its input shows only when it has.
   const at::Tensor copy = input.clone();
   const int64_t version = input._version();
   detail::Replay replay(*slot.module(), input.device());
-  const GraphStart start(input);
-  at::Tensor output = replay.run(call, input);
+  variable_list inputs{input};
+  inputs.insert(inputs.end(), side.activations.begin(), side.activations.end());
+  const GraphStart start(inputs);
+  at::Tensor output = replay.run([&] { return call(input, side); });
 
   const bool writes_input = input._version() != version;
   const bool saves_nothing =
       !output.requires_grad() || (!writes_input && output.is_alias_of(input));
   if (saves_nothing) return output;
   const variable_list parameters = start.parameters_of(output, slot);
-  SecondRun second_run{call, std::move(replay), parameters, writes_input};
-  return Recomputed::apply(writes_input ? copy : input, at::TensorList(parameters), &output,
+  SecondRun second_run{call, side.details, std::move(replay), parameters, writes_input};
+  if (writes_input) inputs.front() = copy;
+  return Recomputed::apply(at::TensorList(inputs), at::TensorList(parameters), &output,
                            &second_run);
 }
 
@@ -147,8 +163,8 @@ at::Tensor run_segment(const Slot& slot, const at::Tensor& input, const Slot::Ca
 
 std::shared_ptr<const Slot::Wrapper> recompute(Slot& slot) {
   auto wrapper = std::make_shared<const Slot::Wrapper>(
-      [&slot](const at::Tensor& input, const Slot::Call& call) {
-        return run_segment(slot, input, call);
+      [&slot](const at::Tensor& input, const SideInputs& side, const Slot::Call& call) {
+        return run_segment(slot, input, side, call);
       });
   slot.wrap(wrapper);
   return wrapper;

@@ -11,19 +11,21 @@ Slot::Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant)
   owner_->register_module(name_, module());
 }
 
-at::Tensor Slot::operator()(const at::Tensor& input) const {
-  at::Tensor output = call(input, wrappers_.size());
+at::Tensor Slot::operator()(const at::Tensor& input, const SideInputs& side) const {
+  at::Tensor output = call(input, side, wrappers_.size());
   for (const Interceptor& interceptor : interceptors_) {
     output = detail::Replay::intercept(interceptor, input, output);
   }
   return output;
 }
 
-at::Tensor Slot::call(const at::Tensor& input, size_t wrappers) const {
-  if (wrappers == 0) return occupant_(input);
-  const auto inner = [this, wrappers](const at::Tensor& x) { return call(x, wrappers - 1); };
+at::Tensor Slot::call(const at::Tensor& input, const SideInputs& side, size_t wrappers) const {
+  if (wrappers == 0) return occupant_(input, side);
+  const auto inner = [this, wrappers](const at::Tensor& x, const SideInputs& beside) {
+    return call(x, beside, wrappers - 1);
+  };
   const auto wrapper = wrappers_[wrappers - 1].lock();
-  return wrapper ? (*wrapper)(input, inner) : inner(input);
+  return wrapper ? (*wrapper)(input, side, inner) : inner(input, side);
 }
 
 void Slot::wrap(const std::shared_ptr<const Wrapper>& wrapper) {

@@ -22,14 +22,15 @@ class COMPOSER_API Slot {
   /// Sees a call's input and output, and returns the output to pass on.
   using Interceptor = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& output)>;
   using Interception = std::list<Interceptor>::const_iterator;
-  using Call = std::function<at::Tensor(const at::Tensor& input)>;
+  using Call = std::function<at::Tensor(const at::Tensor& input, const SideInputs& side)>;
   /// Stands around a call of the occupant, which it makes through `call`. It may keep `call`.
-  using Wrapper = std::function<at::Tensor(const at::Tensor& input, const Call& call)>;
+  using Wrapper =
+      std::function<at::Tensor(const at::Tensor& input, const SideInputs& side, const Call& call)>;
 
   /// Registers the occupant as the child `name` of `owner`. Layer::add_slot calls this.
   Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant);
 
-  at::Tensor operator()(const at::Tensor& input) const;
+  at::Tensor operator()(const at::Tensor& input, const SideInputs& side = {}) const;
 
   const std::string& name() const { return name_; }
   const AnyLayer& occupant() const { return occupant_; }
@@ -66,7 +67,7 @@ class COMPOSER_API Slot {
  private:
   bool is_wrapped() const;
   /// Through the first `wrappers` wrappers.
-  at::Tensor call(const at::Tensor& input, size_t wrappers) const;
+  at::Tensor call(const at::Tensor& input, const SideInputs& side, size_t wrappers) const;
 
   torch::nn::Module* owner_;
   std::string name_;

@@ -41,6 +41,7 @@ struct COMPOSER_API TrainerHparams {
   bool fast_paths = true;
   std::optional<ShardingHparams> sharding;
   std::optional<RecomputeHparams> recompute;
+  std::optional<ParallelismHparams> parallelism;
   bool sync_batchnorm = false;
   LoaderHparams dataloader;
   LoadHparams load;

@@ -28,4 +28,18 @@ void RecomputeHparams::describe(Schema& s) {
   s.field("enable_tuning", enable_tuning, "Let the tuner choose no_recompute_segments");
 }
 
+void MeshHparams::describe(Schema& s) {
+  s.field("data", data, "The ranks that may share out a batch. Unset: as many as `model` leaves")
+      .at_least(1);
+  s.field("model", model, "The ranks that share out each attention and feed-forward layer")
+      .at_least(1);
+}
+
+void ParallelismHparams::describe(Schema& s) {
+  s.field("mesh", mesh, "The ranks as a grid, with the axes data and model");
+  s.field("inputs_split_mapping", inputs_split_mapping,
+          "For fields of each rank (map_1d, map_2d, ...), the axis that splits each dimension, or "
+          "none. Unset: every rank gets the whole batch");
+}
+
 }  // namespace composer

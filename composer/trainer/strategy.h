@@ -31,4 +31,20 @@ struct COMPOSER_API RecomputeHparams {
   bool operator==(const RecomputeHparams&) const = default;
 };
 
+struct COMPOSER_API MeshHparams {
+  std::optional<int> data;
+  int model = 1;
+
+  void describe(Schema& s);
+  bool operator==(const MeshHparams&) const = default;
+};
+
+struct COMPOSER_API ParallelismHparams {
+  MeshHparams mesh;
+  std::optional<FreeMap> inputs_split_mapping;
+
+  void describe(Schema& s);
+  bool operator==(const ParallelismHparams&) const = default;
+};
+
 }  // namespace composer

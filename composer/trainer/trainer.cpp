@@ -107,6 +107,7 @@ struct Trainer::Parts {
     state.train_data = options.train_data;
     state.loggers = options.loggers;
     if (options.train_data) {
+      detail::introduce(*state.model, *options.train_data);
       loader.emplace(detail::transformed(options.train_data, options.algorithms),
                      LoaderOptions{.batch_size = *hparams.train_batch_size,
                                    .subset_num_batches = hparams.train_subset_num_batches,

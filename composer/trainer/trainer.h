@@ -13,6 +13,7 @@
 #include <composer/core/state.h>
 #include <composer/hparams/choice.h>
 #include <composer/trainer/hparams.h>
+#include <composer/trainer/learner_hparams.h>
 
 namespace composer {
 
@@ -34,6 +35,8 @@ struct TrainerOptions {
   std::vector<Evaluator> evaluators;
   Choice<Optimizer> optimizer;
   std::vector<std::shared_ptr<Scheduler>> schedulers;
+  /// In place of `optimizer` and `schedulers`.
+  std::vector<LearnerHparams> learners;
   std::vector<std::shared_ptr<Algorithm>> algorithms;
   std::vector<std::shared_ptr<Callback>> callbacks;
   std::vector<std::shared_ptr<Logger>> loggers;

@@ -11,9 +11,9 @@
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/detail/layout.h>
-#include <composer/models/detail/fetch.h>
-#include <composer/models/detail/hub.h>
 #include <composer/models/detail/torchvision_weights.h>
+#include <composer/stores/download/fetch.h>
+#include <composer/stores/download/hub.h>
 
 namespace composer::detail {
 namespace {

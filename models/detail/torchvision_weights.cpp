@@ -10,7 +10,7 @@
 #include <composer/base/files.h>
 #include <composer/base/store.h>
 #include <composer/base/text.h>
-#include <composer/models/detail/fetch.h>
+#include <composer/stores/download/fetch.h>
 
 namespace composer::detail {
 namespace {

@@ -50,18 +50,17 @@ Replay::Replay(const torch::nn::Module& module, at::Device device)
   if (!device.is_cpu()) note_generator(device);
 }
 
-at::Tensor Replay::run(const Slot::Call& call, const at::Tensor& input) {
+at::Tensor Replay::run(const Call& call) {
   // Autocast's cached casts of weights would tie this run's graph to another, or outlive an update.
   at::autocast::clear_cache();
   const auto finish = c10::make_scope_exit([outer = std::exchange(running, this)] {
     running = outer;
     at::autocast::clear_cache();
   });
-  return call(input);
+  return call();
 }
 
-void Replay::run_again(const Slot::Call& call, const at::Tensor& input,
-                       const std::function<void(const at::Tensor& output)>& use) {
+void Replay::run_again(const Call& call, const std::function<void(const at::Tensor& output)>& use) {
   auto present_buffers = buffers_;
   for (auto& [buffer, contents] : present_buffers) contents = buffer.variable_data();
   auto present_generators = generators_;
@@ -79,7 +78,7 @@ void Replay::run_again(const Slot::Call& call, const at::Tensor& input,
   repeating_ = true;
   next_exchange_ = 0;
   autocast_.set();
-  const at::Tensor output = run(call, input);
+  const at::Tensor output = run(call);
   present_autocast.set();
   use(output);
 }

@@ -20,10 +20,11 @@ class Replay {
   /// Notes the module's buffers, the default generators and autocast as they are now.
   Replay(const torch::nn::Module& module, at::Device device);
 
-  at::Tensor run(const Slot::Call& call, const at::Tensor& input);
+  using Call = std::function<at::Tensor()>;
+
+  at::Tensor run(const Call& call);
   /// Runs `call` as it ran first, and hands its output to `use` before it undoes what that changed.
-  void run_again(const Slot::Call& call, const at::Tensor& input,
-                 const std::function<void(const at::Tensor& output)>& use);
+  void run_again(const Call& call, const std::function<void(const at::Tensor& output)>& use);
 
   /// Lets `exchange` overwrite `values`, except in a second run, which gets what the first got.
   static void exchange_once(const at::Tensor& values, const std::function<void()>& exchange);

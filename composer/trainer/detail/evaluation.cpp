@@ -90,11 +90,11 @@ class Interlude {
   Outputs outputs_;
 };
 
-void forward(State& state, int64_t position) {
+void forward(State& state, int64_t position, Outputs (Model::*pass)(const Batch&)) {
   seed_default_generator(state.device, RandomKey(state.seed).with("eval forward").with(position));
   const WriteCheck check(state.batch, WriteCheck::Scope::shared);
   const Autocast autocast(state);
-  state.outputs = state.model->forward(state.batch);
+  state.outputs = (*state.model.*pass)(state.batch);
   check.blame("the model");
 }
 
@@ -110,6 +110,7 @@ Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hpara
       throw ConfigError("two evaluators have the label '{}'; give each its own", own.label);
     }
     if (state.train_data) check_same_classes(*state.train_data, *evaluator.data, own.label);
+    introduce(*state.model, *evaluator.data);
     const Time interval = own.eval_interval.value_or(hparams.eval_interval);
     if (interval.unit == TimeUnit::iteration) state.timeline.resolve(interval);
 
@@ -202,7 +203,8 @@ void Evaluation::evaluate_batch(Entry& entry, const Batch& batch) {
     engine_.fire(Event::eval_before_forward);
     try {
       translate_torch_errors([&] {
-        forward(state_, state_.eval_timestamp.sample + entry.loader->share().begin + begin);
+        forward(state_, state_.eval_timestamp.sample + entry.loader->share().begin + begin,
+                &Model::forward);
       });
     } catch (const OutOfMemoryError& error) {
       throw OutOfMemoryError("{}; set device_eval_microbatch_size below {}", error.what(),
@@ -249,6 +251,7 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
                                 hparams.device_eval_microbatch_size.value_or(options.batch_size));
   options.sampling = Sampling{.shuffle = false, .drop_last = false};
   Dataset& dataset = *data;
+  introduce(*state.model, dataset);
   Loader loader(std::move(data), options);
   // Before any output, since a sample that is left out moves the rows after it.
   notice_own_skips(state, dataset, "predict");
@@ -264,7 +267,7 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
     const int64_t tokens = state.batch.tokens();
     engine.fire(Event::predict_batch_start);
     engine.fire(Event::predict_before_forward);
-    forward(state, state.predict_timestamp.sample);
+    forward(state, state.predict_timestamp.sample, &Model::predict);
     engine.fire(Event::predict_after_forward);
     wanted = receive(state.batch, state.outputs);
     state.predict_timestamp.finish_batch(samples, tokens, watch.lap());

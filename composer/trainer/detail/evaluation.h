@@ -14,6 +14,11 @@
 
 namespace composer::detail {
 
+/// Tells the data what it needs to know of the model, before a loader reads it.
+inline void introduce(const Model& model, Dataset& data) {
+  if (const auto size = model.vocab_size()) data.use_vocabulary(*size);
+}
+
 class Evaluation : public Stateful {
  public:
   Evaluation(State& state, Engine& engine, const TrainerHparams& hparams,

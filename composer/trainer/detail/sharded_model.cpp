@@ -118,8 +118,10 @@ std::vector<at::Tensor> ShardedModel::adopt(const std::vector<at::Tensor>& param
     ShardedWeights::Unit unit = unit_of(*slot, parameters_, cut, *shard_group_);
     if (unit.empty()) continue;
     wrappers_.push_back(std::make_shared<nn::Slot::Wrapper>(
-        [this, number = units.size()](const at::Tensor& input, const nn::Slot::Call& call) {
-          return weights_->call_whole(number, input, call);
+        [this, number = units.size()](const at::Tensor& input, const nn::SideInputs& side,
+                                      const nn::Slot::Call& call) {
+          return weights_->call_whole(number, input,
+                                      [&](const at::Tensor& x) { return call(x, side); });
         }));
     slot->wrap(wrappers_.back());
     units.push_back(std::move(unit));

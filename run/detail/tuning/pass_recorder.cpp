@@ -46,9 +46,9 @@ void PassRecorder::prepare(int64_t samples, bool recompute) {
     nn::Slot& slot = *segments_[i].slot;
     if (recompute) wrappers_.push_back(nn::recompute(slot));
     slot.wrap(wrappers_.emplace_back(std::make_shared<const nn::Slot::Wrapper>(
-        [this, i](const at::Tensor& input, const nn::Slot::Call& call) {
+        [this, i](const at::Tensor& input, const nn::SideInputs& side, const nn::Slot::Call& call) {
           enter_stretch(i + 1);
-          return call(input);
+          return call(input, side);
         })));
   }
 }

@@ -1,4 +1,4 @@
-#include <composer/models/detail/hub.h>
+#include <composer/stores/download/hub.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include <composer/base/files.h>
 #include <composer/base/store.h>
 #include <composer/base/text.h>
-#include <composer/models/detail/fetch.h>
+#include <composer/stores/download/fetch.h>
 
 namespace composer::detail {
 namespace {
@@ -92,6 +92,19 @@ fs::path hub_folder(const std::string& name) {
   }
   throw DataError("{} is no file or folder here, and the hub has no {} for it; check the name",
                   name, fmt::join(weights_files, " or "));
+}
+
+std::optional<fs::path> model_file(const std::string& model, std::string_view file) {
+  if (const fs::path folder = expand_home(model); fs::is_directory(folder)) {
+    return is_file(folder / file) ? std::optional(folder / file) : std::nullopt;
+  }
+  if (!is_hub_name(model)) throw DataError("{} is no folder, and no name like owner/model", model);
+  if (const auto snapshot = snapshot_of(model); snapshot && is_file(*snapshot / file)) {
+    return *snapshot / file;
+  }
+  const fs::path folder = cache_folder() / "hub" / model;
+  const bool has_it = is_file(folder / file) || (!is_offline() && download(model, file, folder));
+  return has_it ? std::optional(folder / file) : std::nullopt;
 }
 
 std::optional<fs::path> weights_in(const fs::path& folder) {

@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include <composer/base/export.h>
+
 namespace composer::detail {
 
 /// A download is held in memory until it is checked.
@@ -25,15 +27,16 @@ struct Fetched {
   long status = 0;
 };
 
-Fetched fetch(const std::string& url, const FetchOptions& options = {});
+COMPOSER_API Fetched fetch(const std::string& url, const FetchOptions& options = {});
 
 /// Unset if the environment variable is missing or blank.
-std::optional<std::string> variable(const char* name);
+COMPOSER_API std::optional<std::string> variable(const char* name);
 
 /// The folder that the environment variable names, or else `fallback`.
-std::filesystem::path folder_from(const char* name, const std::filesystem::path& fallback);
+COMPOSER_API std::filesystem::path folder_from(const char* name,
+                                               const std::filesystem::path& fallback);
 
 /// False also if that cannot be told.
-bool is_file(const std::filesystem::path& path);
+COMPOSER_API bool is_file(const std::filesystem::path& path);
 
 }  // namespace composer::detail

@@ -1,4 +1,4 @@
-#include <composer/models/detail/fetch.h>
+#include <composer/stores/download/fetch.h>
 
 #include <cstdlib>
 #include <string_view>

@@ -1,0 +1,65 @@
+#include <composer/nn/embedding.h>
+
+#include <cmath>
+
+#include <ATen/ATen.h>
+
+#include <composer/base/error.h>
+#include <composer/kernels/id_range.h>
+
+namespace composer::nn {
+namespace {
+
+at::Tensor sinusoids(const at::Tensor& positions, int64_t width) {
+  constexpr double longest = 10'000;
+  const int64_t scales = width / 2;
+  const double step = std::log(longest) / static_cast<double>(std::max<int64_t>(scales - 1, 1));
+  const at::Tensor rates =
+      at::arange(scales, positions.options().dtype(at::kFloat)).mul(-step).exp();
+  const at::Tensor angles = positions.unsqueeze(-1) * rates;
+  return at::constant_pad_nd(at::cat({angles.sin(), angles.cos()}, -1), {0, width % 2});
+}
+
+}  // namespace
+
+Embedding::Embedding(const Options& embedding_options)
+    : options(embedding_options),
+      weight(register_parameter("weight", at::randn({options.rows, options.width}, at::kFloat))) {
+  if (options.padding_id >= 0) weight.detach()[options.padding_id].zero_();
+}
+
+at::Tensor Embedding::forward(const at::Tensor& ids) {
+  if (const auto stray = kernels::id_outside(ids, options.rows)) {
+    throw Error("the {} {} is out of range, since the model's {} is {}; {}", options.id_name,
+                *stray, options.size_key, options.rows,
+                *stray < 0 ? "ids start at 0" : "raise that, or use the model's own tokenizer");
+  }
+  return at::embedding(weight, ids, options.padding_id);
+}
+
+PositionEmbedding::PositionEmbedding(int64_t positions, int64_t width, std::string_view size_key)
+    : weight(register_parameter("weight", at::randn({positions, width}, at::kFloat))),
+      width_(width),
+      size_key_(size_key) {}
+
+PositionEmbedding::PositionEmbedding(int64_t width) : width_(width) {}
+
+at::Tensor PositionEmbedding::forward(const at::Tensor& positions) {
+  if (is_off_) return at::zeros({width_}, positions.options().dtype(at::kFloat));
+  if (!weight.defined()) return sinusoids(positions, width_);
+  if (const auto stray = kernels::id_outside(positions, weight.size(0))) {
+    if (*stray < 0) throw Error("the position {} is negative; positions start at 0", *stray);
+    throw Error(
+        "a sequence of {} tokens is too long, since the model's {} is {}; raise that, or shorten "
+        "the sequences",
+        *stray + 1, size_key_, weight.size(0));
+  }
+  return at::embedding(weight, positions);
+}
+
+void PositionEmbedding::switch_off() {
+  is_off_ = true;
+  if (weight.defined()) weight.requires_grad_(false).zero_();
+}
+
+}  // namespace composer::nn
