@@ -1,5 +1,6 @@
 // At small batches a BLAS spends as long packing the weights and passing them between cores as
-// multiplying. This reads them in place, and each thread keeps the same rows in every pass.
+// multiplying. There this reads them in place, and each thread keeps the same rows in every pass.
+// Other sizes go to `multiply`.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -8,7 +9,7 @@
 
 namespace composer::kernels {
 
-/// at::linear, which is also the reference and serves every case but small fp32 matrices on a CPU.
+/// at::linear, which is also the reference and serves every case but fp32 on a CPU.
 /// `bias` may be undefined.
 COMPOSER_API at::Tensor linear(const at::Tensor& input, const at::Tensor& weight,
                                const at::Tensor& bias);

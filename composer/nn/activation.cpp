@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/kernels/gelu.h>
+
 namespace composer::nn {
 
 at::Tensor Activation::forward(const at::Tensor& input) {
@@ -9,7 +11,7 @@ at::Tensor Activation::forward(const at::Tensor& input) {
     case ActivationKind::gelu:
       return at::gelu(input);
     case ActivationKind::gelu_new:
-      return at::gelu(input, "tanh");
+      return fast_paths() ? kernels::gelu_tanh(input) : at::gelu(input, "tanh");
     case ActivationKind::relu:
       return input.relu();
     case ActivationKind::silu:

@@ -13,6 +13,10 @@ struct Matrix {
   T& at(int64_t row, int64_t column) const {
     return data[(row * row_stride) + (column * column_stride)];
   }
+  /// The part with that corner. A null matrix stays null.
+  Matrix from(int64_t row, int64_t column) const {
+    return {data != nullptr ? &at(row, column) : nullptr, row_stride, column_stride};
+  }
 };
 
 /// result = left x right + row_bias. The rows of `right` must be contiguous.

@@ -1,0 +1,23 @@
+// MKL takes a slow route on processors that are not Intel's, and with a few rows on any.
+#pragma once
+
+#include <cstdint>
+
+#include <ATen/core/Tensor.h>
+
+#include <composer/base/export.h>
+
+namespace composer::kernels {
+
+/// Whether `multiply` has a kernel of its own for these fp32 matrices on this CPU.
+COMPOSER_API bool has_faster_product(const at::Tensor& left, const at::Tensor& right);
+
+/// result = left x right + start, unseen by autograd. `result` is contiguous, and `start` is
+/// undefined, one row, or `result` itself. at::addmm is the reference, and serves what we do not.
+COMPOSER_API void multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
+                           at::Tensor& result);
+/// Into a new matrix.
+COMPOSER_API at::Tensor multiply(const at::Tensor& left, const at::Tensor& right,
+                                 const at::Tensor& start = {});
+
+}  // namespace composer::kernels
