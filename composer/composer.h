@@ -82,6 +82,7 @@
 #include <composer/models/resnet_cifar.h>
 #include <composer/models/sequential.h>
 #include <composer/models/torchscript.h>
+#include <composer/models/transformer_tasks.h>
 #include <composer/models/vit.h>
 #include <composer/nn/layers.h>
 #include <composer/nn/recompute.h>

@@ -9,6 +9,7 @@
 #include <composer/models/resnet_cifar.h>
 #include <composer/models/sequential.h>
 #include <composer/models/torchscript.h>
+#include <composer/models/transformer_tasks.h>
 #include <composer/models/vit.h>
 
 namespace composer {
@@ -20,8 +21,10 @@ void register_models(Registry& registry) {
   registry.add<MnistClassifier>();
   registry.add<ResNet>();
   registry.add<ResNetCifar>();
+  registry.add<SequenceModel>();
   registry.add<Sequential>();
   registry.add<TorchScript>();
+  registry.add<TransformerLM>();
   registry.add<ViTSmallPatch16>();
 
   registry.add<layers::AdaptiveAvgPool2d>();

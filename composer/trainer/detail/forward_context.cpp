@@ -25,17 +25,6 @@ Autocast::~Autocast() {
   at::autocast::set_autocast_dtype(device_, previous_type_);
 }
 
-EvalMode::EvalMode(torch::nn::Module& network) {
-  network.apply(
-      [&](torch::nn::Module& module) { modes_.emplace_back(&module, module.is_training()); });
-  network.eval();
-}
-
-EvalMode::~EvalMode() {
-  // Parents come first, so each module has the last word on its own mode.
-  for (const auto& [module, training] : modes_) module->train(training);
-}
-
 void seed_default_generator(at::Device device, RandomKey key) {
   at::Generator generator = at::globalContext().defaultGenerator(device);
   const std::scoped_lock lock(generator.mutex());

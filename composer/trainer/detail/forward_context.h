@@ -6,6 +6,7 @@
 
 #include <composer/base/random.h>
 #include <composer/core/state.h>
+#include <composer/nn/detail/eval_mode.h>
 
 namespace composer::detail {
 
@@ -22,19 +23,6 @@ class COMPOSER_API Autocast {
   bool active_;
   bool was_enabled_ = false;
   at::ScalarType previous_type_ = at::kFloat;
-};
-
-/// Puts a network in evaluation mode with autograd off, and gives each module its own mode back.
-class COMPOSER_API EvalMode {
- public:
-  explicit EvalMode(torch::nn::Module& network);
-  ~EvalMode();
-  EvalMode(const EvalMode&) = delete;
-  EvalMode& operator=(const EvalMode&) = delete;
-
- private:
-  at::NoGradGuard no_grad_;
-  std::vector<std::pair<torch::nn::Module*, bool>> modes_;
 };
 
 /// A copy of the buffers, such as BatchNorm's statistics, which a forward pass changes.
