@@ -28,7 +28,7 @@ auto build_all(const std::vector<Choice<Interface>>& choices,
 }
 
 void expand_shorthands(RunHparams& run) {
-  if (!run.optimizers) run.optimizers = DecoupledSGDW::with({.lr = 0.1});
+  if (!run.optimizers && run.learners.empty()) run.optimizers = DecoupledSGDW::with({.lr = 0.1});
   if (run.val_dataset)
     run.evaluators.push_back({.eval_dataset = std::exchange(run.val_dataset, {})});
   if (run.grad_clip_norm > 0) {
@@ -115,6 +115,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
   // The parts that fail fast come first.
   TrainerOptions options{.optimizer = run.optimizers,
                          .schedulers = build_all(run.schedulers),
+                         .learners = run.learners,
                          .algorithms = build_all(run.algorithms),
                          .callbacks = build_all(run.callbacks, {run.folder()}),
                          .loggers = build_all(run.loggers, {run.folder()}),

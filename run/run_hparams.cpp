@@ -4,6 +4,7 @@
 
 #include <composer/base/store.h>
 #include <composer/distributed/launcher.h>
+#include <composer/trainer/detail/learner_list.h>
 
 namespace composer {
 namespace {
@@ -16,6 +17,7 @@ void describe_parts(Schema& s, RunHparams& h) {
       .keyed_by("label");
   s.field("optimizers", h.optimizers, "The update rule. Unset: decoupled_sgdw with lr 0.1");
   s.field("schedulers", h.schedulers, "Learning-rate schedules, whose factors multiply");
+  detail::describe_learners(s, h.learners);
   s.field("algorithms", h.algorithms, "Methods that change how the model is trained");
   s.field("grad_clip_norm", h.grad_clip_norm,
           "If above 0, short for gradient_clipping by norm with this threshold");
@@ -33,10 +35,10 @@ bool stays_inside_its_folder(const std::filesystem::path& name) {
   return !name.empty() && name.is_relative() && std::ranges::count(name, "..") == 0;
 }
 
-void check_schedule_units(const RunHparams& h) {
+void check_schedule_units(const RunHparams& h, const std::vector<Choice<Scheduler>>& schedulers) {
   // Whether units convert does not depend on how long an epoch really is.
   const Timeline timeline = h.trainer.timeline(/*batches_per_epoch=*/1000);
-  for (const auto& scheduler : h.schedulers) scheduler.build()->multiplier({}, timeline);
+  for (const auto& scheduler : schedulers) scheduler.build()->multiplier({}, timeline);
 }
 
 void check_saving(Schema& s, const RunHparams& h) {
@@ -71,8 +73,13 @@ void check_rules(Schema& s, const RunHparams& h) {
           "is needed for training; set it, for example to 128");
   s.check(h.train_dataset || !evaluates || trainer.eval_batch_size || trainer.train_batch_size,
           "eval_batch_size", "is needed for evaluation; set it, for example to 128");
-  s.check(trainer.scale_schedule_ratio == 1 || !h.schedulers.empty(), "scale_schedule_ratio",
-          "needs a scheduler; add one, or change max_duration");
+  s.check(h.learners.empty() || !h.optimizers, "optimizers",
+          "cannot go with learners; make it a learner's optimizer");
+  s.check(h.learners.empty() || h.schedulers.empty(), "schedulers",
+          "cannot go with learners; give each learner its own");
+  s.check(trainer.scale_schedule_ratio == 1 || !h.schedulers.empty() ||
+              detail::has_schedulers(h.learners),
+          "scale_schedule_ratio", "needs a scheduler; add one, or change max_duration");
   s.check(h.grad_clip_norm <= 0 ||
               std::ranges::count(h.algorithms, "gradient_clipping", &Choice<Algorithm>::name) == 0,
           "grad_clip_norm", "says the same as the gradient_clipping algorithm; keep one of them");
@@ -97,7 +104,11 @@ void check_rules(Schema& s, const RunHparams& h) {
                            [](const auto& choice) { return choice.build(); });
     check_compatible(algorithms);
   });
-  if (trainer.max_duration) s.check("schedulers", [&h] { check_schedule_units(h); });
+  if (!trainer.max_duration) return;
+  s.check("schedulers", [&h] { check_schedule_units(h, h.schedulers); });
+  for (const LearnerHparams& learner : h.learners) {
+    s.check("learners", [&] { check_schedule_units(h, learner.schedulers); });
+  }
 }
 
 }  // namespace

@@ -41,6 +41,7 @@ struct COMPOSER_API RunHparams {
   std::vector<EvaluatorEntry> evaluators;
   Choice<Optimizer> optimizers;
   std::vector<Choice<Scheduler>> schedulers;
+  std::vector<LearnerHparams> learners;
   std::vector<Choice<Algorithm>> algorithms;
   double grad_clip_norm = -1;
   std::vector<Choice<Callback>> callbacks;

@@ -86,7 +86,7 @@ void Learner::adopt(const torch::nn::Module& network, const Shards& shards) {
   for_each_parameter(groups_, [&](const Parameter& parameter) {
     known[parameter.value.unsafeGetTensorImpl()] = &parameter;
   });
-  std::vector<ParameterGroup> groups = detail::group_parameters(network, *optimizer_);
+  std::vector<ParameterGroup> groups = detail::group_parameters(network, *optimizer_, role_);
   for_each_parameter(groups, [&](Parameter& parameter) {
     parameter.value = at::Tensor(shards.trained_part(parameter.value));
     if (const Shard* shard = shards.find(parameter.value)) parameter.shard = *shard;

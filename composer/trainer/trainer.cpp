@@ -12,6 +12,7 @@
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/learner_list.h>
 #include <composer/trainer/detail/rank_count.h>
 #include <composer/trainer/detail/recomputation.h>
 #include <composer/trainer/detail/resume.h>
@@ -40,8 +41,14 @@ void check_options(const TrainerOptions& options) {
   if (!hparams.max_duration) throw ConfigError("training needs max_duration, such as 10ep");
   if (!hparams.train_batch_size) throw ConfigError("training needs train_batch_size");
   if (options.process_group) detail::check_rank_count(hparams, options.process_group->size());
-  if (!options.optimizer) throw ConfigError("training needs an optimizer");
-  if (hparams.scale_schedule_ratio != 1 && options.schedulers.empty()) {
+  if (options.learners.empty() && !options.optimizer) {
+    throw ConfigError("training needs an optimizer, or learners");
+  }
+  if (!options.learners.empty() && (options.optimizer || !options.schedulers.empty())) {
+    throw ConfigError("learners cannot go with optimizer or schedulers; move those into a learner");
+  }
+  if (hparams.scale_schedule_ratio != 1 && options.schedulers.empty() &&
+      !detail::has_schedulers(options.learners)) {
     throw ConfigError("scale_schedule_ratio needs a scheduler; add one, or change max_duration");
   }
 }
@@ -66,6 +73,7 @@ struct Trainer::Parts {
 
   explicit Parts(TrainerOptions options) {
     options.hparams = validated(options.hparams);
+    options.learners = detail::settled(std::move(options.learners));
     check_options(options);
     if (!options.process_group) options.process_group = std::make_shared<SingleProcess>();
     if (options.process_group->rank() != 0) options.loggers.clear();
@@ -85,9 +93,13 @@ struct Trainer::Parts {
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
     evaluation.emplace(state, *engine, hparams, options.evaluators);
     if (loader) {
-      state.learners.emplace_back(options.optimizer.build({.fast_paths = hparams.fast_paths}),
-                                  std::move(options.schedulers));
-      train_step.emplace(state, *engine, hparams, *sync);
+      const Optimizer::Context context{.fast_paths = hparams.fast_paths};
+      state.learners = detail::make_learners(options.learners, context);
+      if (options.optimizer) {
+        state.learners.emplace_back(options.optimizer.build(context),
+                                    std::move(options.schedulers));
+      }
+      train_step.emplace(state, *engine, hparams, *sync, std::move(options.learners));
       loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
     }
     load(start.checkpoint, renames);
@@ -157,7 +169,11 @@ struct Trainer::Parts {
       int repeat = 0;
       while (!parts.emplace(fmt::format("{}/{}/{}/", kind, name, repeat), &part).second) ++repeat;
     };
-    for (Learner& learner : state.learners) add("learners", learner.optimizer().name(), learner);
+    for (Learner& learner : state.learners) {
+      // By name among several, so that their order does not matter.
+      const std::string owner = state.learners.size() > 1 ? learner.role().name + '.' : "";
+      add("learners", owner + std::string(learner.optimizer().name()), learner);
+    }
     for (const auto& plugin : engine->algorithms()) add("algorithms", plugin->name(), *plugin);
     for (const auto& plugin : engine->callbacks()) add("callbacks", plugin->name(), *plugin);
     for (const auto& plugin : state.loggers) add("loggers", plugin->name(), *plugin);

@@ -14,14 +14,6 @@
 #include <composer/base/text.h>
 
 namespace composer::detail {
-namespace {
-
-using Names = std::vector<std::string>;
-
-struct NamedParameter {
-  at::Tensor value;
-  Names names;
-};
 
 std::vector<NamedParameter> distinct_parameters(const torch::nn::Module& network) {
   std::vector<NamedParameter> parameters;
@@ -36,22 +28,25 @@ std::vector<NamedParameter> distinct_parameters(const torch::nn::Module& network
   return parameters;
 }
 
-bool matches_any(const std::string& pattern, const Names& names) {
+bool matches_any(const std::string& pattern, std::span<const std::string> names) {
   return std::ranges::any_of(names, [&](const auto& name) { return matches_glob(pattern, name); });
 }
 
-void check_patterns(const Optimizer::Patterns& patterns, const Names& names) {
+void check_patterns(const Optimizer::Patterns& patterns, std::span<const std::string> names,
+                    std::string_view owner) {
   constexpr size_t most_shown = 8;
   for (const std::string& pattern : patterns.globs) {
     if (matches_any(pattern, names)) continue;
     throw ConfigError(
-        "the pattern '{}' in {} matches no parameter; it must fit a whole name, and the model has: "
+        "the pattern '{}' in {} matches no parameter; it must fit a whole name, and {} has: "
         "{}{}",
-        pattern, patterns.key,
-        fmt::join(std::span(names).first(std::min(names.size(), most_shown)), ", "),
+        pattern, patterns.key, owner,
+        fmt::join(names.first(std::min(names.size(), most_shown)), ", "),
         names.size() > most_shown ? ", ..., " + names.back() : "");
   }
 }
+
+namespace {
 
 // Which group a parameter belongs to. Groups are listed in this order.
 struct Place {
@@ -86,15 +81,22 @@ Rates rates_of(const Place& place, const Optimizer& optimizer) {
 }  // namespace
 
 std::vector<ParameterGroup> group_parameters(const torch::nn::Module& network,
-                                             const Optimizer& optimizer) {
+                                             const Optimizer& optimizer, const LearnerRole& role) {
+  std::vector<NamedParameter> own = distinct_parameters(network);
+  std::erase_if(own, [&](const auto& it) { return role.trains && !role.trains(it.names); });
+  std::vector<std::string> names;
+  for (const NamedParameter& parameter : own) {
+    names.insert(names.end(), parameter.names.begin(), parameter.names.end());
+  }
+
   const Grouping& grouping = optimizer.grouping();
-  const Names names = network.named_parameters().keys();
+  const std::string owner = role.trains ? fmt::format("the learner '{}'", role.name) : "the model";
   for (const auto& entry : grouping.param_groups)
-    check_patterns({"param_groups", entry.match}, names);
-  check_patterns(optimizer.patterns(), names);
+    check_patterns({"param_groups", entry.match}, names, owner);
+  check_patterns(optimizer.patterns(), names, owner);
 
   std::map<Place, std::vector<Parameter>> places;
-  for (const NamedParameter& parameter : distinct_parameters(network)) {
+  for (const NamedParameter& parameter : own) {
     places[place_of(parameter, grouping)].push_back({parameter.names.front(), parameter.value});
   }
   for (size_t i = 0; i < grouping.param_groups.size(); ++i) {

@@ -77,9 +77,9 @@ at::Tensor ShardedWeights::call_whole(size_t unit, const at::Tensor& input, cons
 void ShardedWeights::hook_backward(size_t unit, const at::Tensor& output,
                                    const std::shared_ptr<bool>& inside) {
   before_backward_of(lasting(output), [self = weak_from_this(), unit, inside] {
-    if (const auto weights = self.lock(); weights && !std::exchange(*inside, true)) {
-      weights->enter_backward(unit);
-    }
+    // It may be inside already, if an earlier pass through this graph has ended in the unit.
+    *inside = true;
+    if (const auto weights = self.lock()) weights->enter_backward(unit);
   });
 }
 

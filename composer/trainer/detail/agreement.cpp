@@ -144,6 +144,11 @@ void check_same_run(ProcessGroup& group, const TrainerOptions& options) {
     const auto optimizer = options.optimizer.build();
     facts["the optimizer"] = fmt::format("{} at {}", optimizer->name(), optimizer->rates().lr);
   }
+  for (const LearnerHparams& learner : options.learners) {
+    for (const auto& [key, value] : facts_of(dump(learner))) {
+      facts[fmt::format("learners.{}.{}", learner.name, key)] = value;
+    }
+  }
   for (const Evaluator& evaluator : options.evaluators) {
     facts[fmt::format("the samples of '{}'", evaluator.hparams.label)] = length_of(evaluator.data);
   }

@@ -16,10 +16,10 @@ class BatchLoss {
   at::Tensor add(size_t microbatch, const NamedTensors& terms);
   /// Sets `state.loss`, and logs it with each of its terms.
   void report(State& state) const;
-
- private:
+  /// The microbatch's part of one term.
   at::Tensor weighted(size_t microbatch, const std::string& name, const at::Tensor& mean) const;
 
+ private:
   /// By microbatch and term, adding up to 1. Empty if the batch is not split.
   std::vector<NamedTensors> shares_;
   NamedTensors sums_;

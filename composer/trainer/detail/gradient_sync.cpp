@@ -85,6 +85,8 @@ class RankSync final : public GradientSync {
     sharded_->gradients().finish_pass();
   }
 
+  void start_another_backward() override { lockstep_->next_pass(); }
+
   TooLarge finish_batch(TooLarge too_large) override {
     if (sharded_) sharded_->weights().finish_pass();
     lockstep_->meet();

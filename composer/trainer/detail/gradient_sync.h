@@ -30,6 +30,8 @@ class GradientSync {
   /// These two stand around a microbatch's forward and backward pass.
   virtual void start_pass(bool /*last*/) {}
   virtual void finish_pass() {}
+  /// Between the two, the same graph is about to be differentiated for other parameters.
+  virtual void start_another_backward() {}
   /// Returns when every gradient is the sum over all ranks, unless some rank has run out of memory.
   /// The result is then the largest that any has given.
   virtual TooLarge finish_batch(TooLarge too_large) { return too_large; }

@@ -4,6 +4,7 @@
 #include <exception>
 #include <limits>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -17,18 +18,22 @@
 namespace composer::detail {
 
 TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams,
-                     GradientSync& sync)
+                     GradientSync& sync, std::vector<LearnerHparams> learners)
     : state_(state), engine_(engine), hparams_(hparams), sync_(sync) {
   const CountOrAuto size = hparams.device_train_microbatch_size.value_or(CountOrAuto{});
   shrinks_on_demand_ = shrinks_on_demand(hparams);
   const bool fixed = hparams.device_train_microbatch_size && !size.automatic;
   most_microbatch_size_ = fixed ? size.count : std::numeric_limits<int64_t>::max();
   if (state.precision == Precision::amp_fp16) scaler_.emplace(state.device);
+  if (learners.empty()) return;
+  rules_.emplace(state, sync, std::move(learners));
+  passes_.emplace(state, rules_->learners());
 }
 
 void TrainStep::start() {
   // Surgery may have changed the parameters.
   sync_.adopt();
+  if (rules_) passes_.emplace(state_, rules_->learners()).notice_unclaimed(state_);
   for (Learner& learner : state_.learners) learner.adopt(state_.model->network(), state_.shards);
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
   const int64_t size =
@@ -50,14 +55,21 @@ void TrainStep::run(bool idle) {
   idle_ = idle;
   const at::AutoGradMode enable_grad(true);
   engine_.fire(Event::before_train_batch);
+  std::optional<BackwardPasses::Freeze> unclaimed;
+  if (rules_) {
+    unclaimed.emplace(*passes_);
+    rules_->start_batch();
+  }
   repeating_ = false;
   engine_.compute_gradients([this] {
     compute_gradients_within_memory();
     repeating_ = true;
   });
   const bool finite = unscale_gradients();
+  if (rules_) rules_->screen(/*overflowed=*/!finite);
   engine_.fire(Event::after_train_batch);
   if (finite) {
+    if (rules_) rules_->regularise();
     for (Learner& learner : state_.learners) learner.apply_gradients();
   }
   sync_.finish_update();
@@ -161,12 +173,23 @@ void TrainStep::forward_and_backward(size_t microbatch, BatchLoss& loss) {
   engine_.fire(Event::after_loss);
 
   engine_.fire(Event::before_backward);
-  const at::Tensor objective = loss.add(microbatch, state_.loss_terms);
-  if (!objective.requires_grad()) {
+  backward(microbatch, loss);
+  engine_.fire(Event::after_backward);
+}
+
+void TrainStep::backward(size_t microbatch, BatchLoss& loss) {
+  const NamedTensors& terms = state_.loss_terms;
+  const at::Tensor total = loss.add(microbatch, terms);
+  const auto objective = [&](const std::string& name) {
+    const at::Tensor part =
+        name == "total" ? total : loss.weighted(microbatch, name, terms.at(name));
+    return scaler_ ? scaler_->scale(part) : at::Tensor(part);
+  };
+  if (passes_) return passes_->run(terms, objective, sync_);
+  if (!total.requires_grad()) {
     throw Error("the loss depends on no trainable parameter, so there is nothing to train");
   }
-  (scaler_ ? scaler_->scale(objective) : objective).backward();
-  engine_.fire(Event::after_backward);
+  objective("total").backward();
 }
 
 bool TrainStep::unscale_gradients() {

@@ -3,10 +3,13 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include <composer/core/state.h>
+#include <composer/trainer/detail/backward_passes.h>
 #include <composer/trainer/detail/batch_loss.h>
 #include <composer/trainer/detail/engine.h>
+#include <composer/trainer/detail/gradient_rules.h>
 #include <composer/trainer/detail/gradient_sync.h>
 #include <composer/trainer/detail/loss_scaler.h>
 #include <composer/trainer/detail/scoreboard.h>
@@ -17,7 +20,9 @@ namespace composer::detail {
 /// Turns `state.batch` into one update, from before_train_batch to the optimizer's step.
 class TrainStep : public Stateful {
  public:
-  TrainStep(State& state, Engine& engine, const TrainerHparams& hparams, GradientSync& sync);
+  /// `learners` describe those of the state. They are empty if the run has only an optimizer.
+  TrainStep(State& state, Engine& engine, const TrainerHparams& hparams, GradientSync& sync,
+            std::vector<LearnerHparams> learners);
 
   /// Takes the model as it stands at the start of training.
   void start();
@@ -37,6 +42,7 @@ class TrainStep : public Stateful {
   template <class Action>
   void run_model(const Action& action);
   void forward_and_backward(size_t microbatch, BatchLoss& loss);
+  void backward(size_t microbatch, BatchLoss& loss);
   bool unscale_gradients();
   int64_t microbatch_size(int64_t samples) const;
 
@@ -45,6 +51,9 @@ class TrainStep : public Stateful {
   const TrainerHparams& hparams_;
   GradientSync& sync_;
   std::optional<LossScaler> scaler_;
+  /// Both are set if the run has `learners`.
+  std::optional<GradientRules> rules_;
+  std::optional<BackwardPasses> passes_;
   Scoreboard scoreboard_;
   bool shrinks_on_demand_;
   bool idle_ = false;

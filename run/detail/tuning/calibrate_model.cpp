@@ -193,6 +193,22 @@ void count_copies(const PassRecorder& recorder, Calibration& calibration) {
   calibration.moments += recorder.carried_bytes() / trained;
 }
 
+/// The mean over all learners' weights.
+double moments_per_weight(const std::vector<Learner>& learners) {
+  int64_t weights = 0;
+  int64_t moments = 0;
+  for (const Learner& learner : learners) {
+    const int64_t each = std::ssize(learner.optimizer().moment_names());
+    for (const ParameterGroup& group : learner.groups()) {
+      for (const Parameter& parameter : group.parameters) {
+        weights += parameter.value.numel();
+        moments += parameter.value.numel() * each;
+      }
+    }
+  }
+  return static_cast<double>(moments) / static_cast<double>(std::max<int64_t>(weights, 1));
+}
+
 }  // namespace
 
 int64_t bytes_beside_weights(const TrainerOptions& assembled) {
@@ -240,8 +256,7 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
   calibration.has_batch_norm = has_batch_norm(network);
   calibration.loss_couples_samples = state.model->loss_couples_samples();
   calibration.weights = describe_weights(network, weights, segments);
-  calibration.moments =
-      static_cast<double>(state.learners.front().optimizer().moment_names().size());
+  calibration.moments = moments_per_weight(state.learners);
   if (thread_counts.empty()) return calibration;
 
   recorder->watch(segments, weights);
