@@ -178,6 +178,13 @@ bool CheckpointSaver::is_due(const State& state) {
              : state.timeline.interval_passed(interval, before, state.timestamp);
 }
 
+void CheckpointSaver::before_fit(State& state, const Stateful& run) {
+  if (!hparams().at_start || saved_batch_ == state.timestamp.batch) return;
+  // No copy is made, since it is not yet known how much memory training leaves.
+  save(state, {.run = run, .last = true});
+  follow_writer(state, /*wait=*/true);
+}
+
 void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
   follow_writer(state, /*wait=*/false);
   const bool due = is_due(state);

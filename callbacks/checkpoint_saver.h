@@ -41,6 +41,7 @@ class COMPOSER_API CheckpointSaver
   bool can_resume() const override { return hparams().saves_everything(); }
   std::optional<Checkpoint> read_newest(const NameFields& names, const CheckpointReader& read,
                                         const Notify& notify) override;
+  void before_fit(State& state, const Stateful& run) override;
 
  private:
   SaveFolder& claim_folder(NameFields names);

@@ -63,6 +63,7 @@ void CheckpointSaverHparams::describe_as(Schema& s, std::string_view prefix) {
           "How often to save, also as wall-clock time such as 30m; 0 for only at the end")
       .bare_unit(TimeUnit::epoch)
       .at_least(0);
+  s.field(key("at_start"), at_start, "Also save before the first step");
   s.field(key("overwrite"), overwrite,
           "Start even if the folder holds other checkpoints, and replace those of the same names");
   s.field(key("weights_only"), weights_only, "Save the model alone, which cannot be resumed");

@@ -20,6 +20,7 @@ struct COMPOSER_API CheckpointSaverHparams {
   std::string filename = "ep{epoch}-ba{batch}";
   std::optional<std::string> latest_filename = "latest";
   Time save_interval = 1_ep;
+  bool at_start = false;
   bool overwrite = false;
   bool weights_only = false;
   std::vector<std::string> ignore_keys;

@@ -52,7 +52,7 @@ void emit(const std::string& destination, const std::string& text) {
 }
 
 void note_idle_keys(const RunHparams& run) {
-  if (!run.save.folder && run.save != CheckpointSaverHparams{}) {
+  if (!run.saves() && run.save != CheckpointSaverHparams{}) {
     print_notice("the save_ keys have no effect without save_folder");
   }
   const LoadHparams& load = run.trainer.load;
@@ -85,6 +85,8 @@ void print_results(const State& state, const RunHparams& run) {
   if (run.save.folder) {
     fmt::print("Checkpoints are in {}\n",
                display_location(fill_name(*run.save.folder, state.name_fields())));
+  } else if (run.save_in_run_folder) {
+    fmt::print("Checkpoints are in {}\n", (run.folder() / "checkpoints").string());
   }
 }
 

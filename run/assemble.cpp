@@ -11,6 +11,8 @@
 #include <composer/hparams/dump.h>
 #include <composer/optim/sgd.h>
 #include <composer/run/detail/evaluation_data.h>
+#include <composer/run/detail/pax_evaluation.h>
+#include <composer/run/detail/pax_translation.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/starting_point.h>
@@ -34,7 +36,7 @@ void expand_shorthands(RunHparams& run) {
   if (run.grad_clip_norm > 0) {
     run.algorithms.push_back(GradientClipping::with({ClippingType::norm, run.grad_clip_norm}));
   }
-  if (run.save.folder) run.callbacks.push_back(CheckpointSaver::with(run.save));
+  if (run.saves()) run.callbacks.push_back(CheckpointSaver::with(run.save));
   if (run.profiler) run.callbacks.push_back(Profiler::with(*run.profiler));
   if (std::ranges::count(run.loggers, ProgressBar::info.name, &Choice<Logger>::name) == 0) {
     run.loggers.push_back(ProgressBar::with(run.console));
@@ -78,6 +80,11 @@ void open_data(const RunHparams& run, TrainerOptions& options) {
     if (options.train_data)
       check_matches_training(options.evaluators.back(), options.train_data->shape());
   }
+  if (!options.train_data || run.eval_train_batches == 0) return;
+  // Reading a stream moves it on, so evaluation gets one of its own.
+  options.evaluators.push_back(detail::training_evaluator(
+      options.train_data->size() ? options.train_data : run.train_dataset.build({.seed = seed}),
+      run.eval_train_batches));
 }
 
 std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& options) {
@@ -96,7 +103,7 @@ ProcessHparams process_hparams_of(const RunHparams& run) {
 }  // namespace
 
 TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> process_group) {
-  RunHparams written = validated(std::move(hparams));
+  RunHparams written = detail::translated(std::move(hparams));
   if (const auto deepspeed = std::exchange(written.deepspeed_config, std::nullopt)) {
     written.trainer.sharding = {.stage = deepspeed->zero_optimization.stage};
   }
@@ -131,6 +138,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
     options.config = dump(written);
     open_data(run, options);
     options.model = build_model(run, options);
+    if (run.pax.metrics) detail::aggregate_metrics(*run.pax.metrics, options);
   });
   return options;
 }

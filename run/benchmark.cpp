@@ -15,6 +15,7 @@
 #include <composer/kernels/allocator.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/benchmark_options.h>
+#include <composer/run/detail/pax_translation.h>
 #include <composer/run/detail/step_timer.h>
 #include <composer/run/detail/steps_only.h>
 
@@ -142,7 +143,7 @@ BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams,
   if (!group) group = std::make_shared<SingleProcess>();
   detail::check_benchmark_options(hparams, group->size());
   choose_data(run.train_dataset, hparams.real_data);
-  run = validated(std::move(run));
+  run = detail::translated(std::move(run));
   const int64_t steps = hparams.warmup + (int64_t{hparams.steps} * hparams.repeats);
   detail::reduce_to_steps(run, steps);
   configure_process_for(run, *group);

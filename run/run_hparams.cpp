@@ -4,6 +4,7 @@
 
 #include <composer/base/store.h>
 #include <composer/distributed/launcher.h>
+#include <composer/run/detail/pax_translation.h>
 #include <composer/trainer/detail/learner_list.h>
 
 namespace composer {
@@ -15,6 +16,9 @@ void describe_parts(Schema& s, RunHparams& h) {
   s.field("val_dataset", h.val_dataset, "The data to evaluate on, under the label eval");
   s.field("evaluators", h.evaluators, "Several sets to evaluate on, in place of val_dataset")
       .keyed_by("label");
+  s.field("eval_train_batches", h.eval_train_batches,
+          "Also evaluate on this many batches of train_dataset, under the label eval_train")
+      .at_least(0);
   s.field("optimizers", h.optimizers, "The update rule. Unset: decoupled_sgdw with lr 0.1");
   s.field("schedulers", h.schedulers, "Learning-rate schedules, whose factors multiply");
   detail::describe_learners(s, h.learners);
@@ -25,6 +29,20 @@ void describe_parts(Schema& s, RunHparams& h) {
   s.field("profiler", h.profiler, "Short for the profiler callback, with these keys");
   s.field("loggers", h.loggers, "Where logged values go");
   s.field("device", h.device, "Where to compute. Unset: a GPU if there is one");
+}
+
+void describe_pax(Schema& s, RunHparams& h) {
+  static detail::Translation translation{
+      .foreign = [](void* run) { return detail::slot_of(static_cast<RunHparams*>(run)->pax); },
+      .apply =
+          [](void* run, const detail::Translation::IsGiven& is_given) {
+            return detail::translate_pax(*static_cast<RunHparams*>(run), is_given);
+          }};
+  s.mixin(h.pax);
+  s.mixin(translation);
+  const auto chooses = [](const EvaluatorEntry& it) { return it.hparams.metric_names.has_value(); };
+  s.check(!h.pax.metrics || std::ranges::none_of(h.evaluators, chooses), "metrics",
+          "says the same as an evaluator's metric_names; keep one of them");
 }
 
 void describe_missing_features(Schema& s) {
@@ -54,6 +72,7 @@ void check_saving(Schema& s, const RunHparams& h) {
       return entry.hparams.label == label;
     };
     s.check(!saver.best_metric || (h.val_dataset && label == "eval") ||
+                (h.eval_train_batches > 0 && label == "eval_train") ||
                 std::ranges::any_of(h.evaluators, has_label),
             "save_best_metric",
             fmt::format("no evaluator is labelled '{}'; add one, or write LABEL/METRIC", label));
@@ -131,6 +150,8 @@ void RunHparams::describe(Schema& s) {
   s.field("deepspeed_config", deepspeed_config, "Short for sharding, with its ZeRO stage");
   s.field("load_object_store", load_object_store, "Where load_path is; an s3:// URL says the same");
   save.describe_as(s, "save_");
+  s.field("save_in_run_folder", save_in_run_folder,
+          "While save_folder is unset, save to checkpoints in the run's folder");
   s.mixin(process);
   s.field("dist_timeout", dist_timeout, "Seconds to wait for other ranks").above(0.0).at_most(1e7);
   s.field("output_dir", output_dir, "The folder that holds each run's folder");
@@ -140,6 +161,7 @@ void RunHparams::describe(Schema& s) {
       .at_most(most_ranks_per_machine);
   s.field("tuning", tuning, "How to search for the fastest strategy that fits in memory");
   s.mixin(inert);
+  describe_pax(s, *this);
   describe_missing_features(s);
   check_rules(s, *this);
   check_saving(s, *this);
@@ -150,12 +172,13 @@ std::vector<CheckpointSaverHparams> RunHparams::savers() const {
   for (const auto& callback : callbacks) {
     if (const auto* saver = callback.find<CheckpointSaverHparams>()) found.push_back(*saver);
   }
-  if (save.folder) found.push_back(save);
+  if (saves()) found.push_back(save);
   return found;
 }
 
 void RunHparams::drop_savers() {
   save = {};
+  save_in_run_folder = false;
   std::erase_if(callbacks, [](const Choice<Callback>& callback) {
     return callback.find<CheckpointSaverHparams>() != nullptr;
   });

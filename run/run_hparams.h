@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include <composer/run/deepspeed_config.h>
 #include <composer/run/device.h>
 #include <composer/run/load_object_store.h>
+#include <composer/run/pax_hparams.h>
 #include <composer/trainer/process.h>
 #include <composer/trainer/trainer.h>
 #include <composer/tuner/hparams.h>
@@ -39,6 +41,7 @@ struct COMPOSER_API RunHparams {
   Choice<Dataset> train_dataset;
   Choice<Dataset> val_dataset;
   std::vector<EvaluatorEntry> evaluators;
+  int64_t eval_train_batches = 0;
   Choice<Optimizer> optimizers;
   std::vector<Choice<Scheduler>> schedulers;
   std::vector<LearnerHparams> learners;
@@ -52,6 +55,7 @@ struct COMPOSER_API RunHparams {
   std::optional<DeepSpeedConfig> deepspeed_config;
   std::optional<LoadObjectStore> load_object_store;
   CheckpointSaverHparams save;
+  bool save_in_run_folder = false;
   ProcessHparams process;
   double dist_timeout = 300;
   std::filesystem::path output_dir = "runs";
@@ -59,12 +63,15 @@ struct COMPOSER_API RunHparams {
   std::optional<int> nproc;
   TuningHparams tuning;
   InertHparams inert;
+  PaxHparams pax;
 
   void describe(Schema& s);
 
   /// `<output_dir>/<run_name>`. The name must be settled.
   std::filesystem::path folder() const { return output_dir / trainer.run_name.value(); }
-  /// The settings of all that saves checkpoints: `save_folder`, and any listed saver.
+  /// Whether the top-level `save_*` keys are in force.
+  bool saves() const { return save.folder || save_in_run_folder; }
+  /// The settings of all that saves checkpoints: those keys, and any listed saver.
   std::vector<CheckpointSaverHparams> savers() const;
   /// Leaves the run with nothing that saves or resumes.
   void drop_savers();

@@ -2,6 +2,7 @@
 
 #include <composer/base/machine.h>
 #include <composer/hparams/dump.h>
+#include <composer/run/detail/pax_translation.h>
 #include <composer/run/detail/tuning/laboratory.h>
 #include <composer/run/detail/tuning/project.h>
 #include <composer/run/detail/tuning/summary.h>
@@ -27,7 +28,7 @@ void check_tunable(const RunHparams& run, const Tuner& tuner, const TuneOptions&
 /// Whether evaluation must be held to the winner's microbatch, which is known to fit.
 bool must_split_evaluation(const RunHparams& run, const Strategy& winner) {
   const TrainerHparams& trainer = run.trainer;
-  const bool evaluates = run.val_dataset || !run.evaluators.empty();
+  const bool evaluates = run.val_dataset || !run.evaluators.empty() || run.eval_train_batches > 0;
   if (!evaluates || trainer.device_eval_microbatch_size) return false;
 
   const int64_t batch_size = *trainer.train_batch_size;
@@ -79,8 +80,9 @@ RunHparams with_strategy(RunHparams run, const Strategy& strategy) {
   return run;
 }
 
-TunedRun tune(const RunHparams& run, const TuneOptions& options) {
-  Tuner tuner(strategy_of(validated(run)));
+TunedRun tune(const RunHparams& written, const TuneOptions& options) {
+  const RunHparams run = detail::translated(written);
+  Tuner tuner(strategy_of(run));
   check_tunable(run, tuner, options);
   detail::Project project(run, options);
   detail::Laboratory laboratory(run, options, project);

@@ -37,7 +37,7 @@ struct TunedRun {
 
 /// Searches, and writes to `tuning.project_dir`. Throws OutOfMemoryError if nothing fits,
 /// ConfigError if the run cannot work or has nothing to tune, and else Error if no trial completes.
-COMPOSER_API TunedRun tune(const RunHparams& run, const TuneOptions& options);
+COMPOSER_API TunedRun tune(const RunHparams& written, const TuneOptions& options);
 
 /// If `autoresume` will find a checkpoint: the run with the strategy that saved it, and with tuning
 /// off. A new search could change BatchNorm's batch or the random draws in the middle of the run.

@@ -15,6 +15,8 @@
 
 namespace composer {
 
+struct State;
+
 namespace detail {
 class Shelf;
 }
@@ -104,6 +106,8 @@ class COMPOSER_API ResumeSource {
   virtual std::optional<Checkpoint> read_newest(const NameFields& names,
                                                 const CheckpointReader& read,
                                                 const Notify& notify) = 0;
+  /// A chance to save the run as it starts, just before `fit_start`. Every rank calls it.
+  virtual void before_fit(State& /*state*/, const Stateful& /*run*/) {}
 };
 
 }  // namespace composer

@@ -10,6 +10,7 @@
 #include <composer/hparams/detail/flags.h>
 #include <composer/hparams/detail/inherits.h>
 #include <composer/hparams/detail/to_node.h>
+#include <composer/hparams/detail/translation.h>
 #include <composer/hparams/detail/unknown_keys.h>
 #include <composer/hparams/detail/validation.h>
 #include <composer/hparams/detail/yaml_writer.h>
@@ -36,13 +37,38 @@ class Loader {
     history_ = {.failed = diagnostics_.failed_keys(),
                 .partial = completeness == Completeness::partial};
     review(root, "");
-    for (const Problem& problem : find_problems(hparams, history_)) {
-      diagnostics_.error(origin_of(problem.key), problem.key, problem.message);
+    for (const Slot mixin : describe(hparams).mixins) {
+      if (*mixin.type->id == typeid(Translation)) translate(hparams, value_in<Translation>(mixin));
     }
+    report(find_problems(hparams, history_));
     return diagnostics_.finish();
   }
 
  private:
+  void report(const std::vector<Problem>& problems) {
+    for (const auto& [key, message] : problems) {
+      diagnostics_.error(origin_of(key), key, message);
+      history_.failed.insert(key);
+    }
+  }
+
+  void translate(Slot hparams, const Translation& translation) {
+    const Slot foreign = translation.foreign(hparams.address);
+    report(find_problems(foreign, history_));
+    const Description keys = describe(foreign);
+    const auto is_foreign = [&](const std::string& key) {
+      return keys.find(key.substr(0, key.find('.'))) != nullptr;
+    };
+    if (std::ranges::any_of(history_.failed, is_foreign)) {
+      // The rest may lack what those keys were to give it.
+      history_.partial = true;
+      return;
+    }
+    report(translation.apply(hparams.address, [&](std::string_view key) {
+      return origins_.contains(std::string(key)) && !history_.unset.contains(std::string(key));
+    }));
+  }
+
   /// Finds the full paths of flags like `--lr`, by loading into a copy. Flags that may select a
   /// plugin go first, since they change which paths exist. Returns whether to look again.
   bool expand_short_flags(Slot hparams) {

@@ -19,6 +19,7 @@ bool spoils_benchmark(const Choice<Callback>& callback) {
 void reduce_to_steps(RunHparams& run, int64_t steps) {
   run.val_dataset = {};
   run.evaluators.clear();
+  run.eval_train_batches = 0;
   std::erase_if(run.callbacks, spoils_benchmark);
   run.profiler.reset();
   run.loggers.clear();

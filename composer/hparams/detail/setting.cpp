@@ -13,6 +13,14 @@ void collect(const Setting& setting, std::vector<const Setting*>& all) {
   }
 }
 
+/// The label of a list's only entry may be left out, as in `--learners.loss_name`.
+bool is_key_of_only_entry(const Setting& list, std::string_view path) {
+  const bool is_keyed = list.field != nullptr && !list.field->keyed_by.empty() &&
+                        is_sequence(without_optional(*list.slot.type));
+  return is_keyed && list.children.size() == 1 &&
+         describe(list.children[0].slot).find(path.substr(0, path.find('.'))) != nullptr;
+}
+
 }  // namespace
 
 Slot Setting::value() const {
@@ -54,6 +62,8 @@ std::pair<Setting*, std::string_view> step_into(Setting& setting, std::string_vi
     const auto rest = path_after(path, child.key);
     if (rest && rest->size() < best.second.size()) best = {&child, *rest};
   }
+  if (best.first == nullptr && is_key_of_only_entry(setting, path))
+    best.first = &setting.children[0];
   return best;
 }
 

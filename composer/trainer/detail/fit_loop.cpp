@@ -6,6 +6,7 @@
 
 #include <composer/base/error.h>
 #include <composer/base/stopwatch.h>
+#include <composer/checkpoint/save_folder.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/skip_notice.h>
 #include <composer/trainer/detail/write_check.h>
@@ -27,7 +28,7 @@ bool FitLoop::step(const Stateful& run) {
     state_.stop_requested = false;
     return false;
   }
-  if (!fitting_) start_fit();
+  if (!fitting_) start_fit(run);
   advance();
 
   const bool last = pausing_ || !fitting_;
@@ -59,11 +60,13 @@ void FitLoop::advance() {
   }
 }
 
-void FitLoop::start_fit() {
+void FitLoop::start_fit(const Stateful& run) {
+  for (const auto& callback : engine_.callbacks()) {
+    if (auto* saver = dynamic_cast<ResumeSource*>(callback.get())) saver->before_fit(state_, run);
+  }
   state_.model->network().train();
   engine_.fire(Event::fit_start);
-  // A run's log is the same however often it resumes.
-  if (state_.start != Start::autoresumed) state_.log("rank_zero_seed", state_.seed);
+  if (begins_its_log(state_)) state_.log("rank_zero_seed", state_.seed);
   train_step_.start();
   fitting_ = true;
 }

@@ -26,7 +26,7 @@ class FitLoop : public Stateful {
 
  private:
   void advance();
-  void start_fit();
+  void start_fit(const Stateful& run);
   void start_epoch();
   void train_batch();
   void end_epoch();

@@ -44,7 +44,7 @@ void TrainStep::start() {
                     "size in place of auto",
                     most_microbatch_size_));
   }
-  if (state_.start != Start::autoresumed) state_.log("trainer/device_train_microbatch_size", size);
+  if (begins_its_log(state_)) state_.log("trainer/device_train_microbatch_size", size);
   if (size < *hparams_.train_batch_size && state_.model->loss_couples_samples()) {
     state_.notice(
         "this model's loss compares samples, so microbatches and ranks change its result");

@@ -17,6 +17,11 @@
 
 namespace composer::detail {
 
+/// What is logged once is not logged again on resuming, so the log is the same as without a break.
+inline bool begins_its_log(const State& state) {
+  return state.start != Start::autoresumed || state.timestamp.batch == 0;
+}
+
 /// Turns `state.batch` into one update, from before_train_batch to the optimizer's step.
 class TrainStep : public Stateful {
  public:

@@ -4,6 +4,7 @@
 #include <composer/base/files.h>
 #include <composer/checkpoint/save_folder.h>
 #include <composer/hparams/load.h>
+#include <composer/run/detail/pax_translation.h>
 #include <composer/run/tune.h>
 
 namespace composer {
@@ -32,7 +33,8 @@ std::optional<std::string> saved_hparams(const RunHparams& run) {
 }  // namespace
 
 std::optional<RunHparams> with_resumed_strategy(const Registry& registry, const RunHparams& run) {
-  const auto text = run.trainer.load.autoresume ? saved_hparams(validated(run)) : std::nullopt;
+  const auto text =
+      run.trainer.load.autoresume ? saved_hparams(detail::translated(run)) : std::nullopt;
   if (!text) return std::nullopt;
   const RunHparams saved = load_partial<RunHparams>(registry, {.text = *text}).hparams;
   RunHparams resumed = with_strategy(run, strategy_of(saved));
