@@ -23,9 +23,19 @@ at::Tensor row_norms(const at::Tensor& tensor) {
   return tensor.flatten(1).norm(2, 1).view(shape);
 }
 
-void clip_rows(const at::Tensor& parameter, double threshold) {
-  const at::Tensor limit = row_norms(parameter).clamp_min(least_weight_norm) * threshold;
-  parameter.grad().mul_((limit / row_norms(parameter.grad())).nan_to_num(1).clamp_max(1));
+/// A mesh's model axis may divide each row among ranks.
+at::Tensor whole_row_norms(const at::Tensor& tensor, const Shard* shard) {
+  at::Tensor norms = row_norms(tensor);
+  if (shard == nullptr || (shard->dimension == 0 && tensor.dim() > 1)) return norms;
+  shard->group->sum(norms.square_());
+  return norms.sqrt_();
+}
+
+void clip_rows(const at::Tensor& parameter, double threshold, const Shard* shard) {
+  const at::Tensor limit =
+      whole_row_norms(parameter, shard).clamp_min(least_weight_norm) * threshold;
+  const at::Tensor norms = whole_row_norms(parameter.grad(), shard);
+  parameter.grad().mul_((limit / norms).nan_to_num(1).clamp_max(1));
 }
 
 }  // namespace
@@ -39,7 +49,7 @@ void clip_gradients(std::span<const at::Tensor> parameters, ClippingType type, d
     if (!parameter.grad().defined()) continue;
     clipped.push_back(parameter);
     gradients.push_back(parameter.grad());
-    if (type == ClippingType::adaptive) clip_rows(parameter, threshold);
+    if (type == ClippingType::adaptive) clip_rows(parameter, threshold, shards.find(parameter));
   }
   if (gradients.empty()) return;
   if (type == ClippingType::norm) {

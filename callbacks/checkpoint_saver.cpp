@@ -238,7 +238,7 @@ detail::Portion CheckpointSaver::select(const State& state, const Stateful& run)
     if (ignored_.pick(name) || (hparams().weights_only && !name.starts_with(model_prefix)))
       continue;
     const Shard* shard = shards.find(name, tensor);
-    if (shard != nullptr) portion.whole_rows[name] = shard->rows.total;
+    if (shard != nullptr) portion.cuts[name] = {shard->rows.total, shard->dimension, shard->blocks};
     if (shard != nullptr || portion.rank == 0) portion.tensors[name] = std::move(tensor);
   }
   return portion;

@@ -25,7 +25,9 @@ void NormMonitor::on(Event event, State& state) {
   std::vector<std::pair<std::string, int64_t>> sizes;
   for (const auto& [name, tensor] : state.model->tensors()) {
     std::vector<int64_t> shape = tensor.sizes().vec();
-    if (const Shard* shard = state.shards.find(tensor)) shape.front() = shard->rows.total;
+    if (const Shard* shard = state.shards.find(tensor)) {
+      shape[shard->dimension] = shard->blocks * shard->rows.total;
+    }
     const int64_t elements = c10::multiply_integers(shape);
     if (!tensor.is_floating_point() || elements == 0) continue;
     weights.add(tensor, tensor);

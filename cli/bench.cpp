@@ -97,6 +97,7 @@ void measure(BenchRow& row, const RunHparams& run, BenchmarkHparams hparams, boo
 
 void measure_alone(BenchRow& row, RunHparams run, const BenchmarkHparams& hparams) {
   run.trainer.sharding.reset();
+  run.trainer.parallelism.reset();
   run.deepspeed_config.reset();
   try {
     row.alone = benchmark(std::move(run), hparams);

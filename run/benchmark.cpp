@@ -83,8 +83,8 @@ void measure_loader(const State& state, const TrainerHparams& trainer,
   Loader loader(state.train_data,
                 {.batch_size = for_inference ? *trainer.eval_batch_size : *trainer.train_batch_size,
                  .device = state.device,
-                 .rank = state.process_group->rank(),
-                 .ranks = state.process_group->size(),
+                 .rank = state.data_group().rank(),
+                 .ranks = state.data_group().size(),
                  .hparams = trainer.dataloader});
   loader.seek({});
   const auto next = [&] {

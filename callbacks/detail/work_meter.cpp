@@ -1,6 +1,7 @@
 #include <composer/callbacks/detail/work_meter.h>
 
 #include <composer/base/share.h>
+#include <composer/trainer/detail/mesh.h>
 
 namespace composer::detail {
 namespace {
@@ -13,7 +14,8 @@ constexpr int64_t batches_between_counts = 100;
 void WorkMeter::on(Event event, const State& state) {
   if (event == Event::after_forward || event == Event::before_loss) return;
   if (event == Event::after_loss && counter_) {
-    batch_flops_ += flops_by_shape_[shape_] = counter_->total();
+    // On a mesh, the other ranks with these samples do as much again.
+    batch_flops_ += flops_by_shape_[shape_] = counter_->total() * sample_copies(state);
   }
   counter_.reset();
   if (event == Event::batch_start && state.timestamp.batch % batches_between_counts == 0) {
@@ -29,7 +31,7 @@ void WorkMeter::on(Event event, const State& state) {
 
 void WorkMeter::finish_batch(const State& state) {
   const Share own = share_of(state.timestamp.sample - samples_before_batch_,
-                             state.process_group->rank(), state.process_group->size());
+                             state.data_group().rank(), state.data_group().size());
   if (own.size() > 0) flops_ += batch_flops_ * (static_cast<double>(own.total) / own.size());
 }
 

@@ -14,6 +14,12 @@ at::Tensor Shard::cut(const at::Tensor& whole) const {
 }
 
 at::Tensor Shard::join(const at::Tensor& own) const {
+  if (dimension != 0 || blocks != 1) {
+    const at::Tensor by_rows =
+        own.unflatten(dimension, {blocks, rows.size()}).movedim(dimension + 1, 0);
+    const at::Tensor joined = Shard{rows, group}.join(by_rows);
+    return joined.movedim(0, dimension + 1).flatten(dimension, dimension + 1).contiguous();
+  }
   const int ranks = group->size();
   std::vector<int64_t> shape = own.sizes().vec();
   shape.front() = share_of(rows.total, 0, ranks).size();

@@ -27,7 +27,7 @@ std::vector<at::Tensor> State::parameters_with_gradients() {
 }
 
 RandomKey State::random_key(std::string_view purpose) const {
-  return RandomKey(seed).with(purpose).with(timestamp.batch).with(process_group->rank());
+  return RandomKey(seed).with(purpose).with(timestamp.batch).with(data_group().rank());
 }
 
 NameFields State::name_fields() const { return {run_name, process_group->placement(), timestamp}; }

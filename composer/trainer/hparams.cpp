@@ -8,6 +8,8 @@
 
 #include <fmt/chrono.h>
 
+#include <composer/trainer/detail/mesh.h>
+
 namespace composer {
 namespace {
 
@@ -83,6 +85,7 @@ void check_rules(Schema& s, const TrainerHparams& h) {
   s.check(!h.train_batch_size || *h.train_batch_size < 1 || h.grad_accum.automatic ||
               h.grad_accum.count <= *h.train_batch_size,
           "grad_accum", "is more than train_batch_size; a microbatch needs at least one sample");
+  if (h.parallelism) s.check("parallelism", [&h] { detail::check_mesh_rules(h); });
 }
 
 }  // namespace
@@ -104,6 +107,7 @@ void TrainerHparams::describe(Schema& s) {
           "Memory reuse, layouts and fused kernels. False runs the plain ATen reference");
   s.field("sharding", sharding, "Divides the optimizer's state, and more, among the ranks");
   s.field("recompute", recompute, "Computes activations again in backward, and does not keep them");
+  s.field("parallelism", parallelism, "Splits layers and batches over a mesh of ranks");
   s.field("sync_batchnorm", sync_batchnorm,
           "BatchNorm takes its statistics over the microbatches of all ranks");
   s.field("dataloader", dataloader, "How batches are loaded");

@@ -1,5 +1,7 @@
 #include <composer/trainer/strategy.h>
 
+#include <composer/trainer/detail/input_mapping.h>
+
 namespace composer {
 
 void ShardingHparams::describe(Schema& s) {
@@ -40,6 +42,7 @@ void ParallelismHparams::describe(Schema& s) {
   s.field("inputs_split_mapping", inputs_split_mapping,
           "For fields of each rank (map_1d, map_2d, ...), the axis that splits each dimension, or "
           "none. Unset: every rank gets the whole batch");
+  s.check("inputs_split_mapping", [this] { detail::InputMapping::of(*this); });
 }
 
 }  // namespace composer

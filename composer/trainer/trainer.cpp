@@ -12,7 +12,9 @@
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/input_mapping.h>
 #include <composer/trainer/detail/learner_list.h>
+#include <composer/trainer/detail/mesh.h>
 #include <composer/trainer/detail/rank_count.h>
 #include <composer/trainer/detail/recomputation.h>
 #include <composer/trainer/detail/resume.h>
@@ -87,6 +89,9 @@ struct Trainer::Parts {
     if (loader && hparams.recompute && hparams.recompute->enable) {
       options.callbacks.push_back(std::make_shared<detail::Recomputation>(*hparams.recompute));
     }
+    if (hparams.parallelism) {
+      options.callbacks.push_back(std::make_shared<detail::MappingCheck>(*hparams.parallelism));
+    }
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
     const Renames renames = prepare_model();
     sync = detail::make_gradient_sync(state, hparams);
@@ -118,6 +123,7 @@ struct Trainer::Parts {
     state.model = options.model;
     state.train_data = options.train_data;
     state.loggers = options.loggers;
+    detail::form_data_axis(state, hparams);
     if (options.train_data) {
       detail::introduce(*state.model, *options.train_data);
       loader.emplace(detail::transformed(options.train_data, options.algorithms),
@@ -125,8 +131,8 @@ struct Trainer::Parts {
                                    .subset_num_batches = hparams.train_subset_num_batches,
                                    .key = RandomKey(state.seed).with("train data"),
                                    .device = state.device,
-                                   .rank = state.process_group->rank(),
-                                   .ranks = state.process_group->size(),
+                                   .rank = state.data_group().rank(),
+                                   .ranks = state.data_group().size(),
                                    .hparams = hparams.dataloader});
       state.dataloader_label = hparams.train_dataloader_label;
       state.dataloader_length = loader->batches_per_epoch();
@@ -223,8 +229,13 @@ NamedTensors Trainer::predict(std::shared_ptr<Dataset> data) {
 }
 
 void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
+  // A rank that wants no more must go on with its part of the model while another does.
+  const auto pass_on = [&, wanted = true](const Batch& batch, const Outputs& outputs) mutable {
+    wanted = wanted && receive(batch, outputs);
+    return parts_->sync->any_partner(wanted);
+  };
   translate_torch_errors([&] {
-    detail::predict(parts_->state, *parts_->engine, parts_->hparams, std::move(data), receive);
+    detail::predict(parts_->state, *parts_->engine, parts_->hparams, std::move(data), pass_on);
     parts_->sync->finish_inference();
   });
 }

@@ -44,8 +44,7 @@ class MeasuredOutput : public Output {
 class Plan {
  public:
   explicit Plan(const Portion& portion)
-      : portion_(&portion),
-        model_is_cut_(std::ranges::any_of(portion.whole_rows, [](const auto& item) {
+      : portion_(&portion), model_is_cut_(std::ranges::any_of(portion.cuts, [](const auto& item) {
           return item.first.starts_with(model_prefix);
         })) {}
 
@@ -54,7 +53,7 @@ class Plan {
   std::string file_of(const std::string& name, int rank) const {
     // A model.safetensors with only some of the weights would be taken for the model.
     const bool of_model = name.starts_with(model_prefix);
-    const bool is_cut = of_model ? model_is_cut_ : portion_->whole_rows.contains(name);
+    const bool is_cut = of_model ? model_is_cut_ : portion_->cuts.contains(name);
     const std::string_view file = of_model ? model_file : state_file;
     return is_cut ? file_of_rank(file, rank) : std::string(file);
   }
@@ -63,9 +62,16 @@ class Plan {
     return name.starts_with(model_prefix) ? name.substr(model_prefix.size()) : name;
   }
 
+  /// Each block of a shard is a box of its own in the whole tensor, and so a piece.
+  static std::string key_of(const std::string& name, const Portion::Cut& cut, int64_t block) {
+    return cut.blocks == 1 ? key_of(name) : fmt::format("{}#{}", key_of(name), block);
+  }
+
   std::vector<int64_t> whole_shape(const std::string& name) const {
     std::vector<int64_t> shape = portion_->tensors.at(name).sizes().vec();
-    if (portion_->whole_rows.contains(name)) shape.front() = portion_->whole_rows.at(name);
+    if (const auto cut = portion_->cuts.find(name); cut != portion_->cuts.end()) {
+      shape[cut->second.dimension] = cut->second.blocks * cut->second.whole_rows;
+    }
     return shape;
   }
 
@@ -73,17 +79,21 @@ class Plan {
     Manifest::Tensor tensor{portion_->tensors.at(name).scalar_type(), whole_shape(name)};
     Manifest::Piece piece{file_of(name, 0), key_of(name), std::vector<int64_t>(tensor.shape.size()),
                           tensor.shape};
-    if (!portion_->whole_rows.contains(name)) {
+    if (!portion_->cuts.contains(name)) {
       tensor.pieces.push_back(piece);
       return tensor;
     }
+    const Portion::Cut& cut = portion_->cuts.at(name);
     for (int rank = 0; rank < portion_->degree; ++rank) {
-      const Share rows = share_of(tensor.shape.front(), rank, portion_->degree);
+      const Share rows = share_of(cut.whole_rows, rank, portion_->degree);
       if (rank > 0 && rows.size() == 0) break;
       piece.file = file_of(name, rank);
-      piece.offset.front() = rows.begin;
-      piece.shape.front() = rows.size();
-      tensor.pieces.push_back(piece);
+      piece.shape[cut.dimension] = rows.size();
+      for (int64_t block = 0; block < cut.blocks; ++block) {
+        piece.key = key_of(name, cut, block);
+        piece.offset[cut.dimension] = (block * rows.total) + rows.begin;
+        tensor.pieces.push_back(piece);
+      }
     }
     return tensor;
   }
@@ -91,7 +101,7 @@ class Plan {
   /// The same on all ranks whose shards make up the same tensors.
   std::string fingerprint() const {
     std::string shards;
-    for (const auto& [name, rows] : portion_->whole_rows) {
+    for (const auto& [name, cut] : portion_->cuts) {
       shards += fmt::format("{} {} {}\n", name, whole_shape(name),
                             c10::toString(portion_->tensors.at(name).scalar_type()));
     }
@@ -104,9 +114,9 @@ class Plan {
 };
 
 void check_rows(const Portion& portion) {
-  for (const auto& [name, total] : portion.whole_rows) {
-    const int64_t held = portion.tensors.at(name).size(0);
-    const int64_t due = share_of(total, portion.rank, portion.degree).size();
+  for (const auto& [name, cut] : portion.cuts) {
+    const int64_t held = portion.tensors.at(name).size(cut.dimension);
+    const int64_t due = cut.blocks * share_of(cut.whole_rows, portion.rank, portion.degree).size();
     if (held == due) continue;
     throw DataError(
         "cannot save '{}': it has {} rows, and this rank's shard of that parameter {}; cut it like "
@@ -124,8 +134,14 @@ std::string write_portion(const std::string& folder, const Portion& portion) {
   std::map<std::string, NamedTensors, std::greater<>> files;
   if (plan.has_model_file()) files.try_emplace(std::string(model_file));
   for (const auto& [name, tensor] : portion.tensors) {
-    if (portion.rank > 0 && tensor.size(0) == 0) continue;
-    files[plan.file_of(name, portion.rank)][Plan::key_of(name)] = tensor;
+    const auto found = portion.cuts.find(name);
+    const Portion::Cut cut = found != portion.cuts.end() ? found->second : Portion::Cut{};
+    if (portion.rank > 0 && tensor.size(cut.dimension) == 0) continue;
+    const auto blocks =
+        cut.blocks > 1 ? tensor.chunk(cut.blocks, cut.dimension) : std::vector{tensor};
+    for (int64_t block = 0; block < cut.blocks; ++block) {
+      files[plan.file_of(name, portion.rank)][Plan::key_of(name, cut, block)] = blocks[block];
+    }
   }
 
   Json written = Json::object();

@@ -14,9 +14,16 @@ namespace composer::detail {
 
 /// What one rank writes. Only rank 0 has tensors that are not shards.
 struct Portion {
+  /// As in a Shard.
+  struct Cut {
+    int64_t whole_rows = 0;
+    int64_t dimension = 0;
+    int64_t blocks = 1;
+  };
+
   NamedTensors tensors;
-  /// For each shard among them, the rows of its whole tensor.
-  std::map<std::string, int64_t> whole_rows;
+  /// For each shard among them.
+  std::map<std::string, Cut> cuts;
   int rank = 0;
   /// How many ranks the shards are divided among.
   int degree = 1;

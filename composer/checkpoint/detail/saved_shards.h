@@ -28,8 +28,13 @@ class COMPOSER_API SavedShards {
   int weights_degree() const { return degree_of(weights_); }
 
  private:
+  struct Entry {
+    Shard shard;
+    /// What is kept for the parameter with fewer dimensions than this, such as a count, is whole.
+    int64_t least_dimensions = 2;
+  };
   /// By the parameter's name.
-  using Table = std::map<std::string, Shard, std::less<>>;
+  using Table = std::map<std::string, Entry, std::less<>>;
   static int degree_of(const Table& table);
 
   Table weights_;

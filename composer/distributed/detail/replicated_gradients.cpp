@@ -8,8 +8,11 @@
 
 namespace composer::detail {
 
-ReplicatedGradients::ReplicatedGradients(std::vector<at::Tensor> parameters, ProcessGroup& group)
-    : group_(group), watch_(std::move(parameters), [this](size_t index) { receive(index); }) {}
+ReplicatedGradients::ReplicatedGradients(std::vector<at::Tensor> parameters, ProcessGroup& group,
+                                         int copies)
+    : group_(group),
+      copies_(copies),
+      watch_(std::move(parameters), [this](size_t index) { receive(index); }) {}
 
 void ReplicatedGradients::start_batch() {
   if (watch_.start()) lay_out();
@@ -68,6 +71,9 @@ void ReplicatedGradients::send_rest() {
 
 void ReplicatedGradients::finish(std::span<const int64_t> used_anywhere) {
   for (Pending& sum : sent_) sum.wait();
+  if (copies_ > 1) {
+    for (const Bucket& bucket : buckets_) bucket.memory.div_(copies_);
+  }
   for (const size_t index : watch_.trained()) {
     watch_.parameters()[index].mutable_grad() =
         used_anywhere[index] != 0 ? seats_[index].gradient : at::Tensor();

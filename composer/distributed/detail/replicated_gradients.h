@@ -16,7 +16,8 @@ namespace composer::detail {
 /// averages where we weight, and it reorders its buckets after the first step.
 class ReplicatedGradients {
  public:
-  ReplicatedGradients(std::vector<at::Tensor> parameters, ProcessGroup& group);
+  /// Each sample's gradient is computed by `copies` of the ranks, and counts once.
+  ReplicatedGradients(std::vector<at::Tensor> parameters, ProcessGroup& group, int copies = 1);
 
   void start_batch();
   /// The coming backward pass is the batch's last, so each bucket may leave once it is full.
@@ -39,6 +40,7 @@ class ReplicatedGradients {
   void send_next();
 
   ProcessGroup& group_;
+  int copies_;
   GradientWatch watch_;
   std::vector<Bucket> buckets_;
   /// By parameter.

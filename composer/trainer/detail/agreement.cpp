@@ -14,6 +14,7 @@
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/flatten.h>
+#include <composer/trainer/detail/mesh.h>
 
 namespace composer::detail {
 namespace {
@@ -111,6 +112,7 @@ void sum_over_ranks(const State& state, NamedTensors& numbers) {
   std::vector<at::Tensor> own;
   for (const auto& [name, number] : numbers) own.push_back(number.detach().to(exact).reshape({}));
   const at::Tensor sums = at::stack(own);
+  if (!speaks_for_samples(state, group.rank())) sums.zero_();
   group.sum(sums);
   for (int64_t i = 0; auto& [name, number] : numbers) number = sums[i++];
 }
@@ -123,7 +125,10 @@ std::vector<std::vector<at::Tensor>> gather_tensors(const State& state,
   const std::vector<char> bytes = torch::jit::pickle_save(list);
 
   std::vector<std::vector<at::Tensor>> all;
-  for (const std::string& text : state.process_group->gather_text({bytes.data(), bytes.size()})) {
+  const auto texts = state.process_group->gather_text({bytes.data(), bytes.size()});
+  for (int rank = 0; rank < std::ssize(texts); ++rank) {
+    if (!speaks_for_samples(state, rank)) continue;
+    const std::string& text = texts[rank];
     all.push_back(torch::jit::pickle_load({text.begin(), text.end()}).toTensorVector());
     for (at::Tensor& tensor : all.back()) tensor = tensor.to(state.device);
   }
@@ -159,10 +164,11 @@ void check_same_run(ProcessGroup& group, const TrainerOptions& options) {
   check_same(group, facts);
 }
 
-void count_batch(ProcessGroup& group, Timestamp& time, const Share& share, int64_t tokens,
+void count_batch(const State& state, Timestamp& time, const Share& share, int64_t tokens,
                  double seconds) {
-  std::array sums{share.size() > 0 ? static_cast<double>(tokens) : 0,
-                  group.rank() == 0 ? seconds : 0};
+  ProcessGroup& group = *state.process_group;
+  const bool counts = share.size() > 0 && speaks_for_samples(state, group.rank());
+  std::array sums{counts ? static_cast<double>(tokens) : 0, group.rank() == 0 ? seconds : 0};
   if (group.size() > 1) group.sum(at::from_blob(sums.data(), {2}, at::kDouble));
   time.finish_batch(share.total, static_cast<int64_t>(sums[0]), sums[1]);
 }

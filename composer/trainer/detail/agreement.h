@@ -10,7 +10,7 @@
 namespace composer::detail {
 
 /// Replaces each number with its sum over the ranks, without waiting for the device. A name that
-/// a rank lacks counts as 0 there.
+/// a rank lacks counts as 0 there. Here and below, ranks that hold the same samples count as one.
 void sum_over_ranks(const State& state, NamedTensors& numbers);
 
 /// Every rank's tensors, which may differ in number and shape. They pass through the CPU.
@@ -25,7 +25,7 @@ void check_same_run(ProcessGroup& group, const TrainerOptions& options);
 
 /// Counts a batch of which this rank had `share`, with `tokens` in it. The time is rank 0's, so
 /// that an interval in seconds ends at the same batch everywhere.
-void count_batch(ProcessGroup& group, Timestamp& time, const Share& share, int64_t tokens,
+void count_batch(const State& state, Timestamp& time, const Share& share, int64_t tokens,
                  double seconds);
 
 }  // namespace composer::detail

@@ -116,8 +116,8 @@ Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hpara
 
     LoaderOptions options = loader_options(state, hparams, own.label);
     options.subset_num_batches = own.subset_num_batches.value_or(hparams.eval_subset_num_batches);
-    options.rank = state.process_group->rank();
-    options.ranks = state.process_group->size();
+    options.rank = state.data_group().rank();
+    options.ranks = state.data_group().size();
     auto loader = std::make_unique<Loader>(evaluator.data, options);
     if (const int64_t dropped = loader->dropped_samples(); dropped > 0) {
       state.notice(fmt::format("'{}' leaves out {} samples; set drop_last to false to count them",
@@ -184,7 +184,7 @@ void Evaluation::evaluate(Entry& entry) {
     const int64_t tokens = state_.batch.tokens();
     engine_.fire(Event::eval_batch_start);
     if (share.size() > 0) evaluate_batch(entry, Batch(state_.batch));
-    count_batch(*state_.process_group, state_.eval_timestamp, share, tokens, watch.lap());
+    count_batch(state_, state_.eval_timestamp, share, tokens, watch.lap());
     engine_.fire(Event::eval_batch_end);
   }
 

@@ -101,7 +101,7 @@ void FitLoop::train_batch() {
   train_step_.run(/*idle=*/loader_.share().size() == 0);
   check.blame("the model or a callback");
 
-  count_batch(*state_.process_group, state_.timestamp, loader_.share(), tokens, watch.seconds());
+  count_batch(state_, state_.timestamp, loader_.share(), tokens, watch.seconds());
   close_period(before, Event::batch_end, Event::batch_checkpoint);
 }
 

@@ -1,6 +1,7 @@
 #include <composer/trainer/detail/gradient_sync.h>
 
 #include <algorithm>
+#include <deque>
 #include <optional>
 #include <set>
 #include <span>
@@ -11,8 +12,10 @@
 #include <composer/distributed/detail/buffer_broadcast.h>
 #include <composer/distributed/detail/lockstep.h>
 #include <composer/distributed/detail/replicated_gradients.h>
+#include <composer/trainer/detail/mesh.h>
 #include <composer/trainer/detail/sharded_model.h>
 #include <composer/trainer/detail/shared_statistics.h>
+#include <composer/trainer/detail/split_model.h>
 
 namespace composer::detail {
 namespace {
@@ -31,9 +34,14 @@ class RankSync final : public GradientSync {
   RankSync(State& state, const TrainerHparams& hparams)
       : state_(state),
         group_(state.process_group),
+        data_group_(state.data_axis ? state.data_axis : group_),
         lockstep_(std::make_shared<Lockstep>()),
         sync_batchnorm_(hparams.sync_batchnorm) {
+    if (hparams.parallelism && hparams.parallelism->mesh.model > 1) {
+      split_.emplace(state, *group_, hparams.parallelism->mesh.model);
+    }
     state.process_group = meeting_first(lockstep_, group_);
+    if (state.data_axis) state.data_axis = meeting_first(lockstep_, data_group_);
     if (const int degree = sharding_degree(state, hparams); degree > 1) {
       // Stage 1 holds whole gradients between microbatches, so more of them could need more memory.
       const int least_stage = shrinks_on_demand(hparams) ? 2 : 1;
@@ -55,19 +63,22 @@ class RankSync final : public GradientSync {
         if (state_.shards.find(tensor) == nullptr) copy_from_first_rank(tensor, *group_);
       }
     }
+    if (split_) split_->adopt();
     if (!state_.train_data) return;
 
-    replicated_.reset();
+    replicated_.clear();
     if (sharded_) parameters = sharded_->adopt(parameters);
-    replicated_.emplace(std::move(parameters), *group_);
+    if (split_) parameters = adopt_parts(parameters);
+    // Ranks with the same samples take part too, so that rounding cannot make their weights drift.
+    replicated_.emplace_back(std::move(parameters), *group_, sample_copies(state_));
     buffers_.emplace(buffers, *group_);
-    statistics_.emplace(state_, sync_batchnorm_, *lockstep_, *group_);
+    statistics_.emplace(state_, sync_batchnorm_, *lockstep_, *data_group_);
     // Weights and gradients concern only the ranks that share a copy.
-    lockstep_->set_group(sharded_ && statistics_->empty() ? sharded_->shard_group() : group_);
+    lockstep_->set_group(sharded_ && statistics_->empty() ? sharded_->shard_group() : data_group_);
   }
 
   void start_batch() override {
-    replicated_->start_batch();
+    for (ReplicatedGradients& gradients : replicated_) gradients.start_batch();
     if (sharded_) sharded_->gradients().start_batch();
   }
 
@@ -76,7 +87,8 @@ class RankSync final : public GradientSync {
     statistics_->start_pass();
     if (sharded_) sharded_->gradients().start_pass(last);
     // A bucket is no errand, and must not come between those.
-    if (last && !lockstep_->has_errands()) replicated_->overlap();
+    if (!last || lockstep_->has_errands()) return;
+    for (ReplicatedGradients& gradients : replicated_) gradients.overlap();
   }
 
   void finish_pass() override {
@@ -90,18 +102,23 @@ class RankSync final : public GradientSync {
   TooLarge finish_batch(TooLarge too_large) override {
     if (sharded_) sharded_->weights().finish_pass();
     lockstep_->meet();
-    replicated_->send_rest();
+    for (ReplicatedGradients& gradients : replicated_) gradients.send_rest();
     buffers_->start();
 
     std::vector<int64_t> outcome{too_large.value_or(0)};
-    std::ranges::copy(replicated_->used(), std::back_inserter(outcome));
+    for (const ReplicatedGradients& gradients : replicated_) {
+      std::ranges::copy(gradients.used(), std::back_inserter(outcome));
+    }
     if (sharded_) std::ranges::copy(sharded_->gradients().used(), std::back_inserter(outcome));
     const at::Tensor tensor = at::from_blob(outcome.data(), {std::ssize(outcome)}, at::kLong);
     group_->all_reduce(tensor, Reduction::max).wait();
 
-    const auto used = std::span(outcome).subspan(1);
-    replicated_->finish(used);
-    if (sharded_) sharded_->gradients().finish(used.subspan(replicated_->used().size()));
+    auto used = std::span(outcome).subspan(1);
+    for (ReplicatedGradients& gradients : replicated_) {
+      gradients.finish(used);
+      used = used.subspan(gradients.used().size());
+    }
+    if (sharded_) sharded_->gradients().finish(used);
     buffers_->finish();
     return outcome.front() > 0 ? TooLarge(outcome.front()) : std::nullopt;
   }
@@ -116,14 +133,32 @@ class RankSync final : public GradientSync {
     if (sharded_ && sharded_->cuts_parameters()) lockstep_->meet();
   }
 
+  bool any_partner(bool flag) override { return split_ ? split_->partners().any(flag) : flag; }
+
  private:
+  /// Sees to the parameters that the model axis has cut, and returns the others.
+  std::vector<at::Tensor> adopt_parts(const std::vector<at::Tensor>& parameters) {
+    std::vector<at::Tensor> parts;
+    std::vector<at::Tensor> whole;
+    for (const at::Tensor& parameter : parameters) {
+      (state_.shards.find(parameter) != nullptr ? parts : whole).push_back(parameter);
+    }
+    if (ProcessGroup& replicas = split_->replicas(); replicas.size() > 1) {
+      replicated_.emplace_back(std::move(parts), replicas, replicas.size() / data_group_->size());
+    }
+    return whole;
+  }
+
   State& state_;
-  /// As it was given: its collectives do not meet first.
+  /// As they were given: their collectives do not meet first.
   std::shared_ptr<ProcessGroup> group_;
+  std::shared_ptr<ProcessGroup> data_group_;
   std::shared_ptr<Lockstep> lockstep_;
   bool sync_batchnorm_;
   std::optional<ShardedModel> sharded_;
-  std::optional<ReplicatedGradients> replicated_;
+  std::optional<SplitModel> split_;
+  /// One for each set of ranks that hold the same parameters.
+  std::deque<ReplicatedGradients> replicated_;
   std::optional<BufferBroadcast> buffers_;
   std::optional<SharedStatistics> statistics_;
 };

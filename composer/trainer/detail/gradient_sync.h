@@ -40,6 +40,8 @@ class GradientSync {
 
   /// Ends forward passes that no collective follows.
   virtual void finish_inference() {}
+  /// Whether this rank or another that computes its passes with it says so.
+  virtual bool any_partner(bool flag) { return flag; }
 };
 
 /// Replaces `state.process_group` with one that is safe to use beside the result.

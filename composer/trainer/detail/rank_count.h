@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <composer/base/error.h>
+#include <composer/trainer/detail/mesh.h>
 #include <composer/trainer/hparams.h>
 
 namespace composer::detail {
@@ -19,11 +20,12 @@ inline int degree_on(const std::optional<ShardingHparams>& sharding, int ranks) 
 
 /// Throws ConfigError if this many ranks cannot train the run. It needs none of them started.
 inline void check_rank_count(const TrainerHparams& hparams, int ranks) {
-  if (hparams.train_batch_size && *hparams.train_batch_size < ranks) {
+  const int shares = count_batch_shares(hparams, ranks);
+  if (hparams.train_batch_size && *hparams.train_batch_size < shares) {
     throw ConfigError(
         "train_batch_size is {} for all ranks together, which leaves some of the {} with nothing; "
         "raise it, or use fewer ranks",
-        *hparams.train_batch_size, ranks);
+        *hparams.train_batch_size, shares);
   }
   if (const int degree = degree_on(hparams.sharding, ranks); ranks % degree != 0) {
     throw ConfigError("sharding.degree: {} does not divide the {} ranks; change it, or remove it",

@@ -123,7 +123,9 @@ at::Tensor as_held(const std::string& name, const Checkpoint& saved, const Saved
     if (shard != nullptr && shard->rows.total == rows.total) return tensor;
     tensor = join_rows(group, saved.degree, rows, tensor);
   }
-  return shard != nullptr && shard->rows.total == tensor.size(0) ? shard->cut(tensor) : tensor;
+  const bool fits =
+      shard != nullptr && shard->blocks * shard->rows.total == tensor.size(shard->dimension);
+  return fits ? shard->cut(tensor) : tensor;
 }
 
 void restore_part(const std::string& prefix, Stateful& part, const Checkpoint& saved,

@@ -37,7 +37,7 @@ void TrainStep::start() {
   for (Learner& learner : state_.learners) learner.adopt(state_.model->network(), state_.shards);
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
   const int64_t size =
-      microbatch_size(divide_up(*hparams_.train_batch_size, state_.process_group->size()));
+      microbatch_size(divide_up(*hparams_.train_batch_size, state_.data_group().size()));
   if (shrinks_on_demand_ && most_microbatch_size_ < *hparams_.train_batch_size) {
     state_.notice(
         fmt::format("keeping the microbatches of {} that were found to fit; to change them, give a "

@@ -1,0 +1,345 @@
+// Every expected value here is that of the same run in one process.
+
+#include <map>
+#include <set>
+
+#include <composer/checkpoint/safetensors.h>
+#include <composer/composer.h>
+#include <composer/trainer/detail/rank_count.h>
+
+#include <tests/parallel/mesh_runs.h>
+#include <tests/support/ranks.h>
+
+#include <tests/support/test.h>
+
+using namespace composer;
+using namespace composer::test;
+
+namespace {
+
+using Maker = std::function<TrainerOptions()>;
+using Change = std::function<void(TrainerOptions&)>;
+
+constexpr double tolerance = 1e-5;
+
+/// All that a run leaves and logs, by name. Only rank 0 has what is logged.
+NamedTensors results_of(TrainerOptions options) {
+  const auto recorder = std::make_shared<Recorder>();
+  options.loggers = {recorder};
+  Trainer trainer(std::move(options));
+  trainer.fit();
+  const State& state = trainer.state();
+  NamedTensors results = state.shards.whole(state.model->tensors());
+  std::vector<double> numbers{state.loss.read(), static_cast<double>(state.timestamp.sample),
+                              static_cast<double>(state.timestamp.token)};
+  for (const auto& [label, scores] : state.eval_scores) {
+    for (const auto& [name, score] : scores) numbers.push_back(score);
+  }
+  results["loss, samples, tokens and scores"] = at::tensor(numbers);
+  CHECK(is_same_on_all_ranks(whole_weights(state), *state.process_group));
+  for (const Record& record : recorder->records) {
+    for (const LogEntry& entry : record.entries) {
+      if (entry.key.starts_with("time/") || entry.key.starts_with("trainer/")) continue;
+      results[entry.key] = at::tensor(recorder->values(entry.key));
+    }
+  }
+  return results;
+}
+
+void check_close(const NamedTensors& found, const NamedTensors& expected, double within) {
+  for (const auto& item : found) {
+    CAPTURE(item.first);
+    const at::Tensor& other = expected.at(item.first);
+    REQUIRE(item.second.sizes() == other.sizes());
+    CHECK(item.second.allclose(other, within, within));
+  }
+}
+
+void check_like_one_process(const std::string& name, const Maker& make, const Group& group,
+                            int model, const Change& change = {}, const char* mapping = split_batch,
+                            double within = tolerance) {
+  CAPTURE(name);
+  CAPTURE(model);
+  const auto changed = [&] {
+    TrainerOptions options = make();
+    if (change) change(options);
+    return options;
+  };
+  check_close(results_of(on_mesh(changed(), group, model, mapping)), results_of(changed()), within);
+}
+
+TrainerOptions decoder_run() { return text_run(); }
+
+TrainerOptions with_dropout(double inside_attention) {
+  nn::TransformerOptions options = small_transformer();
+  options.embedding_dropout = options.residual_dropout = 0.2;
+  options.attention_dropout = inside_attention;
+  return text_run(options);
+}
+
+Change clipping(ClippingType type, double threshold) {
+  return [=](TrainerOptions& run) { run.algorithms = {GradientClipping::make({type, threshold})}; };
+}
+
+void add_alibi_and_monitors(TrainerOptions& run) {
+  for (const auto& module : run.model->network().modules()) {
+    if (auto* attention = dynamic_cast<nn::Attention*>(module.get())) attention->alibi = true;
+  }
+  clipping(ClippingType::norm, 0.5)(run);
+  run.callbacks = {NormMonitor::make({1_ba}), GradMonitor::make({true})};
+}
+
+void add_recompute(TrainerOptions& run) {
+  run.hparams.recompute.emplace();
+  run.hparams.grad_accum = {2};
+}
+
+void add_average(TrainerOptions& run) { run.algorithms.push_back(EMA::make({.smoothing = 0.5})); }
+
+void check_mesh(const Group& group, int model) {
+  check_like_one_process("decoder", decoder_run, group, model, add_alibi_and_monitors);
+  check_like_one_process("encoder-decoder", translation_run, group, model, add_recompute);
+  check_like_one_process("batch norm", gated_run, group, model,
+                         clipping(ClippingType::adaptive, 0.05));
+}
+
+TrainerOptions saving(TrainerOptions options, const std::string& folder) {
+  add_average(options);
+  options.callbacks.push_back(CheckpointSaver::make(
+      {.folder = shared_folder() / folder, .filename = "ba{batch}", .save_interval = 2_ba}));
+  return options;
+}
+
+TrainerOptions resuming(TrainerOptions options, const std::string& folder) {
+  add_average(options);
+  options.hparams.load.load_path = shared_folder() / folder / "ba2";
+  return options;
+}
+
+at::Tensor final_weights(TrainerOptions options) { return train(std::move(options)).weights; }
+
+nn::Transformer& decoder_of(const Trainer& trainer) {
+  return *trainer.state().model->network().named_children()["decoder"]->as<nn::Transformer>();
+}
+
+/// Counts the sums of activations, which alone have more than one dimension.
+struct CountingGroup : ProcessGroup {
+  explicit CountingGroup(Group inner) : ProcessGroup(inner->placement()), group(std::move(inner)) {}
+
+  Pending all_reduce(const at::Tensor& tensor, Reduction reduction) override {
+    if (tensor.dim() > 1) ++sums;
+    return group->all_reduce(tensor, reduction);
+  }
+  Pending broadcast(const at::Tensor& x, int root) override { return group->broadcast(x, root); }
+  Pending all_gather(const at::Tensor& rows) override { return group->all_gather(rows); }
+  Pending reduce_scatter(const at::Tensor& rows) override { return group->reduce_scatter(rows); }
+  Group split(int color) override { return std::make_shared<CountingGroup>(group->split(color)); }
+
+  Group group;
+  static inline int sums = 0;
+};
+
+void check_parts(const Group& group) {
+  TrainerOptions options = on_mesh(gated_run(), std::make_shared<CountingGroup>(group), 2);
+  const auto model = options.model;
+  {
+    Trainer trainer(std::move(options));
+    trainer.step();
+    CHECK(CountingGroup::sums == 2);
+    const at::Tensor weight = model->tensors().at("down.weight");
+    const at::Tensor moment = trainer.save_state().at("learners/sgd/0/down.weight/momentum_buffer");
+    for (const at::Tensor& part : {weight, weight.grad(), moment}) {
+      CHECK(part.storage().nbytes() == sizeof(float) * 3 * 16);
+    }
+  }
+  CHECK_FAILS(Error, "only one rank's part", model->forward({{"input", at::ones({2, 3})}}));
+}
+
+void check_dropout(const Group& group) {
+  check_like_one_process("dropout", [] { return with_dropout(0); }, group, 2, add_recompute);
+
+  TrainerOptions options = on_mesh(with_dropout(0.5), group, 2);
+  options.callbacks = {on(Event::after_forward, [&](State& state) {
+    CHECK(is_same_on_all_ranks(state.outputs["logits"].detach().contiguous(), *group));
+  })};
+  const at::Tensor plain = final_weights(options);
+  options = on_mesh(with_dropout(0.5), group, 2);
+  options.hparams.recompute.emplace();
+  CHECK(distance(final_weights(options), plain) < tolerance);
+
+  options = on_mesh(gated_run(), group, 2);
+  nn::Slot& drop = options.model->network().as<GatedNet>()->drop;
+  drop.replace(torch::nn::Dropout(0.5));
+  std::set<std::string> masks;
+  drop.intercept([&](const at::Tensor& /*input*/, const at::Tensor& output) {
+    for (const std::string& mask : group->gather_text(c10::str(output == 0))) masks.insert(mask);
+    return output;
+  });
+  train(options);
+  CHECK(masks.size() == 2 * 4);
+}
+
+void check_inference(const Group& group) {
+  Trainer alone(text_run());
+  Trainer split(on_mesh(text_run(), group, 2));
+  CHECK(whole_weights(split.state()).equal(whole_weights(alone.state())));
+  const auto data = std::make_shared<PaddedPairs>();
+  check_close(split.predict(data), alone.predict(data), tolerance);
+  int received = 0;
+  split.predict(data, [&](const Batch&, const Outputs&) { return ++received <= group->rank(); });
+  CHECK(received == 1 + group->rank());
+
+  const at::NoGradGuard no_grad;
+  const at::Tensor ids = at::arange(8).view({2, 4});
+  nn::KeyValueCache cache(4);
+  decoder_of(split).run({ids.slice(1, 0, 3)}, {}, &cache);
+  CHECK(distance(decoder_of(split).run({ids.slice(1, 3)}, {}, &cache),
+                 decoder_of(alone).run({ids}).slice(1, 3)) < tolerance);
+}
+
+void check_refusals(const Group& group) {
+  CHECK_FAILS(ConfigError, "no attention or feed-forward layer",
+              Trainer(on_mesh(toy_run(1_ba), group, 2)));
+  nn::TransformerOptions odd = small_transformer();
+  odd.heads = 1;
+  CHECK_FAILS(ConfigError, "2 does not divide the 1 heads of 'decoder.h.0.attn'",
+              Trainer(on_mesh(text_run(odd), group, 2)));
+  TrainerOptions options = on_mesh(gated_run(), group, 2);
+  options.model->network().as<GatedNet>()->up.replace(torch::nn::Linear(5, 32));
+  CHECK_FAILS(ConfigError, "is no plain linear layer", Trainer(options));
+  CHECK_FAILS(ConfigError, "no entry for the field 'target' of shape [6]; add map_1d: [data]",
+              train(on_mesh(gated_run(), group, 2, R"({"map_2d": ["data", null]})")));
+}
+
+TrainerHparams from_yaml(const std::string& yaml) {
+  return load<TrainerHparams>(Registry(), {.text = yaml}).hparams;
+}
+
+}  // namespace
+
+TEST_CASE("meshes of two ranks train like one process") {
+  on_ranks(2, [](const Group& group) {
+    check_mesh(group, 2);
+    check_mesh(group, 1);
+    check_like_one_process("adaptive clipping", decoder_run, group, 2,
+                           clipping(ClippingType::adaptive, 0.05));
+    check_like_one_process("muon", decoder_run, group, 2, [](TrainerOptions& run) {
+      run.optimizer = Muon::with({.lr = 0.01, .adamw_eps = 0.01});
+    });
+    check_like_one_process(
+        "bf16", decoder_run, group, 2,
+        [](TrainerOptions& run) { run.hparams.precision = Precision::amp_bf16; }, split_batch,
+        0.03);
+    check_like_one_process("sharding", decoder_run, group, 1,
+                           [](TrainerOptions& run) { run.hparams.sharding = {.stage = 3}; });
+    check_parts(group);
+    check_dropout(group);
+    check_inference(group);
+    check_refusals(group);
+
+    // As if their kernels rounded differently.
+    TrainerOptions options = on_mesh(gated_run(), group, 2);
+    options.model->tensors().at("stem.weight").register_hook([&](const at::Tensor& gradient) {
+      return gradient * (1 + (0.01 * group->rank()));
+    });
+    CHECK(is_same_on_all_ranks(final_weights(options), *group));
+  });
+}
+
+TEST_CASE("meshes of four ranks train like one process") {
+  on_ranks(4, [](const Group& group) {
+    check_mesh(group, 2);
+    check_mesh(group, 4);
+    for (const int model : {1, 2}) {
+      check_like_one_process("replicated inputs", gated_run, group, model, {}, nullptr);
+    }
+
+    TrainerOptions options = on_mesh(gated_run(), group, 2, nullptr);
+    const auto recorder = std::make_shared<Recorder>();
+    options.loggers = {recorder};
+    Trainer(options).fit();
+    if (group->rank() > 0) return;
+    REQUIRE(recorder->notices.size() == 1);
+    CHECK(recorder->notices[0].ends_with(
+        "inputs_split_mapping: {map_1d: [data], map_2d: [data, none]}"));
+  });
+}
+
+TEST_CASE("a checkpoint resumes under any mesh, and under its own bit for bit") {
+  TrainerOptions reference = translation_run();
+  add_average(reference);
+  const NamedTensors expected = results_of(reference);
+  const at::Tensor weights = weights_of(*reference.model);
+  if (!is_rank()) train(saving(translation_run(), "alone"));
+
+  on_ranks(4, [&](const Group& group) {
+    TrainerOptions first = on_mesh(saving(translation_run(), "2x2"), group, 2);
+    first.callbacks.push_back(
+        ExportForInference::make({.save_path = shared_folder() / "model.safetensors"}));
+    const at::Tensor scores = train(first).scores.slice(0, 1);
+    for (const TrainerOptions& options : {on_mesh(resuming(translation_run(), "alone"), group, 2),
+                                          on_mesh(resuming(translation_run(), "2x2"), group, 4),
+                                          sharded(resuming(translation_run(), "2x2"), group, 3)}) {
+      CHECK(distance(final_weights(options), weights) < tolerance);
+    }
+
+    TrainerOptions evaluation = on_mesh(translation_run(), group, 4);
+    evaluation.train_data = nullptr;
+    evaluation.hparams.load.load_path = shared_folder() / "2x2" / "ba4";
+    const Scores found = Trainer(evaluation).eval().at("eval");
+    CHECK((scores - found.at("SummedLoss")).abs().min().item<double>() < tolerance);
+
+    const auto noisy = [&] {
+      TrainerOptions options = on_mesh(with_dropout(0.3), group, 2);
+      options.optimizer = AdamW::with({.lr = 0.01});
+      return options;
+    };
+    const at::Tensor unbroken = final_weights(saving(noisy(), "noisy"));
+    CHECK(final_weights(resuming(noisy(), "noisy")).equal(unbroken));
+  });
+
+  CHECK(distance(final_weights(resuming(translation_run(), "2x2")), weights) < tolerance);
+  const NamedTensors exported = read_safetensors(shared_folder() / "model.safetensors");
+  CHECK(exported.size() == reference.model->tensors().size());
+  check_close(exported, expected, tolerance);
+}
+
+TEST_CASE("what the file alone rules out is refused when it loads") {
+  const std::map<std::string, std::string> mappings{
+      {"{}", "is empty"},
+      {"{rank2: [data, none]}", "has the key 'rank2'"},
+      {"{map_2d: [data]}", "map_2d must list an axis or none for each dimension"},
+      {"{map_2d: data}", "write map_2d: [data, none]"},
+      {"{map_2d: [replica, none]}", "map_2d names the axis \"replica\", which the mesh lacks"},
+      {"{map_2d: [none, data]}", "map_2d splits dimension 1 over data"},
+      {"{map_3d: [data, null, model]}", "map_3d splits dimension 2 over model"},
+      {"{map_2d: [model, none]}", "map_2d splits the batch over model"},
+      {"{map_1d: [none], map_2d: [data, none]}", "map_2d splits the batch and map_1d does not"}};
+  for (const auto& item : mappings) {
+    CHECK_FAILS(ConfigError, item.second.c_str(),
+                from_yaml("parallelism: {inputs_split_mapping: " + item.first + "}"));
+  }
+  const std::string split = "parallelism: {mesh: {model: 2}}\n";
+  CHECK_FAILS(ConfigError, "cannot go with auto microbatches",
+              from_yaml(split + "grad_accum: auto"));
+  CHECK_FAILS(ConfigError, "cannot go with sharding", from_yaml(split + "sharding: {stage: 1}"));
+  CHECK_FAILS(ConfigError, "sharding needs the batch to be split",
+              from_yaml("parallelism: {mesh: {data: 2}}\nsharding: {stage: 1}"));
+
+  CHECK_FAILS(ConfigError, "a multiple of 2 ranks, but the run has 3; pass -n 2",
+              composer::detail::check_rank_count(from_yaml(split), 3));
+  const TrainerHparams grid = from_yaml(
+      "train_batch_size: 2\n"
+      "parallelism: {mesh: {data: 2, model: 3}, inputs_split_mapping: {map_2d: [data, None]}}");
+  CHECK_FAILS(ConfigError, "pass -n 6", composer::detail::check_rank_count(grid, 1));
+  CHECK_NOTHROW(composer::detail::check_rank_count(grid, 6));
+}
+
+TEST_CASE("one process evaluates a run with a mesh, and does not train it") {
+  TrainerOptions options = text_run();
+  const auto expected = Trainer(options).eval();
+  options.hparams.parallelism = {.mesh = {.model = 2}};
+  CHECK_FAILS(ConfigError, "pass -n 2", Trainer(options));
+  options.train_data = nullptr;
+  CHECK(Trainer(options).eval() == expected);
+}
