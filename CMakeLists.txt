@@ -22,6 +22,10 @@ find_package(ZLIB REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PCRE2 CONFIG REQUIRED COMPONENTS 8BIT)
+find_package(utf8proc REQUIRED)
+find_library(SENTENCEPIECE_LIBRARY sentencepiece REQUIRED)
+find_path(SENTENCEPIECE_INCLUDE_DIR sentencepiece_processor.h REQUIRED)
 find_package(Arrow QUIET)
 find_package(Parquet QUIET)
 find_package(Iconv QUIET)
@@ -40,7 +44,9 @@ composer_library(download
 composer_library(tokenizers
   FOLDERS tokenizers
   PUBLIC composer::config
-  PRIVATE composer::download nlohmann_json::nlohmann_json)
+  PRIVATE composer::download nlohmann_json::nlohmann_json OpenSSL::Crypto PCRE2::8BIT
+          utf8proc::utf8proc ${SENTENCEPIECE_LIBRARY})
+target_include_directories(composer_tokenizers SYSTEM PRIVATE ${SENTENCEPIECE_INCLUDE_DIR})
 
 # Components, which nothing links: a run loads one when it meets a URL or a table.
 composer_library(http_store

@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include <composer/base/files.h>
+#include <composer/tokenizers/detail/document.h>
+#include <composer/tokenizers/detail/plain_frame.h>
+#include <composer/tokenizers/detail/utf8.h>
 
 namespace composer {
 namespace {
@@ -14,7 +17,7 @@ class ByteTokenizer final : public Tokenizer {
  public:
   int64_t vocab_size() const override { return first_byte + 256; }
   SpecialIds special_ids() const override { return specials; }
-  bool is_special(int64_t id) const override { return id < first_byte; }
+  bool is_special(int64_t id) const override { return id >= 0 && id < first_byte; }
   std::string fingerprint() const override { return "bytes"; }
 
   std::vector<int64_t> encode(std::string_view text) const override {
@@ -25,15 +28,7 @@ class ByteTokenizer final : public Tokenizer {
 
   Encoding frame(std::span<const int64_t> first,
                  std::optional<std::span<const int64_t>> second) const override {
-    Encoding framed{.ids = {*specials.begin}};
-    const auto append = [&](std::span<const int64_t> ids, int64_t type) {
-      framed.ids.insert(framed.ids.end(), ids.begin(), ids.end());
-      framed.ids.push_back(*specials.end);
-      framed.type_ids.resize(framed.ids.size(), type);
-    };
-    append(first, 0);
-    if (second) append(*second, 1);
-    return framed;
+    return detail::plain_frame(specials, first, second);
   }
 
   std::string decode(std::span<const int64_t> ids) const override {
@@ -41,11 +36,11 @@ class ByteTokenizer final : public Tokenizer {
     for (const int64_t id : ids) {
       if (id >= first_byte && id < vocab_size()) text += static_cast<char>(id - first_byte);
     }
-    return text;
+    return detail::repair_utf8(text);
   }
 
   void save(const std::filesystem::path& folder) const override {
-    write_file(folder / "tokenizer_config.json", "{\"tokenizer_class\": \"bytes\"}\n");
+    write_file(folder / detail::file_names::settings, detail::settings_text(detail::bytes_class, {}, nullptr));
   }
 };
 

@@ -10,9 +10,21 @@
 #include <composer/base/files.h>
 #include <composer/base/store.h>
 #include <composer/base/text.h>
-#include <composer/stores/download/download.h>
 
 namespace composer::detail {
+
+DownloadResult fetch_pieces(const std::string& url, const decltype(Download::receive)& receive,
+                            const FetchOptions& options) {
+  DownloadResult result = perform({url, receive, options.patience, options.bearer_token});
+  // A proxy's login page would otherwise stay in the cache.
+  if (result.failure.empty() && result.content_type.starts_with("text/html")) {
+    result.failure = "the server answers with a web page";
+  }
+  if (!result.failure.empty()) {
+    result.failure = fmt::format("cannot download {}: {}", display_location(url), result.failure);
+  }
+  return result;
+}
 
 Fetched fetch(const std::string& url, const FetchOptions& options) {
   Fetched fetched;
@@ -24,14 +36,8 @@ Fetched fetch(const std::string& url, const FetchOptions& options) {
     }
     fetched.bytes += piece;
   };
-  DownloadResult result = perform({url, receive, options.patience, options.bearer_token});
-  // A proxy's login page would otherwise stay in the cache.
-  if (result.failure.empty() && result.content_type.starts_with("text/html")) {
-    result.failure = "the server answers with a web page";
-  }
-  if (!result.failure.empty()) {
-    fetched.failure = fmt::format("cannot download {}: {}", display_location(url), result.failure);
-  }
+  const DownloadResult result = fetch_pieces(url, receive, options);
+  fetched.failure = result.failure;
   fetched.status = result.status;
   return fetched;
 }

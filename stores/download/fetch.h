@@ -8,10 +8,11 @@
 #include <string>
 
 #include <composer/base/export.h>
+#include <composer/stores/download/download.h>
 
 namespace composer::detail {
 
-/// A download is held in memory until it is checked.
+/// What `fetch` gets is held in memory until it is checked.
 inline constexpr int64_t max_weights_download_bytes = int64_t{1} << 30;
 
 struct FetchOptions {
@@ -26,6 +27,10 @@ struct Fetched {
   std::string failure;
   long status = 0;
 };
+
+/// Hands the body over as it arrives. A failure in the result has the address.
+DownloadResult fetch_pieces(const std::string& url, const decltype(Download::receive)& receive,
+                            const FetchOptions& options);
 
 COMPOSER_API Fetched fetch(const std::string& url, const FetchOptions& options = {});
 

@@ -9,9 +9,8 @@
 
 #include <composer/base/error.h>
 #include <composer/base/files.h>
-#include <composer/base/store.h>
-#include <composer/base/text.h>
 #include <composer/stores/download/fetch.h>
+#include <composer/stores/download/hub_model.h>
 
 namespace composer::detail {
 namespace {
@@ -30,40 +29,22 @@ bool is_name_part(std::string_view part) {
   });
 }
 
-/// Where Hugging Face's Python library keeps the model's main branch, if it has it.
-std::optional<fs::path> snapshot_of(std::string name) {
-  const fs::path home = folder_from("HF_HOME", cache_folder().parent_path() / "huggingface");
-  const fs::path model = folder_from("HF_HUB_CACHE", home / "hub") /
-                         ("models--" + name.replace(name.find('/'), 1, "--"));
-  if (!is_file(model / "refs/main")) return std::nullopt;
-  return model / "snapshots" / trim(read_file(model / "refs/main", max_text_bytes));
+[[noreturn]] void refuse_offline(const std::string& name) {
+  throw DataError(
+      "{} is no folder and in no cache, and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE forbids "
+      "downloading it; unset that",
+      name);
 }
 
-bool is_offline() {
-  const std::string value = to_lower(variable("HF_HUB_OFFLINE").value_or(""));
-  return value == "1" || value == "true" || value == "yes" || value == "on";
-}
-
-/// False if the hub has no such file.
-bool download(const std::string& name, std::string_view file, const fs::path& folder) {
-  FetchOptions options{.bearer_token = variable("HF_TOKEN").value_or("")};
-  if (const auto seconds = parse_number(variable("HF_HUB_DOWNLOAD_TIMEOUT").value_or(""))) {
-    options.patience = std::chrono::seconds(static_cast<int>(std::clamp(*seconds, 1.0, 3600.0)));
+/// The result of `download`, which leaves no empty folder behind if it throws.
+template <class Download>
+auto tidily(const HubModel& model, const Download& download) {
+  try {
+    return download();
+  } catch (const DataError&) {
+    model.remove_empty_folders();
+    throw;
   }
-  const std::string hub = variable("HF_ENDPOINT").value_or("https://huggingface.co");
-  const Fetched fetched =
-      fetch(join_location(hub, fmt::format("{}/resolve/main/{}", name, file)), options);
-  if (fetched.status == 404) return false;
-  // The hub also answers so for a model that does not exist.
-  if (fetched.status == 401 || fetched.status == 403) {
-    throw DataError(
-        "{} is no file or folder here, and the hub refuses it with status {}; check the name, or "
-        "for a private model HF_TOKEN",
-        name, fetched.status);
-  }
-  if (!fetched.failure.empty()) throw DataError("{}", fetched.failure);
-  write_file(folder / file, fetched.bytes);
-  return true;
 }
 
 }  // namespace
@@ -78,33 +59,50 @@ bool is_hub_name(std::string_view text) {
 }
 
 fs::path hub_folder(const std::string& name) {
-  if (const auto snapshot = snapshot_of(name); snapshot && weights_in(*snapshot)) return *snapshot;
-  fs::path folder = cache_folder() / "hub" / name;
-  if (weights_in(folder)) return folder;
-  if (is_offline()) {
-    throw DataError("{} is in no cache, and HF_HUB_OFFLINE forbids downloading it; unset that",
-                    name);
+  const HubModel model(name);
+  for (const fs::path& folder : model.cached_folders()) {
+    if (weights_in(folder)) return folder;
   }
-  // The weights come last, since they mark the folder as complete.
-  download(name, config_file, folder);
-  for (const std::string_view file : weights_files) {
-    if (download(name, file, folder)) return folder;
-  }
-  throw DataError("{} is no file or folder here, and the hub has no {} for it; check the name",
-                  name, fmt::join(weights_files, " or "));
+  if (is_hub_offline()) refuse_offline(name);
+  return tidily(model, [&] {
+    // The weights come last, since they mark the folder as complete.
+    model.download(config_file);
+    for (const std::string_view file : weights_files) {
+      if (model.download(file)) return model.folder();
+    }
+    throw DataError("{} is no file or folder here, and the hub has no {} for it; check the name",
+                    name, fmt::join(weights_files, " or "));
+  });
 }
 
 std::optional<fs::path> model_file(const std::string& model, std::string_view file) {
-  if (const fs::path folder = expand_home(model); fs::is_directory(folder)) {
+  std::error_code ignored;
+  const fs::path folder = expand_home(model);
+  if (fs::is_directory(folder, ignored)) {
     return is_file(folder / file) ? std::optional(folder / file) : std::nullopt;
   }
-  if (!is_hub_name(model)) throw DataError("{} is no folder, and no name like owner/model", model);
-  if (const auto snapshot = snapshot_of(model); snapshot && is_file(*snapshot / file)) {
-    return *snapshot / file;
+  if (is_file(folder)) throw DataError("{} is a file; name the folder that holds the model", model);
+  const std::string name = with_owner(model);
+  if (!is_hub_name(name)) {
+    throw DataError("there is no folder '{}'; check the path, or name a model on the hub as "
+                    "owner/model", model);
   }
-  const fs::path folder = cache_folder() / "hub" / model;
-  const bool has_it = is_file(folder / file) || (!is_offline() && download(model, file, folder));
-  return has_it ? std::optional(folder / file) : std::nullopt;
+  const HubModel hub(name);
+  if (auto path = hub.cached(file); path || hub.is_known_to_lack(file)) return path;
+  if (is_hub_offline()) {
+    if (!hub.has_cached_files()) refuse_offline(model);
+    return std::nullopt;
+  }
+  return tidily(hub, [&]() -> std::optional<fs::path> {
+    if (hub.download(file)) return hub.folder() / file;
+    // A missing file and a missing model get the same answer.
+    if (!hub.has_cached_files() && !hub.download(config_file) &&
+        !hub.download("tokenizer_config.json")) {
+      throw DataError("{} is no folder here, and no model on the hub; check the name", model);
+    }
+    hub.note_lack_of(file);
+    return std::nullopt;
+  });
 }
 
 std::optional<fs::path> weights_in(const fs::path& folder) {

@@ -42,7 +42,9 @@ struct Sandbox {
   ScopedVariable hub_home{"HF_HOME", ""};
   ScopedVariable hub_cache{"HF_HUB_CACHE", ""};
   ScopedVariable offline{"HF_HUB_OFFLINE", ""};
+  ScopedVariable all_offline{"TRANSFORMERS_OFFLINE", ""};
   ScopedVariable token{"HF_TOKEN", ""};
+  ScopedVariable token_file{"HF_TOKEN_PATH", ""};
 };
 
 /// A resnet18 of four classes, in which each tensor repeats a number of its own. Bytes keep the
@@ -239,13 +241,13 @@ TEST_CASE("a download from the hub that fails says why, and leaves nothing in th
   const LoopbackServer server(
       Responses{{weights_of("private"), status("401 Unauthorized")},
                 {weights_of("cut"), "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nshort"},
-                {weights_of("huge"), "HTTP/1.1 200 OK\r\nContent-Length: 5000000000\r\n\r\nstart"},
+                {weights_of("huge"), "HTTP/1.1 200 OK\r\nContent-Length: 5000000000000000\r\n\r\nstart"},
                 {weights_of("login"), "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<html>"}});
   const Sandbox sandbox(server);
   CHECK_FAILS(DataError, "check the name", resnet("weights: owner/mistyped"));
   CHECK_FAILS(DataError, "HF_TOKEN", resnet("weights: owner/private"));
   CHECK_FAILS(DataError, "give --model.resnet.weights none", resnet("weights: owner/cut"));
-  CHECK_FAILS(DataError, "larger than the limit", resnet("weights: owner/huge"));
+  CHECK_FAILS(DataError, "no room", resnet("weights: owner/huge"));
   CHECK_FAILS(DataError, "a web page", resnet("weights: owner/login"));
   CHECK(fs::is_empty(sandbox.folder.path()));
 }
