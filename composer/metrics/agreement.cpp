@@ -1,0 +1,78 @@
+#include <composer/metrics/agreement.h>
+
+#include <limits>
+
+#include <ATen/ATen.h>
+
+#include <composer/metrics/detail/targets.h>
+
+namespace composer {
+namespace {
+
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+at::Tensor ratio_or_zero(const at::Tensor& numerator, const at::Tensor& denominator) {
+  return at::where(denominator == 0, 0.0, numerator / denominator);
+}
+
+at::Tensor unless_empty(const at::Tensor& value, const at::Tensor& counts) {
+  return at::where(counts.sum() == 0, not_a_number, value);
+}
+
+/// Twice each value's rank, less the mean of those.
+at::Tensor centred_ranks(const at::Tensor& column) {
+  const at::Tensor values = column.contiguous();
+  const at::Tensor sorted = std::get<0>(values.sort());
+  const at::Tensor below = at::searchsorted(sorted, values);
+  const at::Tensor up_to = at::searchsorted(sorted, values, /*out_int32=*/false, /*right=*/true);
+  return (below + up_to - values.numel()).to(at::kDouble);
+}
+
+}  // namespace
+
+at::Tensor ConfusionMetric::tally(const Outputs& outputs, const Batch& batch) const {
+  const at::Tensor logits = outputs["logits"].detach();
+  const int64_t classes = logits.size(1);
+  const at::Tensor guesses = logits.argmax(1).flatten();
+  const auto count = [&](const detail::Labels& labels) {
+    const at::Tensor truth =
+        (labels.values.is_floating_point() ? labels.values.argmax(1) : labels.values).flatten();
+    return at::zeros({classes * classes}, logits.options().dtype(at::kDouble))
+        .index_add_(0, (truth.clamp_min(0) * classes) + guesses, (truth >= 0).to(at::kDouble));
+  };
+  return detail::mix_over_labels(batch.class_targets(1), logits, count).view({classes, classes});
+}
+
+at::Tensor BinaryF1Score::compute(const at::Tensor& tally) const {
+  return unless_empty(ratio_or_zero(2 * tally[1][1], tally.sum(0)[1] + tally.sum(1)[1]), tally);
+}
+
+at::Tensor MatthewsCorrCoef::compute(const at::Tensor& tally) const {
+  const at::Tensor samples = tally.sum();
+  const at::Tensor guessed = tally.sum(0);
+  const at::Tensor actual = tally.sum(1);
+  const at::Tensor covariance = (tally.trace() * samples) - guessed.dot(actual);
+  const at::Tensor variances =
+      (samples.square() - guessed.dot(guessed)) * (samples.square() - actual.dot(actual));
+  return unless_empty(ratio_or_zero(covariance, variances.sqrt()), tally);
+}
+
+at::Tensor SpearmanCorrCoef::tally(const Outputs& outputs, const Batch& batch) const {
+  const at::Tensor predictions = outputs["predictions"].detach().to(at::kDouble);
+  return at::stack({predictions.flatten(), detail::fit_targets(batch[1], predictions).flatten()},
+                   1);
+}
+
+at::Tensor SpearmanCorrCoef::merge(const at::Tensor& a, const at::Tensor& b) const {
+  return at::cat({a, b});
+}
+
+at::Tensor SpearmanCorrCoef::compute(const at::Tensor& tally) const {
+  const at::Tensor x = centred_ranks(tally.select(1, 0));
+  const at::Tensor y = centred_ranks(tally.select(1, 1));
+  const at::Tensor correlation = ratio_or_zero(x.dot(y), (x.dot(x) * y.dot(y)).sqrt());
+  // A NaN would be ranked like any value.
+  return at::where(tally.isnan().any() | (tally.numel() == 0), not_a_number, correlation);
+}
+
+}  // namespace composer

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include <nlohmann/json.hpp>
+
+#include <composer/base/error.h>
+#include <composer/base/text.h>
+#include <composer/checkpoint/checkpoint.h>
+#include <composer/hparams/detail/wording.h>
+#include <composer/hparams/flatten.h>
+#include <composer/hparams/load.h>
+#include <composer/models/hugging_face.h>
+#include <composer/models/registry.h>
+
+namespace composer {
+namespace {
+
+/// These leave what the weights compute in evaluation as it is.
+constexpr auto harmless_surgery = std::to_array<std::string_view>(
+    {"fused_layernorm", "gyro_dropout", "low_precision_groupnorm", "low_precision_layernorm"});
+
+struct ModelKey {
+  Choice<Model> model;
+
+  void describe(Schema& s) { s.field("model", model, "The model").required(); }
+};
+
+/// The block `model` of a run's dump, whose other blocks may name plugins that are not loaded.
+std::string model_block(std::string_view dump) {
+  std::string block;
+  bool is_inside = false;
+  for (const auto range : std::views::split(dump, '\n')) {
+    const std::string_view line(range.begin(), range.end());
+    if (!line.starts_with(' ')) is_inside = line.starts_with("model:");
+    if (is_inside) block.append(line).push_back('\n');
+  }
+  return block;
+}
+
+Choice<Model> model_of(const Checkpoint& checkpoint, const FlatHparams& hparams) {
+  const auto is_twin = [](const auto& leaf) {
+    return matches_glob("model.*.use_pretrained", leaf.first);
+  };
+  if (std::ranges::none_of(hparams, is_twin)) {
+    throw ConfigError(
+        "{} is no checkpoint of a run whose hparams name gpt2, bert or bert_classification, so it "
+        "gives no folder for transformers; write its weights as NAME.safetensors",
+        checkpoint.location);
+  }
+  Registry registry;
+  register_models(registry);
+  return load<ModelKey>(registry, {.text = model_block(checkpoint.info->hparams)}).hparams.model;
+}
+
+void check_surgery(const Checkpoint& checkpoint) {
+  for (const std::string& name : std::views::keys(checkpoint.info->surgery)) {
+    if (std::ranges::count(harmless_surgery, name) > 0) continue;
+    throw ConfigError(
+        "{} was trained with {}, which transformers cannot run; write its weights as "
+        "NAME.safetensors",
+        checkpoint.location, detail::quote(name));
+  }
+}
+
+std::optional<std::string> of_training_data(const FlatHparams& hparams, std::string_view key) {
+  const std::string pattern = fmt::format("train_dataset.*.{}", key);
+  const auto found = std::ranges::find_if(hparams, [&](const auto& leaf) {
+    return matches_glob(pattern, leaf.first) && leaf.second != "null";
+  });
+  return found != hparams.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::optional<int64_t> rows_of(const NamedTensors& weights, const std::string& pattern) {
+  for (const auto& [name, tensor] : weights) {
+    if (matches_glob(pattern, name) && tensor.dim() == 2) return tensor.size(0);
+  }
+  return std::nullopt;
+}
+
+/// Gives the model again what the run's data had told it, without opening that data.
+DataShape recall_data(const FlatHparams& hparams, const NamedTensors& weights,
+                      HuggingFaceOptions& options) {
+  DataShape data;
+  if (of_training_data(hparams, "use_synthetic") == "true") data.sequence_length = 1;
+  if (!options.tokenizer_name) options.tokenizer_name = of_training_data(hparams, "tokenizer_name");
+  if (const auto labels = rows_of(weights, "classifier.weight")) {
+    (*labels == 1 ? data.num_targets : data.num_classes) = labels;
+  }
+  auto config = nlohmann::json::parse(options.model_config.value_or(FreeMap{}).json);
+  for (const char* embedding : {"*.wte.weight", "*.word_embeddings.weight"}) {
+    if (const auto rows = rows_of(weights, embedding)) config["vocab_size"] = *rows;
+  }
+  options.model_config = FreeMap{config.dump()};
+  return data;
+}
+
+}  // namespace
+
+void export_pretrained(const std::string& checkpoint, const std::filesystem::path& folder) {
+  const Checkpoint saved = read_checkpoint(checkpoint, {.weights_only = true});
+  const FlatHparams hparams =
+      saved.info ? flatten_yaml(saved.info->hparams, saved.location) : FlatHparams{};
+  Choice<Model> choice = model_of(saved, hparams);
+  check_surgery(saved);
+
+  const NamedTensors weights = tensors_under(model_prefix, saved.tensors);
+  HuggingFaceOptions& options = *choice.find<HuggingFaceOptions>();
+  options.use_pretrained = false;
+  const auto model = choice.build(recall_data(hparams, weights, options));
+  model->restore_state(weights);
+  save_pretrained(*model, folder);
+}
+
+}  // namespace composer

@@ -1,0 +1,88 @@
+#include <composer/models/hugging_face.h>
+
+#include <composer/base/error.h>
+#include <composer/base/files.h>
+#include <composer/base/store.h>
+#include <composer/checkpoint/safetensors.h>
+#include <composer/models/detail/hugging_face/twin.h>
+#include <composer/nn/attention.h>
+
+namespace composer {
+namespace {
+
+void check_unchanged(const Model& model, const detail::Twin& twin) {
+  model.network().apply([](torch::nn::Module& module) {
+    if (const auto* attention = module.as<nn::Attention>(); attention && attention->alibi) {
+      throw ConfigError("transformers cannot run a model with alibi; use write_safetensors");
+    }
+  });
+  const NamedTensors tensors = model.tensors();
+  for (const auto& [name, shape] : twin.shapes()) {
+    if (tensors.contains(name) && tensors.at(name).sizes() == shape) continue;
+    throw ConfigError(
+        "the model's {} is gone or has another shape; transformers cannot run the surgery that "
+        "does so, and a model that is divided among ranks is exported from its checkpoint",
+        name);
+  }
+}
+
+void check_vacant(const std::filesystem::path& folder) {
+  if (is_url(folder.string())) {
+    throw ConfigError("{} is a URL; export to a folder here, and upload that",
+                      display_location(folder));
+  }
+  // Files of an earlier model, such as its tokenizer's, would pass for this one's.
+  std::error_code ignored;
+  if (exists(folder, ignored) && !(is_directory(folder, ignored) && is_empty(folder, ignored))) {
+    throw DataError("{} exists, and is no empty folder; choose another name", folder.string());
+  }
+}
+
+}  // namespace
+
+void HuggingFaceOptions::describe(Schema& s) {
+  s.field("model_config", model_config,
+          "Keys of Hugging Face's configuration, over those of pretrained_model_name or its "
+          "defaults");
+  s.field("pretrained_model_name", pretrained_model_name,
+          "A name on the Hugging Face hub, or a folder, whose config.json is used");
+  s.field("use_pretrained", use_pretrained, "Also loads the weights of pretrained_model_name");
+  s.field("tokenizer_name", tokenizer_name,
+          "For decoding and export; by default the dataset's, or else pretrained_model_name's");
+  s.field("gradient_checkpointing", gradient_checkpointing,
+          "Recomputes each layer in the backward pass, to save memory");
+  s.field("initializers", initializers, "Must be empty: the first weights are Hugging Face's");
+
+  s.check(!use_pretrained || pretrained_model_name, "use_pretrained",
+          "needs pretrained_model_name; set that, or remove this");
+  s.check(pretrained_model_name != "", "pretrained_model_name", "is empty; name a model or folder");
+  s.check(initializers.empty(), "initializers",
+          "this model starts as Hugging Face's does; set model_config.initializer_range instead");
+}
+
+std::vector<std::string> pretrained_notes(const Model& model) {
+  const auto* twin = dynamic_cast<const detail::Twin*>(&model);
+  return twin != nullptr ? twin->notes() : std::vector<std::string>{};
+}
+
+void save_pretrained(const Model& model, const std::filesystem::path& folder) {
+  const auto* twin = dynamic_cast<const detail::Twin*>(&model);
+  if (twin == nullptr) {
+    throw ConfigError(
+        "only gpt2, bert and bert_classification have a twin in transformers; use "
+        "write_safetensors");
+  }
+  check_unchanged(model, *twin);
+  check_vacant(folder);
+  const auto tokenizer = twin->tokenizer()();
+  NamedTensors weights = model.save_state();
+  std::erase_if(weights, [&](const auto& item) { return !twin->shapes().contains(item.first); });
+
+  create_folder(folder);
+  write_safetensors(folder / "model.safetensors", weights);
+  if (tokenizer) tokenizer->save(folder);
+  // Last, so that a folder which is cut short does not load.
+  write_file(folder / "config.json", twin->config().text(tokenizer.get()));
+}
+
+}  // namespace composer
