@@ -11,3 +11,5 @@ dependencies:
   - pytorch=2.10=cpu_mkl*
   - torchvision=0.25
   - safetensors=0.8
+  - transformers=5.17
+  - sentencepiece=0.2
