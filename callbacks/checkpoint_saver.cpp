@@ -90,6 +90,8 @@ void CheckpointSaver::check_room(const SaveFolder& folder, const State& state) c
   for (const CheckpointInfo& saved : folder.saved()) {
     const bool is_own = saved.run_id == state.run_id;
     if (is_own && saved.time.batch <= state.timestamp.batch) continue;
+    // All that a run leaves if it fails in its first steps. It holds no training.
+    if (saved.time.batch == 0 && hparams().at_start) continue;
     refuse(
         fmt::format("{}, {} run '{}'{}", saved.name,
                     is_own ? "from later in the" : "of the earlier", saved.run_name,

@@ -150,7 +150,10 @@ int train(const Registry& registry, const Words& words) {
   if (const auto destination = line.value("dump")) {
     emit(*destination, dump(run));
   } else if (line.has("validate")) {
-    if (run.train_dataset) detail::check_rank_count(run.trainer, launch.world_size());
+    // A file with a mesh is valid before anybody has said how many ranks are to run it.
+    const bool has_count = run.nproc || launch.world_size() > 1;
+    const int ranks = has_count ? launch.world_size() : detail::least_ranks(run.trainer);
+    if (run.train_dataset) detail::check_rank_count(run.trainer, ranks);
     fmt::print("{} is valid\n", line.value("file").value_or("The run"));
   } else if (run.tuning.enable) {
     const RunHparams best = tune_for_training(registry, run, launch);

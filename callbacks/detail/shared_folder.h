@@ -29,8 +29,8 @@ inline void check_folder_is_shared(ProcessGroup& group, const std::string& first
     if (seen[rank] == token) continue;
     throw ConfigError(
         "with sharding or a model axis, the ranks write each checkpoint together, but rank {} does "
-        "not see rank "
-        "0's {}; set save_folder to a file system that all machines share, or to an object store",
+        "not see rank 0's {}; set save_folder to a file system that all machines share, or to an "
+        "object store",
         rank, display_location(folder));
   }
 }

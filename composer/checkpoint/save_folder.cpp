@@ -129,7 +129,7 @@ void SaveFolder::check_replaceable(const CheckpointInfo& info) const {
   const auto known = std::ranges::find(saved_, name, &CheckpointInfo::name);
   const bool is_foreign = known == saved_.end()
                               ? has_file(name, detail::manifest_file) || has_weights(name)
-                              : known->run_id != info.run_id;
+                              : known->run_id != info.run_id && known->time.batch > 0;
   if (is_foreign) {
     throw DataError("{} is not this run's; move it away, or set save_overwrite",
                     display_location(join_location(location_, name)));

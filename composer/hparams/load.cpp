@@ -47,9 +47,17 @@ class Loader {
  private:
   void report(const std::vector<Problem>& problems) {
     for (const auto& [key, message] : problems) {
-      diagnostics_.error(origin_of(key), key, message);
+      const std::string& written = as_written(key);
+      diagnostics_.error(origin_of(written), written, message);
       history_.failed.insert(key);
     }
+  }
+
+  const std::string& as_written(const std::string& key) const {
+    for (const auto& [ours, theirs] : written_as_) {
+      if (path_after(key, ours)) return theirs;
+    }
+    return key;
   }
 
   void translate(Slot hparams, const Translation& translation) {
@@ -64,9 +72,11 @@ class Loader {
       history_.partial = true;
       return;
     }
-    report(translation.apply(hparams.address, [&](std::string_view key) {
+    Translation::Result result = translation.apply(hparams.address, [&](std::string_view key) {
       return origins_.contains(std::string(key)) && !history_.unset.contains(std::string(key));
-    }));
+    });
+    report(result.problems);
+    written_as_ = std::move(result.written_as);
   }
 
   /// Finds the full paths of flags like `--lr`, by loading into a copy. Flags that may select a
@@ -145,6 +155,7 @@ class Loader {
   Node document_;
   History history_;
   std::map<std::string, Origin> origins_;
+  std::map<std::string, std::string> written_as_;
 };
 
 }  // namespace

@@ -31,10 +31,13 @@ void RecomputeHparams::describe(Schema& s) {
 }
 
 void MeshHparams::describe(Schema& s) {
+  constexpr int longest_axis = 1 << 15;
   s.field("data", data, "The ranks that may share out a batch. Unset: as many as `model` leaves")
-      .at_least(1);
+      .at_least(1)
+      .at_most(longest_axis);
   s.field("model", model, "The ranks that share out each attention and feed-forward layer")
-      .at_least(1);
+      .at_least(1)
+      .at_most(longest_axis);
 }
 
 void ParallelismHparams::describe(Schema& s) {

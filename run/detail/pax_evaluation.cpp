@@ -92,6 +92,11 @@ void aggregate_metrics(const PaxMetrics& metrics, TrainerOptions& options) {
       add(maxima.emplace_back(std::make_shared<Maximum>(metric))->name());
     }
   }
+  if (options.evaluators.empty()) {
+    for (const auto& logger : options.loggers) {
+      logger->notice("metrics has no effect, since nothing is evaluated; set val_dataset");
+    }
+  }
   for (Evaluator& evaluator : options.evaluators) {
     evaluator.metrics = maxima;
     evaluator.hparams.metric_names = names;

@@ -1,6 +1,7 @@
 #include <composer/run/detail/pax_translation.h>
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include <composer/callbacks/speed_monitor.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/flatten.h>
+#include <composer/models/transformer_tasks.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/sgd.h>
 #include <composer/trainer/detail/learner_list.h>
@@ -54,10 +56,19 @@ Choice<Optimizer> rule_of(const PaxOptimizer& optimizer) {
                               .nesterov = sgd.nesterov});
 }
 
-LearnerHparams learner_of(std::string name, const PaxLearner& pax, const PaxOptimizer& optimizer) {
+/// Pax minimises a metric. The two tasks have no auxiliary loss, so three of theirs are the total.
+std::string term_of(const std::string& metric, const Choice<Model>& model) {
+  const bool is_task =
+      model.name() == TransformerLM::info.name || model.name() == SequenceModel::info.name;
+  const bool is_total =
+      metric == "total_loss" || (is_task && (metric == "avg_xent" || metric == "log_pplx"));
+  return is_total ? "total" : metric;
+}
+
+LearnerHparams learner_of(std::string name, std::string loss_name, const PaxOptimizer& optimizer) {
   const PaxOptimizerBase base = optimizer.base();
   return {.name = std::move(name),
-          .loss_name = pax.loss_name == "total_loss" ? "total" : pax.loss_name,
+          .loss_name = std::move(loss_name),
           .optimizer = rule_of(optimizer),
           .schedulers = base.lr_schedule,
           .clip_gradient_norm_to_value = base.clip_gradient_norm_to_value,
@@ -72,7 +83,7 @@ class Translator {
   Translator(RunHparams& run, PaxTrain train, const Translation::IsGiven& is_given)
       : run_(run), train_(std::move(train)), is_given_(is_given) {}
 
-  std::vector<Problem> translate() && {
+  Translation::Result translate() && {
     if (takes("num_train_steps", "max_duration", run_.trainer.max_duration.has_value())) {
       run_.trainer.max_duration = batches(train_.num_train_steps);
     }
@@ -80,7 +91,7 @@ class Translator {
     translate_saving();
     translate_summaries();
     translate_mapping();
-    return std::move(problems_);
+    return {std::move(problems_), std::move(written_as_)};
   }
 
  private:
@@ -106,6 +117,7 @@ class Translator {
     if (!run_.schedulers.empty()) clash("learner", "schedulers");
     if (problems_.size() > earlier_problems) return;
 
+    written_as_["learners"] = "train.learner";
     for (size_t i = 0; i < train_.learner.size(); ++i) {
       const PaxLearner& pax = train_.learner[i];
       const std::string name = learner_name(pax.name, i);
@@ -143,7 +155,7 @@ class Translator {
           {"train.learner", "has two values of ema_decay; the whole model shares one average"});
     }
     ema_decay_ = std::max(ema_decay_, decay);
-    return run_.learners.emplace_back(learner_of(std::move(name), pax, optimizer));
+    return run_.learners.emplace_back(learner_of(std::move(name), term_of(pax.loss_name, run_.model), optimizer));
   }
 
   void translate_saving() {
@@ -199,6 +211,7 @@ class Translator {
       clash("inputs_split_mapping", "parallelism.inputs_split_mapping");
     } else {
       parallelism->inputs_split_mapping = train_.inputs_split_mapping;
+      written_as_["parallelism.inputs_split_mapping"] = "train.inputs_split_mapping";
     }
   }
 
@@ -207,14 +220,15 @@ class Translator {
   const Translation::IsGiven& is_given_;
   double ema_decay_ = 0;
   std::vector<Problem> problems_;
+  std::map<std::string, std::string> written_as_;
 };
 
 }  // namespace
 
-std::vector<Problem> translate_pax(RunHparams& run, const Translation::IsGiven& is_given) {
+Translation::Result translate_pax(RunHparams& run, const Translation::IsGiven& is_given) {
   if (!run.trainer.run_name) run.trainer.run_name = run.pax.name;
   const std::optional<PaxTrain> train = std::exchange(run.pax.train, std::nullopt);
-  return train ? Translator(run, *train, is_given).translate() : std::vector<Problem>();
+  return train ? Translator(run, *train, is_given).translate() : Translation::Result{};
 }
 
 RunHparams translated(RunHparams run) {
@@ -234,7 +248,7 @@ RunHparams translated(RunHparams run) {
   };
 
   std::string lines;
-  for (const auto& [key, message] : translate_pax(run, is_given)) {
+  for (const auto& [key, message] : translate_pax(run, is_given).problems) {
     lines += fmt::format("{}{}: {}", lines.empty() ? "" : "\n", key, message);
   }
   if (!lines.empty()) throw ConfigError("{}", lines);

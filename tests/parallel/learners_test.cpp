@@ -1,5 +1,6 @@
-#include <algorithm>
+#include <cmath>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <composer/algorithms/gradient_clipping.h>

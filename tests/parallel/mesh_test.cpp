@@ -3,8 +3,17 @@
 #include <map>
 #include <set>
 
+#include <composer/algorithms/ema.h>
+#include <composer/algorithms/gradient_clipping.h>
+#include <composer/algorithms/sam.h>
+#include <composer/callbacks/checkpoint_saver.h>
+#include <composer/callbacks/export_for_inference.h>
+#include <composer/callbacks/grad_monitor.h>
+#include <composer/callbacks/norm_monitor.h>
 #include <composer/checkpoint/safetensors.h>
-#include <composer/composer.h>
+#include <composer/hparams/load.h>
+#include <composer/optim/adam.h>
+#include <composer/optim/muon.h>
 #include <composer/trainer/detail/rank_count.h>
 
 #include <tests/parallel/mesh_runs.h>
@@ -96,7 +105,29 @@ void add_recompute(TrainerOptions& run) {
 
 void add_average(TrainerOptions& run) { run.algorithms.push_back(EMA::make({.smoothing = 0.5})); }
 
+/// The norms span split and whole weights, and the second batch is spoilt in one rank's part only.
+void add_learners(TrainerOptions& run) {
+  run.learners = {{.name = "attention",
+                   .parameters = {"*.attn.*"},
+                   .optimizer = SGD::with({.lr = 0.1}),
+                   .clip_gradient_single_norm_to_value = 0.05,
+                   .grad_norm_individual_vars = true,
+                   .l2_regularizer_weight = 0.1},
+                  {.name = "rest",
+                   .optimizer = std::exchange(run.optimizer, {}),
+                   .clip_gradient_norm_to_value = 0.5}};
+  run.algorithms = {SAM::make({.interval = 3})};
+  run.callbacks = {on(Event::fit_start, [](State& state) {
+    if (state.process_group->rank() + 1 != state.process_group->size()) return;
+    const at::Tensor weight = state.model->tensors().at("decoder.h.0.mlp.c_proj.weight");
+    weight.register_hook([&state](const at::Tensor& gradient) {
+      return state.timestamp.batch == 1 ? at::full_like(gradient, INFINITY) : gradient;
+    });
+  })};
+}
+
 void check_mesh(const Group& group, int model) {
+  check_like_one_process("learners", decoder_run, group, model, add_learners);
   check_like_one_process("decoder", decoder_run, group, model, add_alibi_and_monitors);
   check_like_one_process("encoder-decoder", translation_run, group, model, add_recompute);
   check_like_one_process("batch norm", gated_run, group, model,

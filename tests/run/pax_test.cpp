@@ -156,6 +156,34 @@ TEST_CASE("a mistake in Pax's keys is reported once, in Pax's spelling") {
               run_of("train: {}\nmetrics: {histogram: {histogram_key: x}}"));
 }
 
+TEST_CASE("what is wrong only once it is translated is still reported at Pax's key") {
+  CHECK_FAILS(ConfigError, "<text>:10: train.inputs_split_mapping: map_2d splits dimension 1",
+              run_of("train: {inputs_split_mapping: {map_2d: [none, data]}}"));
+  const std::string learner = "{loss_name: total_loss, optimizer: {sgd: {}}}";
+  CHECK_FAILS(ConfigError, "<text>:10: train.learner: 'learner_0' and 'learner_1' would both",
+              run_of(fmt::format("train: {{learner: [{0}, {0}]}}", learner)));
+  CHECK_FAILS(
+      ConfigError, "<text>:10: train.learner: ",
+      run_of(with_optimizer("{sgd: {lr_schedule: {constant_with_warmup: {t_warmup: 9sp}}}}")));
+}
+
+TEST_CASE("the cross-entropy of Pax's tasks is their total loss") {
+  const Words flags{"--train.learner.loss_name=avg_xent"};
+  CHECK(run_of(with_adam, flags).learners.at(0).loss_name == "avg_xent");
+  CHECK(run_of(with_adam, {flags[0], "--model=language_model"}).learners.at(0).loss_name == "total");
+}
+
+TEST_CASE_FIXTURE(Folder, "a run that fails at its first step is not in the way of the next") {
+  const auto fit = [&](const std::string& loss) {
+    trained_weights(options(run_of(with_adam, {"--name=task", "--train.num_train_steps=1",
+                                               "--train.learner.loss_name=" + loss})));
+  };
+  CHECK_FAILS(ConfigError, "has the loss_name 'totl_loss'", fit("totl_loss"));
+  fit("total_loss");
+  CHECK(checkpoints() == std::set<std::string>{"ep0-ba0", "ep0-ba1"});
+  CHECK_FAILS(ConfigError, "already holds ep0-ba1", fit("total_loss"));
+}
+
 TEST_CASE_FIXTURE(Folder, "Pax's optimizers take the steps that its formulas give") {
   const RunHparams run = run_of(
       with_optimizer("{adam: {learning_rate: 0.1, epsilon: 0.5, decoupled_weight_decay: 0.2, "

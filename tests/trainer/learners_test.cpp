@@ -241,7 +241,7 @@ TEST_CASE_FIXTURE(Run, "learners that do not fit the model or each other are ref
               fit({plain("x", {}, "nearer")}));
   CHECK_FAILS(ConfigError, "'first' and 'x' both claim 'a'",
               fit({first, plain("x", {"*"}, "far")}));
-  CHECK_FAILS(ConfigError, "'c' in learners.x.parameters matches no parameter",
+  CHECK_FAILS(ConfigError, "'c' in the parameters of the learner 'x' matches no parameter",
               fit({plain("x", {"a", "c"}, "far")}));
   CHECK_FAILS(ConfigError, "leave 'second' no parameter", fit({plain("x", {"*"}, "far"), second}));
   CHECK_FAILS(ConfigError, "would both train the rest", fit({plain("x", {}, "far"), second}));

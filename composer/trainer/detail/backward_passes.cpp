@@ -29,7 +29,7 @@ BackwardPasses::BackwardPasses(const State& state, std::span<const LearnerHparam
   const torch::nn::Module& network = state.model->network();
   const std::vector<std::string> names = network.named_parameters().keys();
   for (const LearnerHparams& learner : learners) {
-    const std::string key = fmt::format("learners.{}.parameters", learner.name);
+    const std::string key = fmt::format("the parameters of the learner '{}'", learner.name);
     check_patterns({key, learner.parameters}, names, "the model");
   }
 

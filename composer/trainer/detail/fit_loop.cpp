@@ -89,7 +89,7 @@ void FitLoop::train_batch() {
   state_.batch = {};
   state_.batch = loader_.next().to(state_.device);
   const int64_t tokens = state_.batch.tokens();
-  if (before.token == 0 && !state_.batch.contains("input_ids")) rule_out_tokens();
+  if (before.token + tokens == 0 && !state_.batch.contains("input_ids")) rule_out_tokens();
   const WriteCheck check(state_.batch, WriteCheck::Scope::shared);
   engine_.fire(Event::after_dataloader);
 

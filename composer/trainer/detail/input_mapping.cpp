@@ -111,8 +111,8 @@ InputMapping InputMapping::of(const ParallelismHparams& hparams) {
 }
 
 void MappingCheck::on(Event event, State& state) {
-  const bool is_shared_out = event == Event::after_dataloader || event == Event::eval_batch_start;
-  if (!is_shared_out && event != Event::predict_batch_start) return;
+  // Prediction is not shared out.
+  if (event != Event::after_dataloader && event != Event::eval_batch_start) return;
   for (const Batch::Field& field : state.batch.fields()) {
     const int64_t dimensions = data_of(field.value).dim();
     if (!mapping_.covered || mapping_.covered->contains(dimensions)) continue;
@@ -121,7 +121,7 @@ void MappingCheck::on(Event event, State& state) {
                       entry_for(dimensions, mapping_.splits_batch));
   }
   const int data_ranks = state.process_group->size() / model_ranks_;
-  if (is_shared_out && !mapping_.splits_batch && data_ranks > 1 && !std::exchange(advised_, true)) {
+  if (!mapping_.splits_batch && data_ranks > 1 && !std::exchange(advised_, true)) {
     state.notice(advice_for(state.batch, data_ranks));
   }
 }

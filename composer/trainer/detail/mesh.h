@@ -10,6 +10,12 @@ namespace composer::detail {
 /// Throws ConfigError for the settings that cannot go with `parallelism`, which must be set.
 void check_mesh_rules(const TrainerHparams& hparams);
 
+/// The fewest ranks that the run can train on.
+inline int least_ranks(const TrainerHparams& hparams) {
+  const MeshHparams mesh = hparams.parallelism ? hparams.parallelism->mesh : MeshHparams{};
+  return mesh.data.value_or(1) * mesh.model;
+}
+
 /// How many of the ranks share out each batch. Throws ConfigError unless they fill the mesh.
 COMPOSER_API int count_batch_shares(const TrainerHparams& hparams, int ranks);
 
