@@ -60,7 +60,7 @@ foreach(source ${examples})
   add_test(NAME examples/${name} COMMAND ${name})
 endforeach()
 
-foreach(name save_pause trainer_overhead)
+foreach(name decode save_pause trainer_overhead)
   composer_program(${name} TORCH
     SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/${name}.cpp" PRIVATE composer::composer)
 endforeach()

@@ -7,7 +7,8 @@ trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop.
 training stands still for a checkpoint of resnet50: the mean of a run's first saves. `jpeg`
 times batches of 64 training images from JPEG files on one thread, against torchvision's pipelines.
 `ddp` times resnet20 on two ranks, which divide the threads and the batch, against PyTorch's
-DistributedDataParallel on Gloo.
+DistributedDataParallel on Gloo. `gpt_decoding` and `distilgpt2_decoding` time the greedy decoding of
+a batch, against transformers.
 """
 
 import argparse
@@ -35,14 +36,19 @@ STEPS = {
     "resnet20": (2, 5),
     "resnet9": (2, 3),
     "resnet50": (2, 2),
+    "gpt": (2, 5),
+    "gpt_decoding": (1, 4),
+    "distilgpt2_decoding": (1, 2),
     "loader": (3, 20),
     "jpeg": (2, 8),
     "ddp": (3, 5),
 }
 WORKLOADS = (*STEPS, "startup", "overhead", "save")
+DECODING = "_decoding"
 # Of one round, each after two batches.
 SAVES = 2
-DEFAULT_WORKLOADS = ("mlp", "mnist", "resnet20", "resnet50", "loader")
+DEFAULT_WORKLOADS = ("mlp", "mnist", "resnet20", "resnet50", "gpt", "loader")
+PACKAGES = ("torch", "lightning", "mosaicml", "transformers")
 PEERS = ("composer", "lightning", "bare", "tuned")
 
 
@@ -76,7 +82,7 @@ class Comparison:
     def __init__(self, options: argparse.Namespace, cleanup: ExitStack) -> None:
         self._options = options
         self._cleanup = cleanup
-        self._peers: dict[str, Peer] = {}
+        self._peers: dict[tuple[str, bool], Peer] = {}
 
     def run(self, workload: str) -> dict[str, Any]:
         samples: dict[str, list[Sample]] = {name: [] for name in self._contenders(workload)}
@@ -99,10 +105,12 @@ class Comparison:
             return ["ours", "ddp", "ddp_tuned"]
         if workload == "save":
             return ["ours", "composer_saving"]
+        if workload.endswith(DECODING):
+            return ["ours", "transformers"]
         return ["ours", *self._options.peers, *(["compiled"] if self._options.compile else [])]
 
     def _request(self, workload: str, warmup: int, steps: int) -> Request:
-        file = ROOT / f"yamls/benchmarks/{workload}.yaml"
+        file = ROOT / f"yamls/benchmarks/{workload.removesuffix(DECODING)}.yaml"
         return Request(str(file), warmup, steps, self._options.threads)
 
     def _steps(self, workload: str) -> tuple[int, int]:
@@ -131,16 +139,18 @@ class Comparison:
                 return contenders.bench_ours(request, "ms_per_step", RANKS)
             return self._ask(name, request)
         request = self._request(workload, *self._steps(workload))
-        if name == "ours":
-            key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"
-            return contenders.bench_ours(request, key)
-        return self._ask(name, request)
+        if name != "ours":
+            return self._ask(name, request, for_text="gpt" in workload)
+        if workload.endswith(DECODING):
+            return contenders.decode_ours(request)
+        key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"
+        return contenders.bench_ours(request, key)
 
-    def _ask(self, name: str, request: Request) -> Sample:
-        if name not in self._peers:
-            self._peers[name] = Peer(name)
-            self._cleanup.callback(self._peers[name].close)
-        return self._peers[name].measure(request)
+    def _ask(self, name: str, request: Request, for_text: bool = False) -> Sample:
+        if (name, for_text) not in self._peers:
+            peer = self._peers[name, for_text] = Peer(name, for_text)
+            self._cleanup.callback(peer.close)
+        return self._peers[name, for_text].measure(request)
 
 
 def _compare(options: argparse.Namespace) -> dict[str, Any]:
@@ -148,7 +158,7 @@ def _compare(options: argparse.Namespace) -> dict[str, Any]:
         "cpu": cpuinfo.get_cpu_info().get("brand_raw", "unknown CPU"),
         "threads": options.threads,
         "rounds": options.rounds,
-        "versions": {name: version(name) for name in ("torch", "lightning", "mosaicml")},
+        "versions": {name: version(name) for name in PACKAGES},
         "workloads": {},
     }
     with ExitStack() as cleanup:
@@ -174,6 +184,7 @@ def _print(results: dict[str, Any]) -> None:
 def main() -> None:
     options = _parse_arguments()
     programs = {"overhead": "trainer_overhead", "save": "save_pause"}
+    programs |= {workload: "decode" for workload in STEPS if workload.endswith(DECODING)}
     targets = {programs.get(workload, "composer") for workload in options.workloads}
     try:
         release = {**os.environ, "PRESET": "release"}

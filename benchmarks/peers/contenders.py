@@ -28,6 +28,7 @@ _MODULES = {
     "ddp_tuned": "run_ddp",
     "pillow": "run_torchvision",
     "torchvision_v2": "run_torchvision",
+    "transformers": "text",
 }
 
 
@@ -83,14 +84,20 @@ def save_ours(request: Request) -> Sample:
     return Sample(mean(json.loads(pauses)))
 
 
-class Peer:
-    """A worker process, which is idle between measurements."""
+def decode_ours(request: Request) -> Sample:
+    arguments = (request.warmup, request.steps, request.file, "--num_threads", request.threads)
+    return Sample(float(run_program(PROGRAMS / "decode", *arguments)))
 
-    def __init__(self, name: str) -> None:
+
+class Peer:
+    """A worker process, which is idle between measurements. Only for text has it transformers."""
+
+    def __init__(self, name: str, for_text: bool = False) -> None:
+        kind = "peers.text:TextWorkload" if for_text else "peers.workload:Workload"
         self._name = name
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115 - open for as long as the worker
         self._worker = subprocess.Popen(
-            [sys.executable, "-m", "peers.worker", _MODULES[name], name],
+            [sys.executable, "-m", "peers.worker", _MODULES[name], name, kind],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

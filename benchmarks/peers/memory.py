@@ -49,7 +49,7 @@ def theirs(workload: Workload, prepare: Callable[[nn.Module], nn.Module]) -> flo
 
     def train() -> None:
         model = prepare(workload.model())
-        loop(workload, model, workload.optimizer(model), channels_last=False)
+        loop(workload, model, workload.optimizer(model))
 
     ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 16 << 10)
     train()  # Loads the code and fills the caches, which are not to be counted.

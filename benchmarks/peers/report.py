@@ -9,7 +9,10 @@ from peers.contenders import Sample
 
 # A ratio is taken against the fastest peer of a group.
 GROUPS = {
-    "stock": ("composer", "lightning", "bare", "dataloader", "pillow", "torchvision_v2", "ddp"),
+    "stock": (
+        *("composer", "lightning", "bare"),
+        *("dataloader", "pillow", "torchvision_v2", "ddp", "transformers"),
+    ),
     "composer": ("composer", "composer_saving"),
     "tuned": ("tuned", "compiled", "ddp_tuned"),
 }

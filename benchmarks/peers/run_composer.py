@@ -1,6 +1,6 @@
 """MosaicML's Composer, with logging and progress bars off.
 
-Its tutorials wrap a network in ComposerClassifier, which also tracks the training accuracy.
+Its tutorials wrap a classifier in ComposerClassifier, which also tracks the training accuracy.
 """
 
 import tempfile
@@ -8,7 +8,7 @@ import time
 from statistics import mean
 
 from composer import Callback, Trainer
-from composer.models import ComposerClassifier
+from composer.models import ComposerClassifier, HuggingFaceModel
 
 from peers.workload import Workload
 
@@ -49,7 +49,10 @@ def composer_saving(workload: Workload) -> float:
 
 
 def _fit(workload: Workload, clock: Callback, **saving: str) -> None:
-    model = ComposerClassifier(workload.model(), num_classes=workload.classes)
+    if "gpt2" in workload.hparams["model"]:
+        model = HuggingFaceModel(workload.model())
+    else:
+        model = ComposerClassifier(workload.model(), num_classes=workload.classes)
     Trainer(
         model=model,
         train_dataloader=workload.loader(),

@@ -5,7 +5,6 @@ import tempfile
 import traceback
 from pathlib import Path
 
-import torch
 from torch import distributed, nn
 
 from peers.contenders import RANKS
@@ -42,10 +41,8 @@ def _fork(workload: Workload, store: Path, rank: int, tuned: bool) -> int:
 
 def _train(workload: Workload, store: Path, rank: int, tuned: bool) -> None:
     distributed.init_process_group("gloo", store.as_uri(), world_size=RANKS, rank=rank)
-    model = workload.model()
-    if tuned:
-        model = model.to(memory_format=torch.channels_last)
+    model = workload.tuned_model() if tuned else workload.model()
     model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=tuned)
-    loop(workload, model, workload.optimizer(model, fused=tuned or None), channels_last=tuned)
+    loop(workload, model, workload.optimizer(model, fused=tuned or None))
     distributed.barrier()
     distributed.destroy_process_group()

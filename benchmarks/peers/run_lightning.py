@@ -3,20 +3,18 @@
 import lightning as pl
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from peers.workload import Workload
 
 
-class _Classifier(pl.LightningModule):
+class _Task(pl.LightningModule):
     def __init__(self, workload: Workload) -> None:
         super().__init__()
         self.workload = workload
         self.model = workload.model()
 
-    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        inputs, labels = batch
-        return functional.cross_entropy(self.model(inputs), labels)
+    def training_step(self, batch: object) -> Tensor:
+        return self.workload.loss(self.model, batch)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.workload.optimizer(self)
@@ -34,4 +32,4 @@ def lightning(workload: Workload) -> None:
         enable_checkpointing=False,
         enable_model_summary=False,
     )
-    trainer.fit(_Classifier(workload), workload.loader())
+    trainer.fit(_Task(workload), workload.loader())

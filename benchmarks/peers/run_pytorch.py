@@ -8,15 +8,14 @@ from peers.workload import Workload
 
 def bare(workload: Workload) -> None:
     model = workload.model()
-    loop(workload, model, workload.optimizer(model), channels_last=False)
+    loop(workload, model, workload.optimizer(model))
 
 
 def tuned(workload: Workload, compile_model: bool = False) -> None:
-    model = workload.model().to(memory_format=torch.channels_last)
-    convolves = any(isinstance(layer, nn.Conv2d) for layer in model.modules())
+    model = workload.tuned_model()
     if compile_model:
         model.compile()
-    loop(workload, model, workload.optimizer(model, fused=True), channels_last=convolves)
+    loop(workload, model, workload.optimizer(model, fused=True))
 
 
 def compiled(workload: Workload) -> None:
@@ -28,13 +27,9 @@ def dataloader(workload: Workload) -> None:
         workload.step_done()
 
 
-def loop(
-    workload: Workload, model: nn.Module, optimizer: torch.optim.Optimizer, channels_last: bool
-) -> None:
-    criterion = nn.CrossEntropyLoss()
-    for inputs, labels in workload.loader():
+def loop(workload: Workload, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    for batch in workload.loader():
         optimizer.zero_grad()
-        outputs = model(inputs.to(memory_format=torch.channels_last) if channels_last else inputs)
-        criterion(outputs, labels).backward()
+        workload.loss(model, batch).backward()
         optimizer.step()
         workload.step_done()

@@ -82,10 +82,17 @@ bool has_faster_product(const at::Tensor& left, const at::Tensor& right) {
 void multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
               at::Tensor& result) {
   const at::NoGradGuard no_grad;
-  if (!has_faster_product(left, right)) {
-    start.defined() ? at::addmm_out(result, start, left, right) : at::mm_out(result, left, right);
-    return;
+  if (has_faster_product(left, right)) {
+    multiply_with_simd(left, right, start, result);
+  } else if (start.defined()) {
+    at::addmm_out(result, start, left, right);
+  } else {
+    at::mm_out(result, left, right);
   }
+}
+
+void multiply_with_simd(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
+                        at::Tensor& result) {
   const at::Tensor dense_start = start.defined() ? start.contiguous() : start;
   multiply_on_threads({read(left),
                        read(right),

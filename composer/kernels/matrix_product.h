@@ -20,4 +20,9 @@ COMPOSER_API void multiply(const at::Tensor& left, const at::Tensor& right, cons
 COMPOSER_API at::Tensor multiply(const at::Tensor& left, const at::Tensor& right,
                                  const at::Tensor& start = {});
 
+/// Our kernel, even where MKL's is as fast. Each factor is an fp32 matrix on the CPU, not empty,
+/// with contiguous rows or columns.
+COMPOSER_API void multiply_with_simd(const at::Tensor& left, const at::Tensor& right,
+                                     const at::Tensor& start, at::Tensor& result);
+
 }  // namespace composer::kernels

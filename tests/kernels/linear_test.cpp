@@ -1,16 +1,18 @@
 #include <vector>
 
 #include <ATen/ATen.h>
-#include <hwy/highway.h>
 #include <torch/autograd.h>
 #include <torch/utils.h>
 
 #include <composer/base/random.h>
 #include <composer/kernels/linear.h>
 
+#include <tests/kernels/reference.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;
+using namespace composer::test;
 
 namespace {
 
@@ -38,20 +40,31 @@ std::vector<at::Tensor> results_of(int64_t batch, int64_t inputs, int64_t output
 
 TEST_CASE("small linear layers match float64, on random shapes and each instruction set") {
   RandomStream random(RandomKey(1));
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  on_each_instruction_set([&] {
     for (int trial = 0; trial < 30; ++trial) {
       const int64_t batch = 16 + random.below(113);
       const int64_t inputs = 1 + random.below(trial < 10 ? 3 : 300);
       const int64_t outputs = 1 + random.below(trial % 3 == 0 ? 3 : 200);
-      INFO(hwy::TargetName(target), ": ", batch, " x ", inputs, " x ", outputs);
+      INFO(batch, " x ", inputs, " x ", outputs);
       const auto ours = results_of(batch, inputs, outputs, trial % 2 == 0, at::kFloat);
       const auto exact = results_of(batch, inputs, outputs, trial % 2 == 0, at::kDouble);
-      for (size_t i = 0; i < exact.size(); ++i) {
-        CHECK((ours[i] - exact[i]).abs().max().item<double>() <=
-              5e-6 * exact[i].abs().max().clamp_min(1).item<double>());
-      }
+      for (size_t i = 0; i < exact.size(); ++i) CHECK(error_of(ours[i], exact[i]) <= 5e-6);
     }
+  });
+}
+
+TEST_CASE("rows of tokens times a transposed weight match ATen, with a gradient laid out alike") {
+  torch::manual_seed(0);
+  for (const int64_t tokens : {3, 100}) {
+    const std::vector leaves{at::randn({2, tokens, 48}).requires_grad_(),
+                             at::randn({48, 70}).requires_grad_(),
+                             at::randn({70}).requires_grad_()};
+    const at::Tensor ours = kernels::linear(leaves[0], leaves[1].t(), leaves[2]);
+    const at::Tensor theirs = leaves[0].matmul(leaves[1]) + leaves[2];
+    CHECK(error_of(ours, theirs) <= 5e-6);
+    const auto gradients = torch::autograd::grad({ours.square().sum()}, leaves);
+    const auto wanted = torch::autograd::grad({theirs.square().sum()}, leaves);
+    for (size_t i = 0; i < leaves.size(); ++i) CHECK(error_of(gradients[i], wanted[i]) <= 5e-6);
+    CHECK(gradients[1].is_contiguous());
   }
-  hwy::SetSupportedTargetsForTest(0);
 }

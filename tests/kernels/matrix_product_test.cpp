@@ -1,0 +1,74 @@
+#include <array>
+#include <limits>
+
+#include <ATen/ATen.h>
+#include <torch/utils.h>
+
+#include <composer/base/random.h>
+#include <composer/kernels/matrix_product.h>
+
+#include <tests/kernels/reference.h>
+
+#include <tests/support/test.h>
+
+using namespace composer;
+using namespace composer::test;
+
+namespace {
+
+/// Cut from a larger matrix of NaN, so that a read beyond it spoils the result.
+at::Tensor random_matrix(int64_t rows, int64_t columns, bool transposed) {
+  if (transposed) return random_matrix(columns, rows, false).t();
+  return at::full({rows + 2, columns + 3}, std::numeric_limits<float>::quiet_NaN())
+      .slice(0, 1, rows + 1)
+      .slice(1, 1, columns + 1)
+      .normal_();
+}
+
+/// `variant` counts through both layouts of each factor and the three kinds of start.
+void check_product(int64_t rows, int64_t depth, int64_t columns, int variant) {
+  INFO(rows, " x ", depth, " x ", columns, ", variant ", variant);
+  const at::Tensor left = random_matrix(rows, depth, variant % 2 == 1);
+  const at::Tensor right = random_matrix(depth, columns, variant / 2 % 2 == 1);
+  at::Tensor result = at::randn({rows, columns});
+  const at::Tensor start = std::array{at::Tensor(), at::randn({columns}), result}[variant / 4 % 3];
+  at::Tensor exact = left.to(at::kDouble).mm(right.to(at::kDouble));
+  if (start.defined()) exact += start;
+  kernels::multiply_with_simd(left, right, start, result);
+  CHECK(error_of(result, exact) <= 2e-6);
+}
+
+}  // namespace
+
+TEST_CASE("products match float64, on random shapes, layouts and starts") {
+  torch::manual_seed(0);
+  RandomStream random(RandomKey(1));
+  on_each_instruction_set([&] {
+    for (int variant = 0; variant < 12; ++variant) {
+      for (const int64_t most_rows : {4, 16, 200}) {
+        check_product(1 + random.below(most_rows), 1 + random.below(300), 1 + random.below(300),
+                      variant);
+      }
+    }
+  });
+}
+
+TEST_CASE("products that span several blocks and threads match float64") {
+  torch::manual_seed(0);
+  on_each_instruction_set([] {
+    for (int variant = 0; variant < 12; ++variant) {
+      check_product(7, 130, 2100, variant);
+      check_product(variant % 3 == 0 ? 40 : 301, 523, variant % 3 == 0 ? 2100 : 70, variant);
+    }
+  });
+}
+
+TEST_CASE("what our kernels cannot multiply goes to ATen") {
+  torch::manual_seed(0);
+  const at::Tensor left = at::randn({4, 128}).slice(1, 0, 128, 2);
+  const at::Tensor right = at::randn({64, 64});
+  CHECK_FALSE(kernels::has_faster_product(left, right));
+  CHECK(kernels::multiply(left, right).equal(left.mm(right)));
+  CHECK(kernels::has_faster_product(left.contiguous(), right));
+  CHECK_FALSE(kernels::has_faster_product(left.to(at::kDouble), right.to(at::kDouble)));
+}
