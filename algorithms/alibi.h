@@ -21,10 +21,11 @@ COMPOSER_API int64_t apply_alibi(torch::nn::Module& network);
 
 /// Its priority is high, so that other algorithms see the rows as they are trained on.
 class COMPOSER_API Alibi
-    : public detail::SurgeryAlgorithm<Alibi, AlibiHparams, detail::SurgeryPriority{95}> {
+    : public detail::SurgeryAlgorithm<Alibi, AlibiHparams, detail::SurgeryPriority::alibi> {
  public:
   static constexpr PluginInfo info{
-      "alibi", "Biases attention by distance, so that training on short sequences serves long ones"};
+      "alibi",
+      "Biases attention by distance, so that training on short sequences serves long ones"};
   using SurgeryAlgorithm::SurgeryAlgorithm;
 
   bool match(Event event, const State& state) const override;

@@ -26,7 +26,7 @@ COMPOSER_API int64_t apply_gated_linear_units(torch::nn::Module& network,
 /// Its priority is high, so that other surgery finds the new layers.
 class COMPOSER_API GatedLinearUnits
     : public detail::SurgeryAlgorithm<GatedLinearUnits, GatedLinearUnitsHparams,
-                                      detail::SurgeryPriority{90}> {
+                                      detail::SurgeryPriority::gated_linear_units> {
  public:
   static constexpr PluginInfo info{"gated_linear_units",
                                    "Gives BERT's feed-forward layers a learnt gate"};

@@ -1,5 +1,6 @@
 #include <composer/algorithms/registry.h>
 
+#include <composer/algorithms/alibi.h>
 #include <composer/algorithms/augmix.h>
 #include <composer/algorithms/blurpool.h>
 #include <composer/algorithms/channels_last.h>
@@ -8,6 +9,7 @@
 #include <composer/algorithms/cutout.h>
 #include <composer/algorithms/ema.h>
 #include <composer/algorithms/factorize.h>
+#include <composer/algorithms/gated_linear_units.h>
 #include <composer/algorithms/ghost_batchnorm.h>
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/algorithms/gyro_dropout.h>
@@ -28,6 +30,7 @@
 namespace composer {
 
 void register_algorithms(Registry& registry) {
+  registry.add<Alibi>();
   registry.add<AugMix>();
   registry.add<BlurPool>();
   registry.add<ChannelsLast>();
@@ -36,6 +39,7 @@ void register_algorithms(Registry& registry) {
   registry.add<CutOut>();
   registry.add<EMA>();
   registry.add<Factorize>();
+  registry.add<GatedLinearUnits>();
   registry.add<GhostBatchNorm>();
   registry.add<GradientClipping>();
   registry.add<GyroDropout>();
@@ -54,9 +58,7 @@ void register_algorithms(Registry& registry) {
   registry.add<WeightStandardization>();
 
   for (const char* name : {
-           "alibi",
            "fused_layernorm",
-           "gated_linear_units",
            "seq_length_warmup",
        }) {
     registry.add_unsupported(Algorithm::kind, name, "this version lacks it; remove it");

@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <array>
 #include <ranges>
+#include <set>
 
 #include <fmt/ranges.h>
 
@@ -7,18 +10,42 @@
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/printable.h>
+#include <composer/models/hugging_face.h>
 
 namespace composer::cli {
+namespace {
+
+void export_folder(const std::string& source, const std::string& folder) {
+  constexpr std::array other_formats{".bin", ".ckpt", ".gguf", ".npz", ".onnx", ".pt", ".pth"};
+  const auto is_named = [&](const char* ending) { return folder.ends_with(ending); };
+  if (folder.empty() || std::ranges::any_of(other_formats, is_named)) {
+    throw ConfigError(
+        "export writes a safetensors file, or a folder for transformers; give --output "
+        "NAME.safetensors or --output FOLDER");
+  }
+  export_pretrained(source, folder);
+  std::set<std::string> files;
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    files.insert(file.path().filename());
+  }
+  fmt::print("Wrote {} to {}\n", fmt::join(files, ", "), folder);
+}
+
+}  // namespace
 
 int export_weights(const Registry& registry, const Words& words) {
   const CommandLine line(
-      "export", "Writes the model's weights, under their PyTorch names, as a safetensors file.",
-      {{"output", "The file to write", Option::Value::required, "FILE", 'o'}}, words, "CHECKPOINT");
+      "export",
+      "Writes the model's weights under their PyTorch names, or a folder for transformers.",
+      {{"output", "NAME.safetensors, or a new folder for gpt2 and BERT", Option::Value::required,
+        "PATH", 'o'}},
+      words, "CHECKPOINT");
   if (line.print_help(registry)) return 0;
   const std::string source = expand_home(line.operand());
   const std::string output = expand_home(line.value("output").value_or(""));
   if (!display_location(output).ends_with(".safetensors")) {
-    throw ConfigError("export writes a safetensors file; give --output NAME.safetensors");
+    export_folder(source, output);
+    return 0;
   }
 
   const std::string manifest = join_location(parent_location(output), "manifest.json");

@@ -2,8 +2,6 @@
 
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/distributed/single_process.h>
-#include <composer/models/resnet.h>
-#include <composer/models/torchscript.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/evaluation_data.h>
 
@@ -15,21 +13,8 @@ inline bool writes_metrics_file(const Choice<Logger>& logger) {
   return jsonl != nullptr && !jsonl->filename;
 }
 
-inline bool has_own_weights(const Choice<Model>& model) {
-  const auto* resnet = model.find<ResNetHparams>();
-  if (resnet == nullptr) return model.find<TorchScriptHparams>() != nullptr;
-  return (resnet->weights || resnet->pretrained) && !resnet->new_head;
-}
-
-/// Whether a run has the weights and the data for `eval` or `predict`.
+/// Whether a run has the data for `eval` or `predict`.
 inline void check_trained(const RunHparams& run) {
-  const auto& path = run.trainer.load.load_path;
-  if (!path && !has_own_weights(run.model)) {
-    throw ConfigError(
-        "there are no trained weights to use; name their checkpoint or file with --load_path");
-  }
-  if (!path)
-    fmt::print(stderr, "note: there is no load_path, so these are the model's initial weights\n");
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
@@ -52,7 +37,17 @@ inline TrainerOptions assemble_trained(
     *name += "/eval";
   }
   configure_process_for(run, *group);
-  return assemble(std::move(run), group);
+  const bool loads = path.has_value();
+  TrainerOptions options = assemble(std::move(run), group);
+  if (loads) return options;
+  if (!options.model->is_pretrained()) {
+    throw ConfigError(
+        "there are no trained weights to use; name their checkpoint or file with --load_path");
+  }
+  if (group->rank() == 0) {
+    fmt::print(stderr, "note: there is no load_path, so these are the model's initial weights\n");
+  }
+  return options;
 }
 
 }  // namespace composer::cli

@@ -1,6 +1,7 @@
 // The whole public API.
 #pragma once
 
+#include <composer/algorithms/alibi.h>
 #include <composer/algorithms/augmix.h>
 #include <composer/algorithms/blurpool.h>
 #include <composer/algorithms/channels_last.h>
@@ -9,6 +10,7 @@
 #include <composer/algorithms/cutout.h>
 #include <composer/algorithms/ema.h>
 #include <composer/algorithms/factorize.h>
+#include <composer/algorithms/gated_linear_units.h>
 #include <composer/algorithms/ghost_batchnorm.h>
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/algorithms/gyro_dropout.h>
@@ -68,12 +70,15 @@
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
 #include <composer/kernels/span.h>
+#include <composer/metrics/agreement.h>
 #include <composer/metrics/dice.h>
 #include <composer/metrics/metrics.h>
 #include <composer/metrics/segmentation.h>
 #include <composer/metrics/tasks.h>
+#include <composer/models/bert.h>
 #include <composer/models/deeplabv3.h>
 #include <composer/models/efficientnet.h>
+#include <composer/models/gpt2.h>
 #include <composer/models/initializers.h>
 #include <composer/models/layers.h>
 #include <composer/models/mlp.h>
@@ -98,6 +103,7 @@
 #include <composer/run/benchmark.h>
 #include <composer/run/builtins.h>
 #include <composer/run/tune.h>
+#include <composer/sequence/token_metrics.h>
 #include <composer/trainer/process.h>
 #include <composer/trainer/trainer.h>
 #include <composer/tuner/tuner.h>

@@ -29,7 +29,7 @@ struct COMPOSER_API BertClassificationHparams {
 };
 
 /// Hugging Face's BertForSequenceClassification, with its parameter names. It is a Classifier, or
-/// with one label a Regressor whose `predictions` are also its `logits`.
+/// with one label a Regressor, so `labels` is field 1 of its batches.
 struct COMPOSER_API BertClassification
     : Factory<BertClassification, Model, BertClassificationHparams> {
   static constexpr PluginInfo info{"bert_classification",

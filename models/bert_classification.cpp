@@ -4,7 +4,6 @@
 
 #include <composer/base/error.h>
 #include <composer/metrics/agreement.h>
-#include <composer/metrics/metrics.h>
 #include <composer/metrics/tasks.h>
 #include <composer/models/bert.h>
 #include <composer/models/detail/hugging_face/bert_body.h>
@@ -77,12 +76,13 @@ class TextRegressor final : public detail::TwinModel<Regressor> {
 
   Outputs forward(const Batch& batch) override {
     const auto held = recomputation(net_);
-    const at::Tensor scores = net_.logits(batch);
-    return {{"logits", scores}, {"predictions", scores}};
+    return {{"predictions", net_.logits(batch)}};
   }
 
   Metrics metrics() const override {
-    return {std::make_shared<MeanSquaredError>(), std::make_shared<SpearmanCorrCoef>()};
+    Metrics all = Regressor::metrics();
+    all.push_back(std::make_shared<SpearmanCorrCoef>());
+    return all;
   }
 
  private:
@@ -129,6 +129,9 @@ int64_t choose_labels(const BertClassificationHparams& hparams, const detail::Mo
   const auto needed = data.num_targets ? data.num_targets : data.num_classes;
   const int64_t labels = stated_labels(hparams).value_or(
       needed.value_or(labels_in(config["num_labels"], config["id2label"]).value_or(2)));
+  if (labels > most_labels) {
+    throw ConfigError("num_labels is {}, and the most is {}; lower it", labels, most_labels);
+  }
   if (data.num_targets && (labels != 1 || *data.num_targets != 1)) {
     throw ConfigError(
         "the dataset is for regression, which needs one target and num_labels 1, but they are {} "

@@ -1,24 +1,20 @@
 #include <algorithm>
-#include <array>
 #include <ranges>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <composer/base/error.h>
 #include <composer/base/text.h>
 #include <composer/checkpoint/checkpoint.h>
-#include <composer/hparams/detail/wording.h>
 #include <composer/hparams/flatten.h>
 #include <composer/hparams/load.h>
+#include <composer/models/detail/hugging_face/twin.h>
 #include <composer/models/hugging_face.h>
 #include <composer/models/registry.h>
 
 namespace composer {
 namespace {
-
-/// These leave what the weights compute in evaluation as it is.
-constexpr auto harmless_surgery = std::to_array<std::string_view>(
-    {"fused_layernorm", "gyro_dropout", "low_precision_groupnorm", "low_precision_layernorm"});
 
 struct ModelKey {
   Choice<Model> model;
@@ -53,14 +49,17 @@ Choice<Model> model_of(const Checkpoint& checkpoint, const FlatHparams& hparams)
   return load<ModelKey>(registry, {.text = model_block(checkpoint.info->hparams)}).hparams.model;
 }
 
-void check_surgery(const Checkpoint& checkpoint) {
-  for (const std::string& name : std::views::keys(checkpoint.info->surgery)) {
-    if (std::ranges::count(harmless_surgery, name) > 0) continue;
-    throw ConfigError(
-        "{} was trained with {}, which transformers cannot run; write its weights as "
-        "NAME.safetensors",
-        checkpoint.location, detail::quote(name));
+void check_surgery(const Checkpoint& checkpoint, const Model& model, const NamedTensors& weights) {
+  const auto& surgery = checkpoint.info->surgery;
+  // Alibi alone changes what the weights compute, and none of their names.
+  if (surgery.empty() ||
+      (!surgery.contains("alibi") && dynamic_cast<const detail::Twin&>(model).fits(weights))) {
+    return;
   }
+  throw ConfigError(
+      "{} was trained with {}, which transformers cannot run; write its weights as "
+      "NAME.safetensors",
+      checkpoint.location, fmt::join(std::views::keys(surgery), ", "));
 }
 
 std::optional<std::string> of_training_data(const FlatHparams& hparams, std::string_view key) {
@@ -82,8 +81,9 @@ std::optional<int64_t> rows_of(const NamedTensors& weights, const std::string& p
 DataShape recall_data(const FlatHparams& hparams, const NamedTensors& weights,
                       HuggingFaceOptions& options) {
   DataShape data;
-  if (of_training_data(hparams, "use_synthetic") == "true") data.sequence_length = 1;
-  if (!options.tokenizer_name) options.tokenizer_name = of_training_data(hparams, "tokenizer_name");
+  if (!options.tokenizer_name && of_training_data(hparams, "use_synthetic") != "true") {
+    options.tokenizer_name = of_training_data(hparams, "tokenizer_name");
+  }
   if (const auto labels = rows_of(weights, "classifier.weight")) {
     (*labels == 1 ? data.num_targets : data.num_classes) = labels;
   }
@@ -102,12 +102,12 @@ void export_pretrained(const std::string& checkpoint, const std::filesystem::pat
   const FlatHparams hparams =
       saved.info ? flatten_yaml(saved.info->hparams, saved.location) : FlatHparams{};
   Choice<Model> choice = model_of(saved, hparams);
-  check_surgery(saved);
 
   const NamedTensors weights = tensors_under(model_prefix, saved.tensors);
   HuggingFaceOptions& options = *choice.find<HuggingFaceOptions>();
   options.use_pretrained = false;
   const auto model = choice.build(recall_data(hparams, weights, options));
+  check_surgery(saved, *model, weights);
   model->restore_state(weights);
   save_pretrained(*model, folder);
 }

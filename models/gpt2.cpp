@@ -3,7 +3,6 @@
 #include <utility>
 
 #include <composer/models/detail/hugging_face/twin.h>
-#include <composer/sequence/language_model.h>
 #include <composer/sequence/token_metrics.h>
 
 namespace composer {
@@ -37,31 +36,31 @@ class GPT2Model final : public detail::TwinModel<LanguageModel> {
   }
 
   Metrics metrics() const override {
-    return {std::make_shared<LanguageCrossEntropy>(next_token_targets, "HFCrossEntropy"),
-            std::make_shared<Perplexity>(),
-            std::make_shared<LanguageCrossEntropy>(next_token_targets)};
-  }
-
-  /// Of the matrix products, with the attention of each token to all of its row.
-  std::optional<double> flops(const Batch& batch) const override {
-    const at::Tensor ids = target_tokens(batch).ids;
-    const nn::TransformerOptions sizes = options_of(config());
-    const int64_t per_layer = (4 * sizes.width) + (2 * sizes.hidden_width) + (2 * ids.size(-1));
-    const int64_t per_token = sizes.width * ((sizes.layers * per_layer) + sizes.vocab_size);
-    // A product and a sum, once forwards and twice backwards.
-    return 6 * static_cast<double>(per_token) * static_cast<double>(ids.numel());
+    return with_decoding_metrics(
+        {std::make_shared<LanguageCrossEntropy>(next_token_targets, "HFCrossEntropy"),
+         std::make_shared<Perplexity>()});
   }
 };
+
+DecoderHparams decoding_of(DecoderHparams decoder, const detail::ModelConfig& config) {
+  if (decoder.eos_id || config["eos_token_id"].is_null()) return decoder;
+  // A vocabulary that was made smaller may have lost it.
+  if (config.size("eos_token_id") < config.size("vocab_size")) {
+    decoder.eos_id = config.size("eos_token_id");
+  }
+  return decoder;
+}
 
 }  // namespace
 
 void GPT2Hparams::describe(Schema& s) {
   s.mixin(common);
+  s.field("decoder", decoder, "How predict decodes");
   s.unsupported("num_classes", "a language model has no classes; set model_config.vocab_size");
   detail::check_model_config(s, detail::gpt2_family(), common);
 }
 
-std::shared_ptr<Model> GPT2::build(const GPT2Hparams& hparams, const DataShape& data) {
+std::shared_ptr<LanguageModel> GPT2::build(const GPT2Hparams& hparams, const DataShape& data) {
   detail::Twin twin(detail::gpt2_family(), hparams.common, data);
   const auto network = std::make_shared<torch::nn::Module>();
   const auto transformer = network->register_module(
@@ -69,8 +68,10 @@ std::shared_ptr<Model> GPT2::build(const GPT2Hparams& hparams, const DataShape& 
   twin.adopt(*network, {.name = "GPT2LMHeadModel",
                         .body = "transformer.",
                         .ties = {{"lm_head.weight", "transformer.wte.weight"}}});
-  LanguageModel::Parts parts{
-      .network = network, .decoder = transformer, .tokenizer = twin.tokenizer()};
+  LanguageModel::Parts parts{.network = network,
+                             .decoder = transformer,
+                             .tokenizer = twin.tokenizer_source(),
+                             .decoding = decoding_of(hparams.decoder, twin.config())};
   return std::make_shared<GPT2Model>(std::move(twin), std::move(parts));
 }
 

@@ -1,5 +1,7 @@
 #include <composer/models/hugging_face.h>
 
+#include <algorithm>
+
 #include <composer/base/error.h>
 #include <composer/base/files.h>
 #include <composer/base/store.h>
@@ -10,20 +12,21 @@
 namespace composer {
 namespace {
 
-void check_unchanged(const Model& model, const detail::Twin& twin) {
-  model.network().apply([](torch::nn::Module& module) {
-    if (const auto* attention = module.as<nn::Attention>(); attention && attention->alibi) {
-      throw ConfigError("transformers cannot run a model with alibi; use write_safetensors");
-    }
+bool has_alibi(const torch::nn::Module& network) {
+  return std::ranges::any_of(network.modules(/*include_self=*/false), [](const auto& module) {
+    const auto* attention = dynamic_cast<const nn::Attention*>(module.get());
+    return attention != nullptr && attention->alibi;
   });
-  const NamedTensors tensors = model.tensors();
-  for (const auto& [name, shape] : twin.shapes()) {
-    if (tensors.contains(name) && tensors.at(name).sizes() == shape) continue;
-    throw ConfigError(
-        "the model's {} is gone or has another shape; transformers cannot run the surgery that "
-        "does so, and a model that is divided among ranks is exported from its checkpoint",
-        name);
+}
+
+void check_unchanged(const Model& model, const detail::Twin& twin) {
+  if (has_alibi(model.network())) {
+    throw ConfigError("transformers cannot run a model with alibi; use write_safetensors");
   }
+  if (twin.fits(model.tensors())) return;
+  throw ConfigError(
+      "the model's tensors have changed in name or shape, which transformers cannot follow; after "
+      "surgery use write_safetensors, and export a model that ranks share from its checkpoint");
 }
 
 void check_vacant(const std::filesystem::path& folder) {
@@ -74,12 +77,10 @@ void save_pretrained(const Model& model, const std::filesystem::path& folder) {
   }
   check_unchanged(model, *twin);
   check_vacant(folder);
-  const auto tokenizer = twin->tokenizer()();
-  NamedTensors weights = model.save_state();
-  std::erase_if(weights, [&](const auto& item) { return !twin->shapes().contains(item.first); });
+  const auto tokenizer = twin->tokenizer_source() ? twin->tokenizer_source()() : nullptr;
 
   create_folder(folder);
-  write_safetensors(folder / "model.safetensors", weights);
+  write_safetensors(folder / "model.safetensors", model.save_state());
   if (tokenizer) tokenizer->save(folder);
   // Last, so that a folder which is cut short does not load.
   write_file(folder / "config.json", twin->config().text(tokenizer.get()));

@@ -25,7 +25,7 @@ struct COMPOSER_API HuggingFaceOptions {
   void describe(Schema& s);
 };
 
-/// What `use_pretrained` had to start afresh or left unused, in sentences for the user.
+/// What the user should know of the named model, such as which weights start afresh, in sentences.
 COMPOSER_API std::vector<std::string> pretrained_notes(const Model& model);
 
 /// Fills a new or empty folder, which `transformers` and `pretrained_model_name` then load. Throws

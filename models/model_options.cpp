@@ -6,6 +6,20 @@
 namespace composer {
 namespace {
 
+template <class Task>
+class Trained final : public Task {
+ public:
+  using Task::Task;
+  bool is_pretrained() const override { return true; }
+};
+
+template <class Task>
+std::shared_ptr<Model> make_task(const std::shared_ptr<nn::Layer>& network, Loss loss,
+                                 bool is_pretrained) {
+  if (is_pretrained) return std::make_shared<Trained<Task>>(network, loss);
+  return std::make_shared<Task>(network, loss);
+}
+
 Loss choose_loss(const ModelOptions& options, const DataShape& data) {
   const Loss loss = options.loss_name.value_or(data.num_targets ? Loss::mse : Loss::cross_entropy);
   if (is_regression(loss) && data.num_classes) {
@@ -51,11 +65,11 @@ int64_t ModelOptions::outputs(const DataShape& data) const {
 }
 
 std::shared_ptr<Model> ModelOptions::make_model(const std::shared_ptr<nn::Layer>& network,
-                                                const DataShape& data) const {
+                                                const DataShape& data, bool is_pretrained) const {
   initialize(*network, initializers);
   const Loss loss = choose_loss(*this, data);
-  if (is_regression(loss)) return std::make_shared<Regressor>(network, loss);
-  return std::make_shared<Classifier>(network, loss);
+  if (is_regression(loss)) return make_task<Regressor>(network, loss, is_pretrained);
+  return make_task<Classifier>(network, loss, is_pretrained);
 }
 
 }  // namespace composer

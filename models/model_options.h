@@ -30,7 +30,7 @@ struct COMPOSER_API ModelOptions {
 
   /// Applies the initializers, and makes a Classifier or a Regressor, as the loss demands.
   std::shared_ptr<Model> make_model(const std::shared_ptr<nn::Layer>& network,
-                                    const DataShape& data) const;
+                                    const DataShape& data, bool is_pretrained = false) const;
 };
 
 }  // namespace composer

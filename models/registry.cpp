@@ -1,7 +1,9 @@
 #include <composer/models/registry.h>
 
+#include <composer/models/bert.h>
 #include <composer/models/deeplabv3.h>
 #include <composer/models/efficientnet.h>
+#include <composer/models/gpt2.h>
 #include <composer/models/layers.h>
 #include <composer/models/mlp.h>
 #include <composer/models/mnist_classifier.h>
@@ -15,8 +17,11 @@
 namespace composer {
 
 void register_models(Registry& registry) {
+  registry.add<Bert>();
+  registry.add<BertClassification>();
   registry.add<DeepLabV3>();
   registry.add<EfficientNetB0>();
+  registry.add<GPT2>();
   registry.add<MLP>();
   registry.add<MnistClassifier>();
   registry.add<ResNet>();
@@ -43,7 +48,7 @@ void register_models(Registry& registry) {
   registry.add<layers::Sigmoid>();
   registry.add<layers::Tanh>();
 
-  for (const char* name : {"bert", "bert_classification", "gpt2", "ssd", "unet"}) {
+  for (const char* name : {"ssd", "unet"}) {
     registry.add_unsupported(
         Model::kind, name, "this model is not implemented; `composer list model` shows the others");
   }

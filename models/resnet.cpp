@@ -85,9 +85,10 @@ std::shared_ptr<Model> ResNet::build(const ResNetHparams& hparams, const DataSha
   if (!pretrained && std::ranges::none_of(hparams.common.initializers, detail::sets_weights)) {
     detail::initialize_convolutions_by_fan_out(*network);
   }
-  auto model = hparams.common.make_model(network, data);
+  const bool keeps_head = pretrained && !hparams.new_head && pretrained->classes() == outputs;
+  auto model = hparams.common.make_model(network, data, /*is_pretrained=*/keeps_head);
   if (pretrained) {
-    if (hparams.new_head || pretrained->classes() != outputs) pretrained->drop_head();
+    if (!keeps_head) pretrained->drop_head();
     pretrained->load_into(*network, body.architecture());
   }
   return model;

@@ -48,7 +48,8 @@ std::shared_ptr<Model> TorchScript::build(const TorchScriptHparams& hparams,
     throw DataError("{} is {}; write the model with torch.jit.script(model).save(path)", path,
                     *kind);
   }
-  return ModelOptions{.loss_name = hparams.loss}.make_model(detail::load_scripted(path), data);
+  return ModelOptions{.loss_name = hparams.loss}.make_model(detail::load_scripted(path), data,
+                                                            /*is_pretrained=*/true);
 }
 
 }  // namespace composer

@@ -9,6 +9,7 @@
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/hparams/dump.h>
+#include <composer/models/hugging_face.h>
 #include <composer/optim/sgd.h>
 #include <composer/run/detail/evaluation_data.h>
 #include <composer/run/detail/pax_evaluation.h>
@@ -94,6 +95,14 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
   return run.model.build(shape);
 }
 
+void notice_pretrained(const TrainerOptions& options) {
+  // A checkpoint may have the very weights that the named model lacks.
+  if (options.starting_point->checkpoint) return;
+  for (const std::string& note : pretrained_notes(*options.model)) {
+    for (const auto& logger : options.loggers) logger->notice(note);
+  }
+}
+
 ProcessHparams process_hparams_of(const RunHparams& run) {
   ProcessHparams process = run.process;
   process.reuse_memory = process.reuse_memory && run.trainer.fast_paths;
@@ -138,6 +147,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
     options.config = dump(written);
     open_data(run, options);
     options.model = build_model(run, options);
+    notice_pretrained(options);
     if (run.pax.metrics) detail::aggregate_metrics(*run.pax.metrics, options);
   });
   return options;

@@ -40,7 +40,8 @@ class ByteTokenizer final : public Tokenizer {
   }
 
   void save(const std::filesystem::path& folder) const override {
-    write_file(folder / detail::file_names::settings, detail::settings_text(detail::bytes_class, {}, nullptr));
+    write_file(folder / detail::file_names::settings,
+               detail::settings_text(detail::bytes_class, {}, nullptr));
   }
 };
 

@@ -79,7 +79,8 @@ TokenizerFiles files_of(const std::string& name) {
   }
   TokenizerFile file = file_at(path);
   // A SentencePiece model begins with a line feed, and may go on with any byte.
-  const bool is_json = to_lower(path.extension().string()) == ".json" || file.bytes.starts_with('{');
+  const bool is_json =
+      to_lower(path.extension().string()) == ".json" || file.bytes.starts_with('{');
   return {{is_json ? names::tokenizer : names::sentence_piece, std::move(file)}};
 }
 

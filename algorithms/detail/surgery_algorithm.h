@@ -15,6 +15,8 @@ namespace composer::detail {
 /// Each has a priority of its own, so the model does not depend on the listed order. Those that
 /// wrap a convolution come before those that turn it into something else.
 enum class SurgeryPriority : uint8_t {
+  alibi = 95,
+  gated_linear_units = 90,
   blurpool = 80,
   squeeze_excite = 70,
   factorize = 60,

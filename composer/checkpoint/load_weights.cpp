@@ -1,6 +1,5 @@
 #include <composer/checkpoint/load_weights.h>
 
-#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -15,13 +14,13 @@ namespace {
 using detail::first_few;
 using Names = std::vector<std::string>;
 
-/// Composer's classifier and DistributedDataParallel each put this before every name.
-constexpr std::string_view wrapper_prefix = "module.";
-
-bool all_wrapped(const NamedTensors& tensors) {
-  return !tensors.empty() && std::ranges::all_of(tensors, [](const auto& item) {
-    return item.first.starts_with(wrapper_prefix);
-  });
+/// What a wrapper has put before every name, or nothing. Composer's classifier and
+/// DistributedDataParallel each add the first, and Composer's HuggingFaceModel the second.
+std::string_view wrapper_prefix(const NamedTensors& tensors) {
+  for (const std::string_view prefix : {"module.", "model."}) {
+    if (!tensors.empty() && tensors_under(prefix, tensors).size() == tensors.size()) return prefix;
+  }
+  return {};
 }
 
 Names names_only_in(const NamedTensors& tensors, const NamedTensors& others) {
@@ -35,11 +34,11 @@ Names names_only_in(const NamedTensors& tensors, const NamedTensors& others) {
 /// Drops the wrappers' prefixes until a name fits the model, and returns what was dropped.
 std::string unwrap(NamedTensors& saved, const NamedTensors& live) {
   std::string dropped;
-  while (all_wrapped(saved) && names_only_in(saved, live).size() == saved.size()) {
-    NamedTensors inner;
-    for (const auto& [name, tensor] : saved) inner[name.substr(wrapper_prefix.size())] = tensor;
-    saved = std::move(inner);
-    dropped += wrapper_prefix;
+  while (names_only_in(saved, live).size() == saved.size()) {
+    const std::string_view prefix = wrapper_prefix(saved);
+    if (prefix.empty()) break;
+    saved = tensors_under(prefix, saved);
+    dropped += prefix;
   }
   return dropped;
 }

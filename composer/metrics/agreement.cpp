@@ -10,6 +10,14 @@ namespace composer {
 namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+constexpr int64_t label_row = 0;
+constexpr int64_t guess_row = 1;
+constexpr int64_t hit_row = 2;
+
+at::Tensor count_by_class(const at::Tensor& indices, const at::Tensor& counts, int64_t classes) {
+  const at::Tensor ones = counts.to(at::kDouble);
+  return ones.new_zeros({classes}).index_add_(0, indices, ones);
+}
 
 at::Tensor ratio_or_zero(const at::Tensor& numerator, const at::Tensor& denominator) {
   return at::where(denominator == 0, 0.0, numerator / denominator);
@@ -37,21 +45,23 @@ at::Tensor ConfusionMetric::tally(const Outputs& outputs, const Batch& batch) co
   const auto count = [&](const detail::Labels& labels) {
     const at::Tensor truth =
         (labels.values.is_floating_point() ? labels.values.argmax(1) : labels.values).flatten();
-    return at::zeros({classes * classes}, logits.options().dtype(at::kDouble))
-        .index_add_(0, (truth.clamp_min(0) * classes) + guesses, (truth >= 0).to(at::kDouble));
+    return at::stack({count_by_class(truth.clamp_min(0), truth >= 0, classes),
+                      count_by_class(guesses, truth >= 0, classes),
+                      count_by_class(guesses, truth == guesses, classes)});
   };
-  return detail::mix_over_labels(batch.class_targets(1), logits, count).view({classes, classes});
+  return detail::mix_over_labels(batch.class_targets(1), logits, count);
 }
 
 at::Tensor BinaryF1Score::compute(const at::Tensor& tally) const {
-  return unless_empty(ratio_or_zero(2 * tally[1][1], tally.sum(0)[1] + tally.sum(1)[1]), tally);
+  return unless_empty(
+      ratio_or_zero(2 * tally[hit_row][1], tally[label_row][1] + tally[guess_row][1]), tally);
 }
 
 at::Tensor MatthewsCorrCoef::compute(const at::Tensor& tally) const {
-  const at::Tensor samples = tally.sum();
-  const at::Tensor guessed = tally.sum(0);
-  const at::Tensor actual = tally.sum(1);
-  const at::Tensor covariance = (tally.trace() * samples) - guessed.dot(actual);
+  const at::Tensor actual = tally[label_row];
+  const at::Tensor guessed = tally[guess_row];
+  const at::Tensor samples = actual.sum();
+  const at::Tensor covariance = (tally[hit_row].sum() * samples) - guessed.dot(actual);
   const at::Tensor variances =
       (samples.square() - guessed.dot(guessed)) * (samples.square() - actual.dot(actual));
   return unless_empty(ratio_or_zero(covariance, variances.sqrt()), tally);
@@ -68,11 +78,12 @@ at::Tensor SpearmanCorrCoef::merge(const at::Tensor& a, const at::Tensor& b) con
 }
 
 at::Tensor SpearmanCorrCoef::compute(const at::Tensor& tally) const {
+  if (tally.numel() == 0) return tally.new_full({}, not_a_number);
   const at::Tensor x = centred_ranks(tally.select(1, 0));
   const at::Tensor y = centred_ranks(tally.select(1, 1));
   const at::Tensor correlation = ratio_or_zero(x.dot(y), (x.dot(x) * y.dot(y)).sqrt());
   // A NaN would be ranked like any value.
-  return at::where(tally.isnan().any() | (tally.numel() == 0), not_a_number, correlation);
+  return at::where(tally.isnan().any(), not_a_number, correlation);
 }
 
 }  // namespace composer

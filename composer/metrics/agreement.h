@@ -9,8 +9,8 @@
 
 namespace composer {
 
-/// Its tally counts the samples by label and by highest of the `logits` [N, C]. Negative labels are
-/// left out.
+/// Its tally [3, C] counts how often each class is the label, has the highest of the `logits`
+/// [N, C], and both. Negative labels are left out.
 class COMPOSER_API ConfusionMetric : public Metric {
  public:
   at::Tensor tally(const Outputs& outputs, const Batch& batch) const override;

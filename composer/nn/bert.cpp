@@ -33,12 +33,12 @@ class Bert::Embeddings : public Layer {
         positions_(register_module("position_embeddings",
                                    std::make_shared<PositionEmbedding>(sizes.positions, sizes.width,
                                                                        "max_position_embeddings"))),
-        types_(register_module("token_type_embeddings",
-                               std::make_shared<Embedding>(
-                                   Embedding::Options{.rows = sizes.token_types,
-                                                      .width = sizes.width,
-                                                      .id_name = "token type",
-                                                      .size_key = "type_vocab_size"}))),
+        types_(register_module(
+            "token_type_embeddings",
+            std::make_shared<Embedding>(Embedding::Options{.rows = sizes.token_types,
+                                                           .width = sizes.width,
+                                                           .id_name = "token type",
+                                                           .size_key = "type_vocab_size"}))),
         norm_(add_slot("LayerNorm", sizes.layer_norm())),
         dropout_(add_slot("dropout", torch::nn::Dropout(sizes.dropout))) {
     for (const at::Tensor& weight : {words->weight, positions_->weight, types_->weight}) {

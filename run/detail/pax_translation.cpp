@@ -155,7 +155,8 @@ class Translator {
           {"train.learner", "has two values of ema_decay; the whole model shares one average"});
     }
     ema_decay_ = std::max(ema_decay_, decay);
-    return run_.learners.emplace_back(learner_of(std::move(name), term_of(pax.loss_name, run_.model), optimizer));
+    return run_.learners.emplace_back(
+        learner_of(std::move(name), term_of(pax.loss_name, run_.model), optimizer));
   }
 
   void translate_saving() {

@@ -84,8 +84,10 @@ std::optional<fs::path> model_file(const std::string& model, std::string_view fi
   if (is_file(folder)) throw DataError("{} is a file; name the folder that holds the model", model);
   const std::string name = with_owner(model);
   if (!is_hub_name(name)) {
-    throw DataError("there is no folder '{}'; check the path, or name a model on the hub as "
-                    "owner/model", model);
+    throw DataError(
+        "there is no folder '{}'; check the path, or name a model on the hub as "
+        "owner/model",
+        model);
   }
   const HubModel hub(name);
   if (auto path = hub.cached(file); path || hub.is_known_to_lack(file)) return path;

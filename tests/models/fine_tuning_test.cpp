@@ -238,11 +238,11 @@ TEST_CASE("a download from the hub that fails says why, and leaves nothing in th
   const auto weights_of = [](std::string_view name) {
     return fmt::format("/owner/{}/resolve/main/model.safetensors", name);
   };
-  const LoopbackServer server(
-      Responses{{weights_of("private"), status("401 Unauthorized")},
-                {weights_of("cut"), "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nshort"},
-                {weights_of("huge"), "HTTP/1.1 200 OK\r\nContent-Length: 5000000000000000\r\n\r\nstart"},
-                {weights_of("login"), "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<html>"}});
+  const LoopbackServer server(Responses{
+      {weights_of("private"), status("401 Unauthorized")},
+      {weights_of("cut"), "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nshort"},
+      {weights_of("huge"), "HTTP/1.1 200 OK\r\nContent-Length: 5000000000000000\r\n\r\nstart"},
+      {weights_of("login"), "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<html>"}});
   const Sandbox sandbox(server);
   CHECK_FAILS(DataError, "check the name", resnet("weights: owner/mistyped"));
   CHECK_FAILS(DataError, "HF_TOKEN", resnet("weights: owner/private"));

@@ -170,7 +170,8 @@ TEST_CASE("what is wrong only once it is translated is still reported at Pax's k
 TEST_CASE("the cross-entropy of Pax's tasks is their total loss") {
   const Words flags{"--train.learner.loss_name=avg_xent"};
   CHECK(run_of(with_adam, flags).learners.at(0).loss_name == "avg_xent");
-  CHECK(run_of(with_adam, {flags[0], "--model=language_model"}).learners.at(0).loss_name == "total");
+  CHECK(run_of(with_adam, {flags[0], "--model=language_model"}).learners.at(0).loss_name ==
+        "total");
 }
 
 TEST_CASE_FIXTURE(Folder, "a run that fails at its first step is not in the way of the next") {

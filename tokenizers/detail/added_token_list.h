@@ -60,9 +60,12 @@ class AddedTokenList {
   nlohmann::json& add(const std::string& text, bool is_special) {
     if (places_.try_emplace(text, count_).second) {
       const auto id = find_in_vocabulary(text);
-      list_[count_++] = {{"id", id ? *id : next_id_++}, {"content", text},
-                         {"special", false},            {"normalized", !is_special},
-                         {"single_word", false},        {"lstrip", false},
+      list_[count_++] = {{"id", id ? *id : next_id_++},
+                         {"content", text},
+                         {"special", false},
+                         {"normalized", !is_special},
+                         {"single_word", false},
+                         {"lstrip", false},
                          {"rstrip", false}};
     }
     nlohmann::json& entry = list_[places_[text]];

@@ -18,9 +18,18 @@ constexpr auto character_bytes = [] {
 }();
 
 /// In the order in which Hugging Face applies them to each token.
-constexpr auto clean_ups = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {" .", "."}, {" ?", "?"}, {" !", "!"}, {" ,", ","}, {" ' ", "'"}, {" n't", "n't"},
-    {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}});
+constexpr auto clean_ups =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{" .", "."},
+                                                                  {" ?", "?"},
+                                                                  {" !", "!"},
+                                                                  {" ,", ","},
+                                                                  {" ' ", "'"},
+                                                                  {" n't", "n't"},
+                                                                  {" 'm", "'m"},
+                                                                  {" do not", " don't"},
+                                                                  {" 's", "'s"},
+                                                                  {" 've", "'ve"},
+                                                                  {" 're", "'re"}});
 
 /// Only from `start` on.
 void replace_all(std::string& text, size_t start, std::string_view from, std::string_view to) {

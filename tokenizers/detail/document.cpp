@@ -81,9 +81,10 @@ void add_numbered_tokens(const TokenizerFiles& files, const JsonFile& settings,
     const auto& [text, place] = given;
     const json& entry = listed.is_null() ? tokens.add(text, false) : tokens.add(place, false);
     if (entry["id"] != id) {
-      place.fail(fmt::format("does not fit the vocabulary, which gives '{}' the id {}; save the "
-                             "tokenizer again",
-                             text, entry["id"].dump()));
+      place.fail(
+          fmt::format("does not fit the vocabulary, which gives '{}' the id {}; save the "
+                      "tokenizer again",
+                      text, entry["id"].dump()));
     }
   }
 }
@@ -160,8 +161,9 @@ std::string settings_text(std::string_view class_name, const SpecialIds& ids,
 
 TokenizerDocument read_document(const TokenizerFiles& files) {
   const bool is_whole = files.contains(file_names::tokenizer);
-  const std::string_view older =
-      files.contains(file_names::word_pieces) ? file_names::word_pieces : file_names::bpe_vocabulary;
+  const std::string_view older = files.contains(file_names::word_pieces)
+                                     ? file_names::word_pieces
+                                     : file_names::bpe_vocabulary;
   const std::string& path = files.at(is_whole ? file_names::tokenizer : older).path;
   const auto document =
       is_whole ? parse_object(files.at(file_names::tokenizer)) : convert_older_files(files);

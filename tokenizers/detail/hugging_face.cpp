@@ -56,8 +56,7 @@ class HuggingFaceTokenizer final : public Tokenizer {
           "adds less than add_bos_token or add_eos_token of tokenizer_config.json ask for; make "
           "them agree");
     }
-    fingerprint_ =
-        digest_of(fmt::format("{}{}{}", options, single, post_process_(text, text).ids));
+    fingerprint_ = digest_of(fmt::format("{}{}{}", options, single, post_process_(text, text).ids));
   }
 
   int64_t vocab_size() const override { return std::ssize(model_.vocabulary); }

@@ -16,8 +16,9 @@ constexpr size_t max_grapheme_bytes = 5;
 /// Empty if the text is not Base64. Padding becomes zeros.
 std::string from_base64(std::string_view text) {
   std::string bytes(text.size(), '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                   reinterpret_cast<const unsigned char*>(text.data()), text.size());
+  const int size =
+      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(text.data()), text.size());
   bytes.resize(size < 0 ? 0 : size);
   return bytes;
 }
@@ -58,7 +59,8 @@ class Replacements {
     while (!text.empty()) {
       std::string_view grapheme = text.substr(0, first_grapheme_size(text));
       text.remove_prefix(grapheme.size());
-      if (const auto whole = grapheme.size() <= max_grapheme_bytes ? find(grapheme) : std::nullopt) {
+      if (const auto whole =
+              grapheme.size() <= max_grapheme_bytes ? find(grapheme) : std::nullopt) {
         result += *whole;
         continue;
       }

@@ -10,8 +10,8 @@ Vocabulary read_vocabulary(const Section& section) {
   section.for_each_member([&](std::string_view token, const Section& value) {
     const size_t id = value.index();
     if (id >= section.size() + max_unused_ids) {
-      value.fail(fmt::format("is {}, far beyond the {} tokens; number them from 0", id,
-                             section.size()));
+      value.fail(
+          fmt::format("is {}, far beyond the {} tokens; number them from 0", id, section.size()));
     }
     if (id >= vocabulary.size()) vocabulary.resize(id + 1);
     if (!vocabulary[id].empty()) {

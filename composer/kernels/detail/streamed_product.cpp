@@ -31,7 +31,8 @@ using Sums = std::array<Strip, 24 * 1024 / sizeof(Strip)>;
 
 /// Adds the share of `Depth` rows of `right` to the sums, which hold all rows strip by strip.
 template <int Depth>
-void add_to_strips(Matrix<const float> left, Matrix<const float> right, int64_t rows, int64_t columns, Strip* sums) {
+void add_to_strips(Matrix<const float> left, Matrix<const float> right, int64_t rows,
+                   int64_t columns, Strip* sums) {
   for (int64_t column = 0; column < columns; column += strip_columns) {
     std::array<Strip, Depth> values;
     HWY_UNROLL(8)
@@ -46,7 +47,8 @@ void add_to_strips(Matrix<const float> left, Matrix<const float> right, int64_t 
       HWY_UNROLL(8)
       for (int d = 0; d < Depth; ++d) {
         const Vector factor = hn::Set(tag, left.data[(row * left.row_stride) + d]);
-        for (int v = 0; v < strip_vectors; ++v) strip[v] = hn::MulAdd(factor, values[d][v], strip[v]);
+        for (int v = 0; v < strip_vectors; ++v)
+          strip[v] = hn::MulAdd(factor, values[d][v], strip[v]);
       }
       *sums = strip;
     }
@@ -78,7 +80,8 @@ void add_strips(const LargeProduct& p, int64_t first, int64_t columns) {
 void add_by_rows(const LargeProduct& p) {
   const int64_t whole = p.columns / strip_columns * strip_columns;
   const int64_t block = std::tuple_size_v<Sums> / p.rows * strip_columns;
-  for (int64_t first = 0; first < whole; first += block) add_strips(p, first, std::min(block, whole - first));
+  for (int64_t first = 0; first < whole; first += block)
+    add_strips(p, first, std::min(block, whole - first));
   for (int64_t row = 0; row < p.rows; ++row) {
     for (int64_t k = 0; k < p.depth; ++k) {
       for (int64_t column = whole; column < p.columns; ++column) {

@@ -18,8 +18,7 @@ void check_filled(const MeshHparams& mesh, int ranks) {
         "{0}, or change the mesh",
         mesh.model, ranks);
   }
-  if (const int needed = mesh.data.value_or(ranks / mesh.model) * mesh.model;
-      needed != ranks) {
+  if (const int needed = mesh.data.value_or(ranks / mesh.model) * mesh.model; needed != ranks) {
     throw ConfigError(
         "parallelism.mesh: data {0} x model {1} is {2}, but the run has {3} rank{4}; pass -n {2}, "
         "or change the mesh",

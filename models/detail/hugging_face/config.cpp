@@ -5,7 +5,6 @@
 
 #include <composer/base/error.h>
 #include <composer/base/files.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/wording.h>
 #include <composer/stores/download/hub.h>
 
@@ -70,12 +69,12 @@ void ModelConfig::read_named(const std::string& model) {
   const Json config = read_json_object(*file);
   if (const auto type = config.find("model_type");
       type != config.end() && *type != Json(family_->model_type)) {
-    throw DataError("{} has the model_type {}, and not {}; choose another model", model,
-                    quote(type->is_string() ? type->get<std::string>() : type->dump()),
-                    family_->model_type);
+    throw DataError("{} has the model_type {}, and not {:?}; choose another model", model,
+                    type->dump(), family_->model_type);
   }
   for (const auto& [name, value] : config.items()) {
     const ConfigKey* key = family_->find(name);
+    if (key == nullptr) unknown_keys_.push_back(name);
     // That one tells how its publisher trained it.
     if (key == nullptr || name == "gradient_checkpointing") continue;
     if (const auto fault = key->fault(value)) {
@@ -114,10 +113,8 @@ std::string ModelConfig::text(const Tokenizer* tokenizer) const {
   all.emplace("bos_token_id", ids.begin ? Json(*ids.begin) : Json());
   all.emplace("eos_token_id", ids.end ? Json(*ids.end) : Json());
   if (const Json& labels = (*this)["id2label"]; labels.is_object()) {
-    for (const auto& [id, label] : labels.items()) {
-      if (const auto number = parse_number(id); number && label.is_string()) {
-        all["label2id"][label.get<std::string>()] = static_cast<int64_t>(*number);
-      }
+    for (size_t id = 0; id < labels.size(); ++id) {
+      all["label2id"][labels.at(std::to_string(id)).get<std::string>()] = id;
     }
   }
   return all.dump(2) + '\n';

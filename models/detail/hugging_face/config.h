@@ -1,9 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <composer/models/detail/hugging_face/config_keys.h>
 #include <composer/models/hugging_face.h>
@@ -28,6 +29,9 @@ class ModelConfig {
   bool flag(std::string_view key) const { return (*this)[key].get<bool>(); }
   nn::ActivationKind activation(std::string_view key) const;
 
+  /// Of the named model's file. transformers passes over such keys too.
+  const std::vector<std::string>& unknown_keys() const { return unknown_keys_; }
+
   void set(std::string_view key, nlohmann::json value) { given_[key] = std::move(value); }
   void unset(std::string_view key) { given_.erase(key); }
 
@@ -40,6 +44,7 @@ class ModelConfig {
 
   const ModelFamily* family_;
   nlohmann::json given_ = nlohmann::json::object();
+  std::vector<std::string> unknown_keys_;
 };
 
 /// Throws DataError, naming the file, unless it holds a JSON object.

@@ -22,6 +22,14 @@ bool is_count(const Json& value, int64_t least) {
          value.get<double>() <= static_cast<double>(largest_size);
 }
 
+bool is_label_map(const Json& value) {
+  if (!value.is_object() || value.empty()) return false;
+  for (size_t id = 0; id < value.size(); ++id) {
+    if (!value.value(std::to_string(id), Json()).is_string()) return false;
+  }
+  return true;
+}
+
 std::string show(const Json& value) {
   if (value.is_structured()) return value.is_array() ? "this list" : "this map";
   return quote(value.is_string() ? value.get<std::string>() : value.dump());
@@ -46,26 +54,28 @@ ModelFamily with_common_keys(ModelFamily family) {
                            {"is_encoder_decoder", fixed, false},
                            {"pruned_heads", fixed, Json::object()},
                            {"quantization_config", fixed, nullptr},
+                           {"auto_map", fixed, nullptr},
+                           {"eos_token_id", optional_id},
                            {"id2label", labels}});
-  for (const char* name : {"architectures", "bos_token_id", "eos_token_id", "sep_token_id",
-                           "finetuning_task", "task_specific_params", "use_cache"}) {
+  for (const char* name : {"architectures", "bos_token_id", "sep_token_id", "finetuning_task",
+                           "task_specific_params", "use_cache"}) {
     keys.push_back({name, inert});
   }
-  for (const char* name : {
-           // Of the file, and of Python's machinery.
-           "_name_or_path", "_num_labels", "_attn_implementation_autoset", "attn_implementation",
-           "chunk_size_feed_forward", "dtype", "label2id", "output_attentions",
-           "output_hidden_states", "output_past", "return_dict", "tf_legacy_loss",
-           "tie_encoder_decoder", "tokenizer_class", "torch_dtype", "torchscript",
-           "transformers_version", "use_bfloat16", "cross_attention_hidden_size",
-           // The defaults of Python's `generate`, which older releases write into every file.
-           "bad_words_ids", "begin_suppress_tokens", "decoder_start_token_id", "diversity_penalty",
-           "do_sample", "early_stopping", "encoder_no_repeat_ngram_size",
-           "exponential_decay_length_penalty", "forced_bos_token_id", "forced_eos_token_id",
-           "length_penalty", "max_length", "min_length", "no_repeat_ngram_size", "num_beam_groups",
-           "num_beams", "num_return_sequences", "output_scores", "prefix", "remove_invalid_values",
-           "repetition_penalty", "return_dict_in_generate", "suppress_tokens", "temperature",
-           "top_k", "top_p", "typical_p"}) {
+  for (const char* name :
+       {// Of the file, and of Python's machinery.
+        "_name_or_path", "_num_labels", "_attn_implementation_autoset", "attn_implementation",
+        "chunk_size_feed_forward", "dtype", "label2id", "output_attentions", "output_hidden_states",
+        "output_past", "return_dict", "tf_legacy_loss", "tie_encoder_decoder", "tokenizer_class",
+        "torch_dtype", "torchscript", "transformers_version", "use_bfloat16",
+        "cross_attention_hidden_size",
+        // The defaults of Python's `generate`, which older releases write into every file.
+        "bad_words_ids", "begin_suppress_tokens", "decoder_start_token_id", "diversity_penalty",
+        "do_sample", "early_stopping", "encoder_no_repeat_ngram_size",
+        "exponential_decay_length_penalty", "forced_bos_token_id", "forced_eos_token_id",
+        "length_penalty", "max_length", "min_length", "no_repeat_ngram_size", "num_beam_groups",
+        "num_beams", "num_return_sequences", "output_scores", "prefix", "remove_invalid_values",
+        "repetition_penalty", "return_dict_in_generate", "suppress_tokens", "temperature", "top_k",
+        "top_p", "typical_p"}) {
     keys.push_back({name, stale});
   }
   return family;
@@ -96,7 +106,7 @@ std::optional<std::string> ConfigKey::fault(const Json& value) const {
     case optional_id:
       return unless(is_count(value, 0), "a token id, or null");
     case labels:
-      return unless(value.is_object() && !value.empty(), "a map such as {0: bad, 1: good}");
+      return unless(is_label_map(value), "a name for each number from 0, as in {0: bad, 1: good}");
     case fixed:
       if (value == fallback) return std::nullopt;
       return fmt::format("{} is not implemented; only {} is", show(value), fallback.dump());
@@ -115,62 +125,69 @@ const ConfigKey* ModelFamily::find(std::string_view name) const {
 }
 
 const ModelFamily& gpt2_family() {
-  static const ModelFamily family = with_common_keys(
-      {.model_type = "gpt2",
-       .width_key = "n_embd",
-       .heads_key = "n_head",
-       .keys = {{"vocab_size", size, 50257},
-                {"n_positions", size, 1024, "max_position_embeddings"},
-                {"n_embd", size, 768, "hidden_size"},
-                {"n_layer", size, 12, "num_hidden_layers"},
-                {"n_head", size, 12, "num_attention_heads"},
-                {"n_inner", optional_size},
-                {"activation_function", activation, "gelu_new"},
-                {"resid_pdrop", share, 0.1},
-                {"embd_pdrop", share, 0.1},
-                {"attn_pdrop", share, 0.1},
-                {"layer_norm_epsilon", positive, 1e-5},
-                {"scale_attn_weights", flag, true},
-                {"scale_attn_by_inverse_layer_idx", flag, false},
-                {"pad_token_id"},
-                {"n_ctx", stale},
-                {"is_decoder", stale},
-                // Attention's sums are in single precision anyway.
-                {"reorder_and_upcast_attn"},
-                // Of other heads than the language model's.
-                {"num_labels", stale},
-                {"problem_type", stale},
-                {"summary_activation"},
-                {"summary_first_dropout"},
-                {"summary_proj_to_labels"},
-                {"summary_type"},
-                {"summary_use_proj"}}});
+  static const ModelFamily family =
+      with_common_keys({.model_type = "gpt2",
+                        .width_key = "n_embd",
+                        .heads_key = "n_head",
+                        .keys = {{"vocab_size", size, 50257},
+                                 {"n_positions", size, 1024, "max_position_embeddings"},
+                                 {"n_embd", size, 768, "hidden_size"},
+                                 {"n_layer", size, 12, "num_hidden_layers"},
+                                 {"n_head", size, 12, "num_attention_heads"},
+                                 {"n_inner", optional_size},
+                                 {"activation_function", activation, "gelu_new"},
+                                 {"resid_pdrop", share, 0.1},
+                                 {"embd_pdrop", share, 0.1},
+                                 {"attn_pdrop", share, 0.1},
+                                 {"layer_norm_epsilon", positive, 1e-5},
+                                 {"scale_attn_weights", flag, true},
+                                 {"scale_attn_by_inverse_layer_idx", flag, false},
+                                 {"pad_token_id"},
+                                 {"n_ctx", stale},
+                                 {"is_decoder", stale},
+                                 // Attention's sums are in single precision anyway.
+                                 {"reorder_and_upcast_attn"},
+                                 // Of other heads than the language model's.
+                                 {"num_labels", stale},
+                                 {"problem_type", stale},
+                                 {"summary_activation"},
+                                 {"summary_first_dropout"},
+                                 {"summary_proj_to_labels"},
+                                 {"summary_type"},
+                                 {"summary_use_proj"}}});
   return family;
 }
 
 const ModelFamily& bert_family() {
-  static const ModelFamily family = with_common_keys(
-      {.model_type = "bert",
-       .width_key = "hidden_size",
-       .heads_key = "num_attention_heads",
-       .keys = {{"vocab_size", size, 30522},
-                {"hidden_size", size, 768},
-                {"num_hidden_layers", size, 12},
-                {"num_attention_heads", size, 12},
-                {"intermediate_size", size, 3072},
-                {"max_position_embeddings", size, 512},
-                {"type_vocab_size", size, 2},
-                {"hidden_act", activation, "gelu"},
-                {"hidden_dropout_prob", share, 0.1},
-                {"attention_probs_dropout_prob", share, 0.1},
-                {"classifier_dropout", optional_share},
-                {"layer_norm_eps", positive, 1e-12},
-                {"pad_token_id", optional_id, 0},
-                {"position_embedding_type", fixed, "absolute"},
-                {"is_decoder", fixed, false},
-                // bert_classification checks these against its task.
-                {"num_labels", optional_size},
-                {"problem_type"}}});
+  static const ModelFamily family =
+      with_common_keys({.model_type = "bert",
+                        .width_key = "hidden_size",
+                        .heads_key = "num_attention_heads",
+                        .keys = {{"vocab_size", size, 30522},
+                                 {"hidden_size", size, 768},
+                                 {"num_hidden_layers", size, 12},
+                                 {"num_attention_heads", size, 12},
+                                 {"intermediate_size", size, 3072},
+                                 {"max_position_embeddings", size, 512},
+                                 {"type_vocab_size", size, 2},
+                                 {"hidden_act", activation, "gelu"},
+                                 {"hidden_dropout_prob", share, 0.1},
+                                 {"attention_probs_dropout_prob", share, 0.1},
+                                 {"classifier_dropout", optional_share},
+                                 {"layer_norm_eps", positive, 1e-12},
+                                 {"pad_token_id", optional_id, 0},
+                                 {"position_embedding_type", fixed, "absolute"},
+                                 {"is_decoder", fixed, false},
+                                 // Of Google's own code, which transformers never read.
+                                 {"directionality", stale},
+                                 {"pooler_fc_size", stale},
+                                 {"pooler_num_attention_heads", stale},
+                                 {"pooler_num_fc_layers", stale},
+                                 {"pooler_size_per_head", stale},
+                                 {"pooler_type", stale},
+                                 // bert_classification checks these against its task.
+                                 {"num_labels", optional_size},
+                                 {"problem_type"}}});
   return family;
 }
 

@@ -11,21 +11,12 @@
 namespace composer::detail {
 namespace {
 
-bool has_tokenizer(const std::string& model) {
+/// Null unless the model has one.
+std::shared_ptr<const Tokenizer> tokenizer_of(const std::optional<std::string>& model) {
   constexpr std::array files{"tokenizer.json", "tokenizer_config.json", "vocab.json",
                              "vocab.txt",      "spiece.model",          "tokenizer.model"};
-  return std::ranges::any_of(files,
-                             [&](const char* file) { return model_file(model, file).has_value(); });
-}
-
-std::shared_ptr<const Tokenizer> find_tokenizer(const HuggingFaceOptions& options,
-                                                const DataShape& data) {
-  const bool is_synthetic = data.sequence_length && !data.tokenizer;
-  if (is_synthetic) return nullptr;
-  if (options.tokenizer_name) return load_tokenizer(*options.tokenizer_name);
-  if (data.tokenizer) return data.tokenizer;
-  const auto& model = options.pretrained_model_name;
-  return model && has_tokenizer(*model) ? load_tokenizer(*model) : nullptr;
+  const auto exists = [&](const char* file) { return model_file(*model, file).has_value(); };
+  return model && std::ranges::any_of(files, exists) ? load_tokenizer(*model) : nullptr;
 }
 
 }  // namespace
@@ -33,9 +24,26 @@ std::shared_ptr<const Tokenizer> find_tokenizer(const HuggingFaceOptions& option
 Twin::Twin(const ModelFamily& family, HuggingFaceOptions options, const DataShape& data)
     : options_(std::move(options)),
       config_(family, options_),
-      tokenizer_([own = options_, data] { return find_tokenizer(own, data); }) {
-  if (options_.pretrained_model_name || config_.is_given("vocab_size")) return;
-  if (const auto found = tokenizer_()) config_.set("vocab_size", found->vocab_size());
+      tokenizer_source_(detail::tokenizer_source(options_.tokenizer_name, data)) {
+  const auto& model = options_.pretrained_model_name;
+  if (!model) {
+    if (config_.is_given("vocab_size") || !tokenizer_source_) return;
+    config_.set("vocab_size", tokenizer_source_()->vocab_size());
+    return;
+  }
+  if (!tokenizer_source_) tokenizer_source_ = [model] { return tokenizer_of(model); };
+  if (!config_.unknown_keys().empty()) {
+    notes_.push_back(fmt::format("the config.json of {} has keys that mean nothing to {}: {}",
+                                 *model, family.model_type, first_few(config_.unknown_keys())));
+  }
+  if (!options_.use_pretrained || !data.tokenizer) return;
+  if (const auto own = tokenizer_of(model);
+      own && own->fingerprint() != data.tokenizer->fingerprint()) {
+    notes_.push_back(fmt::format(
+        "the dataset's tokenizer differs from the one that {0} was trained with; unless that is "
+        "meant, set tokenizer_name to {0}",
+        *model));
+  }
 }
 
 void Twin::adopt(const torch::nn::Module& network, const Architecture& architecture) {
@@ -58,6 +66,12 @@ void Twin::adopt(const torch::nn::Module& network, const Architecture& architect
   if (!unused.empty()) {
     notes_.push_back(fmt::format("the model has no place for {} of {}", first_few(unused), model));
   }
+}
+
+bool Twin::fits(const NamedTensors& tensors) const {
+  return std::ranges::equal(tensors, shapes_, [](const auto& tensor, const auto& shape) {
+    return tensor.first == shape.first && tensor.second.sizes().equals(shape.second);
+  });
 }
 
 std::vector<std::shared_ptr<const nn::Slot::Wrapper>> Twin::recomputation(

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -10,6 +9,7 @@
 
 #include <composer/models/detail/hugging_face/config.h>
 #include <composer/models/detail/hugging_face/weights.h>
+#include <composer/models/detail/tokenizer_source.h>
 #include <composer/nn/slot.h>
 
 namespace composer::detail {
@@ -18,10 +18,6 @@ namespace composer::detail {
 /// network; then it adopts that, and becomes a base of the model.
 class Twin {
  public:
-  /// May download, and may give null.
-  using TokenizerSource = std::function<std::shared_ptr<const Tokenizer>()>;
-  using Shapes = std::map<std::string, std::vector<int64_t>>;
-
   Twin(const ModelFamily& family, HuggingFaceOptions options, const DataShape& data);
 
   /// Loads the pretrained weights, if they were asked for.
@@ -29,9 +25,10 @@ class Twin {
 
   ModelConfig& config() { return config_; }
   const ModelConfig& config() const { return config_; }
-  const TokenizerSource& tokenizer() const { return tokenizer_; }
-  /// Of the network's tensors, before any surgery.
-  const Shapes& shapes() const { return shapes_; }
+  /// It may be null, or give null.
+  const TokenizerSource& tokenizer_source() const { return tokenizer_source_; }
+  /// Whether these have the names and shapes that the network's had, before any surgery.
+  bool fits(const NamedTensors& tensors) const;
   const std::vector<std::string>& notes() const { return notes_; }
 
  protected:
@@ -44,8 +41,8 @@ class Twin {
  private:
   HuggingFaceOptions options_;
   ModelConfig config_;
-  TokenizerSource tokenizer_;
-  Shapes shapes_;
+  TokenizerSource tokenizer_source_;
+  std::map<std::string, std::vector<int64_t>> shapes_;
   std::vector<std::string> notes_;
   bool has_all_weights_ = false;
 };
