@@ -4,6 +4,7 @@
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/early_stopper.h>
 #include <composer/callbacks/export_for_inference.h>
+#include <composer/callbacks/generate.h>
 #include <composer/callbacks/grad_monitor.h>
 #include <composer/callbacks/image_visualizer.h>
 #include <composer/callbacks/loggers/console.h>
@@ -32,7 +33,6 @@ void explain_missing_callbacks(Registry& registry) {
     registry.add_unsupported(Callback::kind, name, reason);
   };
   explain("free_outputs", "outputs are freed before each forward pass, and no sooner; remove it");
-  explain("generate", "no model here generates text; remove it");
   explain("load_checkpoint", "loading is the Trainer's job; set load_path");
   explain("memory_snapshot", "it needs Python's CUDA tools; use memory_monitor or the profiler");
   explain("mlperf", "this version writes no MLPerf logs; threshold_stopper stops at a target");
@@ -61,6 +61,7 @@ void register_callbacks(Registry& registry) {
   registry.add<CheckpointSaver>();
   registry.add<EarlyStopper>();
   registry.add<ExportForInference>();
+  registry.add<Generate>();
   registry.add<GradMonitor>();
   registry.add<ImageVisualizer>();
   registry.add<LRMonitor>();

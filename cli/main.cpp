@@ -27,7 +27,7 @@ struct Command {
 constexpr auto commands = std::to_array<Command>({
     {"train", "Train the run in a YAML file (the default command)", train},
     {"eval", "Evaluate the weights at load_path", eval},
-    {"predict", "Write the model's outputs to a file", predict},
+    {"predict", "Write the model's outputs or decoded text", predict},
     {"bench", "Measure throughput on synthetic data", bench},
     {"tune", "Search for the fastest strategy that fits in memory", tune},
     {"report", "Draw runs' curves and hparams on one HTML page", report},

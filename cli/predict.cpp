@@ -5,6 +5,7 @@
 #include <composer/base/files.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/decoded_text.h>
 #include <composer/cli/runs.h>
 
 namespace composer::cli {
@@ -33,29 +34,9 @@ void write_names(const std::filesystem::path& path, const nlohmann::json& names)
   fmt::print("Wrote their names to {}\n", path.string());
 }
 
-}  // namespace
-
-int predict(const Registry& registry, const Words& words) {
-  const CommandLine line(
-      "predict", "Runs the weights at load_path on val_dataset, or on the first evaluator's data.",
-      {{"output", "The safetensors file to write", Option::Value::required, "FILE", 'o'}}, words);
-  if (line.print_help(registry)) return 0;
-  const std::filesystem::path output = expand_home(line.value("output").value_or(""));
-  if (output.extension() != ".safetensors") {
-    throw ConfigError("predict writes a safetensors file; give --output NAME.safetensors");
-  }
-
-  RunHparams run = line.load_run(registry);
-  check_trained(run);
-  if (run.evaluators.size() > 1) run.evaluators.resize(1);
-  // Prediction logs nothing but its progress.
-  std::erase_if(run.loggers,
-                [](const auto& logger) { return logger.name() != ProgressBar::info.name; });
-  TrainerOptions options = assemble_trained(std::move(run), detail::Purpose::prediction);
-  const std::shared_ptr<Dataset> data = options.evaluators.front().data;
-  options.evaluators.clear();
+void write_outputs(TrainerOptions options, const std::shared_ptr<Dataset>& data,
+                   const std::filesystem::path& output) {
   const NamedTensors outputs = Trainer(std::move(options)).predict(data);
-
   make_room_for(output);
   write_safetensors(output, outputs);
   for (const auto& [name, tensor] : outputs) {
@@ -63,6 +44,61 @@ int predict(const Registry& registry, const Words& words) {
   }
   write_names(std::filesystem::path(output).replace_extension("names.json"),
               names_of(*data, outputs));
+}
+
+void check_output(const std::filesystem::path& output, bool has_prompts) {
+  if (output.extension() == ".jsonl") return;
+  if (has_prompts && !output.empty()) {
+    throw ConfigError("--prompt writes text; give --output NAME.jsonl, or none to print it");
+  }
+  if (!has_prompts && output.extension() != ".safetensors") {
+    throw ConfigError(
+        "predict writes a safetensors file; give --output NAME.safetensors, or NAME.jsonl for "
+        "decoded text");
+  }
+}
+
+/// With prompts, a dataset only lends its tokenizer, and any will do, or none.
+RunHparams load_prompted_run(const CommandLine& line, const Registry& registry) {
+  RunHparams run{.needs_data = false};
+  const std::vector<std::string> notices = detail::load_into(
+      detail::slot_of(run), registry, line.sources(), detail::Completeness::whole);
+  for (const std::string& text : notices) print_notice(text);
+  if (!run.val_dataset && run.evaluators.empty()) run.val_dataset = run.train_dataset;
+  return run;
+}
+
+}  // namespace
+
+int predict(const Registry& registry, const Words& words) {
+  const CommandLine line(
+      "predict",
+      "Runs the weights at load_path on prompts, val_dataset or the first evaluator's data.",
+      {{"output", "The file to write: .safetensors, or .jsonl for decoded text",
+        Option::Value::required, "FILE", 'o'},
+       {"prompt", "A text to continue or translate, in place of the dataset. May repeat",
+        Option::Value::required, "TEXT"}},
+      words);
+  if (line.print_help(registry)) return 0;
+  const std::filesystem::path output = expand_home(line.value("output").value_or(""));
+  const Words prompts = line.values("prompt");
+  check_output(output, !prompts.empty());
+
+  RunHparams run = prompts.empty() ? line.load_run(registry) : load_prompted_run(line, registry);
+  if (prompts.empty()) check_trained(run);
+  if (run.evaluators.size() > 1) run.evaluators.resize(1);
+  // Prediction logs nothing but its progress.
+  std::erase_if(run.loggers,
+                [](const auto& logger) { return logger.name() != ProgressBar::info.name; });
+  TrainerOptions options = assemble_trained(std::move(run), detail::Purpose::prediction);
+  const std::vector<Evaluator> evaluators = std::exchange(options.evaluators, {});
+  if (!prompts.empty()) {
+    decode_prompts(std::move(options), prompts, output);
+  } else if (output.extension() == ".jsonl") {
+    decode_dataset(std::move(options), evaluators.front().data, output);
+  } else {
+    write_outputs(std::move(options), evaluators.front().data, output);
+  }
   return 0;
 }
 

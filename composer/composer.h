@@ -34,6 +34,7 @@
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/early_stopper.h>
 #include <composer/callbacks/export_for_inference.h>
+#include <composer/callbacks/generate.h>
 #include <composer/callbacks/grad_monitor.h>
 #include <composer/callbacks/image_visualizer.h>
 #include <composer/callbacks/loggers/console.h>

@@ -4,31 +4,21 @@
 #include <utility>
 
 #include <composer/base/error.h>
-#include <composer/tokenizers/load.h>
+#include <composer/models/detail/tokenizer_source.h>
 
 namespace composer {
 namespace {
 
-using TokenizerSource = decltype(LanguageModel::Parts::tokenizer);
-
-TokenizerSource tokenizer_source(const std::optional<std::string>& name, const DataShape& data) {
-  if (data.tokenizer) {
-    if (name && load_tokenizer(*name)->fingerprint() != data.tokenizer->fingerprint()) {
-      throw ConfigError(
-          "the model's tokenizer_name '{}' gives other ids than the dataset's; make them agree",
-          *name);
-    }
-    return [tokenizer = data.tokenizer] { return tokenizer; };
-  }
-  // With synthetic text, no file is read.
-  if (!name || (data.sequence_length && *name != "bytes")) return nullptr;
-  return [name] { return load_tokenizer(*name); };
-}
+using detail::tokenizer_source;
+using detail::TokenizerSource;
 
 nn::TransformerOptions options_of(const TransformerHparams& hparams, std::string_view key,
                                   const TokenizerSource& tokenizer) {
   if (!hparams.vocab_size && !tokenizer) {
-    throw ConfigError("there is no tokenizer to take the vocabulary from; set {}.vocab_size", key);
+    throw ConfigError(
+        "there is no tokenizer to take the vocabulary from; set the model's {}.vocab_size or "
+        "tokenizer_name",
+        key);
   }
   const double root_of_width = std::sqrt(static_cast<double>(hparams.model_dims));
   return {.vocab_size = hparams.vocab_size ? *hparams.vocab_size : tokenizer()->vocab_size(),

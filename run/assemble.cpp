@@ -89,8 +89,9 @@ void open_data(const RunHparams& run, TrainerOptions& options) {
 }
 
 std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& options) {
-  const Dataset& data = options.train_data ? *options.train_data : *options.evaluators.front().data;
-  const DataShape shape = data.shape();
+  const bool evaluates_only = !options.train_data && !options.evaluators.empty();
+  const auto& data = evaluates_only ? options.evaluators.front().data : options.train_data;
+  const DataShape shape = data ? data->shape() : DataShape();
   torch::manual_seed(RandomKey(*run.trainer.seed).with("initial weights").bits());
   return run.model.build(shape);
 }

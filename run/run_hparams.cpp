@@ -82,7 +82,7 @@ void check_saving(Schema& s, const RunHparams& h) {
 void check_rules(Schema& s, const RunHparams& h) {
   const TrainerHparams& trainer = h.trainer;
   const bool evaluates = h.val_dataset || !h.evaluators.empty();
-  s.check(h.train_dataset || evaluates, "train_dataset",
+  s.check(h.train_dataset || evaluates || !h.needs_data, "train_dataset",
           "the run has no data; set train_dataset, val_dataset or evaluators");
   s.check(!h.val_dataset || h.evaluators.empty(), "evaluators",
           "cannot go with val_dataset; make that one an evaluator too");

@@ -64,6 +64,8 @@ struct COMPOSER_API RunHparams {
   TuningHparams tuning;
   InertHparams inert;
   PaxHparams pax;
+  /// No key: false where prompts take the place of a dataset.
+  bool needs_data = true;
 
   void describe(Schema& s);
 

@@ -15,7 +15,9 @@ void SearchHparams::describe(Schema& s) {
       .at_least(1)
       .at_most(1024);
   s.field("length_penalty", length_penalty,
-          "A beam's log-probability is divided by its new tokens to this power");
+          "A beam's log-probability is divided by its new tokens to this power")
+      .at_least(-10)
+      .at_most(10);
   s.field("seed", seed, "Keys the draws of tokens and prefix lengths").at_least(0);
   s.field("use_cache", use_cache, "Keep keys and values; false is the slow reference");
 
@@ -30,15 +32,18 @@ void SearchHparams::describe(Schema& s) {
 }
 
 void DecoderHparams::describe(Schema& s) {
+  constexpr double most_tokens = 1 << 20;
   s.field("seqlen", seqlen, "The most tokens of a row, with its prefix; 0 decodes no dataset")
-      .at_least(0);
+      .at_least(0)
+      .at_most(most_tokens);
   s.field("min_prefix_len", min_prefix_len, "The shortest prefix that is drawn from a row")
       .at_least(0);
   s.field("eos_id", eos_id,
           "The token that ends a row; -1 is none. Unset: the model's or tokenizer's, or else 2")
       .at_least(-1);
   s.field("max_decode_steps", max_decode_steps, "The most new tokens. Unset or 0: up to seqlen")
-      .at_least(0);
+      .at_least(0)
+      .at_most(most_tokens);
   s.field("in_evaluation", in_evaluation, "Evaluation decodes too, for the metrics of decoding");
   s.mixin(search);
   s.check(!in_evaluation || seqlen > 0, "in_evaluation", "needs a length to decode; set seqlen");

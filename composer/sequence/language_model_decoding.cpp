@@ -55,7 +55,8 @@ struct LanguageModel::Rows {
 
 LanguageModel::Rows LanguageModel::search(const Batch& batch, const DecoderHparams& settings,
                                           bool wants_logprobs) const {
-  detail::DecodingPlan plan(batch, validated(settings, "decoder"), *parts_.decoder, has_source());
+  detail::DecodingPlan plan(batch, validated(settings, "decoder"), *parts_.decoder,
+                            parts_.encoder.get());
   std::optional<int64_t> eos_id = settings.eos_id ? settings.eos_id : parts_.decoding.eos_id;
   if (!eos_id) eos_id = special_ids_of(*this).end;
 
@@ -73,7 +74,7 @@ NamedTensors LanguageModel::decode(const Batch& batch, const DecoderHparams& set
 
 void LanguageModel::check_decoding(const Batch& batch, const DecoderHparams& settings) const {
   const detail::DecodingPlan plan(batch, validated(settings, "decoder"), *parts_.decoder,
-                                  has_source());
+                                  parts_.encoder.get());
 }
 
 Batch LanguageModel::prompt_batch(const std::vector<std::string>& prompts) const {
@@ -100,8 +101,7 @@ std::vector<std::string> LanguageModel::generate_from(const Batch& prompts,
   const Rows rows = search(prompts, settings, /*wants_logprobs=*/false);
   std::vector<std::string> texts(rows.decoded.size());
   for (size_t i = 0; i < texts.size(); ++i) {
-    const Ids& ids = rows.decoded[i].ids;
-    texts[i] = text_after(*writer, ids, std::min(rows.given(i), ids.size()));
+    texts[i] = text_after(*writer, rows.decoded[i].ids, rows.given(i));
   }
   return texts;
 }

@@ -1,6 +1,7 @@
 #include <composer/run/detail/steps_only.h>
 
 #include <composer/callbacks/export_for_inference.h>
+#include <composer/callbacks/generate.h>
 #include <composer/callbacks/image_visualizer.h>
 #include <composer/callbacks/stopper.h>
 
@@ -11,7 +12,8 @@ namespace {
 bool spoils_benchmark(const Choice<Callback>& callback) {
   return callback.find<MonitoredMetric>() != nullptr ||
          callback.name() == ExportForInference::info.name ||
-         callback.name() == ImageVisualizer::info.name || callback.name() == Profiler::info.name;
+         callback.name() == Generate::info.name || callback.name() == ImageVisualizer::info.name ||
+         callback.name() == Profiler::info.name;
 }
 
 }  // namespace

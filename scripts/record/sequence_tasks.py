@@ -1,4 +1,4 @@
-"""Records what transformers decodes with a tiny GPT-2, and an encoder-decoder's logits and loss.
+"""Records what transformers decodes with a tiny GPT-2, and an encoder-decoder's loss and gradients.
 
 Usage: scripts/peers scripts/record/sequence_tasks.py
 """
@@ -31,7 +31,8 @@ def build(kind: Any, **more: Any) -> Any:
     # Large weights, so that the likeliest token depends on all those before it.
     for name, parameter in model.named_parameters():
         is_gain = "ln_" in name and name.endswith("weight")
-        parameter.normal_(float(is_gain), 0.2 if "ln_" in name or "bias" in name else 0.6)
+        deviation = 0.2 if "ln_" in name or "bias" in name else 0.6
+        torch.nn.init.normal_(parameter, float(is_gain), deviation)
     return model.eval()
 
 
@@ -56,6 +57,7 @@ def continuations() -> dict[str, Tensor]:
         rows = [row[: row.index(EOS) + 1] if EOS in row else row for row in rows]
         recorded[name] = padded(rows, "right")
         print(name, rows)
+    recorded["prompt_logits"] = model(recorded["prompts"].clamp_min(0)).logits
     return recorded
 
 
@@ -74,6 +76,8 @@ def translation() -> dict[str, Tensor]:
     hidden = decoder(ids, encoder_hidden_states=memory, encoder_attention_mask=real)
     logits = hidden.last_hidden_state @ decoder.wte.weight.T
     shares = torch.full_like(logits, 0.1 / (VOCABULARY - 1)).scatter(2, labels[..., None], 0.9)
+    entropies = -(shares * logits.log_softmax(2)).sum(2)
+    ((entropies * weights).sum() / weights.sum()).backward()
     return {
         **named("pair/encoder.", encoder),
         **named("pair/decoder.", decoder),
@@ -83,12 +87,14 @@ def translation() -> dict[str, Tensor]:
         "batch/tgt.labels": labels,
         "batch/tgt.weights": weights,
         "logits": logits,
-        "smoothed_xent": -(shares * logits.log_softmax(2)).sum(2),
+        "smoothed_xent": entropies,
+        # Between them, these two depend on every layer.
+        "gradients/encoder.wte.weight": encoder.wte.weight.grad,
+        "gradients/decoder.wte.weight": decoder.wte.weight.grad,
     }
 
 
 if __name__ == "__main__":
     torch.manual_seed(4)
-    torch.set_grad_enabled(False)
     tensors = {**continuations(), **translation()}
-    save_file({name: value.contiguous() for name, value in tensors.items()}, OUTPUT)
+    save_file({name: value.detach().contiguous() for name, value in tensors.items()}, OUTPUT)

@@ -40,13 +40,25 @@ at::Tensor within(const at::Tensor& lengths, int64_t width) {
   return at::arange(width) < lengths.unsqueeze(1);
 }
 
-int64_t position_limit(const nn::Transformer& decoder) {
-  const bool has_alibi = std::ranges::any_of(decoder.modules(false), [](const auto& module) {
-    const auto* attention = dynamic_cast<const nn::Attention*>(module.get());
-    return attention != nullptr && attention->alibi;
-  });
-  return has_alibi ? no_limit : decoder.options.positions.value_or(no_limit);
-}
+/// How long a transformer's rows may be.
+struct Reach {
+  explicit Reach(const nn::Transformer& network) : key(network.options.positions_key) {
+    const bool has_alibi = std::ranges::any_of(network.modules(false), [](const auto& module) {
+      const auto* attention = dynamic_cast<const nn::Attention*>(module.get());
+      return attention != nullptr && attention->alibi;
+    });
+    if (!has_alibi) positions = network.options.positions.value_or(no_limit);
+  }
+
+  void check(int64_t length, std::string_view fix) const {
+    if (length <= positions) return;
+    throw ConfigError("a row of {} tokens is too long to decode, since the model's {} is {}; {}",
+                      length, key, positions, fix);
+  }
+
+  std::string_view key;
+  int64_t positions = no_limit;
+};
 
 void check_unpacked(const nn::Tokens& tokens) {
   if (!tokens.segments.defined()) return;
@@ -126,44 +138,38 @@ std::vector<Ids> real_ids(const nn::Tokens& tokens) {
 }
 
 DecodingPlan::DecodingPlan(const Batch& batch, const DecoderHparams& hparams,
-                           const nn::Transformer& decoder, bool has_source)
-    : batch_(batch), seqlen_(hparams.seqlen), has_source_(has_source) {
+                           const nn::Transformer& decoder, const nn::Transformer* encoder)
+    : batch_(batch), seqlen_(hparams.seqlen), has_source_(encoder != nullptr) {
   const bool has_prompts = batch.contains(prompt_numbers);
   if (!has_prompts && hparams.seqlen == 0) {
     throw ConfigError("decoding needs a length; set the model's decoder.seqlen");
   }
-  const int64_t positions = position_limit(decoder);
-  const auto check_fits = [&](int64_t length, std::string_view fix) {
-    if (length <= positions) return;
-    throw ConfigError("a row of {} tokens is too long to decode, since the model's {} is {}; {}",
-                      length, decoder.options.positions_key, positions, fix);
-  };
-  check_fits(hparams.seqlen, "lower seqlen");
+  const Reach reach(decoder);
+  reach.check(hparams.seqlen, "lower seqlen");
   const nn::Tokens targets = target_tokens(batch);
-  const nn::Tokens inputs = has_source ? source_tokens(batch) : targets;
+  const nn::Tokens inputs = has_source_ ? source_tokens(batch) : targets;
   check_unpacked(inputs);
   check_ids(targets.ids, hparams, decoder.options.vocab_size);
+  if (has_source_) Reach(*encoder).check(inputs.ids.size(1), "shorten the source");
 
   originals_ = real_ids(inputs);
   const std::vector<Ids> first_ids = real_ids({targets.ids.slice(1, 0, 1)});
   const std::vector<RandomKey> keys = row_keys(batch, originals_, hparams.search.seed);
   for (size_t row = 0; row < originals_.size(); ++row) {
-    const Ids& original = originals_[row];
-    int64_t length = has_source ? 1 : std::ssize(original);
-    if (!has_source && !has_prompts) {
-      length = draw_prefix_length(keys[row], length, hparams.min_prefix_len);
-    }
-    const int64_t max_length = max_length_of(length, hparams, positions);
+    const Ids& given = has_source_ || originals_[row].empty() ? first_ids[row] : originals_[row];
+    const int64_t length =
+        has_source_ || has_prompts
+            ? std::ssize(given)
+            : draw_prefix_length(keys[row], std::ssize(originals_[row]), hparams.min_prefix_len);
+    const int64_t max_length = max_length_of(length, hparams, reach.positions);
     if (has_prompts && max_length <= length) {
-      throw ConfigError("a prompt of {} tokens leaves no room in a row of {}; allow longer rows",
-                        length, max_length);
+      throw ConfigError("a prompt of {} tokens leaves no room in a row of {}; raise seqlen", length,
+                        max_length);
     }
-    check_fits(max_length, "shorten the prompt, or ask for fewer new tokens");
+    reach.check(max_length, "shorten the prompt, or ask for fewer new tokens");
     prefix_lengths_.push_back(length);
-    prefixes_.push_back({has_source || length == 0
-                             ? first_ids[row]
-                             : Ids(original.begin(), original.begin() + length),
-                         max_length, keys[row]});
+    const auto end = given.begin() + std::clamp<int64_t>(length, 1, max_length);
+    prefixes_.push_back({{given.begin(), end}, max_length, keys[row]});
   }
 }
 

@@ -26,9 +26,9 @@ COMPOSER_API std::vector<Ids> real_ids(const nn::Tokens& tokens);
 /// What decoding a batch will do.
 class DecodingPlan {
  public:
-  /// Throws if it cannot be done, without running the network.
+  /// Throws if it cannot be done, without running the network. `encoder` may be null.
   DecodingPlan(const Batch& batch, const DecoderHparams& hparams, const nn::Transformer& decoder,
-               bool has_source);
+               const nn::Transformer* encoder);
 
   const std::vector<Prefix>& prefixes() const { return prefixes_; }
   /// The outputs of decoding, from what the search has made of the prefixes.
@@ -39,7 +39,7 @@ class DecodingPlan {
   int64_t seqlen_;
   bool has_source_;
   std::vector<Ids> originals_;
-  /// Unlike a Prefix, one may be 0.
+  /// As drawn: unlike a Prefix, one may be 0, or more than `seqlen`.
   std::vector<int64_t> prefix_lengths_;
   std::vector<Prefix> prefixes_;
 };

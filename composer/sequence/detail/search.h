@@ -12,7 +12,7 @@ namespace composer::detail {
 /// Stands in `logprobs` where a token has none.
 inline constexpr float no_logprob = 1;
 
-/// How a row begins. It has at least one token.
+/// How a row begins: with at least one token, and at most `max_length`.
 struct Prefix {
   std::vector<int64_t> ids;
   /// Of the whole row.

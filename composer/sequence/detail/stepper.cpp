@@ -1,5 +1,6 @@
 #include <composer/sequence/detail/stepper.h>
 
+#include <algorithm>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -9,23 +10,33 @@
 
 namespace composer::detail {
 
-Stepper::Stepper(nn::Transformer& decoder, nn::Memory memory, int64_t capacity, bool use_cache)
+Stepper::Stepper(nn::Transformer& decoder, nn::Memory memory, at::IntArrayRef gaps,
+                 int64_t capacity, bool use_cache)
     : decoder_(decoder), device_(decoder.head({}).weight.device()), memory_(std::move(memory)) {
+  if (std::ranges::max(gaps) > 0) gaps_ = at::tensor(gaps).to(device_).unsqueeze(1);
   if (use_cache) cache_.emplace(capacity);
+}
+
+nn::Tokens Stepper::placed(const at::Tensor& ids, int64_t length) const {
+  if (!gaps_.defined()) return {ids};
+  const at::Tensor positions = at::arange(length, gaps_.options()) - gaps_;
+  return {.ids = ids,
+          .real = positions >= 0,
+          .positions = positions.slice(1, -ids.size(1)).clamp_min(0)};
 }
 
 at::Tensor Stepper::feed(const at::Tensor& ids) {
   const at::Tensor fresh = ids.to(device_);
-  if (cache_) return decoder_.run({fresh}, memory_, &*cache_);
+  if (cache_) return decoder_.run(placed(fresh, cache_->length() + ids.size(1)), memory_, &*cache_);
   seen_ = seen_.defined() ? at::cat({seen_, fresh}, 1) : fresh;
-  return decoder_.run({seen_}, memory_).slice(1, -ids.size(1));
+  return decoder_.run(placed(seen_, seen_.size(1)), memory_).slice(1, -ids.size(1));
 }
 
 void Stepper::select(at::IntArrayRef rows) {
   const at::Tensor indices = at::tensor(rows).to(device_);
   if (cache_) cache_->select(indices);
   auto& [ids, real, segments, positions] = memory_.tokens;
-  for (at::Tensor* by_row : {&seen_, &memory_.states, &ids, &real, &segments, &positions}) {
+  for (at::Tensor* by_row : {&gaps_, &seen_, &memory_.states, &ids, &real, &segments, &positions}) {
     if (by_row->defined()) *by_row = by_row->index_select(0, indices);
   }
 }

@@ -7,13 +7,15 @@
 
 namespace composer::detail {
 
-/// Runs a decoder on rows that grow in step, without autograd.
+/// Runs a decoder on rows that grow in step, without autograd. The rows end together, so the
+/// shorter ones begin with a gap, to which nothing attends.
 class Stepper {
  public:
-  /// For rows of up to `capacity` tokens. Without a cache, each step reads them from the start.
-  Stepper(nn::Transformer& decoder, nn::Memory memory, int64_t capacity, bool use_cache);
+  /// For rows of up to `capacity` places. Without a cache, each step reads them from the start.
+  Stepper(nn::Transformer& decoder, nn::Memory memory, at::IntArrayRef gaps, int64_t capacity,
+          bool use_cache);
 
-  /// Appends ids [rows, tokens] from the CPU, and returns their hidden states.
+  /// Appends ids [rows, places] from the CPU, and returns their hidden states.
   at::Tensor feed(const at::Tensor& ids);
   /// Keeps these rows, in this order. One may repeat.
   void select(at::IntArrayRef rows);
@@ -24,9 +26,14 @@ class Stepper {
   at::Tensor logprobs(const at::Tensor& hidden, at::IntArrayRef tokens) const;
 
  private:
+  /// `ids` are in the last of `length` places.
+  nn::Tokens placed(const at::Tensor& ids, int64_t length) const;
+
   nn::Transformer& decoder_;
   at::Device device_;
   nn::Memory memory_;
+  /// [rows, 1], or undefined if there are none.
+  at::Tensor gaps_;
   std::optional<nn::KeyValueCache> cache_;
   at::Tensor seen_;
 };
