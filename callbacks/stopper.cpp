@@ -74,8 +74,10 @@ void Stopper::read_training_metric(Event event, State& state) {
   const auto entry = std::ranges::find(state.record.entries, metric().key(), &LogEntry::key);
   if (entry == state.record.entries.end()) {
     if (event == Event::epoch_end) return;
-    throw ConfigError("{} follows {}, which is not computed; set compute_training_metrics to true",
-                      name_, metric().key());
+    throw ConfigError(
+        "{} follows {}, which is not computed on every batch; set compute_training_metrics to "
+        "true, with no training_metrics_interval",
+        name_, metric().key());
   }
   if (event == Event::batch_end && !reads_every_batch()) return;
   observe(entry->value.read(), state.timestamp);

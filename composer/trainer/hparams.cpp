@@ -39,6 +39,10 @@ void describe_training(Schema& s, TrainerHparams& h) {
           "Names the training data in logged metrics");
   s.field("compute_training_metrics", h.compute_training_metrics,
           "Log the model's metrics on each training batch");
+  s.field("training_metrics_interval", h.training_metrics_interval,
+          "Compute those metrics only this often, in ba")
+      .bare_unit(TimeUnit::batch)
+      .above(0);
   s.field("iteration_length", h.iteration_length, "The length of one iter, in ep, ba, sp or tok")
       .above(0);
   s.field("scale_schedule_ratio", h.scale_schedule_ratio,
@@ -68,6 +72,9 @@ void check_rules(Schema& s, const TrainerHparams& h) {
           "must be in ep, ba, sp, tok or iter");
   s.check(!unit_is(h.iteration_length, {duration, second, iteration}), "iteration_length",
           "must be in ep, ba, sp or tok");
+  s.check(h.training_metrics_interval.unit == batch, "training_metrics_interval", "must be in ba");
+  s.check(h.compute_training_metrics || h.training_metrics_interval == 1_ba,
+          "training_metrics_interval", "needs compute_training_metrics; set that, or remove this");
   for (const auto& [key, time] : {std::pair{"max_duration", h.max_duration},
                                   {"eval_interval", h.eval_interval},
                                   {"log_interval", h.log_interval}}) {

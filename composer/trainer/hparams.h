@@ -25,6 +25,7 @@ struct COMPOSER_API TrainerHparams {
   int64_t train_subset_num_batches = -1;
   std::string train_dataloader_label = "train";
   bool compute_training_metrics = false;
+  Time training_metrics_interval = 1_ba;
   std::optional<Time> iteration_length;
   double scale_schedule_ratio = 1;
   std::optional<bool> step_schedulers_every_batch;

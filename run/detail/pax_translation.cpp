@@ -187,7 +187,7 @@ class Translator {
     if (takes("summary_interval_steps", "log_interval")) {
       trainer.log_interval = batches(train_.summary_interval_steps);
     }
-    if (!is_given_("compute_training_metrics")) trainer.compute_training_metrics = true;
+    if (!is_given_("compute_training_metrics")) score_logged_batches();
     if (!lists<SpeedMonitor>(run_.callbacks)) {
       run_.callbacks.push_back(SpeedMonitor::with({.window_size = train_.summary_interval_steps}));
     }
@@ -202,6 +202,17 @@ class Translator {
       trainer.eval_interval = batches(train_.eval_interval_steps);
     }
     if (!is_given_("eval_train_batches")) run_.eval_train_batches = 1;
+  }
+
+  /// Scoring takes a language model another pass through its output layer.
+  void score_logged_batches() {
+    TrainerHparams& trainer = run_.trainer;
+    trainer.compute_training_metrics = true;
+    const Time& logged = trainer.log_interval;
+    if (!is_given_("training_metrics_interval") && logged.unit == TimeUnit::batch &&
+        logged.value > 0) {
+      trainer.training_metrics_interval = logged;
+    }
   }
 
   void translate_mapping() {

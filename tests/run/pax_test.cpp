@@ -81,6 +81,7 @@ TEST_CASE("train brings Pax's defaults, and its absence leaves ours") {
   const RunHparams pax = run_of("train: {}");
   CHECK(pax.trainer.max_duration == 10'000'000_ba);
   CHECK(pax.trainer.log_interval == 100_ba);
+  CHECK(pax.trainer.training_metrics_interval == 100_ba);
   CHECK(pax.trainer.eval_interval == 100_ba);
   CHECK(pax.savers() == std::vector<CheckpointSaverHparams>{{.save_interval = 5000_ba,
                                                              .at_start = true,
@@ -239,6 +240,16 @@ TEST_CASE_FIXTURE(Folder,
   CHECK_FAILS(Error, "cut", trained_weights(std::move(failing)));
   CHECK(trained_weights(other.options(run_of(with_adam, flags))).equal(weights));
   CHECK(other.log->notices.at(0).ends_with("at batch 0"));
+}
+
+TEST_CASE_FIXTURE(Folder, "only the batches of training_metrics_interval are scored") {
+  const std::string sparse = "max_duration: 7ba\ntraining_metrics_interval: 3\n";
+  trained_weights(options(run_of(sparse, {"--compute_training_metrics"})));
+  CHECK(logged_at("metrics/train/Accuracy") == Batches{3, 6, 7});
+  CHECK_FAILS(ConfigError, "needs compute_training_metrics", run_of(sparse));
+  CHECK_FAILS(ConfigError, "must be in ba", run_of("train: {}\ntraining_metrics_interval: 1ep"));
+  CHECK(run_of("train: {}\ncompute_training_metrics: true").trainer.training_metrics_interval ==
+        1_ba);
 }
 
 TEST_CASE_FIXTURE(Folder, "metrics chooses the mean over the set, or the largest of its batches") {

@@ -111,7 +111,7 @@ TooLarge TrainStep::compute_gradients(const Batch& batch) {
   const TooLarge too_large = sync_.finish_batch(run_microbatches(microbatches, loss));
   if (!too_large && !repeating_) {
     loss.report(state_);
-    scoreboard_.merge_ranks(state_);
+    if (scores_batch()) scoreboard_.merge_ranks(state_);
     scoreboard_.log(state_, hparams_.train_dataloader_label);
   }
   return too_large;
@@ -166,7 +166,7 @@ void TrainStep::forward_and_backward(size_t microbatch, BatchLoss& loss) {
   engine_.fire(Event::before_forward);
   run_model([&] { state_.outputs = state_.model->forward(state_.batch); });
   engine_.fire(Event::after_forward);
-  scoreboard_.add(state_.outputs, state_.batch);
+  if (scores_batch()) scoreboard_.add(state_.outputs, state_.batch);
 
   engine_.fire(Event::before_loss);
   run_model([&] { state_.loss_terms = state_.model->loss(state_.outputs, state_.batch); });
@@ -200,6 +200,15 @@ bool TrainStep::unscale_gradients() {
   }
   const at::NoGradGuard no_grad;
   return scaler_->unscale(gradients, *state_.process_group);
+}
+
+bool TrainStep::scores_batch() const {
+  if (repeating_) return false;
+  Timestamp after = state_.timestamp;
+  after.finish_batch(0, 0, 0);
+  const Timeline& timeline = state_.timeline;
+  return timeline.interval_passed(hparams_.training_metrics_interval, state_.timestamp, after) ||
+         timeline.max_duration == Time{static_cast<double>(after.batch), TimeUnit::batch};
 }
 
 int64_t TrainStep::microbatch_size(int64_t samples) const {

@@ -49,6 +49,7 @@ class TrainStep : public Stateful {
   void forward_and_backward(size_t microbatch, BatchLoss& loss);
   void backward(size_t microbatch, BatchLoss& loss);
   bool unscale_gradients();
+  bool scores_batch() const;
   int64_t microbatch_size(int64_t samples) const;
 
   State& state_;
