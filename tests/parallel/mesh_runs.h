@@ -57,7 +57,8 @@ inline nn::TransformerOptions small_transformer() {
           .deviation = 0.3};
 }
 
-inline TrainerOptions text_run(nn::TransformerOptions options = small_transformer()) {
+template <class Task = LanguageModel>
+TrainerOptions text_run(nn::TransformerOptions options = small_transformer()) {
   torch::manual_seed(0);
   const auto network = std::make_shared<torch::nn::Module>();
   LanguageModel::Parts parts{.network = network};
@@ -71,7 +72,7 @@ inline TrainerOptions text_run(nn::TransformerOptions options = small_transforme
     if (parameter.dim() == 1) parameter.detach().add_(at::randn_like(parameter), 0.1);
   }
   const auto data = std::make_shared<PaddedPairs>();
-  return {.model = std::make_shared<LanguageModel>(std::move(parts)),
+  return {.model = std::make_shared<Task>(std::move(parts)),
           .train_data = data,
           .evaluators = {{.data = data, .metrics = {std::make_shared<SummedLoss>()}}},
           .optimizer = SGD::with({.lr = 0.05, .momentum = 0.9, .weight_decay = 0.01}),

@@ -126,8 +126,32 @@ void add_learners(TrainerOptions& run) {
   })};
 }
 
+/// One term is a mean over real tokens, and the other over samples.
+struct TwoTerms : LanguageModel {
+  using LanguageModel::LanguageModel;
+
+  NamedTensors loss(const Outputs& outputs, const Batch& batch) override {
+    NamedTensors terms = LanguageModel::loss(outputs, batch);
+    terms["spread"] = outputs["logits"].square().mean();
+    return terms;
+  }
+};
+
+TrainerOptions two_losses_run() {
+  TrainerOptions run = text_run<TwoTerms>();
+  run.learners = {{.parameters = {"*.h.0.mlp.*", "*.h.1.attn.*"},
+                   .loss_name = "spread",
+                   .optimizer = SGD::with({.lr = 0.1}),
+                   .clip_gradient_norm_to_value = 0.5},
+                  {.optimizer = std::exchange(run.optimizer, {})}};
+  return run;
+}
+
 void check_mesh(const Group& group, int model) {
   check_like_one_process("learners", decoder_run, group, model, add_learners);
+  TrainerOptions two_losses = on_mesh(two_losses_run(), group, model);
+  add_recompute(two_losses);
+  check_close(results_of(two_losses), results_of(two_losses_run()), tolerance);
   check_like_one_process("decoder", decoder_run, group, model, add_alibi_and_monitors);
   check_like_one_process("encoder-decoder", translation_run, group, model, add_recompute);
   check_like_one_process("batch norm", gated_run, group, model,
@@ -308,7 +332,9 @@ TEST_CASE("a checkpoint resumes under any mesh, and under its own bit for bit") 
     first.callbacks.push_back(
         ExportForInference::make({.save_path = shared_folder() / "model.safetensors"}));
     const at::Tensor scores = train(first).scores.slice(0, 1);
+    train(sharded(saving(translation_run(), "sharded"), group, 3));
     for (const TrainerOptions& options : {on_mesh(resuming(translation_run(), "alone"), group, 2),
+                                          on_mesh(resuming(translation_run(), "sharded"), group, 2),
                                           on_mesh(resuming(translation_run(), "2x2"), group, 4),
                                           sharded(resuming(translation_run(), "2x2"), group, 3)}) {
       CHECK(distance(final_weights(options), weights) < tolerance);
