@@ -35,7 +35,7 @@ foreach(folder kernels core distributed nn optim metrics data checkpoint trainer
     PRIVATE composer::engine Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
 endforeach()
 composer_tests(datasets TORCH PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive)
-foreach(folder algorithms callbacks models run parallel parity cli)
+foreach(folder algorithms callbacks models run parallel parity tasks cli)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
 
@@ -45,6 +45,7 @@ add_dependencies(test_datasets ${components})
 add_dependencies(test_cli composer)
 target_link_libraries(test_cli PRIVATE OpenSSL::SSL)
 add_dependencies(test_run composer)
+add_dependencies(test_tasks composer)
 
 composer_tests(fuzz TORCH PRIVATE composer::datasets composer_report Crc32c::crc32c)
 # Never called there, but so the fuzzers' entry points are compiled and linted with everything else.
