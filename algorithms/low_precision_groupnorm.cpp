@@ -1,12 +1,11 @@
 #include <composer/algorithms/low_precision_groupnorm.h>
 
 #include <memory>
-#include <string>
 
 #include <ATen/ATen.h>
-#include <ATen/autocast_mode.h>
 #include <torch/nn.h>
 
+#include <composer/algorithms/detail/autocast_norm.h>
 #include <composer/algorithms/detail/surgery.h>
 #include <composer/core/state.h>
 #include <composer/kernels/group_norm.h>
@@ -15,37 +14,18 @@
 namespace composer {
 namespace {
 
-class AutocastGroupNorm : public nn::Layer {
+class AutocastGroupNorm : public detail::AutocastNorm {
  public:
-  /// Shares the parameters of `norm`, if it has any.
   template <class Norm>
   AutocastGroupNorm(const Norm& norm, int64_t groups, double eps)
-      : weight_(adopt("weight", norm.weight)),
-        bias_(adopt("bias", norm.bias)),
-        groups_(groups),
-        eps_(eps) {}
-
-  at::Tensor forward(const at::Tensor& input) override {
-    const at::DeviceType device = input.device().type();
-    if (!at::autocast::is_autocast_enabled(device)) {
-      return kernels::group_norm(input, groups_, weight_, bias_, eps_);
-    }
-    const auto lower = [type = at::autocast::get_autocast_dtype(device)](const at::Tensor& tensor) {
-      return tensor.defined() ? tensor.to(type) : tensor;
-    };
-    // Autocast would raise all three to fp32 again.
-    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-    return kernels::group_norm(lower(input), groups_, lower(weight_), lower(bias_), eps_);
-  }
+      : AutocastNorm(norm), groups_(groups), eps_(eps) {}
 
  private:
-  at::Tensor adopt(const std::string& name, const at::Tensor& parameter) {
-    return parameter.defined() ? register_parameter(name, parameter, parameter.requires_grad())
-                               : parameter;
+  at::Tensor normalize(const at::Tensor& input, const at::Tensor& weight,
+                       const at::Tensor& bias) const override {
+    return kernels::group_norm(input, groups_, weight, bias, eps_);
   }
 
-  at::Tensor weight_;
-  at::Tensor bias_;
   int64_t groups_;
   double eps_;
 };
@@ -76,10 +56,7 @@ bool LowPrecisionGroupNorm::match(Event event, const State& /*state*/) const {
 }
 
 void LowPrecisionGroupNorm::apply(Event /*event*/, State& state) {
-  if (state.precision == Precision::fp32) {
-    detail::note_no_effect(state, name(), "precision is fp32; set it to amp_bf16 or amp_fp16");
-    return;
-  }
+  if (!detail::uses_autocast(state, name())) return;
   torch::nn::Module& network = state.model->network();
   apply_low_precision_groupnorm(network);
   if (detail::find_modules(network, detail::is_a<AutocastGroupNorm>).empty()) {

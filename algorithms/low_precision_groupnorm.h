@@ -1,22 +1,13 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include <torch/nn/module.h>
 
+#include <composer/algorithms/apply_at.h>
 #include <composer/algorithms/detail/surgery_algorithm.h>
-#include <composer/base/enum_names.h>
 
 namespace composer {
-
-enum class ApplyAt : uint8_t { init, before_load, after_load };
-
-constexpr auto enum_names(ApplyAt /*tag*/) {
-  return std::to_array<EnumName<ApplyAt>>({{"init", ApplyAt::init},
-                                           {"before_load", ApplyAt::before_load},
-                                           {"after_load", ApplyAt::after_load}});
-}
 
 struct COMPOSER_API LowPrecisionGroupNormHparams {
   ApplyAt apply_at = ApplyAt::init;

@@ -9,6 +9,7 @@
 #include <composer/algorithms/cutout.h>
 #include <composer/algorithms/ema.h>
 #include <composer/algorithms/factorize.h>
+#include <composer/algorithms/fused_layernorm.h>
 #include <composer/algorithms/gated_linear_units.h>
 #include <composer/algorithms/ghost_batchnorm.h>
 #include <composer/algorithms/gradient_clipping.h>
@@ -16,12 +17,14 @@
 #include <composer/algorithms/label_smoothing.h>
 #include <composer/algorithms/layer_freezing.h>
 #include <composer/algorithms/low_precision_groupnorm.h>
+#include <composer/algorithms/low_precision_layernorm.h>
 #include <composer/algorithms/mixup.h>
 #include <composer/algorithms/no_op_model.h>
 #include <composer/algorithms/progressive_resizing.h>
 #include <composer/algorithms/randaugment.h>
 #include <composer/algorithms/sam.h>
 #include <composer/algorithms/selective_backprop.h>
+#include <composer/algorithms/seq_length_warmup.h>
 #include <composer/algorithms/squeeze_excite.h>
 #include <composer/algorithms/stochastic_depth.h>
 #include <composer/algorithms/swa.h>
@@ -39,6 +42,7 @@ void register_algorithms(Registry& registry) {
   registry.add<CutOut>();
   registry.add<EMA>();
   registry.add<Factorize>();
+  registry.add<FusedLayerNorm>();
   registry.add<GatedLinearUnits>();
   registry.add<GhostBatchNorm>();
   registry.add<GradientClipping>();
@@ -46,6 +50,7 @@ void register_algorithms(Registry& registry) {
   registry.add<LabelSmoothing>();
   registry.add<LayerFreezing>();
   registry.add<LowPrecisionGroupNorm>();
+  registry.add<LowPrecisionLayerNorm>();
   registry.add<MixUp>();
   registry.add<NoOpModel>();
   registry.add<ProgressiveResizing>();
@@ -53,16 +58,10 @@ void register_algorithms(Registry& registry) {
   registry.add<SAM>();
   registry.add<SWA>();
   registry.add<SelectiveBackprop>();
+  registry.add<SeqLengthWarmup>();
   registry.add<SqueezeExcite>();
   registry.add<StochasticDepth>();
   registry.add<WeightStandardization>();
-
-  for (const char* name : {
-           "fused_layernorm",
-           "seq_length_warmup",
-       }) {
-    registry.add_unsupported(Algorithm::kind, name, "this version lacks it; remove it");
-  }
 }
 
 }  // namespace composer

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <composer/algorithms/alibi.h>
+#include <composer/algorithms/apply_at.h>
 #include <composer/algorithms/augmix.h>
 #include <composer/algorithms/blurpool.h>
 #include <composer/algorithms/channels_last.h>
@@ -10,6 +11,7 @@
 #include <composer/algorithms/cutout.h>
 #include <composer/algorithms/ema.h>
 #include <composer/algorithms/factorize.h>
+#include <composer/algorithms/fused_layernorm.h>
 #include <composer/algorithms/gated_linear_units.h>
 #include <composer/algorithms/ghost_batchnorm.h>
 #include <composer/algorithms/gradient_clipping.h>
@@ -19,6 +21,7 @@
 #include <composer/algorithms/label_smoothing.h>
 #include <composer/algorithms/layer_freezing.h>
 #include <composer/algorithms/low_precision_groupnorm.h>
+#include <composer/algorithms/low_precision_layernorm.h>
 #include <composer/algorithms/mixing.h>
 #include <composer/algorithms/mixup.h>
 #include <composer/algorithms/no_op_model.h>
@@ -26,6 +29,7 @@
 #include <composer/algorithms/randaugment.h>
 #include <composer/algorithms/sam.h>
 #include <composer/algorithms/selective_backprop.h>
+#include <composer/algorithms/seq_length_warmup.h>
 #include <composer/algorithms/squeeze_excite.h>
 #include <composer/algorithms/stochastic_depth.h>
 #include <composer/algorithms/swa.h>
@@ -90,6 +94,7 @@
 #include <composer/models/torchscript.h>
 #include <composer/models/transformer_tasks.h>
 #include <composer/models/vit.h>
+#include <composer/nn/layer_norm.h>
 #include <composer/nn/layers.h>
 #include <composer/nn/recompute.h>
 #include <composer/nn/residual.h>

@@ -8,6 +8,7 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/layer_norm.h>
 #include <composer/nn/layers.h>
 #include <composer/nn/residual.h>
 
@@ -23,24 +24,6 @@ Built wrap(nn::AnyLayer module) {
   layer->push_back(std::move(module));
   return layer;
 }
-
-/// torch::nn::LayerNorm in a slot would put the slot's name before those of its parameters.
-class LayerNormLayer : public nn::Layer {
- public:
-  LayerNormLayer(at::IntArrayRef shape, double eps)
-      : weight_(register_parameter("weight", at::ones(shape, at::kFloat))),
-        bias_(register_parameter("bias", at::zeros(shape, at::kFloat))),
-        eps_(eps) {}
-
-  at::Tensor forward(const at::Tensor& input) override {
-    return at::layer_norm(input, weight_.sizes(), weight_, bias_, eps_);
-  }
-
- private:
-  at::Tensor weight_;
-  at::Tensor bias_;
-  double eps_;
-};
 
 const std::vector<int64_t>& input_of(const DataShape& data) {
   if (data.input.empty()) throw ConfigError("a layer needs the shape of its input");
@@ -143,7 +126,7 @@ Built LayerNorm::build(const LayerNormHparams& hparams, const DataShape& data) {
   if (shape.size() > input.size() || !std::equal(shape.rbegin(), shape.rend(), input.rbegin())) {
     throw ConfigError("normalized_shape is {}, but must be the end of the input's shape", shape);
   }
-  return std::make_shared<LayerNormLayer>(shape, hparams.eps);
+  return std::make_shared<nn::LayerNorm>(shape, hparams.eps);
 }
 
 void PoolHparams::describe(Schema& s) {

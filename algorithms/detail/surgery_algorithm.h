@@ -23,6 +23,7 @@ enum class SurgeryPriority : uint8_t {
   weight_standardization = 50,
   ghost_batchnorm = 40,
   low_precision_groupnorm = 30,
+  low_precision_layernorm = 25,
   gyro_dropout = 20,
   stochastic_depth = 10,
 };

@@ -259,17 +259,16 @@ TEST_CASE("evaluation decodes if asked to, on any number of ranks") {
 
   const auto run = [&] {
     const auto data = std::make_shared<TensorDataset>(samples);
-    return TrainerOptions{
-        .model = recorded_pair({.decoder = settings}),
-        .train_data = data,
-        .val_data = data,
-        .optimizer = SGD::with({.lr = 0}),
-        .device = at::kCPU,
-        .hparams = {.max_duration = 1_ep,
-                    .train_batch_size = 2,
-                    .compute_training_metrics = true,
-                    .run_name = "run",
-                    .seed = 1}};
+    return TrainerOptions{.model = recorded_pair({.decoder = settings}),
+                          .train_data = data,
+                          .val_data = data,
+                          .optimizer = SGD::with({.lr = 0}),
+                          .device = at::kCPU,
+                          .hparams = {.max_duration = 1_ep,
+                                      .train_batch_size = 2,
+                                      .compute_training_metrics = true,
+                                      .run_name = "run",
+                                      .seed = 1}};
   };
   const auto check = [&](const TrainerOptions& options) {
     Trainer trainer(options);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <composer/core/algorithm.h>
+
+namespace composer {
+
+/// In Composer this swaps each LayerNorm for APEX's kernel. LibTorch's own is such a kernel now,
+/// and every LayerNorm here uses it, so this only says so.
+class COMPOSER_API FusedLayerNorm : public Plugin<FusedLayerNorm, Algorithm, NoHparams> {
+ public:
+  static constexpr PluginInfo info{"fused_layernorm",
+                                   "Only gives a notice, since LayerNorm is always fused"};
+  using Plugin::Plugin;
+
+  bool match(Event event, const State& state) const override;
+  void apply(Event event, State& state) override;
+};
+
+}  // namespace composer
