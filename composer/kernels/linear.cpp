@@ -77,11 +77,13 @@ struct Small {
 };
 
 struct Large {
-  static at::Tensor product(const at::Tensor& a, const at::Tensor& b) { return multiply(a, b); }
+  static at::Tensor product(const at::Tensor& a, const at::Tensor& b) {
+    return matrix_product(a, b);
+  }
 
   static at::Tensor output(const at::Tensor& x, const at::Tensor& weight,
                            const std::optional<at::Tensor>& bias) {
-    return multiply(x, weight.t(), bias.value_or(at::Tensor()));
+    return matrix_product(x, weight.t(), bias.value_or(at::Tensor()));
   }
 };
 
@@ -98,7 +100,9 @@ struct Linear : torch::autograd::Function<Linear<Size>> {
     const variable_list saved = context->get_saved_variables();
     const at::Tensor& dy = gradients[0];
     // A backward pass that is itself differentiated needs operations that autograd knows.
-    const auto product = at::GradMode::is_enabled() ? at::mm : Size::product;
+    const auto product = [](const at::Tensor& a, const at::Tensor& b) {
+      return at::GradMode::is_enabled() ? at::mm(a, b) : Size::product(a, b);
+    };
     variable_list results(3);
     if (context->needs_input_grad(0)) results[0] = product(dy, saved[1]);
     if (context->needs_input_grad(1)) {

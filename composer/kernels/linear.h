@@ -1,6 +1,6 @@
 // At small batches a BLAS spends as long packing the weights and passing them between cores as
 // multiplying. There this reads them in place, and each thread keeps the same rows in every pass.
-// Other sizes go to `multiply`.
+// Other sizes go to `matrix_product`.
 #pragma once
 
 #include <ATen/core/Tensor.h>

@@ -81,11 +81,11 @@ void score(const at::Tensor& logits, const Chunk& chunk, bool differentiate) {
 /// A sum over chunks is kept in full precision, whatever the type of its factors.
 void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right) {
   if (!sum.defined()) {
-    sum = multiply(left, right).to(precise_type(left));
+    sum = matrix_product(left, right).to(precise_type(left));
   } else if (sum.dtype() == left.dtype()) {
-    multiply(left, right, sum, sum);
+    matrix_product(left, right, sum, sum);
   } else {
-    sum += multiply(left, right);
+    sum += matrix_product(left, right);
   }
 }
 
@@ -117,7 +117,7 @@ struct FusedLoss : torch::autograd::Function<FusedLoss> {
       const auto part = [&](const at::Tensor& x) { return x.slice(0, first, first + chunk_rows); };
       const at::Tensor inputs = part(hidden).to(type);
       at::Tensor logits = buffer.slice(0, 0, inputs.size(0));
-      multiply(inputs, cast_weight.t(), cast_bias, logits);
+      matrix_product(inputs, cast_weight.t(), cast_bias, logits);
       score(logits,
             {{part(targets.labels), part(targets.weights), targets.smoothing},
              part(each),
@@ -125,7 +125,7 @@ struct FusedLoss : torch::autograd::Function<FusedLoss> {
             wanted.hidden || wanted.weight || wanted.bias);
       if (wanted.hidden) {
         at::Tensor to = part(d_hidden);
-        multiply(logits, cast_weight, {}, to);
+        matrix_product(logits, cast_weight, {}, to);
       }
       if (wanted.weight) add_product(d_weight, logits.t(), inputs);
       if (wanted.bias) d_bias += logits.sum(0, /*keepdim=*/false, each.scalar_type());

@@ -79,11 +79,11 @@ bool has_faster_product(const at::Tensor& left, const at::Tensor& right) {
          (is_streamed(left) || !blas_is_tuned_for_this_cpu());
 }
 
-void multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
-              at::Tensor& result) {
+void matrix_product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
+                    at::Tensor& result) {
   const at::NoGradGuard no_grad;
   if (has_faster_product(left, right)) {
-    multiply_with_simd(left, right, start, result);
+    simd_matrix_product(left, right, start, result);
   } else if (start.defined()) {
     at::addmm_out(result, start, left, right);
   } else {
@@ -91,8 +91,8 @@ void multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor&
   }
 }
 
-void multiply_with_simd(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
-                        at::Tensor& result) {
+void simd_matrix_product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
+                         at::Tensor& result) {
   const at::Tensor dense_start = start.defined() ? start.contiguous() : start;
   multiply_on_threads({read(left),
                        read(right),
@@ -104,9 +104,10 @@ void multiply_with_simd(const at::Tensor& left, const at::Tensor& right, const a
                       is_streamed(left));
 }
 
-at::Tensor multiply(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start) {
+at::Tensor matrix_product(const at::Tensor& left, const at::Tensor& right,
+                          const at::Tensor& start) {
   at::Tensor result = at::empty({left.size(0), right.size(1)}, left.options());
-  multiply(left, right, start, result);
+  matrix_product(left, right, start, result);
   return result;
 }
 

@@ -34,7 +34,7 @@ void check_product(int64_t rows, int64_t depth, int64_t columns, int variant) {
   const at::Tensor start = std::array{at::Tensor(), at::randn({columns}), result}[variant / 4 % 3];
   at::Tensor exact = left.to(at::kDouble).mm(right.to(at::kDouble));
   if (start.defined()) exact += start;
-  kernels::multiply_with_simd(left, right, start, result);
+  kernels::simd_matrix_product(left, right, start, result);
   CHECK(error_of(result, exact) <= 2e-6);
 }
 
@@ -68,7 +68,7 @@ TEST_CASE("what our kernels cannot multiply goes to ATen") {
   const at::Tensor left = at::randn({4, 128}).slice(1, 0, 128, 2);
   const at::Tensor right = at::randn({64, 64});
   CHECK_FALSE(kernels::has_faster_product(left, right));
-  CHECK(kernels::multiply(left, right).equal(left.mm(right)));
+  CHECK(kernels::matrix_product(left, right).equal(left.mm(right)));
   CHECK(kernels::has_faster_product(left.contiguous(), right));
   CHECK_FALSE(kernels::has_faster_product(left.to(at::kDouble), right.to(at::kDouble)));
 }
