@@ -89,7 +89,7 @@ composer_library(datasets TORCH
   FOLDERS datasets
   PUBLIC composer::engine composer::tokenizers
   PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto
-          hwy::hwy JPEG::JPEG PNG::PNG)
+          hwy::hwy JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json utf8proc::utf8proc)
 
 composer_library(run TORCH
   FOLDERS run

@@ -2,10 +2,14 @@
 
 #include <composer/datasets/ade20k.h>
 #include <composer/datasets/arrays.h>
+#include <composer/datasets/c4.h>
 #include <composer/datasets/cifar.h>
+#include <composer/datasets/glue.h>
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
+#include <composer/datasets/lm.h>
 #include <composer/datasets/mnist.h>
+#include <composer/datasets/parallel_text.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/table.h>
 #include <composer/hparams/registry.h>
@@ -15,21 +19,22 @@ namespace composer {
 void register_datasets(Registry& registry) {
   registry.add<Ade20k>();
   registry.add<Arrays>();
+  registry.add<C4>();
   registry.add<Cifar10>();
   registry.add<Cifar100>();
   registry.add<FashionMnist>();
+  registry.add<Glue>();
   registry.add<ImageFolder>();
   registry.add<ImageNet>();
+  registry.add<Lm>();
   registry.add<Mnist>();
+  registry.add<ParallelText>();
   registry.add<Synthetic>();
   registry.add<Table>();
 
   for (const auto* name : {"brats", "coco"}) {
     registry.add_unsupported(Dataset::kind, name,
                              "there is no reader of volumes or of detection data yet");
-  }
-  for (const auto* name : {"c4", "glue", "lm"}) {
-    registry.add_unsupported(Dataset::kind, name, "there is no reader of text data yet");
   }
   for (const auto* name : {"streaming_ade20k", "streaming_c4", "streaming_cifar10",
                            "streaming_coco", "streaming_imagenet1k"}) {

@@ -12,6 +12,7 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
 #include <composer/base/machine.h>
+#include <composer/datasets/detail/pool_device.h>
 #include <composer/datasets/detail/rows.h>
 #include <composer/datasets/detail/synthetic_values.h>
 
@@ -20,16 +21,6 @@ namespace {
 
 /// More than any device holds, and few enough that no size overflows.
 constexpr double max_pool_bytes = 0x1p56;
-
-at::Device device_of(PoolDevice device) {
-  if (device == PoolDevice::cpu) return at::kCPU;
-  if (!at::hasCUDA()) {
-    throw ConfigError(
-        "the synthetic pool's device is cuda, but there is no GPU or LibTorch was built without "
-        "CUDA; set synthetic_device (device, in the dataset 'synthetic') to cpu");
-  }
-  return at::kCUDA;
-}
 
 at::MemoryFormat memory_format_of(PoolFormat format) {
   if (format == PoolFormat::channels_last) return at::MemoryFormat::ChannelsLast;
@@ -80,7 +71,7 @@ SyntheticPool::SyntheticPool(SyntheticSamples samples, PoolOptions options, Samp
 }
 
 void SyntheticPool::allocate(const PoolOptions& options) {
-  const at::Device device = device_of(options.device);
+  const at::Device device = detail::device_of(options.device);
   const int64_t entries = std::min(options.unique_samples, samples_.size);
   const auto input_sizes = prepend(entries, samples_.data_shape);
   const auto target_sizes = prepend(entries, target_shape(samples_));

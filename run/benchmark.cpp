@@ -8,6 +8,7 @@
 #include <ATen/Parallel.h>
 
 #include <composer/base/machine.h>
+#include <composer/datasets/detail/text/synthetic_text.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/synthetic_pool.h>
@@ -103,11 +104,17 @@ void measure_loader(const State& state, const TrainerHparams& trainer,
   result.loader_ms_per_batch = watch.seconds() * 1000 / batches;
 }
 
-void record_conditions(const State& state, BenchmarkResult& result) {
-  if (const auto* pool = dynamic_cast<const SyntheticPool*>(state.train_data.get())) {
+template <class Pool>
+void record_pool(const Dataset& data, BenchmarkResult& result) {
+  if (const auto* pool = dynamic_cast<const Pool*>(&data)) {
     result.pool_bytes = pool->pool_bytes();
     result.pool_device = c10::DeviceTypeName(pool->pool_device().type(), /*lower_case=*/true);
   }
+}
+
+void record_conditions(const State& state, BenchmarkResult& result) {
+  record_pool<SyntheticPool>(*state.train_data, result);
+  record_pool<detail::SyntheticText>(*state.train_data, result);
   result.device = state.device.str();
   result.precision = state.precision;
   result.fast_paths = state.fast_paths;

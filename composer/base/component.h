@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include <composer/base/export.h>
+#include <composer/base/record_file.h>
 #include <composer/base/store.h>
 #include <composer/base/table_file.h>
 #include <composer/base/version.h>
@@ -23,6 +24,7 @@ struct Extensions {
   /// By the scheme of the URLs that they serve.
   std::map<std::string, std::shared_ptr<Store>> stores;
   TableReader table_reader = nullptr;
+  ColumnarReader columnar_reader = nullptr;
 };
 
 /// What the entry point gives. `version` stays first in every release, and is checked first.

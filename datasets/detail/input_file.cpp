@@ -30,6 +30,8 @@ int64_t InputFile::most_bytes() const {
   return static_cast<int64_t>(stored_bytes) * best_deflate_ratio;
 }
 
+int64_t InputFile::position() const { return std::max<int64_t>(gzoffset(file_.get()), 0); }
+
 int64_t InputFile::read(std::span<char> buffer) {
   const size_t count = gzfread(buffer.data(), 1, buffer.size(), file_.get());
   int status = Z_OK;

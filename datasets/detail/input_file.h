@@ -18,6 +18,8 @@ class InputFile {
   const std::string& name() const { return name_; }
   /// No more than this can be read from the file, whatever its header says.
   int64_t most_bytes() const;
+  /// How many of the bytes on disk have been read. 0 for a pipe.
+  int64_t position() const;
 
   /// Fills `buffer`, or as much of it as the file can, and returns the count. Needs no second copy.
   int64_t read(std::span<char> buffer);

@@ -6,24 +6,15 @@
 #include <limits>
 #include <utility>
 
-#include <composer/base/component.h>
 #include <composer/base/files.h>
 #include <composer/base/text.h>
 #include <composer/datasets/detail/input_file.h>
+#include <composer/datasets/detail/table_component.h>
 #include <composer/datasets/table.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {
 namespace {
-
-TableReader table_reader() {
-  static const TableReader reader =
-      load_component(component_path("table_reader"),
-                     "for tables, install Apache Arrow with Parquet (conda-forge's libarrow and "
-                     "libparquet) and build composer again")
-          .table_reader;
-  return reader;
-}
 
 /// How pandas and R write the index of a data frame.
 bool is_row_index(size_t column, std::string_view name) {
@@ -38,10 +29,11 @@ TableColumns::TableColumns(const TableHparams& hparams, std::vector<std::string>
   InputFile input(name_);
   std::string bytes = input.read_rest(max_table_bytes);
   input.check_whole();
-  file_ = table_reader()(name_, std::move(bytes),
-                         {.delimiter = delimiter_named(hparams.delimiter.value_or("")),
-                          .decimal = hparams.decimal,
-                          .expected_names = std::move(expected_names)});
+  file_ =
+      table_component().table_reader(name_, std::move(bytes),
+                                     {.delimiter = delimiter_named(hparams.delimiter.value_or("")),
+                                      .decimal = hparams.decimal,
+                                      .expected_names = std::move(expected_names)});
   if (rows() == 0) throw DataError("{} has no rows below the names of its columns", name_);
 }
 

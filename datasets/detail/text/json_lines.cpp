@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <utility>
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <composer/base/error.h>
+#include <composer/base/text.h>
+#include <composer/datasets/detail/text/line_records.h>
+#include <composer/datasets/detail/text/text_input.h>
+#include <composer/hparams/detail/wording.h>
+
+namespace composer::detail {
+namespace {
+
+using nlohmann::json;
+using Keys = std::vector<std::string>;
+
+constexpr size_t max_column_depth = 4;
+constexpr int max_nesting = 64;
+
+class JsonLines final : public RecordFile {
+ public:
+  explicit JsonLines(const std::filesystem::path& path) : input_(path), has_record_(read()) {
+    if (has_record_) find_columns(record_, {});
+  }
+
+  bool empty() const { return !has_record_; }
+  const std::vector<std::string>& names() const override { return names_; }
+  void select(std::vector<size_t> columns) override { selected_ = std::move(columns); }
+
+  bool next(std::vector<Cell>& cells) override {
+    if (!std::exchange(has_record_, false) && !read()) return false;
+    cells.clear();
+    for (const size_t column : selected_) cells.push_back(cell_of(column));
+    return true;
+  }
+
+  std::string place() const override { return input_.place(); }
+  int64_t position() const override { return input_.position(); }
+
+ private:
+  bool read() {
+    auto line = input_.next_line();
+    while (line && trim(*line).empty()) line = input_.next_line();
+    if (!line) return false;
+    const auto limit_nesting = [&](int depth, json::parse_event_t /*event*/, json& /*value*/) {
+      if (depth <= max_nesting) return true;
+      throw DataError("{}: the record is nested over {} deep; flatten it", place(), max_nesting);
+    };
+    record_ = json::parse(*line, limit_nesting, /*allow_exceptions=*/false);
+    if (!record_.is_object()) {
+      throw DataError(
+          "{}: {} is not a whole JSON object; JSON Lines has one on each line, as `jq -c '.[]'` "
+          "writes those of a list",
+          place(), quote(*line));
+    }
+    return true;
+  }
+
+  void find_columns(const json& object, const Keys& outer) {
+    for (const auto& [key, value] : object.items()) {
+      Keys keys = outer;
+      keys.push_back(key);
+      if (value.is_object() && keys.size() < max_column_depth) {
+        find_columns(value, keys);
+      } else {
+        names_.push_back(fmt::to_string(fmt::join(keys, ".")));
+        keys_.push_back(std::move(keys));
+      }
+    }
+  }
+
+  Cell cell_of(size_t column) const {
+    const json* value = &record_;
+    for (const std::string& key : keys_[column]) {
+      const auto found = value->find(key);
+      if (found == value->end()) {
+        throw DataError("{}: the record has no {}; add it, or remove the line", place(),
+                        quote(names_[column]));
+      }
+      value = &*found;
+    }
+    if (value->is_null()) return {};
+    if (value->is_string()) return value->get<std::string>();
+    if (value->is_primitive()) return value->dump();
+    if (value->is_array() && std::ranges::all_of(*value, &json::is_number_integer)) {
+      return value->get<std::vector<int64_t>>();
+    }
+    throw DataError("{}: {} is neither text nor a list of ids; choose another column", place(),
+                    quote(names_[column]));
+  }
+
+  TextInput input_;
+  json record_;
+  bool has_record_;
+  std::vector<std::string> names_;
+  std::vector<Keys> keys_;
+  std::vector<size_t> selected_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordFile> open_json_lines(const std::filesystem::path& path) {
+  auto file = std::make_unique<JsonLines>(path);
+  if (file->empty()) return nullptr;
+  return file;
+}
+
+}  // namespace composer::detail

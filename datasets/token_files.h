@@ -1,0 +1,39 @@
+// Token files hold a corpus as ids. Datasets map them into memory, so their size does not matter.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/base/store.h>
+
+namespace composer {
+
+struct TokenizeOptions {
+  /// Files, or folders of them.
+  std::vector<std::filesystem::path> inputs;
+  /// Which of a folder's files to read.
+  std::string split = "train";
+  std::string tokenizer_name;
+  /// One for documents, or a source and a target. By default `text`, or else `input_ids`.
+  std::vector<std::string> columns;
+  bool line_by_line = false;
+  /// 0 is one for each CPU. The file is the same for any number.
+  int threads = 0;
+  /// Hears how many bytes of the inputs have been read. It may throw to stop the work.
+  Progress progress;
+};
+
+struct TokenCounts {
+  /// Documents, or pairs.
+  int64_t records = 0;
+  int64_t tokens = 0;
+};
+
+/// Writes a token file, which appears whole or not at all. Throws ConfigError or DataError.
+COMPOSER_API TokenCounts write_token_file(const std::filesystem::path& output,
+                                          const TokenizeOptions& options);
+
+}  // namespace composer
