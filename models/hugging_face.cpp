@@ -32,7 +32,7 @@ void check_unchanged(const Model& model, const detail::Twin& twin) {
 void check_vacant(const std::filesystem::path& folder) {
   if (is_url(folder.string())) {
     throw ConfigError("{} is a URL; export to a folder here, and upload that",
-                      display_location(folder));
+                      display_location(folder.string()));
   }
   // Files of an earlier model, such as its tokenizer's, would pass for this one's.
   std::error_code ignored;

@@ -30,7 +30,7 @@ TokenizerFile file_at(const fs::path& path) { return {path, read_file(path, max_
 TokenizerFiles files_of_model(const std::string& model) {
   TokenizerFiles files;
   const auto take = [&](std::string_view name, std::string_view as = {}) {
-    const auto path = detail::model_file(model, name);
+    const auto path = detail::find_model_file(model, name);
     if (path) files[as.empty() ? name : as] = file_at(*path);
     return path.has_value();
   };

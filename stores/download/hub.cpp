@@ -75,7 +75,7 @@ fs::path hub_folder(const std::string& name) {
   });
 }
 
-std::optional<fs::path> model_file(const std::string& model, std::string_view file) {
+std::optional<fs::path> find_model_file(const std::string& model, std::string_view file) {
   std::error_code ignored;
   const fs::path folder = expand_home(model);
   if (fs::is_directory(folder, ignored)) {

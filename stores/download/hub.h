@@ -20,8 +20,8 @@ COMPOSER_API std::filesystem::path hub_folder(const std::string& name);
 /// One file of a model, which is a folder or a name on the hub, if the model has it. Only that file
 /// is downloaded, and only once. `gpt2` and the like need no owner. Throws DataError if there is no
 /// such model, or the download fails.
-COMPOSER_API std::optional<std::filesystem::path> model_file(const std::string& model,
-                                                             std::string_view file);
+COMPOSER_API std::optional<std::filesystem::path> find_model_file(const std::string& model,
+                                                                  std::string_view file);
 
 /// The folder's file of weights, if it has one.
 COMPOSER_API std::optional<std::filesystem::path> weights_in(const std::filesystem::path& folder);

@@ -62,7 +62,7 @@ ModelConfig::ModelConfig(const ModelFamily& family, const HuggingFaceOptions& op
 }
 
 void ModelConfig::read_named(const std::string& model) {
-  const auto file = model_file(model, "config.json");
+  const auto file = find_model_file(model, "config.json");
   if (!file) {
     throw DataError("{} has no config.json; name a model that transformers has saved", model);
   }

@@ -15,7 +15,7 @@ namespace {
 std::shared_ptr<const Tokenizer> tokenizer_of(const std::optional<std::string>& model) {
   constexpr std::array files{"tokenizer.json", "tokenizer_config.json", "vocab.json",
                              "vocab.txt",      "spiece.model",          "tokenizer.model"};
-  const auto exists = [&](const char* file) { return model_file(*model, file).has_value(); };
+  const auto exists = [&](const char* file) { return find_model_file(*model, file).has_value(); };
   return model && std::ranges::any_of(files, exists) ? load_tokenizer(*model) : nullptr;
 }
 

@@ -30,7 +30,7 @@ std::vector<fs::path> shards_of(const std::string& model, const fs::path& index)
   }
   std::vector<fs::path> shards;
   for (const std::string& name : std::set<std::string>(map.begin(), map.end())) {
-    const auto shard = model_file(model, name);
+    const auto shard = find_model_file(model, name);
     if (!shard) throw DataError("{} lists {:?}, which {} lacks", index.string(), name, model);
     shards.push_back(*shard);
   }
@@ -39,8 +39,9 @@ std::vector<fs::path> shards_of(const std::string& model, const fs::path& index)
 
 std::vector<fs::path> weight_files(const std::string& model) {
   for (const std::string name : {"model.safetensors", "pytorch_model.bin"}) {
-    if (const auto whole = model_file(model, name)) return {*whole};
-    if (const auto index = model_file(model, name + ".index.json")) return shards_of(model, *index);
+    if (const auto whole = find_model_file(model, name)) return {*whole};
+    if (const auto index = find_model_file(model, name + ".index.json"))
+      return shards_of(model, *index);
   }
   throw DataError(
       "{} has no model.safetensors or pytorch_model.bin, whole or in shards; choose another "
