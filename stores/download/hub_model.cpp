@@ -55,7 +55,8 @@ fs::path hugging_face_home() {
 FetchOptions fetch_options() {
   FetchOptions options;
   if (!is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
-    const auto token = variable("HF_TOKEN");
+    auto token = variable("HF_TOKEN");
+    if (!token) token = variable("HUGGING_FACE_HUB_TOKEN");
     options.bearer_token =
         token ? *token : line_in(folder_from("HF_TOKEN_PATH", hugging_face_home() / "token"));
   }
@@ -92,7 +93,7 @@ HubModel::HubModel(std::string name)
   const std::string bare = name_.substr(slash + 1);
   std::vector<std::string> spellings{name_.substr(0, slash) + "--" + bare};
   if (with_owner(bare) == name_) spellings.push_back(bare);
-  const fs::path cache = folder_from("HF_HUB_CACHE", hugging_face_home() / "hub");
+  const fs::path cache = folder_from("HF_HUB_CACHE", folder_from("HUGGINGFACE_HUB_CACHE", hugging_face_home() / "hub"));
   for (const std::string& spelling : spellings) {
     const fs::path model = cache / ("models--" + spelling);
     if (const std::string commit = line_in(model / "refs/main"); !commit.empty()) {

@@ -15,6 +15,7 @@ composer_fuzzer(name_pattern)
 composer_fuzzer(time)
 composer_fuzzer(yaml)
 composer_fuzzer(metrics PRIVATE composer_report)
+composer_fuzzer(tokenizer PRIVATE composer::tokenizers)
 composer_fuzzer(pickle SOURCES datasets/detail/numpy_pickle.cpp)
 composer_fuzzer(idx
   SOURCES datasets/detail/idx_files.cpp datasets/detail/images.cpp datasets/detail/input_file.cpp

@@ -32,6 +32,7 @@ extern const Target npy_target;
 extern const Target pickle_target;
 extern const Target safetensors_target;
 extern const Target time_target;
+extern const Target tokenizer_target;
 extern const Target torch_save_target;
 extern const Target yaml_target;
 

@@ -13,7 +13,7 @@ namespace composer::detail {
 namespace {
 
 bool touches_word(std::string_view before, std::string_view after) {
-  static const Regex word(R"([\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}])");
+  static const Regex word(fmt::format("[{}]", word_characters));
   return (!before.empty() && word.find(last_character(before))) ||
          (!after.empty() && word.find(after.substr(0, character_size(after[0]))));
 }

@@ -1,7 +1,8 @@
-#include <algorithm>
 #include <utility>
 
-#include <composer/tokenizers/detail/bert_characters.h>
+#include <fmt/format.h>
+
+#include <composer/tokenizers/detail/characters.h>
 #include <composer/tokenizers/detail/regex.h>
 #include <composer/tokenizers/detail/spellings.h>
 #include <composer/tokenizers/detail/stages.h>
@@ -45,19 +46,37 @@ PreTokenizer read_byte_level(const Section& section) {
   };
 }
 
+enum class Kept : uint8_t { all, matches, rest };
+
+PreTokenizer split_by(Regex pattern, Kept kept) {
+  return [pattern = std::move(pattern), kept](std::string_view text, const TakeText& take) {
+    pattern.split(text, [&](std::string_view part, bool is_match) {
+      if (kept == Kept::all || is_match == (kept == Kept::matches)) take(part);
+    });
+  };
+}
+
 PreTokenizer read_split(const Section& section) {
   section.allow_only({"pattern", "behavior", "invert"});
   const std::string_view behavior = section["behavior"].text();
   if (behavior != "Isolated" && behavior != "Removed") {
     section["behavior"].refuse("Isolated or Removed");
   }
-  return [pattern = read_pattern(section["pattern"]), keeps_all = behavior == "Isolated",
-          keeps_matches = section["invert"].flag_or(false)](std::string_view text,
-                                                            const TakeText& take) {
-    pattern.split(text, [&](std::string_view part, bool is_match) {
-      if (keeps_all || is_match == keeps_matches) take(part);
-    });
-  };
+  Regex pattern = read_pattern(section["pattern"]);
+  const bool is_inverted = section["invert"].flag_or(false);
+  if (behavior == "Isolated") return split_by(std::move(pattern), Kept::all);
+  return split_by(std::move(pattern), is_inverted ? Kept::matches : Kept::rest);
+}
+
+PreTokenizer read_digits(const Section& section) {
+  section.allow_only({"individual_digits"});
+  const bool is_each_alone = section["individual_digits"].flag_or(false);
+  return split_by(Regex(is_each_alone ? R"(\p{N})" : R"(\p{N}+)"), Kept::all);
+}
+
+PreTokenizer read_words(const Section& section) {
+  section.allow_only({});
+  return split_by(Regex(fmt::format(R"([{0}]+|[^{0}\s]+)", word_characters)), Kept::matches);
 }
 
 /// Drops white space. BERT's also makes a word of each punctuation mark.
@@ -108,11 +127,15 @@ void read_steps(const Section& section, std::vector<PreTokenizer>& steps) {
     steps.push_back(read_split(section));
   } else if (type == "BertPreTokenizer" || type == "WhitespaceSplit") {
     steps.push_back(read_white_space_split(section, type == "BertPreTokenizer"));
+  } else if (type == "Digits") {
+    steps.push_back(read_digits(section));
+  } else if (type == "Whitespace") {
+    steps.push_back(read_words(section));
   } else if (type == "Metaspace") {
     steps.push_back(read_metaspace(section));
   } else {
     section["type"].refuse(
-        "ByteLevel, BertPreTokenizer, Metaspace, Split, WhitespaceSplit or a Sequence of them");
+        "ByteLevel, BertPreTokenizer, Digits, Metaspace, Split, Whitespace, WhitespaceSplit or a Sequence of them");
   }
 }
 

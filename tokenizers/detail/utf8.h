@@ -4,9 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/export.h>
+
 namespace composer::detail {
 
-bool is_valid_utf8(std::string_view bytes);
+COMPOSER_API bool is_valid_utf8(std::string_view bytes);
 
 /// Puts U+FFFD for each broken sequence, as Python's `errors="replace"` does.
 std::string repair_utf8(std::string_view bytes);

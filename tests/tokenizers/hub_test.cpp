@@ -1,0 +1,160 @@
+#include <filesystem>
+#include <future>
+#include <list>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <composer/base/error.h>
+#include <composer/tokenizers/load.h>
+
+#include <tests/support/loopback_server.h>
+#include <tests/support/scoped_variable.h>
+#include <tests/tokenizers/recorded.h>
+
+#include <tests/support/test.h>
+
+using namespace composer;
+using namespace composer::test;
+
+namespace {
+
+const std::string gpt2_files = "/openai-community/gpt2/resolve/main/";
+
+/// Empty caches, and a server in place of the hub, which has the tiny GPT-2's tokenizer.
+class Hub {
+ public:
+  Hub() {
+    for (const char* name : {"HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE",
+                             "TRANSFORMERS_OFFLINE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN",
+                             "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN"}) {
+      set(name, "");
+    }
+    set("HF_ENDPOINT", server_.url());
+    set("XDG_CACHE_HOME", caches.path());
+    serve("tokenizer.json", LoopbackServer::ok(recorded_file("gpt2/tokenizer.json")));
+    serve("vocab.json", LoopbackServer::ok("not needed"));
+  }
+  ~Hub() {
+    while (!variables_.empty()) variables_.pop_back();
+  }
+
+  void set(const char* name, const std::string& value) { variables_.emplace_back(name, value); }
+  void serve(const std::string& file, const std::string& response) {
+    const std::scoped_lock lock(mutex_);
+    responses_[gpt2_files + file] = response;
+  }
+  int requests() const { return server_.requests(); }
+  /// The headers of each request for the file.
+  std::vector<std::string> requests_for(const std::string& file) {
+    const std::scoped_lock lock(mutex_);
+    return heads_[gpt2_files + file];
+  }
+
+  TemporaryFolder caches;
+
+ private:
+  std::mutex mutex_;
+  LoopbackServer::Responses responses_;
+  std::map<std::string, std::vector<std::string>> heads_;
+  std::list<ScopedVariable> variables_;
+  LoopbackServer server_ = LoopbackServer::with([this](const LoopbackServer::Request& request) {
+    const std::scoped_lock lock(mutex_);
+    heads_[request.path].push_back(request.head);
+    const auto found = responses_.find(request.path);
+    return found != responses_.end() ? found->second : "HTTP/1.1 404 Not Found\r\n\r\n";
+  });
+};
+
+bool is_tiny_gpt2(const std::string& name) {
+  return load_tokenizer(name)->fingerprint() ==
+         load_tokenizer(tiny_tokenizers / "gpt2")->fingerprint();
+}
+
+}  // namespace
+
+TEST_CASE("only the files that a tokenizer needs are downloaded, and only once") {
+  Hub hub;
+  std::vector<std::future<bool>> readers(3);
+  for (auto& reader : readers) reader = std::async(std::launch::async, is_tiny_gpt2, "gpt2");
+  for (auto& reader : readers) CHECK(reader.get());
+  CHECK(hub.requests_for("tokenizer.json").size() == 1);
+  CHECK(hub.requests_for("vocab.json").empty());
+
+  const int requests = hub.requests();
+  CHECK(is_tiny_gpt2("openai-community/gpt2"));
+  hub.set("HF_HUB_OFFLINE", "1");
+  CHECK(is_tiny_gpt2("gpt2"));
+  CHECK(hub.requests() == requests);
+}
+
+TEST_CASE("a tokenizer comes from Hugging Face's cache, wherever its variables put that") {
+  const std::map<std::string, std::string> folders{{"XDG_CACHE_HOME", "."},
+                                                   {"HF_HOME", "huggingface"},
+                                                   {"HF_HUB_CACHE", "huggingface/hub"},
+                                                   {"HUGGINGFACE_HUB_CACHE", "huggingface/hub"}};
+  const TemporaryFolder cache;
+  const std::string model = "huggingface/hub/models--gpt2/";
+  cache.write(model + "refs/main", "0a1b");
+  cache.write(model + "snapshots/0a1b/tokenizer.json", recorded_file("gpt2/tokenizer.json"));
+  cache.write(model + "snapshots/older/tokenizer.json", recorded_file("bert/tokenizer.json"));
+  for (const auto& [variable, folder] : folders) {
+    Hub hub;
+    hub.set("TRANSFORMERS_OFFLINE", "yes");
+    CHECK_FAILS(DataError, "forbids downloading it", load_tokenizer("gpt2"));
+    hub.set(variable.c_str(), cache / folder);
+    CHECK(is_tiny_gpt2("gpt2"));
+    CHECK(hub.requests() == 0);
+  }
+
+  Hub hub;
+  hub.set("HF_HOME", cache / "huggingface");
+  cache.write(model + ".no_exist/0a1b/special_tokens_map.json", "");
+  CHECK(is_tiny_gpt2("gpt2"));
+  CHECK(hub.requests_for("tokenizer.json").empty());
+  CHECK(hub.requests_for("special_tokens_map.json").empty());
+  CHECK(hub.requests_for("tokenizer_config.json").size() == 1);
+}
+
+TEST_CASE("the token is a variable's, or else the one that a login saved") {
+  const auto token_with = [](const char* variable, const std::string& value) {
+    Hub hub;
+    hub.caches.write("huggingface/token", "saved\n");
+    hub.set(variable, value);
+    load_tokenizer("gpt2");
+    const std::string head = hub.requests_for("tokenizer.json").at(0);
+    const size_t start = head.find("Bearer ");
+    return start == std::string::npos ? "" : head.substr(start, head.find('\r', start) - start);
+  };
+  const TemporaryFolder folder;
+  CHECK(token_with("HF_TOKEN", "") == "Bearer saved");
+  CHECK(token_with("HF_TOKEN", "given") == "Bearer given");
+  CHECK(token_with("HUGGING_FACE_HUB_TOKEN", "older") == "Bearer older");
+  CHECK(token_with("HF_TOKEN_PATH", folder.write("token", "moved")) == "Bearer moved");
+  CHECK(token_with("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1") == "");
+}
+
+TEST_CASE("a name that the hub lacks or refuses leaves nothing in the cache") {
+  Hub hub;
+  CHECK_FAILS(DataError, "there is no folder 'gtp2'", load_tokenizer("gtp2"));
+  CHECK_FAILS(DataError, "there is no folder", load_tokenizer("owner/.hidden"));
+  CHECK(hub.requests() == 0);
+  CHECK_FAILS(DataError, "no model on the hub; check the name", load_tokenizer("owner/mistyped"));
+  hub.serve("tokenizer.json", "HTTP/1.1 401 Unauthorized\r\n\r\n");
+  CHECK_FAILS(DataError, "HF_TOKEN", load_tokenizer("gpt2"));
+  CHECK(std::filesystem::is_empty(hub.caches.path()));
+}
+
+TEST_CASE("a download that fails is not taken for a missing file, and is made again") {
+  Hub hub;
+  for (const char* response : {"HTTP/1.1 503 Unavailable\r\n\r\n",
+                               "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{}",
+                               "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<html>"}) {
+    hub.serve("tokenizer_config.json", response);
+    CHECK_FAILS(DataError, "set HF_HUB_OFFLINE=1", load_tokenizer("gpt2"));
+  }
+  hub.serve("tokenizer_config.json", LoopbackServer::ok(R"({"pad_token": "<|endoftext|>"})"));
+  CHECK(load_tokenizer("gpt2")->special_ids().pad == 0);
+  CHECK(hub.requests_for("tokenizer.json").size() == 1);
+}
