@@ -11,10 +11,18 @@
 
 namespace composer::test {
 
+inline constexpr std::string_view small_bert =
+    "vocab_size: 20, hidden_size: 8, intermediate_size: 16, num_attention_heads: 2, "
+    "num_hidden_layers: 1, max_position_embeddings: 8";
+inline constexpr std::string_view masked_text =
+    "use_synthetic: true, split: train, tokenizer_name: bytes, max_seq_length: 8, "
+    "use_masked_lm: true, mlm_probability: 0.5";
+
 /// The keys that a plugin needs, or without which it would leave so small a run alone.
 inline std::string settings_of(std::string_view name) {
   static const LoopbackPort no_server;
   static const std::map<std::string_view, std::string> keys{
+      {"alibi", "max_sequence_length: 8, train_sequence_length_scaling: 0.5"},
       {"blurpool", "min_channels: 1"},
       {"ema", "half_life: 2ba"},
       {"factorize", "min_channels: 8, latent_channels: 2, min_features: 8, latent_features: 2"},
@@ -24,6 +32,7 @@ inline std::string settings_of(std::string_view name) {
       {"layer_freezing", "freeze_start: 0"},
       {"progressive_resizing", "delay_fraction: 0.1"},
       {"selective_backprop", "start: 0"},
+      {"seq_length_warmup", "duration: 0.75, min_seq_length: 2, max_seq_length: 8, step_size: 2"},
       {"squeeze_excite", "min_channels: 8, latent_channels: 4"},
       {"stochastic_depth",
        "target_layer_name: ResidualBlock, drop_rate: 0.5, drop_distribution: uniform, drop_warmup: "
@@ -69,6 +78,7 @@ inline std::string small_run_yaml(bool batch_norm_and_dropout) {
       "      - adaptive_avg_pool2d: {{output_size: [1]}}\n"
       "      - flatten\n"
       "      - linear: {{out_features: 8}}\n"
+      "      - layer_norm\n"
       "      - {}\n"
       "      - linear\n"
       "train_dataset: {{synthetic: {{total_dataset_size: 22, data_shape: [3, 16, 16],\n"
@@ -77,6 +87,22 @@ inline std::string small_run_yaml(bool batch_norm_and_dropout) {
       "3}}}}\n"
       "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\n",
       optional("batch_norm"), optional("dropout"));
+}
+
+/// As long a run of a BERT, on masked text.
+inline std::string text_run_yaml(bool dropout) {
+  return fmt::format(
+      "model: {{bert: {{model_config: {{{0}, hidden_dropout_prob: {1},\n"
+      "                               attention_probs_dropout_prob: {1}}}}}}}\n"
+      "train_dataset: {{lm: {{{2}, drop_last: false, synthetic_num_unique_samples: 22}}}}\n"
+      "train_subset_num_batches: 4\n"
+      "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\n",
+      small_bert, dropout ? 0.1 : 0, masked_text);
+}
+
+/// Whether the algorithm would refuse the images of `small_run_yaml`, or leave them alone.
+inline bool is_for_text(std::string_view name) {
+  return name == "alibi" || name == "gated_linear_units" || name == "seq_length_warmup";
 }
 
 }  // namespace composer::test
