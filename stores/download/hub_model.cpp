@@ -93,7 +93,8 @@ HubModel::HubModel(std::string name)
   const std::string bare = name_.substr(slash + 1);
   std::vector<std::string> spellings{name_.substr(0, slash) + "--" + bare};
   if (with_owner(bare) == name_) spellings.push_back(bare);
-  const fs::path cache = folder_from("HF_HUB_CACHE", folder_from("HUGGINGFACE_HUB_CACHE", hugging_face_home() / "hub"));
+  const fs::path cache = folder_from(
+      "HF_HUB_CACHE", folder_from("HUGGINGFACE_HUB_CACHE", hugging_face_home() / "hub"));
   for (const std::string& spelling : spellings) {
     const fs::path model = cache / ("models--" + spelling);
     if (const std::string commit = line_in(model / "refs/main"); !commit.empty()) {

@@ -26,7 +26,9 @@ namespace {
 
 using Numbers = std::vector<int64_t>;
 
-at::Tensor rows(int64_t count, const Numbers& values) { return at::tensor(values).view({count, -1}); }
+at::Tensor rows(int64_t count, const Numbers& values) {
+  return at::tensor(values).view({count, -1});
+}
 
 Numbers lengths(Time run, const SeqLengthWarmupHparams& hparams, int64_t batches) {
   const Timeline timeline{.max_duration = run, .batches_per_epoch = 10};
@@ -66,7 +68,8 @@ doctest::String notices_in(const TrainerOptions& options) {
 
 TEST_CASE("the length rises by a step every so many whole batches") {
   // 10 batches of warm-up for 3 rises: one every 3.
-  SeqLengthWarmupHparams hparams{.duration = 0.5, .min_seq_length = 4, .max_seq_length = 10, .step_size = 2};
+  SeqLengthWarmupHparams hparams{
+      .duration = 0.5, .min_seq_length = 4, .max_seq_length = 10, .step_size = 2};
   const Numbers due{4, 4, 4, 6, 6, 6, 8, 8, 8, 10, 10, 10, 10};
   CHECK(lengths(20_ba, hparams, 13) == due);
   CHECK(lengths(2_ep, hparams, 13) == due);
@@ -111,7 +114,8 @@ TEST_CASE("a source and its target are each cut by their own padding") {
 
 TEST_CASE("reshaping makes more rows, and keeps the smoothing of their labels") {
   const at::Tensor ids = at::arange(10).view({2, 5});
-  const Batch batch{{"input_ids", ids}, {"labels", ClassTargets{.labels = ids + 1, .smoothing = 0.5}}};
+  const Batch batch{{"input_ids", ids},
+                    {"labels", ClassTargets{.labels = ids + 1, .smoothing = 0.5}}};
   const Batch cut = reshape_sequences(batch, 3);
   CHECK(cut["input_ids"].equal(at::arange(9).view({3, 3})));
   CHECK(cut.class_targets("labels").labels.equal(cut["input_ids"] + 1));
@@ -123,9 +127,8 @@ TEST_CASE("the model trains on the lengths that are logged") {
   for (const bool truncate : {true, false}) {
     TrainerOptions options = text_run(SeqLengthWarmup::make({0.5, 2, 8, 2, truncate}));
     Numbers seen;
-    options.callbacks = {on(Event::before_forward, [&](State& state) {
-      seen.push_back(state.batch["labels"].size(1));
-    })};
+    options.callbacks = {on(Event::before_forward,
+                            [&](State& state) { seen.push_back(state.batch["labels"].size(1)); })};
     const auto log = log_of(options);
     CHECK(seen == Numbers{2, 4, 6, 8, 8, 8});
     CHECK(log->values("seq_length_warmup/curr_seq_len") == std::vector<double>{2, 4, 6, 8, 8, 8});
@@ -135,7 +138,8 @@ TEST_CASE("the model trains on the lengths that are logged") {
 }
 
 TEST_CASE("seq_length_warmup refuses keys that contradict each other, and data that is no text") {
-  CHECK_FAILS(ConfigError, "more than max_seq_length", SeqLengthWarmup::make({.max_seq_length = 4}));
+  CHECK_FAILS(ConfigError, "more than max_seq_length",
+              SeqLengthWarmup::make({.max_seq_length = 4}));
   CHECK_FAILS(ConfigError, "set truncate to true",
               SeqLengthWarmup::make({.truncate = false, .preserve_end_of_sequence = true}));
   TrainerOptions options = toy_run(1_ba);
@@ -162,7 +166,8 @@ TEST_CASE("a low-precision LayerNorm computes in the autocast type, and only und
     const auto lower = [](const at::Tensor& tensor) { return tensor.to(at::kBFloat16); };
     const at::Tensor due = at::layer_norm(lower(input), {4}, lower(weight), lower(bias), 0.01);
     at::autocast::set_autocast_enabled(at::kCPU, true);
-    const auto off = c10::make_scope_exit([] { at::autocast::set_autocast_enabled(at::kCPU, false); });
+    const auto off =
+        c10::make_scope_exit([] { at::autocast::set_autocast_enabled(at::kCPU, false); });
     const at::Tensor output = network->forward(input);
     REQUIRE(output.scalar_type() == at::kBFloat16);
     CHECK(output.equal(due));

@@ -66,7 +66,8 @@ void check_trains_and_resumes(const Names& algorithms, std::string_view more = "
 
 TEST_CASE("every algorithm has an effect on the run that the sweeps use") {
   // These leave the mathematics of an fp32 run as it is.
-  const std::set<std::string_view> neutral{"channels_last", "fused_layernorm", "low_precision_groupnorm", "low_precision_layernorm"};
+  const std::set<std::string_view> neutral{"channels_last", "fused_layernorm",
+                                           "low_precision_groupnorm", "low_precision_layernorm"};
   for (const std::string_view name : algorithm_names()) {
     CAPTURE(name);
     const at::Tensor plain = trained_weights(run_with({}, "", is_for_text(name)));
@@ -88,7 +89,8 @@ TEST_CASE("every pair of algorithms trains and resumes, or is refused with a rea
   for (size_t i = 0; i < names.size(); ++i) {
     for (size_t j = 0; j < i; ++j) {
       const Names both{names[j], names[i]};
-      if (std::ranges::any_of(both, is_for_text) && std::ranges::any_of(both, is_for_images)) continue;
+      if (std::ranges::any_of(both, is_for_text) && std::ranges::any_of(both, is_for_images))
+        continue;
       const std::string pair = fmt::format("{} {}", names[j], names[i]);
       CAPTURE(pair);
       try {
@@ -110,11 +112,11 @@ TEST_CASE("every pair of algorithms trains and resumes, or is refused with a rea
 
 TEST_CASE("all the algorithms train together, also in microbatches and mixed precision") {
   for (const auto is_left_out : {is_for_text, is_for_images}) {
-  Names names = algorithm_names();
-  std::erase(names, "no_op_model");
-  std::erase_if(names, is_left_out);
-  check_trains_and_resumes(names);
-  check_trains_and_resumes(names, "device_train_microbatch_size: 4\nprecision: amp_bf16\n");
-  check_trains_and_resumes(names, "fast_paths: false\n");
-}
+    Names names = algorithm_names();
+    std::erase(names, "no_op_model");
+    std::erase_if(names, is_left_out);
+    check_trains_and_resumes(names);
+    check_trains_and_resumes(names, "device_train_microbatch_size: 4\nprecision: amp_bf16\n");
+    check_trains_and_resumes(names, "fast_paths: false\n");
+  }
 }

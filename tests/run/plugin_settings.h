@@ -14,9 +14,8 @@ namespace composer::test {
 inline constexpr std::string_view small_bert =
     "vocab_size: 20, hidden_size: 8, intermediate_size: 16, num_attention_heads: 2, "
     "num_hidden_layers: 1, max_position_embeddings: 8";
-inline constexpr std::string_view masked_text =
-    "use_synthetic: true, split: train, tokenizer_name: bytes, max_seq_length: 8, "
-    "use_masked_lm: true, mlm_probability: 0.5";
+inline constexpr std::string_view synthetic_text =
+    "use_synthetic: true, tokenizer_name: bytes, max_seq_length: 8";
 
 /// The keys that a plugin needs, or without which it would leave so small a run alone.
 inline std::string settings_of(std::string_view name) {
@@ -94,10 +93,10 @@ inline std::string text_run_yaml(bool dropout) {
   return fmt::format(
       "model: {{bert: {{model_config: {{{0}, hidden_dropout_prob: {1},\n"
       "                               attention_probs_dropout_prob: {1}}}}}}}\n"
-      "train_dataset: {{lm: {{{2}, drop_last: false, synthetic_num_unique_samples: 22}}}}\n"
+      "train_dataset: {{lm: {{{2}, split: train, use_masked_lm: true, mlm_probability: 0.5}}}}\n"
       "train_subset_num_batches: 4\n"
       "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\n",
-      small_bert, dropout ? 0.1 : 0, masked_text);
+      small_bert, dropout ? 0.1 : 0, synthetic_text);
 }
 
 /// Whether the algorithm would refuse the images of `small_run_yaml`, or leave them alone.

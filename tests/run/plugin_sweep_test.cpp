@@ -116,7 +116,15 @@ TEST_CASE("with every plugin, three restarts in new processes equal one straight
 TEST_CASE("with every model, three restarts in new processes equal one straight run") {
   const std::string script =
       "path: " + std::filesystem::absolute("tests/models/scripts/dropout.pt").string();
-  const std::map<std::string_view, std::string_view> keys{
+  const std::string bert = fmt::format("model_config: {{{}}}", small_bert);
+  const std::string pax =
+      "{vocab_size: 20, model_dims: 8, num_heads: 2, num_layers: 1, dropout_prob: 0.1}";
+  const std::map<std::string_view, std::string> keys{
+      {"bert", bert},
+      {"bert_classification", bert},
+      {"gpt2", "model_config: {vocab_size: 20, n_embd: 8, n_head: 2, n_layer: 1}"},
+      {"language_model", "lm: " + pax},
+      {"sequence_model", "model: " + pax},
       {"deeplabv3", "backbone_arch: resnet18, dice_weight: 1"},
       {"torchscript", script},
       {"resnet", "model_name: resnet18"},
@@ -125,17 +133,30 @@ TEST_CASE("with every model, three restarts in new processes equal one straight 
       {"sequential",
        "layers: [conv2d: {out_channels: 4, kernel_size: 3}, batch_norm, dropout, flatten, "
        "linear]"}};
+  const auto images = [](std::string_view more) {
+    return fmt::format(
+        "synthetic: {{total_dataset_size: 8, data_shape: [3, 32, 32], num_classes: 3{}}}", more);
+  };
+  const auto text = [](std::string_view dataset, std::string_view more) {
+    return fmt::format("{}: {{{}, {}}}", dataset, synthetic_text, more);
+  };
+  const std::map<std::string_view, std::string> data{
+      {"deeplabv3", images(", label_shape: [32, 32]")},
+      {"bert", text("lm", "split: train, use_masked_lm: true")},
+      {"bert_classification", text("glue", "split: train, task: rte")},
+      {"gpt2", text("lm", "split: train")},
+      {"language_model", text("lm", "split: train")},
+      {"sequence_model", text("parallel_text", "")}};
   const Registry registry = builtin_registry();
   for (const PluginInfo& model : registry.plugins("model")) {
     CAPTURE(model.name);
     const std::string yaml = fmt::format(
         "model: {{{}: {{{}}}}}\n"
-        "train_dataset: {{synthetic: {{total_dataset_size: 8, data_shape: [3, 32, 32],\n"
-        "                              num_classes: 3{}}}}}\n"
+        "train_dataset: {{{}}}\n"
         // BatchNorm over two values gives gradients that would overflow a deep model.
         "grad_clip_norm: 1\nmax_duration: 7ba\ntrain_batch_size: 2\nrun_name: sweep\n",
         model.name, keys.contains(model.name) ? keys.at(model.name) : "",
-        model.name == "deeplabv3" ? ", label_shape: [32, 32]" : "");
+        data.contains(model.name) ? data.at(model.name) : images(""));
     check_restarts(load<RunHparams>(registry, {.text = yaml}).hparams);
   }
 }

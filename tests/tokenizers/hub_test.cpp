@@ -148,9 +148,9 @@ TEST_CASE("a name that the hub lacks or refuses leaves nothing in the cache") {
 
 TEST_CASE("a download that fails is not taken for a missing file, and is made again") {
   Hub hub;
-  for (const char* response : {"HTTP/1.1 503 Unavailable\r\n\r\n",
-                               "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{}",
-                               "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<html>"}) {
+  for (const char* response :
+       {"HTTP/1.1 503 Unavailable\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{}",
+        "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<html>"}) {
     hub.serve("tokenizer_config.json", response);
     CHECK_FAILS(DataError, "set HF_HUB_OFFLINE=1", load_tokenizer("gpt2"));
   }

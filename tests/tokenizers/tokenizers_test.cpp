@@ -32,7 +32,8 @@ std::shared_ptr<const Tokenizer> tiny(const std::string& name) {
 
 std::vector<Ids> encode_texts(const Tokenizer& tokenizer) {
   std::vector<Ids> rows;
-  for (const json& text : results()["texts"]) rows.push_back(tokenizer.encode(text.get<std::string>()));
+  for (const json& text : results()["texts"])
+    rows.push_back(tokenizer.encode(text.get<std::string>()));
   return rows;
 }
 
@@ -99,7 +100,8 @@ TEST_CASE("each kind of tokenizer gives its peer's ids, frames and text, also on
 TEST_CASE("a file is enough, under any name") {
   const TemporaryFolder folder;
   check_is("bert", *tiny("bert/tokenizer.json"));
-  check_is("gpt2", *load_tokenizer(folder.write("mine.json", "\uFEFF" + document_of("gpt2").dump(2))));
+  check_is("gpt2",
+           *load_tokenizer(folder.write("mine.json", "\uFEFF" + document_of("gpt2").dump(2))));
   const std::string model = recorded_file("sentence_piece/tokenizer.model");
   check_is("sentence_piece", *load_tokenizer(folder.write("pieces", model)));
 }
@@ -107,7 +109,8 @@ TEST_CASE("a file is enough, under any name") {
 TEST_CASE("the older files of BERT and GPT-2 give the same tokenizers, also from Windows") {
   for (const auto& [start, line_end] : {std::pair("", "\n"), std::pair("\uFEFF", "\r\n")}) {
     const TemporaryFolder folder;
-    check_is("bert", *load_tokenizer(folder.write("bert/vocab.txt", start + word_piece_lines(line_end))));
+    check_is("bert",
+             *load_tokenizer(folder.write("bert/vocab.txt", start + word_piece_lines(line_end))));
 
     const json model = document_of("gpt2")["model"];
     std::string merges = start + std::string("#version: 0.2");
@@ -196,24 +199,29 @@ TEST_CASE("what is not implemented is refused by name") {
   CHECK_FAILS(DataError, R"(normalizer.normalizers.1.type is "Nmt")",
               edited("characters", "/normalizer/normalizers/1/type", R"("Nmt")"));
   CHECK_FAILS(DataError, "model.dropout is 0.1", edited("gpt2", "/model/dropout", "0.1"));
-  CHECK_FAILS(DataError, "name the SentencePiece .model", edited("gpt2", "/model/byte_fallback", "true"));
+  CHECK_FAILS(DataError, "name the SentencePiece .model",
+              edited("gpt2", "/model/byte_fallback", "true"));
   CHECK_FAILS(DataError, "decoder.new is not supported", edited("bert", "/decoder/new", "1"));
-  CHECK_FAILS(DataError, "always or never", edited("unigram", "/pre_tokenizer/prepend_scheme", R"("first")"));
+  CHECK_FAILS(DataError, "always or never",
+              edited("unigram", "/pre_tokenizer/prepend_scheme", R"("first")"));
   const std::string pattern = "/pre_tokenizer/pretokenizers/0/pattern/Regex";
   CHECK_FAILS(DataError, R"(the part from \h)", edited("roberta", pattern, R"("a\\h")"));
   CHECK_FAILS(DataError, "can be empty", edited("roberta", pattern, R"("a*")"));
 }
 
 TEST_CASE("a damaged tokenizer is refused with the place") {
-  CHECK_FAILS(DataError, "model.merges.0 needs 'nothere'", edited("gpt2", "/model/merges/0", R"("not here")"));
+  CHECK_FAILS(DataError, "model.merges.0 needs 'nothere'",
+              edited("gpt2", "/model/merges/0", R"("not here")"));
   CHECK_FAILS(DataError, "give each its own id", edited("bert", "/model/vocab/new", "7"));
   CHECK_FAILS(DataError, "far beyond", edited("bert", "/model/vocab/new", "2000000000"));
   CHECK_FAILS(DataError, "must be a whole number", edited("bert", "/model/vocab/new", "-1"));
   CHECK_FAILS(DataError, "added_tokens.0.id is 3", edited("gpt2", "/added_tokens/0/id", "3"));
-  CHECK_FAILS(DataError, "post_processor.cls.1 is beyond", edited("roberta", "/post_processor/cls/1", "999"));
+  CHECK_FAILS(DataError, "post_processor.cls.1 is beyond",
+              edited("roberta", "/post_processor/cls/1", "999"));
   CHECK_FAILS(DataError, "precompiled_charsmap is damaged",
               edited("unigram", "/normalizer/normalizers/0/precompiled_charsmap", R"("AAAA")"));
-  CHECK_FAILS(DataError, "at most 32 levels", edited("bert", "/padding", std::string(40, '[') + std::string(40, ']')));
+  CHECK_FAILS(DataError, "at most 32 levels",
+              edited("bert", "/padding", std::string(40, '[') + std::string(40, ']')));
 }
 
 TEST_CASE("a file that is no tokenizer is refused with what to name") {
@@ -224,12 +232,14 @@ TEST_CASE("a file that is no tokenizer is refused with what to name") {
   CHECK_FAILS(DataError, "check the path", load_tokenizer(folder / "missing.json"));
   CHECK_FAILS(DataError, "there is no folder", load_tokenizer(folder / "missing"));
   CHECK_FAILS(DataError, "has no tokenizer.json", load_tokenizer(folder.path()));
-  CHECK_FAILS(DataError, "is not JSON", load("cut.json", recorded_file("gpt2/tokenizer.json").substr(0, 999)));
+  CHECK_FAILS(DataError, "is not JSON",
+              load("cut.json", recorded_file("gpt2/tokenizer.json").substr(0, 999)));
   CHECK_FAILS(DataError, "check that this is a tokenizer.json", load("other.json", "{}"));
   CHECK_FAILS(DataError, "no tokenizer.json or SentencePiece model", load("empty.model", ""));
   CHECK_FAILS(DataError, "no tokenizer.json or SentencePiece model", load("notes", "Some words."));
   CHECK_FAILS(DataError, "has no line [", load("a/vocab.txt", "the\n"));
   CHECK_FAILS(DataError, "is not UTF-8", load("b/vocab.txt", "caf\xe9\n"));
   folder.write("c/tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})");
-  CHECK_FAILS(DataError, "belongs to BertJapaneseTokenizer", load("c/vocab.txt", word_piece_lines("\n")));
+  CHECK_FAILS(DataError, "belongs to BertJapaneseTokenizer",
+              load("c/vocab.txt", word_piece_lines("\n")));
 }

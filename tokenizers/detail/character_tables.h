@@ -1,5 +1,5 @@
-// Written by scripts/record/character_tables.py. Each table holds the code points at which its class
-// begins and ends, in turn.
+// Written by scripts/record/character_tables.py. Each table holds the code points at which its
+// class begins and ends, in turn.
 #pragma once
 
 #include <array>

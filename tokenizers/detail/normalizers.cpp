@@ -25,7 +25,8 @@ void append_unless_mark(std::string& text, char32_t code) {
 
 Normalizer read_normal_form(const Section& section, std::string_view form) {
   section.allow_only({});
-  return [compatibly = form.starts_with("NFK"), composes = form.ends_with('C')](std::string_view text) {
+  return [compatibly = form.starts_with("NFK"),
+          composes = form.ends_with('C')](std::string_view text) {
     std::u32string codes;
     for (size_t place = 0; place < text.size();) codes += next_character(text, place);
     codes = decomposed(codes, compatibly);
@@ -75,7 +76,9 @@ Normalizer read_normalizer(const Section& section) {
   if (type == "Precompiled") return read_precompiled_normalizer(section);
   if (type == "Replace") return read_replace(section);
   if (type == "Sequence") return read_sequence(section);
-  section["type"].refuse("BertNormalizer, Lowercase, NFC, NFD, NFKC, NFKD, Precompiled, Replace, StripAccents or a Sequence of them");
+  section["type"].refuse(
+      "BertNormalizer, Lowercase, NFC, NFD, NFKC, NFKD, Precompiled, Replace, StripAccents or a "
+      "Sequence of them");
 }
 
 }  // namespace composer::detail

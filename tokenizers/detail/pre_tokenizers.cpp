@@ -135,7 +135,8 @@ void read_steps(const Section& section, std::vector<PreTokenizer>& steps) {
     steps.push_back(read_metaspace(section));
   } else {
     section["type"].refuse(
-        "ByteLevel, BertPreTokenizer, Digits, Metaspace, Split, Whitespace, WhitespaceSplit or a Sequence of them");
+        "ByteLevel, BertPreTokenizer, Digits, Metaspace, Split, Whitespace, WhitespaceSplit or a "
+        "Sequence of them");
   }
 }
 

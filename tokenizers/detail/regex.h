@@ -12,7 +12,8 @@ struct pcre2_real_code_8;
 namespace composer::detail {
 
 /// What Hugging Face takes for part of a word, to go between [ and ].
-inline constexpr std::string_view word_characters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
+inline constexpr std::string_view word_characters =
+    R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
 
 /// A pattern as Hugging Face's tokenizers read it. Any thread may use one.
 class Regex {
