@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <composer/models/detail/hugging_face/twin.h>
+#include <composer/models/detail/transformer_size.h>
 #include <composer/sequence/token_metrics.h>
 
 namespace composer {
@@ -63,8 +64,9 @@ void GPT2Hparams::describe(Schema& s) {
 std::shared_ptr<LanguageModel> GPT2::build(const GPT2Hparams& hparams, const DataShape& data) {
   detail::Twin twin(detail::gpt2_family(), hparams.common, data);
   const auto network = std::make_shared<torch::nn::Module>();
-  const auto transformer = network->register_module(
-      "transformer", std::make_shared<nn::Transformer>(options_of(twin.config())));
+  const nn::TransformerOptions sizes = detail::fitting_in_memory(options_of(twin.config()));
+  const auto transformer =
+      network->register_module("transformer", std::make_shared<nn::Transformer>(sizes));
   twin.adopt(*network, {.name = "GPT2LMHeadModel",
                         .body = "transformer.",
                         .ties = {{"lm_head.weight", "transformer.wte.weight"}}});

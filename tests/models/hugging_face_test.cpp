@@ -2,6 +2,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <fmt/ranges.h>
@@ -109,6 +110,13 @@ TEST_CASE("model_config refuses by name what is unknown, unfit or not implemente
   check("bert_classification", "num_labels: 3, id2label: {0: a, 1: b}", "both 3 and 2");
   CHECK_FAILS(ConfigError, "needs pretrained_model_name",
               model_from_yaml("{gpt2: {use_pretrained: true}}", {}));
+}
+
+TEST_CASE("weights that cannot fit in memory are refused before any is made") {
+  for (const char* model : {"gpt2", "bert", "bert_classification"}) {
+    CHECK_FAILS(OutOfMemoryError, "choose a smaller model",
+                configured(model, "num_hidden_layers: 2000000000"));
+  }
 }
 
 TEST_CASE("a new model starts as in transformers, with the vocabulary and labels of its data") {

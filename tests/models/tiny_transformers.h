@@ -1,4 +1,5 @@
-// The tiny GPT-2 and BERT of scripts/record/transformer_twins.py, and what transformers made of them.
+// The tiny GPT-2 and BERT of scripts/record/transformer_twins.py, and what transformers made of
+// them.
 #pragma once
 
 #include <filesystem>

@@ -131,10 +131,10 @@ TEST_CASE("gradient_checkpointing runs each layer again in the backward pass") {
     const auto model = twin("bert", keys);
     const auto layer = model->network().named_modules()["bert.encoder.layer.0"];
     int calls = 0;
-    const auto counting = layer->as<nn::Layer>()->slots().begin()->wrap(
-        [&](const at::Tensor& input, const nn::SideInputs& side, const auto& call) {
+    layer->as<nn::Layer>()->slots().begin()->intercept(
+        [&](const at::Tensor& /*input*/, const at::Tensor& output) {
           ++calls;
-          return call(input, side);
+          return output;
         });
     const Batch batch = twin_samples("bert");
     model->loss(model->forward(batch), batch).at("total").backward();
@@ -191,6 +191,14 @@ TEST_CASE("alibi cuts the rows of training alone, and leaves the positions at ze
   CHECK(trained_on.equal(twin_samples("gpt2").slice(0, 3)["labels"].reshape({6, 3})));
   CHECK(evaluated_length == 6);
   CHECK(!options.model->save_state().at("transformer.wpe.weight").any().item<bool>());
+}
+
+TEST_CASE("alibi trains through pieces that hold only padding") {
+  for (const char* task : {"gpt2", "bert"}) {
+    TrainerOptions options = ten_steps(task);
+    options.algorithms = {Alibi::make({6, 0.333})};
+    CHECK(trained_weights(options).isfinite().all().item<bool>());
+  }
 }
 
 TEST_CASE("alibi refuses rows that it cannot cut, or that are too long") {

@@ -1,0 +1,90 @@
+// YAML files for GPT-2 and BERT: ours, and Composer's where a copy lies beside the repository.
+#include <cmath>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <composer/run/assemble.h>
+#include <composer/run/builtins.h>
+
+#include <tests/support/scoped_variable.h>
+#include <tests/support/training.h>
+
+#include <tests/support/test.h>
+
+using namespace composer;
+using namespace composer::test;
+
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path composer_yamls = "../shared/composer-yamls/models";
+
+/// The losses of two small steps on synthetic text, which must need no download.
+std::vector<double> two_losses(const fs::path& file, std::vector<std::string> flags) {
+  const TemporaryFolder folder;
+  const ScopedVariable offline("HF_HUB_OFFLINE", "1");
+  const ScopedVariable our_cache("XDG_CACHE_HOME", folder.path());
+  const ScopedVariable their_cache("HF_HUB_CACHE", folder.path());
+  flags.insert(flags.end(), {"--max_duration=2ba", "--train_batch_size=2", "--grad_accum=1",
+                             "--eval_batch_size=2", "--eval_subset_num_batches=1", "--device=cpu",
+                             "--progress_bar=false", "--log_to_console=false",
+                             "--output_dir=" + folder.path().string()});
+  TrainerOptions options =
+      assemble(load<RunHparams>(builtin_registry(), {.file = file, .arguments = flags}).hparams);
+  const auto log = std::make_shared<Recorder>();
+  options.loggers.push_back(log);
+  Trainer(std::move(options)).fit();
+  std::vector<double> losses = log->values("loss/train/total");
+  REQUIRE(losses.size() == 2);
+  CHECK(std::isfinite(losses[1]));
+  return losses;
+}
+
+}  // namespace
+
+TEST_CASE("the small examples take steps, from the loss of a uniform guess") {
+  const auto first_loss = [](const char* model) {
+    const fs::path file = fmt::format("yamls/models/{}.yaml", model);
+    return doctest::Approx(two_losses(file, {})[0]).epsilon(0.1);
+  };
+  CHECK(first_loss("gpt2") == std::log(1024));
+  CHECK(first_loss("bert") == std::log(1024));
+  CHECK(first_loss("bert_classification") == std::log(2));
+}
+
+TEST_CASE("Composer's GPT and GLUE files validate unchanged" *
+          doctest::skip(!fs::exists(composer_yamls))) {
+  const Registry registry = builtin_registry();
+  int count = 0;
+  for (const fs::path& file : fs::recursive_directory_iterator(composer_yamls)) {
+    const std::string name = file.lexically_relative(composer_yamls);
+    if (!name.starts_with("gpt") && !name.starts_with("glue/")) continue;
+    CAPTURE(name);
+    CHECK_NOTHROW(load<RunHparams>(registry, {.file = file}));
+    ++count;
+  }
+  CHECK(count == 20);
+}
+
+TEST_CASE("Composer's gpt2_52m takes steps, from the loss of a uniform guess" *
+          doctest::skip(!fs::exists(composer_yamls))) {
+  const auto losses =
+      two_losses(composer_yamls / "gpt2_52m.yaml",
+                 {"--train_dataset.lm.use_synthetic", "--train_dataset.lm.max_seq_length=16",
+                  "--val_dataset.lm.use_synthetic", "--val_dataset.lm.max_seq_length=16"});
+  CHECK(losses[0] == doctest::Approx(std::log(50257)).epsilon(0.05));
+}
+
+TEST_CASE("Composer's RTE file takes steps, from the loss of a uniform guess" *
+          doctest::skip(!fs::exists(composer_yamls))) {
+  const auto losses =
+      two_losses(composer_yamls / "glue/rte.yaml",
+                 {"--train_dataset.glue.use_synthetic", "--train_dataset.glue.max_seq_length=12",
+                  "--evaluators.glue_rte.eval_dataset.glue.use_synthetic",
+                  "--evaluators.glue_rte.eval_dataset.glue.max_seq_length=12",
+                  "--pretrained_model_name=tests/models/transformers/bert", "--load_path=none"});
+  CHECK(losses[0] == doctest::Approx(std::log(2)).epsilon(0.1));
+}
