@@ -71,13 +71,15 @@ void Generate::start(const State& state) {
   try {
     prompts_ = model.prompt_batch(hparams().prompts);
     model.check_decoding(prompts_, decoding_);
-    if (hparams().interval->unit == TimeUnit::iteration)
+    if (hparams().interval->unit == TimeUnit::iteration) {
       state.timeline.resolve(*hparams().interval);
+    }
   } catch (const ConfigError& error) {
     throw ConfigError("generate: {}", error.what());
   }
   last_look_ = state.timestamp;
-  sampled_at_batch_ = -1;
+  // A finished run that is launched again has its last samples already.
+  sampled_at_batch_ = state.timestamp.batch;
   if (state.process_group->rank() > 0 || file_.empty()) return;
   detail::rewind_jsonl(file_, state.timestamp.batch,
                        /*keep_old=*/state.start != Start::autoresumed);

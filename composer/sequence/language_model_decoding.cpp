@@ -33,7 +33,9 @@ Batch batch_for(const LanguageModel& model, const std::vector<Ids>& prompts) {
 
 std::shared_ptr<const Tokenizer> required_tokenizer(const LanguageModel& model) {
   if (auto tokenizer = model.tokenizer()) return tokenizer;
-  throw ConfigError("the model has no tokenizer to read prompts with; set its tokenizer_name");
+  throw ConfigError(
+      "the model has no tokenizer to read prompts with; set its tokenizer_name, which with "
+      "synthetic text must be 'bytes'");
 }
 
 /// A token's text may depend on those before it, as the space before a word does.

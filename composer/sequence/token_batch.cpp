@@ -11,6 +11,12 @@
 namespace composer {
 namespace {
 
+/// Each token's distance from the start of its segment.
+at::Tensor positions_within(const at::Tensor& segments) {
+  const at::Tensor places = at::arange(segments.size(1), segments.options().dtype(at::kLong));
+  return places - std::get<0>((places * (segments != segments.roll(1, 1))).cummax(1));
+}
+
 /// The fields whose names have one prefix.
 class Side {
  public:
@@ -21,6 +27,10 @@ class Side {
                   fmt::join(batch.fields() | std::views::transform(&Batch::Field::name), ", "),
                   prefix_ == "src." ? "dataset of pairs, such as parallel_text"
                                     : "dataset of text, such as lm");
+    }
+    if (ids().dim() != 2) {
+      throw Error("the field '{}' has shape {}; give token ids as [rows, tokens]", ids_name_,
+                  ids().sizes());
     }
   }
 
@@ -41,6 +51,9 @@ class Side {
 
   nn::Tokens tokens() const {
     nn::Tokens tokens{ids(), {}, find("segment_ids"), find("segment_pos")};
+    if (tokens.segments.defined() && !tokens.positions.defined()) {
+      tokens.positions = positions_within(tokens.segments);
+    }
     if (const at::Tensor mask = find("attention_mask"); mask.defined()) {
       tokens.real = mask != 0;
     } else if (const at::Tensor paddings = find("paddings"); paddings.defined()) {

@@ -56,6 +56,17 @@ Batch recorded_prompts() {
   return {{"tgt.ids", ids.clamp_min(0)}, {"tgt.paddings", ids < 0}};
 }
 
+/// With sinusoids for positions, and if asked to with ALiBi too.
+std::shared_ptr<LanguageModel> unlimited_lm(bool alibi) {
+  torch::manual_seed(0);
+  auto model = TransformerLM::make(
+      {.lm = {.vocab_size = vocab_size, .model_dims = 8, .num_layers = 2, .init_std = 0.5}});
+  for (const auto& module : model->network().modules()) {
+    if (auto* attention = module->as<nn::Attention>()) attention->alibi = alibi;
+  }
+  return model;
+}
+
 const std::vector<SearchHparams> searches{
     {}, {.do_sample = true, .temperature = 1.5, .top_k = 8, .top_p = 0.95}, {.num_beams = 3}};
 
@@ -173,7 +184,8 @@ TEST_CASE("draws follow the distribution that temperature, top_k and top_p leave
 }
 
 TEST_CASE("neither the cache, the fast paths nor the other rows change what a row decodes") {
-  for (const auto& model : {recorded_lm(), recorded_pair()}) {
+  for (const auto& model :
+       {recorded_lm(), recorded_pair(), unlimited_lm(false), unlimited_lm(true)}) {
     const Batch batch = model->has_source() ? recorded_sources() : recorded_prompts();
     for (const SearchHparams& search : searches) {
       CAPTURE(model->has_source());

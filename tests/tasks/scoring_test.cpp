@@ -95,6 +95,7 @@ TEST_CASE("a batch that does not fit the model is an error with its fix") {
   CHECK_FAILS(Error, "17 tokens is too long, since the model's learnt_positions is 16",
               loss({{"ids", too_long}, {"labels", too_long}}));
   CHECK_FAILS(Error, "'labels' has shape [1, 17]", loss({{"ids", ids}, {"labels", too_long}}));
+  CHECK_FAILS(Error, "as [rows, tokens]", loss({{"ids", ids[0]}, {"labels", ids[0]}}));
   CHECK_FAILS(Error, "has: input; use a dataset of text", loss({{"input", ids}}));
   CHECK_FAILS(Error, "such as parallel_text", recorded_pair()->forward({{"ids", ids}}));
   CHECK_FAILS(ConfigError, "set the model's lm.vocab_size", TransformerLM::make());
@@ -198,6 +199,10 @@ TEST_CASE("sequences that are packed in one row score as they do in rows of thei
                      {"tgt.labels", matrix({{9, 2, 4, 10, 2, 0}})},
                      {"tgt.segment_ids", matrix({{1, 1, 2, 2, 2, 0}})},
                      {"tgt.segment_pos", matrix({{0, 1, 0, 1, 2, 0}})}};
+  Batch without_positions;
+  for (const auto& [name, value] : packed.fields()) {
+    if (!name.ends_with("segment_pos")) without_positions.set(name, value);
+  }
   for (const auto& model : {recorded_lm(), recorded_pair()}) {
     const at::Tensor expected = loss_of(*model, apart);
     const at::Tensor loss = loss_of(*model, packed);
@@ -206,6 +211,7 @@ TEST_CASE("sequences that are packed in one row score as they do in rows of thei
     const auto gradients = torch::autograd::grad({loss}, parameters);
     const auto expected_gradients = torch::autograd::grad({expected}, parameters);
     CHECK(std::ranges::equal(gradients, expected_gradients, is_close));
+    CHECK(is_close(loss_of(*model, without_positions), expected));
     CHECK_FAILS(ConfigError, "one sequence a row", model->decode(packed, {.seqlen = 4}));
   }
 }
