@@ -12,6 +12,7 @@
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/gathered_outputs.h>
 #include <composer/trainer/detail/input_mapping.h>
 #include <composer/trainer/detail/learner_list.h>
 #include <composer/trainer/detail/mesh.h>
@@ -216,16 +217,12 @@ std::map<std::string, Scores> Trainer::eval() {
 }
 
 NamedTensors Trainer::predict(std::shared_ptr<Dataset> data) {
-  std::map<std::string, std::vector<at::Tensor>> pieces;
-  predict(std::move(data), [&](const Batch& /*batch*/, const Outputs& outputs) {
-    for (const auto& [name, tensor] : outputs.all()) pieces[name].push_back(tensor.cpu());
+  detail::GatheredOutputs gathered;
+  predict(std::move(data), [&](const Batch& batch, const Outputs& outputs) {
+    gathered.add(batch, outputs);
     return true;
   });
-  return translate_torch_errors([&] {
-    NamedTensors joined;
-    for (const auto& [name, tensors] : pieces) joined[name] = at::cat(at::atleast_1d(tensors));
-    return joined;
-  });
+  return translate_torch_errors([&] { return gathered.joined(); });
 }
 
 void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
