@@ -41,6 +41,7 @@ inline std::string settings_of(std::string_view name) {
        "0.01"},
       {"early_stopper", "monitor: Accuracy, dataloader_label: eval"},
       {"threshold_stopper", "monitor: Accuracy, dataloader_label: eval, threshold: 0.99"},
+      {"generate", "prompts: [a], interval: 3ba, max_new_tokens: 2, do_sample: true"},
       {"mlflow",
        fmt::format("tracking_uri: 'http://127.0.0.1:{}', close_timeout: 0", no_server.number)},
       {"sgd", "lr: 0.1, momentum: 0.9"},
@@ -97,6 +98,17 @@ inline std::string text_run_yaml(bool dropout) {
       "train_subset_num_batches: 4\n"
       "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\n",
       small_bert, dropout ? 0.1 : 0, synthetic_text);
+}
+
+/// As long a run of a model that writes text.
+inline std::string writer_run_yaml(bool dropout) {
+  return fmt::format(
+      "model: {{language_model: {{lm: {{model_dims: 8, num_layers: 1, dropout_prob: {}}},\n"
+      "                         tokenizer_name: bytes}}}}\n"
+      "train_dataset: {{lm: {{{}, split: train}}}}\n"
+      "train_subset_num_batches: 4\n"
+      "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\n",
+      dropout ? 0.1 : 0, synthetic_text);
 }
 
 /// Whether the algorithm would refuse the images of `small_run_yaml`, or leave them alone.

@@ -29,7 +29,8 @@ void for_each_plugin(const std::function<void(const RunHparams&)>& check,
     REQUIRE(!registry.plugins(kind).empty());
     for (const PluginInfo& plugin : registry.plugins(kind)) {
       CAPTURE(plugin.name);
-      const auto run_yaml = is_for_text(plugin.name) ? text_run_yaml : small_run_yaml;
+      auto run_yaml = is_for_text(plugin.name) ? text_run_yaml : small_run_yaml;
+      if (plugin.name == "generate") run_yaml = writer_run_yaml;
       const std::string yaml =
           fmt::format("{}output_dir: {}\n{}s: {}\n", run_yaml(batch_norm_and_dropout),
                       folder.path().string(), kind, plugin_yaml(plugin.name));
