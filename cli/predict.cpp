@@ -7,6 +7,10 @@
 #include <composer/cli/command_line.h>
 #include <composer/cli/decoded_text.h>
 #include <composer/cli/runs.h>
+#include <composer/datasets/synthetic_mixin.h>
+#include <composer/datasets/text_mixins.h>
+#include <composer/models/hugging_face.h>
+#include <composer/models/transformer_tasks.h>
 
 namespace composer::cli {
 namespace {
@@ -58,13 +62,34 @@ void check_output(const std::filesystem::path& output, bool has_prompts) {
   }
 }
 
+/// The model's key for its tokenizer, or null.
+std::optional<std::string>* tokenizer_name_of(Choice<Model>& model) {
+  if (auto* task = model.find<TransformerTaskHparams>()) return &task->tokenizer_name;
+  auto* twin = model.find<HuggingFaceOptions>();
+  return twin != nullptr ? &twin->tokenizer_name : nullptr;
+}
+
+/// Gives the model the dataset's tokenizer by name, so that the text need not be at hand. False if
+/// that takes the dataset itself.
+bool lend_tokenizer(const Choice<Dataset>& data, Choice<Model>& model) {
+  const auto* files = data.find<TextFiles>();
+  const auto* synthetic = data.find<SyntheticHparams>();
+  auto* name = tokenizer_name_of(model);
+  if (files == nullptr || !files->tokenizer_name || name == nullptr) return false;
+  if (synthetic != nullptr && synthetic->use_synthetic) return false;
+  if (!*name) *name = files->tokenizer_name;
+  return *name == files->tokenizer_name;
+}
+
 /// With prompts, a dataset only lends its tokenizer, and any will do, or none.
 RunHparams load_prompted_run(const CommandLine& line, const Registry& registry) {
   RunHparams run{.needs_data = false};
   const std::vector<std::string> notices = detail::load_into(
       detail::slot_of(run), registry, line.sources(), detail::Completeness::whole);
   for (const std::string& text : notices) print_notice(text);
-  if (!run.val_dataset && run.evaluators.empty()) run.val_dataset = run.train_dataset;
+  if (run.train_dataset) run.val_dataset = run.train_dataset;
+  if (run.val_dataset) run.evaluators.clear();
+  if (lend_tokenizer(run.val_dataset, run.model)) run.val_dataset = {};
   return run;
 }
 

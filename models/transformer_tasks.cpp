@@ -5,6 +5,7 @@
 
 #include <composer/base/error.h>
 #include <composer/models/detail/tokenizer_source.h>
+#include <composer/models/detail/transformer_size.h>
 
 namespace composer {
 namespace {
@@ -36,6 +37,10 @@ nn::TransformerOptions options_of(const TransformerHparams& hparams, std::string
           .deviation = hparams.init_std.value_or(0.5 / root_of_width)};
 }
 
+std::shared_ptr<nn::Transformer> make_transformer(const nn::TransformerOptions& options) {
+  return std::make_shared<nn::Transformer>(detail::fitting_in_memory(options));
+}
+
 void describe_decoder(Schema& s, DecoderHparams& decoder, const TransformerHparams& network) {
   s.field("decoder", decoder, "How predict decodes");
   s.check(decoder.seqlen <= network.learnt_positions.value_or(decoder.seqlen), "decoder.seqlen",
@@ -48,7 +53,9 @@ void describe_decoder(Schema& s, DecoderHparams& decoder, const TransformerHpara
 
 void TransformerHparams::describe(Schema& s) {
   s.field("vocab_size", vocab_size, "Unset: the tokenizer's").at_least(2);
-  s.field("model_dims", model_dims, "The width of embeddings and hidden states").at_least(1);
+  s.field("model_dims", model_dims, "The width of embeddings and hidden states")
+      .at_least(1)
+      .at_most(1 << 20);
   s.field("hidden_dims", hidden_dims, "The width of feed-forward layers. Unset: 4 × model_dims")
       .at_least(1);
   s.field("num_heads", num_heads, "Of each attention").at_least(1);
@@ -99,7 +106,7 @@ void SequenceModelHparams::describe(Schema& s) {
 std::shared_ptr<LanguageModel> TransformerLM::build(const TransformerLMHparams& hparams,
                                                     const DataShape& data) {
   const TokenizerSource tokenizer = tokenizer_source(hparams.task.tokenizer_name, data);
-  const auto network = std::make_shared<nn::Transformer>(options_of(hparams.lm, "lm", tokenizer));
+  const auto network = make_transformer(options_of(hparams.lm, "lm", tokenizer));
   return std::make_shared<LanguageModel>(
       LanguageModel::Parts{.network = network,
                            .decoder = network,
@@ -116,10 +123,8 @@ std::shared_ptr<LanguageModel> SequenceModel::build(const SequenceModelHparams& 
   encoding.causal = false;
   decoding.cross_attention = true;
   const auto network = std::make_shared<torch::nn::Module>();
-  const auto encoder =
-      network->register_module("encoder", std::make_shared<nn::Transformer>(encoding));
-  const auto decoder =
-      network->register_module("decoder", std::make_shared<nn::Transformer>(decoding));
+  const auto encoder = network->register_module("encoder", make_transformer(encoding));
+  const auto decoder = network->register_module("decoder", make_transformer(decoding));
   return std::make_shared<LanguageModel>(
       LanguageModel::Parts{.network = network,
                            .decoder = decoder,

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <set>
 #include <sstream>
 #include <string>
@@ -86,7 +87,12 @@ val_dataset: *pairs)");
   folder.predict({"--output", "all.safetensors"});
   const NamedTensors outputs = read_safetensors(folder / "all.safetensors");
   CHECK(outputs.at("decode_lengths").equal(at::tensor({6, 6, 8}, at::kLong)));
-  CHECK(outputs.at("output_ids").slice(1, 1).equal(outputs.at("tgt.labels").slice(1, 0, 7)));
+  CHECK(outputs.at("output_ids").slice(1, 1).equal(outputs.at("tgt.labels")));
+  CHECK(outputs.at("src.paddings").equal((outputs.at("src.ids") == 0).to(at::kFloat)));
+
+  // Prompts need the dataset's tokenizer, and not its text.
+  std::filesystem::remove(folder / "en");
+  CHECK(folder.predict({"--prompt", "two"}) == "zwei\n");
 }
 
 TEST_CASE("predict continues prompts and a dataset's prefixes, as generate did while training") {

@@ -1,9 +1,8 @@
-#include <composer/callbacks/generate.h>
-
 #include <string>
 #include <vector>
 
 #include <composer/base/files.h>
+#include <composer/callbacks/generate.h>
 #include <composer/models/transformer_tasks.h>
 #include <composer/optim/adam.h>
 #include <composer/tokenizers/bytes.h>
@@ -23,16 +22,17 @@ TrainerOptions alphabet_run(const GenerateHparams& settings, const std::filesyst
                             double dropout = 0) {
   const at::Tensor rows = at::tensor(byte_tokenizer()->encode("abcdefgh")).repeat({20, 1});
   torch::manual_seed(0);
-  return {.model = TransformerLM::make({.lm = {.model_dims = 16,
-                                               .num_layers = 1,
-                                               .dropout_prob = dropout,
-                                               .learnt_positions = 8},
-                                        .task = {.tokenizer_name = "bytes"}}),
-          .train_data = std::make_shared<TensorDataset>(Batch{{"input_ids", rows}, {"labels", rows}}),
-          .optimizer = Adam::with({.lr = 0.03}),
-          .callbacks = {Generate::make(settings, {folder})},
-          .device = at::kCPU,
-          .hparams = {.max_duration = 45_ba, .train_batch_size = 2, .run_name = "run", .seed = 1}};
+  return {
+      .model = TransformerLM::make({.lm = {.model_dims = 16,
+                                           .num_layers = 1,
+                                           .dropout_prob = dropout,
+                                           .learnt_positions = 8},
+                                    .task = {.tokenizer_name = "bytes"}}),
+      .train_data = std::make_shared<TensorDataset>(Batch{{"input_ids", rows}, {"labels", rows}}),
+      .optimizer = Adam::with({.lr = 0.03}),
+      .callbacks = {Generate::make(settings, {folder})},
+      .device = at::kCPU,
+      .hparams = {.max_duration = 45_ba, .train_batch_size = 2, .run_name = "run", .seed = 1}};
 }
 
 std::vector<std::string> generations(TrainerOptions options) {

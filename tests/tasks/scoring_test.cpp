@@ -99,6 +99,8 @@ TEST_CASE("a batch that does not fit the model is an error with its fix") {
   CHECK_FAILS(Error, "has: input; use a dataset of text", loss({{"input", ids}}));
   CHECK_FAILS(Error, "such as parallel_text", recorded_pair()->forward({{"ids", ids}}));
   CHECK_FAILS(ConfigError, "set the model's lm.vocab_size", TransformerLM::make());
+  CHECK_FAILS(OutOfMemoryError, "choose a smaller model",
+              TransformerLM::make({.lm = {.vocab_size = 2, .num_layers = 1'000'000'000}}));
   CHECK_FAILS(ConfigError, "least likely", recorded_pair({.label_smoothing_prob = 0.95}));
 }
 

@@ -65,7 +65,7 @@ void check_unpacked(const nn::Tokens& tokens) {
   const at::Tensor segments =
       tokens.real.defined() ? tokens.segments * tokens.real : tokens.segments;
   if (((segments != 0) & (segments != segments.amax(1, /*keepdim=*/true))).any().item<bool>()) {
-    throw ConfigError("decoding takes one sequence a row; set packed: false on its dataset");
+    throw ConfigError("decoding takes one sequence a row; use a dataset that does not pack them");
   }
 }
 
