@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -67,9 +68,9 @@ at::Tensor Attention::attend(const at::Tensor& queries, const KeyValueCache::Ent
     if (mask.defined()) bias = at::where(mask, bias, -std::numeric_limits<float>::infinity());
     mask = bias.to(queries.scalar_type());
   }
-  return at::scaled_dot_product_attention(queries, seen.keys, seen.values, mask,
-                                          is_training() ? options.dropout : 0, kernel_hides,
-                                          options.scale)
+  return at::scaled_dot_product_attention(
+             queries, seen.keys, seen.values, mask.defined() ? std::optional(mask) : std::nullopt,
+             is_training() ? options.dropout : 0, kernel_hides, options.scale)
       .transpose(1, 2)
       .flatten(2);
 }
