@@ -68,3 +68,5 @@ foreach(name decode save_pause trainer_overhead)
   composer_program(${name} TORCH
     SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/${name}.cpp" PRIVATE composer::composer)
 endforeach()
+composer_program(encode
+  SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/encode.cpp" PRIVATE composer::tokenizers)

@@ -158,3 +158,10 @@ TEST_CASE("a download that fails is not taken for a missing file, and is made ag
   CHECK(load_tokenizer("gpt2")->special_ids().pad == 0);
   CHECK(hub.requests_for("tokenizer.json").size() == 1);
 }
+
+TEST_CASE("a hub that stays silent is given up after HF_HUB_DOWNLOAD_TIMEOUT") {
+  Hub hub;
+  hub.serve("tokenizer.json", "");
+  hub.set("HF_HUB_DOWNLOAD_TIMEOUT", "1");
+  CHECK_FAILS(DataError, "the last 1 seconds", load_tokenizer("gpt2"));
+}
