@@ -105,7 +105,11 @@ class HuggingFaceTokenizer final : public Tokenizer {
     std::vector<AddedToken> normalized;
     for (AddedToken& token : tokens) {
       is_special_[token.id] = token.is_special;
-      if (token.is_normalized && normalize_) token.text = normalize_(token.text);
+      if (token.is_normalized && normalize_) {
+        token.text = normalize_(token.text);
+        // Hugging Face also decodes it so.
+        model_.vocabulary[token.id] = token.text;
+      }
       (token.is_normalized ? normalized : raw).push_back(std::move(token));
     }
     raw_tokens_ = AddedTokenFinder(std::move(raw));
