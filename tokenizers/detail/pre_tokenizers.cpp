@@ -71,7 +71,9 @@ PreTokenizer read_split(const Section& section) {
 PreTokenizer read_digits(const Section& section) {
   section.allow_only({"individual_digits"});
   const bool is_each_alone = section["individual_digits"].flag_or(false);
-  return split_by(Regex(is_each_alone ? R"(\p{N})" : R"(\p{N}+)"), Kept::all);
+  // This stage alone knows the numerals of Unicode 17, which PCRE2 may lack.
+  const std::string digit = "[\\p{N}\U00011DE0-\U00011DE9\U00016FF4-\U00016FF6]";
+  return split_by(Regex(is_each_alone ? digit : digit + '+'), Kept::all);
 }
 
 PreTokenizer read_words(const Section& section) {
