@@ -3,20 +3,12 @@
 Unlike the other tests, this one needs the network.
 """
 
-import os
-from unittest import mock
-
 import torch
 from safetensors.torch import load_file, save_file
-from support import ENVIRONMENT, RunTest
+from support import RunTest
 from torchvision.models import get_model
 from torchvision.transforms.functional import normalize, to_pil_image
 
-# What it takes to reach the hub from here. The models are public, so no token is among these.
-NETWORK = (
-    *("HF_ENDPOINT", "HF_HUB_DOWNLOAD_TIMEOUT", "SSL_CERT_FILE", "CURL_CA_BUNDLE"),
-    *("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"),
-)
 RUN = """
 model: {resnet: {num_classes: 1000}}
 val_dataset: {image_folder: {datadir: images, is_train: false, resize_size: 224}}
@@ -36,8 +28,7 @@ class HubTest(RunTest):
         return normalize(pixels / 255, mean=[0.485, 0.456, 0.406], std=[0.229, 0.224, 0.225])
 
     def test_logits_are_pytorchs(self) -> None:
-        network = {name: os.environ[name] for name in NETWORK if name in os.environ}
-        self.enterContext(mock.patch.dict(ENVIRONMENT, network, HOME=str(self.folder)))
+        self.allow_hub(home=self.folder)
         images = self.save_images()
         # predict wants a load_path, and this one changes no logit.
         save_file({"bn1.num_batches_tracked": torch.tensor(0)}, self.folder / "counter.safetensors")

@@ -13,6 +13,7 @@ import urllib.parse
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 COMPOSER = Path(__file__).resolve().parents[2] / "build/release/bin/composer"
 PROGRAMS = Path(sys.executable).parent
@@ -24,6 +25,11 @@ ENVIRONMENT = {
     "DO_NOT_TRACK": "true",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
+# What it takes to reach the hub from here. The models are public, so no token is among these.
+NETWORK = (
+    *("HF_ENDPOINT", "HF_HUB_DOWNLOAD_TIMEOUT", "SSL_CERT_FILE", "CURL_CA_BUNDLE"),
+    *("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"),
+)
 RUN = """
 run_name: toy
 model: {mlp: {hidden_sizes: [16]}}
@@ -118,6 +124,11 @@ class RunTest(unittest.TestCase):
 
     def configure(self, more_yaml: str) -> None:
         (self.folder / "run.yaml").write_text(RUN + more_yaml)
+
+    def allow_hub(self, home: Path) -> None:
+        """Lets this test's runs download models, into the cache of `home`."""
+        network = {name: os.environ[name] for name in NETWORK if name in os.environ}
+        self.enterContext(mock.patch.dict(ENVIRONMENT, network, HOME=str(home)))
 
     def start(self, *words: str, under: tuple = ()) -> subprocess.Popen:
         with (self.folder / "output").open("w") as output:
