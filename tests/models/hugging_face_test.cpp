@@ -197,6 +197,10 @@ TEST_CASE("a folder that does not fit is refused with the reason") {
   Copy copy("gpt2");
   copy.config["trained_by"] = "someone";
   CHECK(notes_of(*copy.load()) == Contains("trained_by"));
+  copy.write("config.json", "\xEF\xBB\xBF" + copy.config.dump() + "\r\n");
+  CHECK(pretrained("gpt2", copy.path())->vocab_size() == 13);
+  copy.write("config.json", "{\n\"n_layer\": 2,\n}");
+  CHECK_FAILS(DataError, "at line 3", pretrained("gpt2", copy.path()));
   copy.write("config.json", std::string(100'000, '['));
   CHECK_FAILS(DataError, "nested too deeply", pretrained("gpt2", copy.path()));
 }

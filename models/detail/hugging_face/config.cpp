@@ -126,8 +126,13 @@ Json read_json_object(const std::filesystem::path& file) {
     if (depth > max_json_depth) throw DataError("{} is nested too deeply", file.string());
     return true;
   };
-  Json object = Json::parse(read_file(file, max_json_bytes), limit_depth,
-                            /*allow_exceptions=*/false);
+  Json object;
+  try {
+    object = Json::parse(read_file(file, max_json_bytes), limit_depth);
+  } catch (const Json::exception& error) {
+    throw DataError("{} is not JSON in UTF-8: {:.200?}; correct it, or download the model again",
+                    file.string(), error.what());
+  }
   if (!object.is_object()) {
     throw DataError("{} holds no JSON object; save or download the model again", file.string());
   }
