@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 

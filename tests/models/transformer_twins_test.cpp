@@ -120,7 +120,7 @@ TEST_CASE("ten steps of fine-tuning give the losses of transformers, and torchme
 
     INFO("in unequal microbatches, recomputed, and without fast paths");
     TrainerOptions other = ten_steps(task, "gradient_checkpointing: true");
-    other.hparams.grad_accum = 2;
+    other.hparams.grad_accum = CountOrAuto{2};
     other.hparams.fast_paths = false;
     check_fine_tunes(task, other);
   }
