@@ -17,6 +17,7 @@ int bench(const Registry& registry, const Words& words);
 int tune(const Registry& registry, const Words& words);
 int trial(const Registry& registry, const Words& words);
 int report(const Registry& registry, const Words& words);
+int data(const Registry& registry, const Words& words);
 int list(const Registry& registry, const Words& words);
 int inspect(const Registry& registry, const Words& words);
 int export_weights(const Registry& registry, const Words& words);

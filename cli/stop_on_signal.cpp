@@ -63,6 +63,8 @@ void start_handling() {
 
 }  // namespace
 
+StopOnSignal::StopOnSignal() { start_handling(); }
+
 StopOnSignal::StopOnSignal(Trainer& trainer) {
   pause_flag = &trainer.state().pause_requested;
   // A container's first process has the parent 0, which is also the sender of a terminal's signals.

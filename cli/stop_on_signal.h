@@ -8,6 +8,8 @@ namespace composer::cli {
 /// While it lives, SIGINT, SIGTERM and SIGHUP ask the run to pause. A second one exits at once.
 class StopOnSignal {
  public:
+  /// For other work, which watches `exit_status`.
+  StopOnSignal();
   explicit StopOnSignal(Trainer& trainer);
   /// For a launcher, which passes the signal on.
   explicit StopOnSignal(const RankProcesses& ranks);

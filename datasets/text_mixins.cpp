@@ -19,6 +19,8 @@ void Documents::describe(Schema& s) {
           "The column of the documents; by default `text`, or else `input_ids`");
   s.field("line_by_line", line_by_line,
           "Each line of a plain text file is a document, and not the whole file");
+  s.check(!text_column || !line_by_line, "line_by_line",
+          "is for plain text, which has no text_column; keep one");
 }
 
 }  // namespace composer

@@ -16,6 +16,9 @@ detail::Reading reading_of(const TokenizeOptions& options) {
   if (columns.size() > 2) {
     throw ConfigError("{} columns were named; name one, or a source and a target", columns.size());
   }
+  if (!columns.empty() && options.line_by_line) {
+    throw ConfigError("line_by_line is for plain text, which has no columns; keep one");
+  }
   if (columns.size() == 2) return detail::pairs_in(columns[0], columns[1]);
   return detail::documents_in(columns.empty() ? std::nullopt : std::optional(columns[0]),
                               options.line_by_line);
@@ -29,9 +32,12 @@ TokenCounts write_token_file(const std::filesystem::path& output, const Tokenize
                           .tokenizer_name = options.tokenizer_name,
                           .threads = options.threads,
                           .progress = options.progress};
+  const detail::FileSearch search{
+      .split = options.split,
+      .prefers_tokens = false,
+      .takes_plain_text = job.reading.plain_text != detail::PlainText::refused};
   for (const auto& input : options.inputs) {
-    for (const auto& file :
-         detail::files_of_split(input, {.split = options.split, .prefers_tokens = false})) {
+    for (const auto& file : detail::files_of_split(input, search)) {
       if (std::error_code ignored; std::filesystem::equivalent(file, output, ignored)) {
         throw ConfigError("{} is one of the inputs; choose another output", output.string());
       }

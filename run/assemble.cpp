@@ -14,6 +14,7 @@
 #include <composer/run/detail/evaluation_data.h>
 #include <composer/run/detail/pax_evaluation.h>
 #include <composer/run/detail/pax_translation.h>
+#include <composer/run/detail/text_data.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/starting_point.h>
@@ -53,6 +54,7 @@ bool inputs_agree(const std::vector<int64_t>& a, const std::vector<int64_t>& b) 
 void check_matches_training(const Evaluator& evaluator, const DataShape& training) {
   const DataShape own = evaluator.data->shape();
   const std::string& label = evaluator.hparams.label;
+  detail::check_same_tokenizer(own, label, training);
   if (!inputs_agree(own.input, training.input)) {
     throw ConfigError(
         "the inputs of the evaluation set '{}' have shape {}, and those of train_dataset {}; make "
@@ -146,6 +148,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
     options.hparams.run_name = run.trainer.run_name;
     written.trainer = run.trainer = options.hparams;
     options.config = dump(written);
+    detail::report_tokenizing(run, options.loggers);
     open_data(run, options);
     options.model = build_model(run, options);
     notice_pretrained(options);

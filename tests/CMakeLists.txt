@@ -37,7 +37,8 @@ foreach(folder kernels core distributed nn optim metrics data checkpoint trainer
   composer_tests(${folder} TORCH
     PRIVATE composer::engine Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
 endforeach()
-composer_tests(datasets TORCH PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive)
+composer_tests(datasets TORCH
+  PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive nlohmann_json::nlohmann_json)
 foreach(folder algorithms callbacks models run parallel parity tasks cli)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()

@@ -16,6 +16,8 @@
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/table.h>
+#include <composer/datasets/text_mixins.h>
+#include <composer/run/detail/text_data.h>
 
 namespace composer::detail {
 namespace {
@@ -103,6 +105,7 @@ bool same_source(const Data& a, const Data& b) {
     return mnist->is_train == b.find<MnistHparams>()->is_train;
   if (const auto* cifar = a.find<CifarHparams>())
     return cifar->is_train == b.find<CifarHparams>()->is_train;
+  if (a.find<TextFiles>() != nullptr) return same_text(a, b);
   // Of a user's own dataset, only the name is known.
   return true;
 }
@@ -153,6 +156,7 @@ void link(RunHparams& run, Purpose purpose) {
     follow_if_both<ImageFolderHparams>(*set.data, run.train_dataset, purpose);
     follow_if_both<TableHparams>(*set.data, run.train_dataset, purpose);
     follow_if_both<ArraysHparams>(*set.data, run.train_dataset, purpose);
+    follow_text(*set.data, set.label, run.train_dataset, purpose);
     if (purpose != Purpose::prediction) {
       check_has_targets(set);
       check_holdout(set, run.train_dataset, std::ranges::any_of(sets, uses_holdout));

@@ -19,7 +19,10 @@ std::unique_ptr<TableFile> read_table(const std::string& name, std::string bytes
   return read_csv(name, std::move(bytes), dialect);
 }
 
-void add_table_reader(Extensions& extensions) { extensions.table_reader = read_table; }
+void add_table_reader(Extensions& extensions) {
+  extensions.table_reader = read_table;
+  extensions.columnar_reader = open_columnar;
+}
 
 }  // namespace
 }  // namespace composer::detail

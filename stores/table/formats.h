@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include <composer/base/record_file.h>
 #include <composer/base/table_file.h>
 
 namespace composer::detail {
@@ -10,5 +11,6 @@ namespace composer::detail {
 std::unique_ptr<TableFile> read_csv(const std::string& name, std::string bytes,
                                     const CsvDialect& dialect);
 std::unique_ptr<TableFile> read_parquet(const std::string& name, std::string bytes);
+std::unique_ptr<RecordFile> open_columnar(const std::filesystem::path& path, ColumnarFormat format);
 
 }  // namespace composer::detail

@@ -161,5 +161,5 @@ TEST_CASE("the registry has every dataset, and explains Composer's others") {
   for (const auto* name : {"cifar10", "fashion_mnist", "imagenet", "mnist", "synthetic"}) {
     CHECK(registry.contains("dataset", name));
   }
-  CHECK_FAILS(ConfigError, "no reader of text", registry.choose<Dataset>("glue"));
+  CHECK_FAILS(ConfigError, "no reader of volumes", registry.choose<Dataset>("brats"));
 }

@@ -10,9 +10,10 @@ std::string Reading::signature() const {
 }
 
 Reading documents_in(const std::optional<std::string>& column, bool line_by_line) {
-  return {.texts = {column ? ColumnNames{*column} : ColumnNames{"text", "input_ids"}},
-          .plain_text = line_by_line ? PlainText::line_with_text : PlainText::file,
-          .fix = "name one with text_column, or with --column"};
+  Reading reading{.texts = {column ? ColumnNames{*column} : ColumnNames{"text", "input_ids"}},
+                  .fix = "name one with text_column, or with --column"};
+  if (!column) reading.plain_text = line_by_line ? PlainText::line_with_text : PlainText::file;
+  return reading;
 }
 
 Reading pairs_in(const std::string& source_column, const std::string& target_column) {

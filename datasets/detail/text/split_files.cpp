@@ -6,6 +6,7 @@
 #include <map>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include <composer/base/error.h>
 #include <composer/base/files.h>
@@ -110,6 +111,22 @@ Paths choose(const Paths& all, const std::string& split) {
   return by_depth.empty() ? Paths() : by_depth.begin()->second;
 }
 
+/// `train.tokens` stands in for `train.txt`. Of other text beside token files, nobody can tell
+/// whether they hold it, so it might be read twice or not at all.
+Paths tokens_for_text(Paths files) {
+  const auto texts = std::ranges::stable_partition(files, is_token_file);
+  const Paths tokens(files.begin(), texts.begin());
+  if (tokens.empty()) return files;
+  for (const fs::path& text : texts) {
+    fs::path twin = text;
+    if (twin.extension() == ".gz") twin.replace_extension();
+    if (std::ranges::binary_search(tokens, twin.replace_extension(".tokens"))) continue;
+    throw DataError("{} may or may not be part of {}; name the files to read, or move one away",
+                    text.string(), tokens.front().string());
+  }
+  return tokens;
+}
+
 }  // namespace
 
 Paths files_of_split(const fs::path& path, const FileSearch& search) {
@@ -138,10 +155,7 @@ Paths files_of_split(const fs::path& path, const FileSearch& search) {
         root.string(), search.split, all.front().string());
   }
   for (fs::path& file : files) file = root / file;
-  if (std::ranges::any_of(files, is_token_file)) {
-    std::erase_if(files, [](const fs::path& file) { return !is_token_file(file); });
-  }
-  return files;
+  return tokens_for_text(std::move(files));
 }
 
 }  // namespace composer::detail

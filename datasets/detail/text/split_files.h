@@ -8,7 +8,7 @@ namespace composer::detail {
 
 struct FileSearch {
   std::string split;
-  /// Token files stand in for the text beside them. Otherwise they are passed over.
+  /// Token files stand in for the text of their names. Otherwise they are passed over.
   bool prefers_tokens = true;
   bool takes_plain_text = true;
 };

@@ -1,0 +1,142 @@
+#include <cstdio>
+#include <system_error>
+
+#include <fmt/format.h>
+
+#include <composer/base/byte_size.h>
+#include <composer/base/error.h>
+#include <composer/base/files.h>
+#include <composer/base/stopwatch.h>
+#include <composer/callbacks/loggers/detail/terminal.h>
+#include <composer/cli/command_line.h>
+#include <composer/cli/stop_on_signal.h>
+#include <composer/datasets/token_files.h>
+
+namespace composer::cli {
+namespace {
+
+constexpr int max_threads = 1024;
+constexpr std::string_view usage =
+    "Usage: composer data COMMAND\n\nCommands:\n"
+    "  tokenize  Turn text into a token file, which the text datasets map into memory\n";
+
+/// A bar on a terminal, and now and then a line elsewhere.
+class ReadingProgress {
+ public:
+  ReadingProgress() = default;
+  ReadingProgress(const ReadingProgress&) = delete;
+  ReadingProgress& operator=(const ReadingProgress&) = delete;
+  ~ReadingProgress() {
+    if (on_terminal_) detail::put(stderr, detail::erase_line);
+  }
+
+  /// The total of a pipe is 0.
+  void show(int64_t done, int64_t total) {
+    if (total == 0 || since_update_.seconds() < (on_terminal_ ? 0.1 : 5)) return;
+    since_update_.lap();
+    const double share = static_cast<double>(done) / total;
+    const std::string status =
+        fmt::format("{:3.0f}%  {} of {}  {}/s", share * 100, format_bytes(done),
+                    format_bytes(total), format_bytes(done / since_start_.seconds()));
+    if (!on_terminal_) {
+      detail::put(stderr, fmt::format("tokenizing {}\n", status));
+      return;
+    }
+    constexpr int width = 20;
+    const std::string bar(static_cast<size_t>(share * width), '=');
+    const std::string line = fmt::format("tokenizing [{:<{}}] {}", bar, width, status);
+    // A line that wraps could not be drawn over.
+    detail::put(stderr,
+                fmt::format("{}{:.{}}", detail::erase_line, line, detail::width_of(stderr) - 1));
+  }
+
+ private:
+  bool on_terminal_ = detail::is_terminal(stderr);
+  Stopwatch since_start_;
+  Stopwatch since_update_;
+};
+
+std::filesystem::path output_of(const CommandLine& line) {
+  std::filesystem::path output = expand_home(line.value("output").value_or(""));
+  if (output.extension() != ".tokens" || is_url(output.string())) {
+    throw ConfigError("tokenize writes a local token file; give --output NAME.tokens");
+  }
+  // If it were only renamed, a dataset that names its folder would read both.
+  if (std::error_code ignored; exists(symlink_status(output, ignored))) {
+    throw ConfigError("{} exists; remove it, or choose another --output", output.string());
+  }
+  return output;
+}
+
+TokenizeOptions options_of(const CommandLine& line) {
+  TokenizeOptions options{.tokenizer_name = line.value("tokenizer").value_or(""),
+                          .columns = line.values("column"),
+                          .line_by_line = line.has("line_by_line"),
+                          .threads = line.integer("threads", 0)};
+  for (const std::string& word : line.operands()) options.inputs.push_back(expand_home(word));
+  options.split = line.value("split").value_or(options.split);
+  if (options.tokenizer_name.empty()) {
+    throw ConfigError("tokenize needs --tokenizer NAME; `bytes` is one that needs no files");
+  }
+  if (options.threads < 0 || options.threads > max_threads) {
+    throw ConfigError("--threads is {}; give 1 to {}, or 0 for one on each CPU", options.threads,
+                      max_threads);
+  }
+  return options;
+}
+
+TokenCounts write_unless_stopped(const std::filesystem::path& output, TokenizeOptions options) {
+  // A signal that ended the process at once would leave a draft as large as the corpus.
+  const StopOnSignal signals;
+  ReadingProgress progress;
+  options.progress = [&](int64_t done, int64_t total) {
+    if (StopOnSignal::exit_status() != 0) throw Error("stopped by a signal");
+    progress.show(done, total);
+  };
+  return write_token_file(output, options);
+}
+
+int tokenize(const Registry& registry, const Words& words) {
+  using enum Option::Value;
+  const CommandLine line(
+      "data tokenize",
+      "Writes a token file. An INPUT is a file of text, JSON Lines, TSV, Parquet or Arrow, or a "
+      "folder.",
+      {{"output", "The file to write, which ends in .tokens", required, "FILE", 'o'},
+       {"tokenizer", "`bytes`, a tokenizer's file or folder, or a model on the Hugging Face hub",
+        required, "NAME"},
+       {"split", "Which of a folder's files to read; train by default", required, "NAME"},
+       {"column", "The documents' column; `text` by default. Twice for a source and a target",
+        required, "NAME"},
+       {"line_by_line", "Each line of plain text is a document, and not the whole file"},
+       {"threads", "How many encode; one on each CPU by default", required, "N"}},
+      words, "INPUT...");
+  if (line.print_help(registry)) return 0;
+  const TokenizeOptions options = options_of(line);
+  const std::filesystem::path output = output_of(line);
+  try {
+    const auto [records, tokens] = write_unless_stopped(output, options);
+    fmt::print("Wrote {} tokens in {} {}{} to {}\n", tokens, records,
+               options.columns.size() == 2 ? "pair" : "document", records == 1 ? "" : "s",
+               output.string());
+    return 0;
+  } catch (const Error&) {
+    if (StopOnSignal::exit_status() == 0) throw;
+    print_notice("stopped; nothing was written");
+    return StopOnSignal::exit_status();
+  }
+}
+
+}  // namespace
+
+int data(const Registry& registry, const Words& words) {
+  if (words.empty()) throw ConfigError("data needs a command\n{}", usage);
+  if (words.front() == "tokenize") return tokenize(registry, Words(words.begin() + 1, words.end()));
+  if (words != Words{"--help"} && words != Words{"-h"}) {
+    throw ConfigError("data has no command '{}'\n{}", words.front(), usage);
+  }
+  fmt::print("{}", usage);
+  return 0;
+}
+
+}  // namespace composer::cli
