@@ -56,8 +56,9 @@ Generate::Generate(const GenerateHparams& settings, const Context& context)
 void Generate::on(Event event, State& state) {
   if (event == Event::fit_start) {
     start(state);
-  } else if (event == Event::batch_end || event == Event::epoch_end ||
-             event == Event::iteration_end) {
+  } else if (event == Event::batch_checkpoint || event == Event::epoch_checkpoint ||
+             event == Event::iteration_checkpoint) {
+    // At these the model has the weights that are evaluated and saved, such as ema's average.
     const Timestamp before = std::exchange(last_look_, state.timestamp);
     if (state.timeline.interval_passed(*hparams().interval, before, last_look_)) sample(state);
   } else if (event == Event::fit_end) {

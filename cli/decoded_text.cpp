@@ -1,5 +1,6 @@
 #include <composer/cli/decoded_text.h>
 
+#include <cmath>
 #include <span>
 #include <string>
 #include <utility>
@@ -105,8 +106,9 @@ void decode_dataset(TrainerOptions options, const std::shared_ptr<Dataset>& data
   write_lines(output, lines);
   fmt::print("Wrote the decoded text to {}\n", output.string());
   for (size_t i = 0; i < metrics.size() && tallies[i].defined(); ++i) {
-    fmt::print("metrics/predict/{}  {:.6g}\n", metrics[i]->name(),
-               metrics[i]->compute(tallies[i]).item<double>());
+    const auto score = metrics[i]->compute(tallies[i]).item<double>();
+    // Sources without targets have no exact_match.
+    if (!std::isnan(score)) fmt::print("metrics/predict/{}  {:.6g}\n", metrics[i]->name(), score);
   }
 }
 

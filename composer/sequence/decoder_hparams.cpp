@@ -6,7 +6,7 @@ namespace composer {
 
 void SearchHparams::describe(Schema& s) {
   s.field("do_sample", do_sample, "Draw each token, in place of taking the likeliest");
-  s.field("temperature", temperature, "Divides the logits before a draw").above(0);
+  s.field("temperature", temperature, "Divides the logits before a draw").at_least(1e-6);
   s.field("top_k", top_k, "Draw among this many likeliest tokens; 0 is all").at_least(0);
   s.field("top_p", top_p, "Draw among the fewest likeliest tokens that have this probability")
       .above(0)

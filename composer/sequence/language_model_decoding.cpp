@@ -63,10 +63,15 @@ LanguageModel::Rows LanguageModel::search(const Batch& batch, const DecoderHpara
   if (!eos_id) eos_id = special_ids_of(*this).end;
 
   const detail::EvalMode mode(network());
-  auto decoded =
-      detail::search(*parts_.decoder, encode(batch.to(parts_.decoder->head({}).weight.device())),
-                     plan.prefixes(), {settings.search, eos_id.value_or(-1), wants_logprobs});
-  return {std::move(plan), std::move(decoded)};
+  try {
+    auto decoded =
+        detail::search(*parts_.decoder, encode(batch.to(parts_.decoder->head({}).weight.device())),
+                       plan.prefixes(), {settings.search, eos_id.value_or(-1), wants_logprobs});
+    return {std::move(plan), std::move(decoded)};
+  } catch (const OutOfMemoryError& error) {
+    throw OutOfMemoryError("{}; decode fewer rows at once, fewer tokens or fewer beams",
+                           error.what());
+  }
 }
 
 NamedTensors LanguageModel::decode(const Batch& batch, const DecoderHparams& settings) {

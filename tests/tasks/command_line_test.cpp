@@ -90,6 +90,10 @@ val_dataset: *pairs)");
   CHECK(outputs.at("output_ids").slice(1, 1).equal(outputs.at("tgt.labels")));
   CHECK(outputs.at("src.paddings").equal((outputs.at("src.ids") == 0).to(at::kFloat)));
 
+  CHECK(folder.predict({"-o", "some.jsonl", "--val_dataset.parallel_text.target_file=null"}) !=
+        Contains("exact_match"));
+  CHECK(folder.records("some.jsonl").at(0).at("target").is_null());
+
   // Prompts need the dataset's tokenizer, and not its text.
   std::filesystem::remove(folder / "en");
   CHECK(folder.predict({"--prompt", "two"}) == "zwei\n");
@@ -125,5 +129,9 @@ callbacks: {generate: {prompts: [abc], interval: 50ba}})");
   CHECK(decoded == std::set<std::string>{"abcdefgh", "0123456789"});
 
   CHECK(folder.refusal({"--output", "all.jsonl"}) == Contains("set the model's decoder.seqlen"));
+  CHECK(folder
+            .run({"predict", "-f", "run.yaml", "--load_path", "saved", "--prompt", "a", "--seqlen",
+                  "1000000", "--memory_limit", "100MB"})
+            .err == Contains("fewer tokens"));
   CHECK(folder.refusal({"--prompt", "a", "-o", "a.safetensors"}) == Contains("NAME.jsonl"));
 }

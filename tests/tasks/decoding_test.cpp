@@ -16,7 +16,9 @@ using namespace composer::test;
 namespace {
 
 /// Negative ids are padding.
-std::vector<Ids> rows_of(const at::Tensor& ids) { return detail::real_ids({ids, ids >= 0}); }
+std::vector<Ids> rows_of(const at::Tensor& ids) {
+  return composer::detail::real_ids({ids, ids >= 0});
+}
 
 /// A model whose likeliest token depends only on the last one.
 std::shared_ptr<LanguageModel> chain_model(const std::map<int64_t, int64_t>& followers) {
@@ -93,7 +95,7 @@ TEST_CASE("greedy decoding goes on from a prefix of random length") {
     seen.insert(length);
     const Expected& expected = by_length.at(length);
     CHECK(outputs.at("output_ids").equal(matrix({expected.whole})));
-    CHECK(outputs.at("decode_lengths").equal(matrix({expected.whole}).count_nonzero(1)));
+    CHECK(outputs.at("decode_lengths").equal(matrix({expected.whole}).ne(0).sum(1)));
     CHECK(outputs.at("prefix_ids").equal(matrix({expected.prefix})));
     CHECK(outputs.at("original_lengths").item<int64_t>() == 4);
 
@@ -147,7 +149,7 @@ TEST_CASE("a beam that is wide enough finds the best of all continuations") {
       const auto best = (sums / counts.sum(1).pow(penalty)).argmax().item<int64_t>();
       const SearchHparams search{.num_beams = 121, .length_penalty = penalty};
       CHECK(model->generate_ids({prompt}, {.max_decode_steps = 3, .search = search}) ==
-            detail::real_ids({all[best].unsqueeze(0), counts[best].unsqueeze(0)}));
+            composer::detail::real_ids({all[best].unsqueeze(0), counts[best].unsqueeze(0)}));
     }
   }
 }
@@ -252,7 +254,7 @@ TEST_CASE("what cannot be decoded is refused with its fix") {
   CHECK_FAILS(ConfigError, "leaves no room", generate({1, 3}, {.seqlen = 2}));
   CHECK_FAILS(ConfigError, "has no tokens", generate({}));
   CHECK_FAILS(Error, "token id 11 is out of range", generate({11}));
-  CHECK_FAILS(ConfigError, "eos_id is 11", generate({1}, {.eos_id = 11}));
+  CHECK_FAILS(ConfigError, "eos id is 11", generate({1}, {.eos_id = 11}));
   CHECK_FAILS(ConfigError, "set do_sample", generate({1}, {.search = {.top_k = 2}}));
   CHECK_FAILS(ConfigError, "set its tokenizer_name", model->generate({"text"}));
   CHECK_FAILS(ConfigError, "shorten the source", recorded_pair()->generate_ids({Ids(17, 1)}));

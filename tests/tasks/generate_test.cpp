@@ -1,6 +1,7 @@
 #include <string>
 #include <vector>
 
+#include <composer/algorithms/ema.h>
 #include <composer/base/files.h>
 #include <composer/callbacks/generate.h>
 #include <composer/models/transformer_tasks.h>
@@ -71,6 +72,17 @@ TEST_CASE("generate leaves training alone, even when it draws") {
   TrainerOptions without = alphabet_run(draws, "", 0.2);
   without.callbacks.clear();
   CHECK(trained_weights(alphabet_run(draws, "", 0.2)).equal(trained_weights(without)));
+}
+
+TEST_CASE("generate uses the average of ema, as evaluation does") {
+  TrainerOptions run = alphabet_run({.prompts = {"a"}, .interval = 45_ba, .max_new_tokens = 3}, "");
+  // The average stays near the weights after one batch.
+  run.algorithms = {EMA::make({.smoothing = 0.9999})};
+  const auto samples = generations(run);
+  const std::string text =
+      dynamic_cast<LanguageModel&>(*run.model).generate({"a"}, {.max_decode_steps = 3}).at(0);
+  CHECK(text != "bcd");
+  CHECK(samples == std::vector{fmt::format(R"(generated at batch 45: "a" -> "{}")", text)});
 }
 
 TEST_CASE("generate has the same samples when the weights are sharded") {

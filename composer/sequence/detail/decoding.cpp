@@ -71,7 +71,7 @@ void check_unpacked(const nn::Tokens& tokens) {
 
 void check_ids(const at::Tensor& ids, const DecoderHparams& hparams, int64_t vocab_size) {
   if (hparams.eos_id >= vocab_size) {
-    throw ConfigError("decoder.eos_id is {}, but the model's vocab_size is only {}; lower it",
+    throw ConfigError("the eos id is {}, but the model's vocab_size is only {}; lower it",
                       *hparams.eos_id, vocab_size);
   }
   if (const auto stray = kernels::id_outside(ids, vocab_size)) {
@@ -163,8 +163,9 @@ DecodingPlan::DecodingPlan(const Batch& batch, const DecoderHparams& hparams,
             : draw_prefix_length(keys[row], std::ssize(originals_[row]), hparams.min_prefix_len);
     const int64_t max_length = max_length_of(length, hparams, reach.positions);
     if (has_prompts && max_length <= length) {
-      throw ConfigError("a prompt of {} tokens leaves no room in a row of {}; raise seqlen", length,
-                        max_length);
+      throw ConfigError(
+          "seqlen is {}, which leaves no room after the {} that a row starts with; raise it",
+          max_length, length);
     }
     reach.check(max_length, "shorten the prompt, or ask for fewer new tokens");
     prefix_lengths_.push_back(length);
