@@ -169,7 +169,7 @@ TEST_CASE("a low-precision LayerNorm computes in the autocast type, and only und
     const auto off =
         c10::make_scope_exit([] { at::autocast::set_autocast_enabled(at::kCPU, false); });
     const at::Tensor output = network->forward(input);
-    REQUIRE(output.scalar_type() == at::kBFloat16);
+    REQUIRE((output.scalar_type() == at::kBFloat16));
     CHECK(output.equal(due));
     output.sum().backward();
     CHECK(parameters[1].grad().equal(at::full({4}, 6.0F)));

@@ -106,8 +106,9 @@ TEST_CASE("a file is enough, under any name") {
   check_is("sentence_piece", *load_tokenizer(folder.write("pieces", model)));
 }
 
-TEST_CASE("the older files of BERT and GPT-2 give the same tokenizers, also from Windows") {
-  for (const auto& [start, line_end] : {std::pair("", "\n"), std::pair("\uFEFF", "\r\n")}) {
+TEST_CASE("the older files of BERT and GPT-2 give the same tokenizers, however lines end") {
+  for (const auto& [start, line_end] :
+       {std::pair("", "\n"), std::pair("\uFEFF", "\r\n"), std::pair("", " \r")}) {
     const TemporaryFolder folder;
     check_is("bert",
              *load_tokenizer(folder.write("bert/vocab.txt", start + word_piece_lines(line_end))));
@@ -239,6 +240,10 @@ TEST_CASE("a file that is no tokenizer is refused with what to name") {
   CHECK_FAILS(DataError, "no tokenizer.json or SentencePiece model", load("notes", "Some words."));
   CHECK_FAILS(DataError, "has no line [", load("a/vocab.txt", "the\n"));
   CHECK_FAILS(DataError, "is not UTF-8", load("b/vocab.txt", "caf\xe9\n"));
+  folder.write("d/merges.txt", "#version: 0.2\n");
+  CHECK_FAILS(DataError, "merges.txt has no merges", load("d/vocab.json", R"({"a": 0})"));
+  folder.write("d/merges.txt", "a a\n\naa\n");
+  CHECK_FAILS(DataError, "line 3 of", load_tokenizer(folder / "d"));
   folder.write("c/tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})");
   CHECK_FAILS(DataError, "belongs to BertJapaneseTokenizer",
               load("c/vocab.txt", word_piece_lines("\n")));

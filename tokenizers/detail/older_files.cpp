@@ -17,7 +17,7 @@ constexpr std::string_view gpt2_stages = R"({
   "version": "1.0", "added_tokens": [],
   "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true},
   "decoder": {"type": "ByteLevel", "add_prefix_space": true, "trim_offsets": true},
-  "model": {"type": "BPE", "merges": []}})";
+  "model": {"type": "BPE"}})";
 constexpr std::string_view bert_stages = R"({
   "version": "1.0", "added_tokens": [],
   "normalizer": {"type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true,
@@ -27,15 +27,17 @@ constexpr std::string_view bert_stages = R"({
   "model": {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##",
             "max_input_chars_per_word": 100, "vocab": {}}})";
 
+/// Without the spaces at their ends, which no token has.
 std::vector<std::string_view> lines_of(const TokenizerFile& file) {
   std::string_view text = file.bytes;
   if (!is_valid_utf8(text)) throw DataError("{} is not UTF-8; save it as that", file.path);
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   std::vector<std::string_view> lines;
   while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    lines.push_back(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
+    lines.push_back(line.substr(0, line.find_last_not_of(" \t") + 1));
   }
   return lines;
 }
@@ -52,14 +54,27 @@ void require_class(const TokenizerFiles& files, const TokenizerFile& vocabulary,
       vocabulary.path, name);
 }
 
+json merges_in(const TokenizerFile& file) {
+  json merges = json::array();
+  int64_t number = 0;
+  for (const std::string_view line : lines_of(file)) {
+    ++number;
+    if (line.empty() || line.starts_with("#version")) continue;
+    if (std::ranges::count(line, ' ') != 1) {
+      throw DataError("line {} of {} is not two tokens; correct it", number, file.path);
+    }
+    merges.push_back(line);
+  }
+  if (merges.empty()) throw DataError("{} has no merges; save or download it again", file.path);
+  return merges;
+}
+
 json convert_gpt2(const TokenizerFiles& files) {
   const TokenizerFile& vocabulary = files.at(file_names::bpe_vocabulary);
   require_class(files, vocabulary, {"gpt2", "GPT2Tokenizer"});
   json document = json::parse(gpt2_stages);
   document["model"]["vocab"] = std::move(*parse_object(vocabulary));
-  for (const std::string_view line : lines_of(files.at(file_names::merges))) {
-    if (!line.empty() && !line.starts_with("#version")) document["model"]["merges"].push_back(line);
-  }
+  document["model"]["merges"] = merges_in(files.at(file_names::merges));
   return document;
 }
 
