@@ -83,10 +83,11 @@ TEST_CASE("train brings Pax's defaults, and its absence leaves ours") {
   CHECK(pax.trainer.log_interval == 100_ba);
   CHECK(pax.trainer.training_metrics_interval == 100_ba);
   CHECK(pax.trainer.eval_interval == 100_ba);
-  CHECK(pax.savers() == std::vector<CheckpointSaverHparams>{{.save_interval = 5000_ba,
-                                                             .at_start = true,
-                                                             .num_checkpoints_to_keep = 10,
-                                                             .keep_interval_duration = 43200_sec}});
+  REQUIRE(pax.savers().size() == 1);
+  CHECK(pax.savers()[0] == CheckpointSaverHparams{.save_interval = 5000_ba,
+                                                  .at_start = true,
+                                                  .num_checkpoints_to_keep = 10,
+                                                  .keep_interval_duration = 43200_sec});
   CHECK(pax.callbacks.back().find<NormMonitorHparams>()->interval == 500_ba);
 
   const RunHparams ours = run_of("name: task\nmax_duration: 1ep");
