@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
-from transformers import GPT2Config, GPT2LMHeadModel, GPT2Model
+from transformers import GPT2Config, GPT2LMHeadModel, GPT2Model, GPT2PreTrainedModel
 
 OUTPUT = Path(__file__).resolve().parents[2] / "tests/tasks/recorded.safetensors"
 VOCABULARY = 11
@@ -23,7 +23,7 @@ SEARCHES: dict[str, dict[str, Any]] = {
 }
 
 
-def build(kind: Any, **more: Any) -> Any:
+def build(kind: type[GPT2PreTrainedModel], **more: bool) -> GPT2PreTrainedModel:
     sizes = {"n_positions": 16, "n_embd": 8, "n_layer": 2, "n_head": 2, "n_inner": 12}
     model = kind(
         GPT2Config(vocab_size=VOCABULARY, bos_token_id=1, eos_token_id=EOS, **sizes, **more)
