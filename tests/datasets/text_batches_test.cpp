@@ -227,6 +227,9 @@ TEST_CASE("parallel_text shifts its targets, from two columns, two files or a to
   CHECK_FAILS(DataError, "holds pairs of texts",
               Lm::make({.files = folder.at(folder / "a.tokens")}));
 
+  CHECK_FAILS(DataError, "no column 'source'",
+              ParallelText::make({.files = folder.file("c.tsv", "id\ttarget\n1\tx")}));
+
   two_files.max_seq_length = 3;
   CHECK_FAILS(DataError, "the target of pair 2 has 4 tokens", ParallelText::make(two_files));
   two_files.truncate = true;
