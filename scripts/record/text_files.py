@@ -1,6 +1,6 @@
 """Writes the files of text that tests/datasets reads, and what transformers makes of pairs.
 
-Usage: "$(scripts/environment tests/interop/environment.yml)/bin/python" scripts/record/text_files.py
+Run it with the Python of tests/interop/environment.yml.
 """
 
 import json
@@ -53,7 +53,9 @@ def record_pairs() -> None:
     for number, (first, second) in enumerate(PAIRS):
         record = {"sentence1": first, "sentence2": second, "label": number % 2}
         for length in (12, 13):
-            fields = tokenizer(first, second, max_length=length, truncation=True, padding="max_length")
+            fields = tokenizer(
+                first, second, max_length=length, truncation=True, padding="max_length"
+            )
             record[str(length)] = dict(fields)
         lines.append(json.dumps(record, separators=(",", ":")) + "\n")
     (FOLDER / "pairs.jsonl").write_text("".join(lines))
