@@ -52,7 +52,7 @@ def encode(tokenizer: Any, *texts: Sequence[str]) -> dict[str, Tensor]:
 
 
 def causal_samples(tokenizer: Any, texts: Sequence[str]) -> dict[str, Tensor]:
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    tokenizer.pad_token = tokenizer.eos_token
     rows = encode(tokenizer, [text + tokenizer.eos_token for text in texts])
     return rows | {"labels": rows["input_ids"].where(rows["attention_mask"] == 1, -100)}
 
@@ -164,9 +164,9 @@ class TransformersTest(RunTest):
         logits = self.predict("--load_path", "saved")
         self.check_logits(logits, exported, causal_samples(tokenizer, texts))
 
-    def test_a_new_gpt2_of_bytes_is_exported(self) -> None:
+    def test_a_new_gpt2_is_exported(self) -> None:
         new = {"pretrained_model_name": None, "use_pretrained": False, "model_config": SMALL}
-        self.write_run("gpt2", "", lines_of_text("bytes"), **new)
+        self.write_run("gpt2", "", lines_of_text(GPT2), **new)
         self.train("--save_folder", "saved")
         exported, tokenizer = self.export(hf.AutoModelForCausalLM)
         logits = self.predict("--load_path", "saved")

@@ -131,11 +131,13 @@ TEST_CASE("gradient_checkpointing runs each layer again in the backward pass") {
     const auto model = twin("bert", keys);
     const auto layer = model->network().named_modules()["bert.encoder.layer.0"];
     int calls = 0;
-    layer->as<nn::Layer>()->slots().begin()->intercept(
-        [&](const at::Tensor& /*input*/, const at::Tensor& output) {
+    // An interceptor would not be shown the second run.
+    const auto counter = std::make_shared<const nn::Slot::Wrapper>(
+        [&](const at::Tensor& input, const nn::SideInputs& side, const nn::Slot::Call& call) {
           ++calls;
-          return output;
+          return call(input, side);
         });
+    layer->as<nn::Layer>()->slots().begin()->wrap(counter);
     const Batch batch = twin_samples("bert");
     model->loss(model->forward(batch), batch).at("total").backward();
     return calls;
@@ -219,16 +221,17 @@ TEST_CASE("gated_linear_units has the names and logits of Composer's layers") {
   CHECK(apply_gated_linear_units(
             model->network(), {.act_fn = nn::ActivationKind::silu, .gated_layer_bias = true}) == 2);
   fill_new_tensors(*model, "gated");
-  // In each layer, six tensors go and six come.
-  CHECK(model->save_state().size() == before);
+  // In each layer, six tensors go and seven come.
+  CHECK(model->save_state().size() == before + 2);
   CHECK(is_recorded(shown_logits(*model, "bert"), "gated/logits"));
   CHECK(apply_gated_linear_units(model->network()) == 0);
 }
 
 TEST_CASE("gated_linear_units trains its new layers, and says when a model has no place for it") {
   const std::string gate = "bert.encoder.layer.1.output.gated_layer.weight";
-  const auto log = std::make_shared<Recorder>();
+  std::shared_ptr<Recorder> log;
   const auto gated = [&](const std::string& task) {
+    log = std::make_shared<Recorder>();
     TrainerOptions options = ten_steps(task);
     options.algorithms = {GatedLinearUnits::make()};
     options.loggers = {log};
