@@ -45,7 +45,7 @@ inline TrainerOptions assemble_trained(
         "there are no trained weights to use; name their checkpoint or file with --load_path");
   }
   if (group->rank() == 0) {
-    fmt::print(stderr, "note: there is no load_path, so these are the model's initial weights\n");
+    fmt::print(stderr, "note: there is no load_path, so the pretrained weights are used\n");
   }
   return options;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/error.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -54,6 +55,17 @@ TEST_CASE("the small examples take steps, from the loss of a uniform guess") {
   CHECK(first_loss("gpt2") == std::log(1024));
   CHECK(first_loss("bert") == std::log(1024));
   CHECK(first_loss("bert_classification") == std::log(2));
+}
+
+TEST_CASE("text must be masked for bert, and not for a model of the next token") {
+  const auto validate = [](const char* model, const char* flag) {
+    const fs::path file = fmt::format("yamls/models/{}.yaml", model);
+    return load<RunHparams>(builtin_registry(), {.file = file, .arguments = {flag}});
+  };
+  CHECK_FAILS(ConfigError, "use_masked_lm to true", validate("bert", "--use_masked_lm=false"));
+  CHECK_FAILS(ConfigError, "use_masked_lm to false", validate("gpt2", "--use_masked_lm=true"));
+  CHECK_FAILS(ConfigError, "val_dataset: bert predicts masked tokens",
+              validate("bert", "--val_dataset={c4: {num_samples: 8, max_seq_len: 8, group_method: concat}}"));
 }
 
 TEST_CASE("Composer's GPT and GLUE files validate unchanged" *
