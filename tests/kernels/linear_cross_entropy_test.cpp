@@ -81,7 +81,7 @@ TEST_CASE("under autocast the products are in bf16 and the loss in fp32") {
   at::autocast::set_autocast_enabled(at::kCPU, true);
   const kernels::CrossEntropies ours = problem.fused();
   at::autocast::set_autocast_enabled(at::kCPU, false);
-  CHECK(ours.sum.scalar_type() == at::kFloat);
+  CHECK((ours.sum.scalar_type() == at::kFloat));
   CHECK_FALSE(ours.each.allclose(problem.fused().each, 1e-5));
   problem.check(ours, 2e-2);
 }
