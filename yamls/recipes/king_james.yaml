@@ -3,7 +3,7 @@
 #   scripts/composer train -f yamls/recipes/king_james.yaml
 model:
   language_model:
-    lm: {model_dims: 128, num_heads: 4, num_layers: 3, activation: gelu_new, learnt_positions: 128}
+    lm: {model_dims: 128, num_heads: 4, num_layers: 3, activation: gelu_new, scale_sqrt_depth: false}
 
 train_dataset:
   lm: &text
@@ -17,10 +17,12 @@ optimizers:
   muon:
     lr: 0.02
     weight_decay: 0.01
-    adamw_match: ["wte.*", "wpe.*"] # The embeddings.
+    adamw_match: ["wte.*"] # The embeddings, which are also the head.
     adamw_lr_ratio: 0.3
 schedulers:
   - linear_decay_with_warmup: {t_warmup: 0.02dur}
+algorithms:
+  alibi: {max_sequence_length: 128}
 callbacks:
   - generate:
       prompts: [And the king said]
