@@ -22,7 +22,7 @@ optimizers:
 schedulers:
   - linear_decay_with_warmup: {t_warmup: 0.02dur}
 algorithms:
-  alibi: {max_sequence_length: 128}
+  alibi: {max_sequence_length: 128, train_sequence_length_scaling: 1}
 callbacks:
   - generate:
       prompts: [And the king said]
