@@ -70,14 +70,14 @@ def make_samples() -> Tensors:
     }
 
 
-def inputs(model: Any, samples: Tensors, rows: slice) -> Tensors:
+def inputs(model: hf.PreTrainedModel, samples: Tensors, rows: slice) -> Tensors:
     names = ["input_ids", "attention_mask"]
     if model.config.model_type == "bert":
         names.append("token_type_ids")
     return {name: samples[name][rows] for name in names}
 
 
-def shown_logits(model: Any, samples: Tensors, **other: Tensor) -> Tensor:
+def shown_logits(model: hf.PreTrainedModel, samples: Tensors, **other: Tensor) -> Tensor:
     return model(**inputs(model, samples, slice(SHOWN)) | other).logits
 
 
@@ -98,7 +98,7 @@ def scores(task: str, logits: Tensor, labels: Tensor, loss: Tensor) -> Tensors:
     return found
 
 
-def fine_tune(task: str, model: Any, samples: Tensors) -> Tensors:
+def fine_tune(task: str, model: hf.PreTrainedModel, samples: Tensors) -> Tensors:
     labels = samples[f"{task}/labels"]
     recorded = {"logits": shown_logits(model, samples)}
     optimizer = torch.optim.AdamW(model.parameters(), lr=0.01, eps=1e-4, weight_decay=0.1)
@@ -116,7 +116,7 @@ def fine_tune(task: str, model: Any, samples: Tensors) -> Tensors:
     return {f"{task}/{name}": value for name, value in recorded.items()}
 
 
-def load(family: str, **config: Any) -> Any:
+def load(family: str, **config: object) -> hf.PreTrainedModel:
     kind = hf.GPT2LMHeadModel if family == "gpt2" else hf.BertForMaskedLM
     return kind.from_pretrained(OUTPUT / family, attn_implementation="eager", **config)
 
@@ -128,7 +128,10 @@ def continuations(samples: Tensors) -> Tensor:
     for row, ids, real in zip(found, samples["input_ids"], samples["attention_mask"], strict=True):
         prompt = ids[None, real.bool()]
         whole = model.generate(
-            prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=NEW_TOKENS, pad_token_id=0
+            prompt,
+            attention_mask=torch.ones_like(prompt),
+            max_new_tokens=NEW_TOKENS,
+            pad_token_id=0,
         )
         new = whole[0, prompt.size(1) :]
         row[: len(new)] = new

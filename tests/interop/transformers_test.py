@@ -31,7 +31,7 @@ NEW_TOKENS = 32
 SMALL: dict[str, Any] = {"n_embd": 16, "n_layer": 2, "n_head": 2, "n_positions": LENGTH}
 
 
-def fine_tuned_losses(model: Any, samples: Mapping[str, Tensor]) -> list[float]:
+def fine_tuned_losses(model: hf.PreTrainedModel, samples: Mapping[str, Tensor]) -> list[float]:
     optimizer = torch.optim.AdamW(model.parameters(), **ADAMW)
     losses = []
     for start in range(0, STEPS * BATCH, BATCH):
@@ -43,7 +43,7 @@ def fine_tuned_losses(model: Any, samples: Mapping[str, Tensor]) -> list[float]:
     return losses
 
 
-def encode(tokenizer: Any, *texts: Sequence[str]) -> dict[str, Tensor]:
+def encode(tokenizer: hf.PreTrainedTokenizerBase, *texts: Sequence[str]) -> dict[str, Tensor]:
     return dict(
         tokenizer(
             *texts, max_length=LENGTH, padding="max_length", truncation=True, return_tensors="pt"
@@ -51,7 +51,9 @@ def encode(tokenizer: Any, *texts: Sequence[str]) -> dict[str, Tensor]:
     )
 
 
-def causal_samples(tokenizer: Any, texts: Sequence[str]) -> dict[str, Tensor]:
+def causal_samples(
+    tokenizer: hf.PreTrainedTokenizerBase, texts: Sequence[str]
+) -> dict[str, Tensor]:
     tokenizer.pad_token = tokenizer.eos_token
     rows = encode(tokenizer, [text + tokenizer.eos_token for text in texts])
     return rows | {"labels": rows["input_ids"].where(rows["attention_mask"] == 1, -100)}
@@ -118,17 +120,23 @@ class TransformersTest(RunTest):
         names = json.loads((self.folder / "out.names.json").read_text())["samples"]
         return [TEXTS[int(name.removeprefix("document "))] for name in names]
 
-    def check_logits(self, ours: Tensor, model: Any, samples: Mapping[str, Tensor]) -> None:
+    def check_logits(
+        self, ours: Tensor, model: hf.PreTrainedModel, samples: Mapping[str, Tensor]
+    ) -> None:
         with torch.no_grad():
             theirs = model(**{name: samples[name] for name in samples if name != "labels"}).logits
         torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=2e-4)
 
-    def check_losses(self, model: Any, samples: Mapping[str, Tensor], *flags: str) -> None:
+    def check_losses(
+        self, model: hf.PreTrainedModel, samples: Mapping[str, Tensor], *flags: str
+    ) -> None:
         self.train("--save_folder", "saved", *flags)
         ours = [loss for _, loss in self.logged(LOSS)]
         torch.testing.assert_close(ours, fine_tuned_losses(model, samples), rtol=0, atol=1e-4)
 
-    def export(self, auto_class: Any) -> tuple[Any, Any]:
+    def export(
+        self, auto_class: type[Any]
+    ) -> tuple[hf.PreTrainedModel, hf.PreTrainedTokenizerBase]:
         """The model and tokenizer that transformers reads from the last checkpoint's export."""
         self.composer("export", "saved", "--output", "exported")
         folder = self.folder / "exported"

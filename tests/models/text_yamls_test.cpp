@@ -64,8 +64,10 @@ TEST_CASE("text must be masked for bert, and not for a model of the next token")
   };
   CHECK_FAILS(ConfigError, "use_masked_lm to true", validate("bert", "--use_masked_lm=false"));
   CHECK_FAILS(ConfigError, "use_masked_lm to false", validate("gpt2", "--use_masked_lm=true"));
-  CHECK_FAILS(ConfigError, "val_dataset: bert predicts masked tokens",
-              validate("bert", "--val_dataset={c4: {num_samples: 8, max_seq_len: 8, group_method: concat}}"));
+  CHECK_FAILS(
+      ConfigError, "val_dataset: bert predicts masked tokens",
+      validate("bert",
+               "--val_dataset={c4: {num_samples: 8, max_seq_len: 8, group_method: concat}}"));
 }
 
 TEST_CASE("Composer's GPT and GLUE files validate unchanged" *
