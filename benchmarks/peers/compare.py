@@ -7,8 +7,8 @@ trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop.
 training stands still for a checkpoint of resnet50: the mean of a run's first saves. `jpeg`
 times batches of 64 training images from JPEG files on one thread, against torchvision's pipelines.
 `ddp` times resnet20 on two ranks, which divide the threads and the batch, against PyTorch's
-DistributedDataParallel on Gloo. `gpt_decoding` and `distilgpt2_decoding` time the greedy decoding of
-a batch, against transformers.
+DistributedDataParallel on Gloo. `gpt_decoding` and `distilgpt2_decoding` time the greedy decoding
+of a batch, against transformers.
 """
 
 import argparse
