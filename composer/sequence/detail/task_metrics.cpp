@@ -28,7 +28,7 @@ class TaskMetric final : public MeanMetric {
   std::string name() const override { return name_; }
   at::Tensor tally(const Outputs& outputs, const Batch& batch) const override {
     const auto [sum, weight] = count_(outputs, batch);
-    return tally_of(sum, weight);
+    return sum.defined() ? tally_of(sum, weight) : at::empty({0});
   }
   at::Tensor compute(const at::Tensor& tally) const override {
     return result_ == Result::sum ? tally[0] : MeanMetric::compute(tally);
@@ -111,8 +111,7 @@ Metrics decoding_metrics(bool has_source, const std::function<bool()>& has_decod
   Metrics metrics;
   const auto add = [&](const char* name, Result result, const auto& by_row) {
     const auto count = [=](const Outputs& outputs, const Batch& batch) {
-      return sum_over_rows(has_decoded() ? by_row(outputs, batch)
-                                         : target_tokens(batch).ids.new_empty({0}));
+      return has_decoded() ? sum_over_rows(by_row(outputs, batch)) : Tally{};
     };
     metrics.push_back(std::make_shared<TaskMetric>(name, count, result));
   };

@@ -34,6 +34,8 @@ void Scoreboard::clear() { tallies_.clear(); }
 
 void Scoreboard::log(State& state, std::string_view label) const {
   for (size_t i = 0; i < tallies_.size(); ++i) {
+    // The metric has sat this pass out, as those of decoding do in training.
+    if (tallies_[i].numel() == 0) continue;
     state.log(fmt::format("metrics/{}/{}", label, metrics_[i]->name()),
               metrics_[i]->compute(tallies_[i]));
   }
