@@ -14,6 +14,8 @@
 #include <composer/hparams/load.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/muon.h>
+#include <composer/run/assemble.h>
+#include <composer/run/builtins.h>
 #include <composer/trainer/detail/rank_count.h>
 
 #include <tests/parallel/mesh_runs.h>
@@ -266,6 +268,43 @@ void check_refusals(const Group& group) {
               train(on_mesh(gated_run(), group, 2, R"({"map_2d": ["data", null]})")));
 }
 
+/// `parts` are the model, its data and any algorithms.
+TrainerOptions built_in_run(const std::string& parts) {
+  const std::string text = parts + R"(
+optimizers: {sgd: {lr: 0.3}}
+train_batch_size: 3
+eval_train_batches: 1
+max_duration: 2ba
+run_name: run
+seed: 1
+device: cpu
+)";
+  return assemble(load<RunHparams>(builtin_registry(), {.text = text}).hparams);
+}
+
+std::vector<std::string> built_in_models() {
+  const std::string text = "use_synthetic: true, max_seq_length: 8";
+  const std::string network = "{vocab_size: 32, model_dims: 8, num_heads: 4, num_layers: 1}";
+  const std::string decoder = "decoder: {seqlen: 9, num_beams: 2, in_evaluation: true}";
+  const std::string gpt2 =
+      "{vocab_size: 32, n_positions: 8, n_embd: 8, n_layer: 1, n_head: 4, attn_pdrop: 0}";
+  const std::string bert =
+      "{vocab_size: 128, hidden_size: 8, intermediate_size: 11, num_hidden_layers: 1, "
+      "num_attention_heads: 4, attention_probs_dropout_prob: 0, hidden_dropout_prob: 0}";
+  const auto run = [](std::string_view model, std::string_view data, std::string_view more = "") {
+    return fmt::format("model: {{{}}}\ntrain_dataset: {{{}}}\n{}", model, data, more);
+  };
+  return {
+      run("language_model: {lm: " + network + ", " + decoder + "}", "lm: {" + text + "}"),
+      run("sequence_model: {model: " + network + ", " + decoder + "}",
+          "parallel_text: {" + text + "}"),
+      run("gpt2: {model_config: " + gpt2 + "}", "lm: {" + text + "}",
+          "algorithms: {alibi: {max_sequence_length: 8}}"),
+      run("bert: {model_config: " + bert + "}", "lm: {use_masked_lm: true, " + text + "}",
+          "algorithms: [gated_linear_units]"),
+      run("bert_classification: {model_config: " + bert + "}", "glue: {task: mrpc, " + text + "}")};
+}
+
 TrainerHparams from_yaml(const std::string& yaml) {
   return load<TrainerHparams>(Registry(), {.text = yaml}).hparams;
 }
@@ -317,6 +356,14 @@ TEST_CASE("meshes of four ranks train like one process") {
     REQUIRE(recorder->notices.size() == 1);
     CHECK(recorder->notices[0].ends_with(
         "inputs_split_mapping: {map_1d: [data], map_2d: [data, none]}"));
+  });
+}
+
+TEST_CASE("each built-in transformer trains and decodes on a model axis like one process") {
+  on_ranks(2, [](const Group& group) {
+    for (const std::string& parts : built_in_models()) {
+      check_like_one_process(parts, [&] { return built_in_run(parts); }, group, 2);
+    }
   });
 }
 
