@@ -54,8 +54,8 @@ int main() try {
                     .parameters = {"probe.*"},
                     .loss_name = "classification",
                     .optimizer = composer::SGD::with({.lr = 0.1, .momentum = 0.9})}},
-      .device = torch::kCPU,
       .loggers = {composer::ProgressBar::make()},
+      .device = torch::kCPU,
       .hparams = {.max_duration = 10_ep, .train_batch_size = 64, .seed = 0},
   });
   trainer.fit();
