@@ -16,7 +16,7 @@ SpeedMonitor::SpeedMonitor(const SpeedMonitorHparams& settings)
 SpeedMonitor::~SpeedMonitor() = default;
 
 void SpeedMonitor::on(Event event, State& state) {
-  work_->on(event, state);
+  if (hparams().count_flops) work_->on(event, state);
   if (event == Event::batch_start && window_.empty()) {
     window_.push_back({state.timestamp, work_->flops()});
   }

@@ -18,6 +18,7 @@ struct SpeedMonitorHparams {
   int window_size = 100;
   std::optional<double> gpu_flops_available;
   ClockUnit time_unit = ClockUnit::hours;
+  bool count_flops = true;
 
   void describe(Schema& s) {
     s.field("window_size", window_size, "Rates cover this many batches, and start after them")
@@ -26,6 +27,9 @@ struct SpeedMonitorHparams {
             "The peak FLOPs a second of one device, GPU or CPU, for throughput/device/mfu")
         .above(0);
     s.field("time_unit", time_unit, "The unit of time/train, time/val and time/total");
+    s.field("count_flops", count_flops, "Log throughput/flops_per_sec, and with a peak rate mfu");
+    s.check(count_flops || !gpu_flops_available, "gpu_flops_available",
+            "needs count_flops; set that, or remove this");
   }
 };
 

@@ -48,6 +48,11 @@ void PaxSgd::describe(Schema& s) {
 void PaxOptimizer::describe(Schema& s) {
   s.field("adam", adam, "Pax's Adam");
   s.field("sgd", sgd, "Pax's SGD");
+  s.unsupported("adamw", "write adam with a decoupled_weight_decay, or use the key learners");
+  for (const char* name : {"adafactor", "adagrad", "lamb", "sharded_adafactor"}) {
+    s.unsupported(name, "write adam or sgd, or choose one of our optimizers in the key learners");
+  }
+  s.unsupported("learning_rate", "put it inside adam or sgd, as in {adam: {learning_rate: 1e-3}}");
   s.check(adam.has_value() != sgd.has_value(), "",
           "takes one of adam and sgd, as in {adam: {learning_rate: 1e-3}}; for other optimizers, "
           "use the key learners");

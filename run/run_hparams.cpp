@@ -93,6 +93,8 @@ void check_rules(Schema& s, const RunHparams& h) {
           "is needed for training; set it, for example to 128");
   s.check(h.train_dataset || !evaluates || trainer.eval_batch_size || trainer.train_batch_size,
           "eval_batch_size", "is needed for evaluation; set it, for example to 128");
+  s.check(!h.tuning.enable || !trainer.parallelism, "tuning.enable",
+          "cannot go with parallelism or inputs_split_mapping; compare meshes with composer bench");
   s.check(h.learners.empty() || !h.optimizers, "optimizers",
           "cannot go with learners; make it a learner's optimizer");
   s.check(h.learners.empty() || h.schedulers.empty(), "schedulers",

@@ -15,8 +15,8 @@ void check_tunable(const RunHparams& run, const Tuner& tuner, const TuneOptions&
   if (!run.train_dataset) throw ConfigError("tuning needs train_dataset");
   if (run.trainer.parallelism) {
     throw ConfigError(
-        "the tuner cannot search with parallelism; remove that, or compare meshes with composer "
-        "bench");
+        "the tuner cannot search with parallelism or inputs_split_mapping; remove that, or compare "
+        "meshes with composer bench");
   }
   const at::Device device = run.device ? run.device.build()->torch_device : default_device();
   if (!device.is_cpu() && tuner.needs_cost_model()) {

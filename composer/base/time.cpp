@@ -50,6 +50,9 @@ std::string_view suffix_of(TimeUnit unit) { return suffixes.at(static_cast<size_
 
 Time Time::parse(std::string_view text, std::optional<TimeUnit> bare_unit) {
   const auto time = read_time(to_lower(trim(text)), bare_unit);
+  if (!time && bare_unit == TimeUnit::second) {
+    throw ConfigError("'{}' is not a time; write it like 12h, 90m or 1h30m (d, h, m and s)", text);
+  }
   if (!time) {
     throw ConfigError(
         "'{}' is not a time; write a number and a unit, like 10ep (ep, ba, sp, tok, dur, iter or "

@@ -189,7 +189,8 @@ class Translator {
     }
     if (!is_given_("compute_training_metrics")) score_logged_batches();
     if (!lists<SpeedMonitor>(run_.callbacks)) {
-      run_.callbacks.push_back(SpeedMonitor::with({.window_size = train_.summary_interval_steps}));
+      run_.callbacks.push_back(
+          SpeedMonitor::with({.window_size = train_.summary_interval_steps, .count_flops = false}));
     }
 
     if (takes("norm_summary_interval_steps", "the norm_monitor callback",

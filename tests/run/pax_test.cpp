@@ -148,6 +148,12 @@ TEST_CASE("a mistake in Pax's keys is reported once, in Pax's spelling") {
   CHECK_FAILS(ConfigError, "loss_name: is required",
               run_of("train: {learner: {optimizer: {sgd: {}}}}"));
   CHECK_FAILS(ConfigError, "optimizer: takes one of adam and sgd", run_of(with_optimizer("{}")));
+  CHECK_FAILS(ConfigError, "write adam with a decoupled_weight_decay",
+              run_of(with_optimizer("{adamw: {lr: 1}}")));
+  CHECK_FAILS(ConfigError, "put it inside adam or sgd",
+              run_of(with_optimizer("{learning_rate: 1}")));
+  CHECK_FAILS(ConfigError, "'500ms' is not a time; write it like 12h",
+              run_of("train: {save_keep_interval_duration: 500ms}"));
   CHECK_FAILS(ConfigError, "clip_threshold: is not supported",
               run_of(with_optimizer("{adam: {clip_threshold: 1}}")));
   CHECK_FAILS(ConfigError, "skip_zero_gradients: is not supported",
@@ -161,6 +167,8 @@ TEST_CASE("a mistake in Pax's keys is reported once, in Pax's spelling") {
 TEST_CASE("what is wrong only once it is translated is still reported at Pax's key") {
   CHECK_FAILS(ConfigError, "<text>:10: train.inputs_split_mapping: map_2d splits dimension 1",
               run_of("train: {inputs_split_mapping: {map_2d: [none, data]}}"));
+  CHECK_FAILS(ConfigError, "tuning.enable: cannot go with parallelism or inputs_split_mapping",
+              run_of("train: {inputs_split_mapping: {map_1d: [data]}}\ntuning: {enable: true}"));
   const std::string learner = "{loss_name: total_loss, optimizer: {sgd: {}}}";
   CHECK_FAILS(ConfigError, "<text>:10: train.learner: 'learner_0' and 'learner_1' would both",
               run_of(fmt::format("train: {{learner: [{0}, {0}]}}", learner)));
@@ -226,6 +234,7 @@ TEST_CASE_FIXTURE(Folder,
                           "throughput/batches_per_sec", "learner_0/grad_norm"}) {
     CHECK(logged_at(key) == Batches{2, 4, 6, 7});
   }
+  CHECK(log->notices.empty());
   CHECK(logged_at("Vars/0.weight") == Batches{1, 5});
   CHECK(logged_at("metrics/eval/Accuracy") == Batches{5, 7});
   CHECK(logged_at("metrics/eval_train/Accuracy") == Batches{5, 7});
@@ -251,6 +260,22 @@ TEST_CASE_FIXTURE(Folder, "only the batches of training_metrics_interval are sco
   CHECK_FAILS(ConfigError, "must be in ba", run_of("train: {}\ntraining_metrics_interval: 1ep"));
   CHECK(run_of("train: {}\ncompute_training_metrics: true").trainer.training_metrics_interval ==
         1_ba);
+}
+
+TEST_CASE_FIXTURE(Folder, "summaries leave out the metrics of decoding, which evaluation has") {
+  const std::string text = R"(
+model:
+  language_model:
+    lm: {vocab_size: 16, model_dims: 8, num_heads: 2, num_layers: 1}
+    decoder: {seqlen: 8, in_evaluation: true}
+train_dataset: {lm: {use_synthetic: true, max_seq_length: 6}}
+train_batch_size: 2
+train: {num_train_steps: 1}
+)";
+  Trainer(options(load<RunHparams>(builtin_registry(), {.text = text}).hparams)).fit();
+  CHECK(logged_at("metrics/train/log_pplx") == Batches{1});
+  CHECK(logged_at("metrics/train/decoded_length").empty());
+  CHECK(logged_at("metrics/eval_train/decoded_length") == Batches{1});
 }
 
 TEST_CASE_FIXTURE(Folder, "metrics chooses the mean over the set, or the largest of its batches") {

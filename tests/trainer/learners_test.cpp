@@ -221,6 +221,13 @@ TEST_CASE_FIXTURE(Run, "a learner whose parameters are frozen says so") {
   CHECK(log->notices.at(0).starts_with("the learner 'first' has no gradient"));
 }
 
+TEST_CASE_FIXTURE(Run, "a learner whose rate is 0 says so") {
+  first.optimizer = SGD::with({.lr = 0});
+  fit({first, second});
+  REQUIRE(log->notices.size() == 1);
+  CHECK(log->notices[0].starts_with("the learner 'first' has a learning rate of 0"));
+}
+
 TEST_CASE_FIXTURE(Run, "learners resume exactly, in whichever order they are listed") {
   first.optimizer = second.optimizer = Adam::with({.lr = 0.1});
   Trainer whole(options({first, second}, {1, -2, 3}));

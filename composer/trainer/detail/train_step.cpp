@@ -16,6 +16,19 @@
 #include <composer/trainer/detail/torch_errors.h>
 
 namespace composer::detail {
+namespace {
+
+/// Pax's default rate is 0, so a file that omits it would train nothing without a word.
+void notice_zero_rates(const State& state) {
+  for (const Learner& learner : state.learners) {
+    const Optimizer& optimizer = learner.optimizer();
+    if (optimizer.rates().lr != 0 || !optimizer.grouping().param_groups.empty()) continue;
+    state.notice(fmt::format("the learner '{}' has a learning rate of 0, so it learns nothing",
+                             learner.role().name));
+  }
+}
+
+}  // namespace
 
 TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams,
                      GradientSync& sync, std::vector<LearnerHparams> learners)
@@ -33,7 +46,10 @@ TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams
 void TrainStep::start() {
   // Surgery may have changed the parameters.
   sync_.adopt();
-  if (rules_) passes_.emplace(state_, rules_->learners()).notice_unclaimed(state_);
+  if (rules_) {
+    passes_.emplace(state_, rules_->learners()).notice_unclaimed(state_);
+    notice_zero_rates(state_);
+  }
   for (Learner& learner : state_.learners) learner.adopt(state_.model->network(), state_.shards);
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
   const int64_t size =
