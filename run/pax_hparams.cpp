@@ -136,7 +136,7 @@ void PaxMetrics::describe(Schema& s) {
 void PaxHparams::describe(Schema& s) {
   s.field("name", name, "Pax's name of the task. It is the run's too, unless run_name is set");
   s.check(!name || detail::is_identifier(*name), "name",
-          "must be an identifier: letters, digits and _, with no digit first");
+          "must be an identifier: a-z, A-Z, 0-9 and _, with no digit first");
   s.field("metrics", metrics, "Pax's choice of how evaluation aggregates the model's metrics");
   s.field("train", train,
           "Pax's settings of training. They become other keys when the file loads, bring Pax's "

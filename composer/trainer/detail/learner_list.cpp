@@ -79,7 +79,7 @@ std::string learner_name(const std::string& name, size_t position) {
 void describe_learner_name(Schema& s, std::string& name) {
   s.field("name", name, "Names it in logged values and in flags. Empty: learner_<position>");
   s.check(name.empty() || is_identifier(name), "name",
-          "must be an identifier: letters, digits and _, with no digit first");
+          "must be an identifier: a-z, A-Z, 0-9 and _, with no digit first");
 }
 
 void describe_learners(Schema& s, Entries& learners) {
