@@ -219,7 +219,7 @@ TEST_CASE("with every algorithm, stage 3 gives the update of stage 0") {
     const Registry registry = builtin_registry();
     for (const PluginInfo& info : registry.plugins("algorithm")) {
       CAPTURE(info.name);
-      std::string yaml = small_run_yaml(true);
+      std::string yaml = is_for_text(info.name) ? text_run_yaml(true) : small_run_yaml(true);
       yaml += fmt::format("algorithms: [{}]\nsync_batchnorm: {}", plugin_yaml(info.name),
                           info.name != "ghost_batchnorm");
       // Its network has no slots.

@@ -174,7 +174,7 @@ TEST_CASE("what is wrong only once it is translated is still reported at Pax's k
               run_of(fmt::format("train: {{learner: [{0}, {0}]}}", learner)));
   CHECK_FAILS(
       ConfigError, "<text>:10: train.learner: ",
-      run_of(with_optimizer("{sgd: {lr_schedule: {constant_with_warmup: {t_warmup: 9sp}}}}")));
+      run_of(with_optimizer("{sgd: {lr_schedule: {linear_decay_with_warmup: {t_warmup: 9sp}}}}")));
 }
 
 TEST_CASE("the cross-entropy of Pax's tasks is their total loss") {
@@ -235,7 +235,7 @@ TEST_CASE_FIXTURE(Folder,
     CHECK(logged_at(key) == Batches{2, 4, 6, 7});
   }
   CHECK(log->notices.empty());
-  CHECK(logged_at("Vars/0.weight") == Batches{1, 5});
+  CHECK(logged_at("Vars/fc1.weight") == Batches{1, 5});
   CHECK(logged_at("metrics/eval/Accuracy") == Batches{5, 7});
   CHECK(logged_at("metrics/eval_train/Accuracy") == Batches{5, 7});
 
