@@ -99,7 +99,7 @@ TEST_CASE("recompute changes the result of no algorithm") {
   };
   std::vector<std::string> all;
   for (const PluginInfo& info : builtin_registry().plugins("algorithm")) {
-    if (info.name == "no_op_model") continue;
+    if (info.name == "no_op_model" || is_for_text(info.name)) continue;
     all.push_back(plugin_yaml(info.name));
     check({all.back()}, "");
   }
@@ -112,6 +112,18 @@ TEST_CASE("recompute changes the result of no algorithm") {
       fmt::format("{}algorithms: [{}]\n", small_run_yaml(true), fmt::join(all, ", "));
   CHECK(trained_weights(run_from(yaml + "recompute: {checkpoints: ['*']}\n"))
             .equal(trained_weights(run_from(yaml))));
+}
+
+TEST_CASE("recompute changes the result of no algorithm for text") {
+  for (const PluginInfo& info : builtin_registry().plugins("algorithm")) {
+    if (!is_for_text(info.name)) continue;
+    const std::string yaml =
+        fmt::format("{}algorithms: [{}]\n", text_run_yaml(true), plugin_yaml(info.name));
+    CAPTURE(yaml);
+    const TrainerOptions options = run_from(yaml + "recompute: {}\n");
+    CHECK(trained_weights(options).equal(trained_weights(run_from(yaml))));
+    CHECK(!nn::find_segments(options.model->network()).empty());
+  }
 }
 
 TEST_CASE("recompute leaves the FLOPs that count towards mfu alone") {
