@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <map>
 
 #include <ATen/ATen.h>
 
@@ -180,13 +181,15 @@ TEST_CASE("a token file has the layout of version 1") {
                                          .tokenizer_name = "bytes",
                                          .line_by_line = true});
   const std::string json =
-      R"({"has_labels":false,"largest_id":103,"pretokenized":false,"records":2,"separated":true,)"
+      R"({"has_labels":false,"largest_id":103,"pretokenized":false,"records":2,"separator":2,)"
       R"("sources":"","texts_per_record":1,"tokenizer_fingerprint":"bytes",)"
       R"("tokenizer_name":"bytes","tokens":5})";
   const auto number = [](size_t value) { return static_cast<char>(value) + std::string(7, '\0'); };
   const std::string bytes = "CMPRTOKS\1\0\0\0\2\0\0\0e\0f\0\2\0g\0\2\0\0\0\0\0\0\0"s + number(3) +
                             number(5) + json + number(json.size());
   CHECK(contents(folder / "a.tokens") == bytes);
+  // Whatever a later release writes, it must still read these bytes.
+  CHECK(documents_of(folder.file("b.tokens", bytes)) == Rows{"ab$", "c$"});
 
   CHECK_FAILS(DataError, "version 2",
               documents_of(folder.file("b.tokens", std::string(bytes).replace(8, 1, "\2"))));
@@ -197,6 +200,41 @@ TEST_CASE("a token file has the layout of version 1") {
   TextFiles files = folder.at(folder / "a.tokens");
   files.tokenizer_name = tiny_tokenizers / "gpt2";
   CHECK_FAILS(DataError, "was made by the tokenizer 'bytes'", documents_of(files));
+}
+
+TEST_CASE("the fingerprints that token files store stay what they are") {
+  // If one changed, users' token files would be refused as those of another tokenizer.
+  const std::map<std::string, std::string> stored{
+      {"bert", "1e44e4aa67ccac06eb8d6c8775b315f9ade65d93e7adac2af60410a29e279ef2"},
+      {"characters", "c85bb9c4130c2d3d38dcde49e69f4b94f356e70190f7fe7d4eaff8b62e339014"},
+      {"gpt2", "2572ca6001040c5c1a484566a6151bb18418909aad86e7646f0ea78627fdbd35"},
+      {"roberta", "a9e81e0f63518a40868232eaa22e5ca729923c2967e126814208a4c7af466269"},
+      {"sentence_piece", "fdee4d3805d7d8db7d00fcae2de5ceced7856ab6ae0a594307ae95165ec5cd01"},
+      {"unigram", "c92be89b3d8e9c87232e1c9b2baee0df1d6674423856e3e518f7de0fecb94fce"}};
+  for (const auto& [name, fingerprint] : stored) {
+    CHECK(load_tokenizer(tiny_tokenizers / name)->fingerprint() == fingerprint);
+  }
+}
+
+TEST_CASE("stored ids do not outlive a change of the tokenizer's end id") {
+  const TextFolder folder;
+  TextFiles files = folder.file("a.txt", "a");
+  fs::copy(tiny_tokenizers / "bert", folder / "bert");
+  files.tokenizer_name = folder / "bert";
+  const auto end_id = [&] {
+    return all_of(*Lm::make({.files = files, .max_seq_length = 2}))["input_ids"][0][1]
+        .item<int64_t>();
+  };
+  CHECK(end_id() == 3);
+  write_token_file(folder / "a.tokens",
+                   {.inputs = files.datadir, .tokenizer_name = *files.tokenizer_name});
+
+  folder.write(
+      "bert/tokenizer_config.json",
+      contents(folder / "bert/tokenizer_config.json").insert(1, R"("eos_token": "[MASK]",)"));
+  CHECK(end_id() == 4);
+  files.datadir = {folder / "a.tokens"};
+  CHECK_FAILS(DataError, "ends a text with another id", end_id());
 }
 
 TEST_CASE("ids above 65,535 survive a token file") {

@@ -72,6 +72,13 @@ void Corpus::add(TokenFile part, const Reading& reading, const std::string& toke
         "tokenize the text again",
         part.name(), quote(info.tokenizer_name), quote(tokenizer_name));
   }
+  // A tokenizer's settings choose its end id, and are no part of its fingerprint.
+  if (!info.pretokenized && info.separator != tokenizer_->special_ids().end.value_or(-1)) {
+    throw DataError(
+        "{} was made by the tokenizer {}, and {} ends a text with another id; check its eos_token, "
+        "or tokenize the text again",
+        part.name(), quote(info.tokenizer_name), quote(tokenizer_name));
+  }
   if (info.texts_per_record != texts_per_record_ || info.has_labels == reading.label.empty()) {
     throw DataError("{} holds {}, which this dataset does not read; name the text itself",
                     part.name(),
@@ -126,7 +133,7 @@ void Corpus::copy(int64_t first_token, std::span<int64_t> ids) const {
 
 int64_t Corpus::length_of(int64_t text) const {
   const auto [part, own] = locate(text);
-  return part.extent_of(own).size() - (part.info().separated ? 1 : 0);
+  return part.extent_of(own).size() - part.info().separator_size();
 }
 
 std::vector<int64_t> Corpus::ids_of(int64_t text, int64_t most) const {

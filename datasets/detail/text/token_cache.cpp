@@ -19,8 +19,9 @@ namespace fs = std::filesystem;
 
 /// It does not depend on the files' contents, so that new tokens take the place of stale ones.
 std::string name_of(const TokenizeJob& job) {
-  std::string identity = fmt::format("{} {} {}", TokenFileHeader().version,
-                                     job.tokenizer->fingerprint(), job.reading.signature());
+  std::string identity =
+      fmt::format("{} {} {} {}", TokenFileHeader().version, job.tokenizer->fingerprint(),
+                  job.tokenizer->special_ids().end.value_or(-1), job.reading.signature());
   std::error_code ignored;
   for (const fs::path& file : job.files) {
     identity.append(1, '\0').append(fs::absolute(file, ignored).lexically_normal());

@@ -30,8 +30,8 @@ TokenFile::TokenFile(const std::filesystem::path& path) : name_(path) {
   if (header_.magic != TokenFileHeader().magic) throw_damaged();
   if (header_.version != TokenFileHeader().version) {
     throw DataError(
-        "{} is a token file of version {}, and this composer reads version {}; tokenize the text "
-        "again",
+        "{} is a token file of version {}, and this composer reads version {}; upgrade composer, "
+        "or tokenize the text again",
         name_, header_.version, TokenFileHeader().version);
   }
   int64_t json_bytes = 0;
@@ -75,7 +75,7 @@ Extent TokenFile::extent_of(int64_t text) const {
   // The index is checked as it is used, so that opening a file reads none of it.
   const Extent extent{text == 0 ? 0 : ends_[text - 1], ends_[text]};
   if (!is_within(extent.end, 0, info_.tokens) ||
-      !is_within(extent.begin, 0, extent.end - (info_.separated ? 1 : 0))) {
+      !is_within(extent.begin, 0, extent.end - info_.separator_size())) {
     throw_damaged();
   }
   return extent;

@@ -9,7 +9,7 @@ using nlohmann::json;
 // NOLINTNEXTLINE(modernize-type-traits): the library's macro.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenFileInfo, tokenizer_name, tokenizer_fingerprint, sources,
                                    records, texts_per_record, tokens, largest_id, has_labels,
-                                   separated, pretokenized)
+                                   separator, pretokenized)
 
 std::string TokenFileInfo::to_json() const {
   // A tokenizer's name may be a path that is not UTF-8.

@@ -9,7 +9,8 @@
 //     JSON       the TokenFileInfo
 //     int64      the bytes of that JSON
 //
-// What is known last is written last, so the file is written in one pass.
+// What is known last is written last, so the file is written in one pass. Every later release must
+// open it: see docs/text-data.md.
 #pragma once
 
 #include <array>
@@ -39,12 +40,13 @@ struct TokenFileInfo {
   int64_t tokens = 0;
   int64_t largest_id = 0;
   bool has_labels = false;
-  /// Each text is followed by the tokenizer's end id.
-  bool separated = false;
+  /// The tokenizer's end id, which follows each text. -1 if nothing does.
+  int64_t separator = -1;
   /// The ids came as ids, and so have what special ids they need.
   bool pretokenized = false;
 
   int64_t texts() const { return records * texts_per_record; }
+  int64_t separator_size() const { return separator < 0 ? 0 : 1; }
 
   std::string to_json() const;
   /// Nothing if a key is missing, or of another type.

@@ -123,7 +123,7 @@ TokenFileInfo tokenize(const TokenizeJob& job, const fs::path& output) {
                         .sources = job.sources,
                         .texts_per_record = std::ssize(job.reading.texts),
                         .has_labels = !job.reading.label.empty(),
-                        .separated = !*pretokenized && tokenizer.special_ids().end,
+                        .separator = *pretokenized ? -1 : tokenizer.special_ids().end.value_or(-1),
                         .pretokenized = *pretokenized});
 }
 
