@@ -96,6 +96,17 @@ TEST_CASE("JSON Lines and TSV give a column, and pass over blank documents") {
   CHECK(documents_of(folder.file("r.tsv", "\"id\"\t\"text\"\n1\t\"a\"\n")) == Rows{"a$"});
 }
 
+TEST_CASE("ids lose the padding that their attention_mask marks") {
+  const TextFolder folder;
+  const std::string lines = R"({"input_ids": [101, 2, 2], "attention_mask": [1, 1, 0]}
+{"input_ids": [2, 2, 2], "attention_mask": [0, 0, 0]}
+{"input_ids": [2, 102, 103], "attention_mask": [0, 1, 1]})";
+  CHECK(documents_of(folder.file("a.jsonl", lines)) == Rows{"a$", "bc"});
+  CHECK_FAILS(
+      DataError, "line 1: attention_mask has no 0 or 1 for each of the 2 ids",
+      documents_of(folder.file("b.jsonl", R"({"input_ids": [5, 6], "attention_mask": [1]})")));
+}
+
 TEST_CASE("Parquet files, and Arrow files and streams, give what pyarrow wrote") {
   const TextFolder folder;
   for (const std::string name : {"kinds.parquet", "kinds.feather", "kinds.arrow"}) {

@@ -71,7 +71,7 @@ std::unique_ptr<RecordFile> open_records(const fs::path& path, FileFormat format
   return table_component().columnar_reader(path, format == FileFormat::parquet ? parquet : arrow);
 }
 
-/// The texts, and then the label if there is one.
+/// The texts, and then the label or the mask of the padding, if there is one.
 std::vector<size_t> columns_of(const fs::path& path, const Names& names, const Reading& reading) {
   std::vector<size_t> columns;
   for (const ColumnNames& text : reading.texts) {
@@ -83,8 +83,27 @@ std::vector<size_t> columns_of(const fs::path& path, const Names& names, const R
     }
     columns.push_back(*column);
   }
-  if (const auto column = find_column(names, reading.label)) columns.push_back(*column);
+  const bool may_be_padded = reading.has_documents() && to_lower(names[columns[0]]) == "input_ids";
+  const ColumnNames last = may_be_padded ? ColumnNames{"attention_mask"} : reading.label;
+  if (const auto column = find_column(names, last)) columns.push_back(*column);
   return columns;
+}
+
+/// A corpus that Hugging Face tokenized may be padded, often with its end id.
+void drop_padding(Cell& document, const Cell& attention_mask, const RecordFile& file) {
+  auto* ids = std::get_if<std::vector<int64_t>>(&document);
+  if (ids == nullptr) return;
+  const auto* mask = std::get_if<std::vector<int64_t>>(&attention_mask);
+  if (mask == nullptr || mask->size() != ids->size()) {
+    throw DataError(
+        "{}: attention_mask has no 0 or 1 for each of the {} ids; mend it, or remove the column",
+        file.place(), ids->size());
+  }
+  size_t kept = 0;
+  for (size_t i = 0; i < mask->size(); ++i) {
+    if ((*mask)[i] != 0) (*ids)[kept++] = (*ids)[i];
+  }
+  ids->resize(kept);
 }
 
 double label_of(const Cell& cell, const Names& classes, const RecordFile& file) {
@@ -138,7 +157,10 @@ void read_records(const fs::path& path, RecordFile& file, const Reading& reading
   const size_t texts = reading.texts.size();
   std::vector<Cell> cells;
   while (file.next(cells)) {
-    if (texts == 1 && reading.label.empty() && is_blank(cells.front())) continue;
+    if (reading.has_documents()) {
+      if (cells.size() > texts) drop_padding(cells.front(), cells.back(), file);
+      if (is_blank(cells.front())) continue;
+    }
     for (size_t i = 0; i < texts; ++i) {
       check_text(cells[i], file.names()[columns[i]], file, vocab_size);
       Piece piece{std::move(cells[i])};

@@ -27,6 +27,8 @@ struct Reading {
   /// Ends the message about a column that is missing.
   std::string fix;
 
+  /// Single texts without labels.
+  bool has_documents() const { return texts.size() == 1 && label.empty(); }
   /// Equal for readings that take the same.
   std::string signature() const;
 };
