@@ -116,9 +116,18 @@ class PairDataset final : public Dataset {
  private:
   int64_t begin_id() const { return special_ids_.begin.value_or(*special_ids_.end); }
 
+  /// With the end id, which a text that came as ids may already have.
+  int64_t length_of(const Corpus& corpus, int64_t text) const {
+    const int64_t length = corpus.length_of(text);
+    if (!corpus.pretokenized() || length == 0) return length + 1;
+    int64_t last = 0;
+    corpus.copy(corpus.extent_of(text).end - 1, {&last, 1});
+    return last == special_ids_.end ? length : length + 1;
+  }
+
   void measure(const Side& side, bool truncate) {
     for (int64_t index = 0; index < records_.size(); ++index) {
-      const int64_t length = side.corpus.length_of(side.text_of(records_[index])) + 1;
+      const int64_t length = length_of(side.corpus, side.text_of(records_[index]));
       if (length <= length_) continue;
       ++too_long_;
       if (truncate) continue;
@@ -132,10 +141,9 @@ class PairDataset final : public Dataset {
   IdRows rows_of(const Side& side, std::span<const int64_t> indices) const {
     IdRows rows;
     for (const int64_t index : indices) {
-      Ids& ids = rows.emplace_back(side.corpus.ids_of(side.text_of(records_[index]), length_ - 1));
-      const bool has_end =
-          side.corpus.pretokenized() && !ids.empty() && ids.back() == special_ids_.end;
-      if (!has_end) ids.push_back(*special_ids_.end);
+      const int64_t text = side.text_of(records_[index]);
+      const int64_t length = std::min(length_of(side.corpus, text), length_);
+      rows.emplace_back(side.corpus.ids_of(text, length - 1)).push_back(*special_ids_.end);
     }
     return rows;
   }

@@ -240,6 +240,18 @@ TEST_CASE("parallel_text shifts its targets, from two columns, two files or a to
   CHECK(rows_of(all_of(*ParallelText::make(two_files))["tgt.ids"]) == Rows{"^", "^"});
 }
 
+TEST_CASE("a pair of ids has one end id on each side, and may fill its rows") {
+  const TextFolder folder;
+  ParallelTextHparams hparams{
+      .files = folder.file("a.jsonl", R"({"source": [101, 102, 2], "target": [103, 104]})"),
+      .max_seq_length = 3};
+  const Batch batch = all_of(*ParallelText::make(hparams));
+  CHECK(rows_of(batch["src.ids"]) == Rows{"ab$"});
+  CHECK(rows_of(batch["tgt.labels"]) == Rows{"cd$"});
+  hparams.max_seq_length = 2;
+  CHECK_FAILS(DataError, "the source of pair 1 has 3 tokens", ParallelText::make(hparams));
+}
+
 TEST_CASE("a holdout of pairs is that of the other datasets") {
   const TextFolder folder;
   const Rows all{"a$", "b$", "c$", "d$", "e$", "f$", "g$"};
