@@ -87,6 +87,8 @@ TEST_CASE("JSON Lines and TSV give a column, and pass over blank documents") {
 {"more": {"title": null}, "text": "b"})";
   CHECK(documents_of(folder.file("a.jsonl", lines)) == Rows{"b$", "café\n$"});
   CHECK(documents_of(folder.file("a.json.gz", gzipped(lines))) == Rows{"b$", "café\n$"});
+  CHECK(documents_of(folder.file("part-0", lines)) == Rows{"b$", "café\n$"});
+  CHECK(documents_of(folder.file("a.txt", R"({"text": "a"})")) == Rows{R"({"text": "a"}$)"});
   CHECK(documents_of(folder.at(folder / "a.jsonl"), {"more.title"}) == Rows{"7$", "A$"});
   CHECK(documents_of(folder.file("ids.jsonl", R"({"input_ids": [101, 102]})")) == Rows{"ab"});
 

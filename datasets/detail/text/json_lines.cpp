@@ -21,7 +21,7 @@ constexpr int max_nesting = 64;
 
 class JsonLines final : public RecordFile {
  public:
-  explicit JsonLines(const std::filesystem::path& path) : input_(path), has_record_(read()) {
+  explicit JsonLines(TextInput input) : input_(std::move(input)), has_record_(read()) {
     if (has_record_) find_columns(record_, {});
   }
 
@@ -101,8 +101,8 @@ class JsonLines final : public RecordFile {
 
 }  // namespace
 
-std::unique_ptr<RecordFile> open_json_lines(const std::filesystem::path& path) {
-  auto file = std::make_unique<JsonLines>(path);
+std::unique_ptr<RecordFile> open_json_lines(TextInput input) {
+  auto file = std::make_unique<JsonLines>(std::move(input));
   if (file->empty()) return nullptr;
   return file;
 }

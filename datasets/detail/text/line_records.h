@@ -9,11 +9,12 @@
 #include <vector>
 
 #include <composer/base/record_file.h>
+#include <composer/datasets/detail/text/text_input.h>
 
 namespace composer::detail {
 
 /// The columns are the keys of the first record. Null if there is no record.
-std::unique_ptr<RecordFile> open_json_lines(const std::filesystem::path& path);
+std::unique_ptr<RecordFile> open_json_lines(TextInput input);
 
 /// Given the cells of the first line, returns the columns' names if that line is no header.
 using NameColumns = std::function<std::vector<std::string>(const std::vector<std::string>& cells)>;

@@ -27,8 +27,7 @@ using Names = std::vector<std::string>;
 constexpr double no_label = std::numeric_limits<double>::quiet_NaN();
 constexpr size_t max_names_shown = 20;
 
-void read_whole(const fs::path& path, const Tokenizer& tokenizer, const PieceReceiver& receive) {
-  TextInput input(path);
+void read_whole(TextInput& input, const Tokenizer& tokenizer, const PieceReceiver& receive) {
   std::string text;
   bool has_begun = false;
   while (input.read(text)) {
@@ -41,8 +40,7 @@ void read_whole(const fs::path& path, const Tokenizer& tokenizer, const PieceRec
   if (has_begun || !trim(text).empty()) receive({std::move(text)}, input.position());
 }
 
-void read_lines(const fs::path& path, bool keeps_blank, const PieceReceiver& receive) {
-  TextInput input(path);
+void read_lines(TextInput& input, bool keeps_blank, const PieceReceiver& receive) {
   while (const auto line = input.next_line()) {
     if (keeps_blank || !trim(*line).empty()) receive({std::string(*line)}, input.position());
   }
@@ -58,7 +56,7 @@ std::optional<size_t> find_column(const Names& names, const ColumnNames& wanted)
 
 std::unique_ptr<RecordFile> open_records(const fs::path& path, FileFormat format,
                                          const Reading& reading) {
-  if (format == FileFormat::json_lines) return open_json_lines(path);
+  if (format == FileFormat::json_lines) return open_json_lines(TextInput(path));
   if (format == FileFormat::tsv) {
     return open_tsv(path, [&](const Names& cells) {
       const bool is_header = std::ranges::any_of(
@@ -181,17 +179,24 @@ void read_texts(const fs::path& path, const Reading& reading, const Tokenizer& t
   if (format == FileFormat::tokens) {
     throw DataError("{} is a token file; name the text that it was made from", path.string());
   }
-  if (format != FileFormat::text) {
-    const auto file = open_records(path, format, reading);
+  const auto read = [&](const std::unique_ptr<RecordFile>& file) {
     if (file) read_records(path, *file, reading, tokenizer.vocab_size(), receive);
+  };
+  if (format != FileFormat::text) {
+    read(open_records(path, format, reading));
+    return;
+  }
+  TextInput input(path);
+  if (!format_by_name(path) && input.peek().starts_with("{\"")) {
+    read(open_json_lines(std::move(input)));
   } else if (reading.plain_text == PlainText::refused) {
     throw DataError(
         "{} is taken for plain text, which has no columns; end its name in .tsv or .jsonl",
         path.string());
   } else if (reading.plain_text == PlainText::file) {
-    read_whole(path, tokenizer, receive);
+    read_whole(input, tokenizer, receive);
   } else {
-    read_lines(path, reading.plain_text == PlainText::any_line, receive);
+    read_lines(input, reading.plain_text == PlainText::any_line, receive);
   }
 }
 

@@ -33,7 +33,18 @@ size_t valid_bytes(std::string_view text) {
 
 bool is_utf8(std::string_view text) { return valid_bytes(text) == text.size(); }
 
+std::string_view TextInput::peek() {
+  if (peeked_.empty()) decode(peeked_);
+  return peeked_;
+}
+
 bool TextInput::read(std::string& text) {
+  if (peeked_.empty()) return decode(text);
+  text += std::exchange(peeked_, {});
+  return true;
+}
+
+bool TextInput::decode(std::string& text) {
   if (ended_) return false;
   const size_t kept = raw_.size();
   raw_.resize(kept + block_bytes);

@@ -22,6 +22,8 @@ class TextInput {
  public:
   explicit TextInput(const std::filesystem::path& path) : file_(path) {}
 
+  /// How the text begins, before any is read. A pipe could not be opened again to see that.
+  std::string_view peek();
   /// Appends some whole characters, or returns false at the end.
   bool read(std::string& text);
   /// Without its end, and valid until the next call. Not to be mixed with `read`.
@@ -35,6 +37,7 @@ class TextInput {
  private:
   enum class Encoding : uint8_t { unknown, utf8, utf16_little, utf16_big };
 
+  bool decode(std::string& text);
   void find_encoding();
   std::string take_utf8();
   std::string take_utf16();
@@ -50,6 +53,7 @@ class TextInput {
   std::optional<bool> old_mac_;
   bool held_return_ = false;
   int64_t lines_decoded_ = 0;
+  std::string peeked_;
 
   std::string lines_;
   size_t line_start_ = 0;
