@@ -146,7 +146,9 @@ TEST_CASE("a bad file is refused with its place and a fix, and leaves no draft")
   refuses("a.jsonl", "{\"text\": \"a\"}\n{\"text\": ", "line 2");
   refuses("a.jsonl", "{\"text\": \"a\"}\n{}", "line 2: the record has no 'text'");
   refuses("a.json", R"([{"text": "a"}])", "jq -c");
-  refuses("a.jsonl", "{\"text\": " + repeated("[", 100'000), "nested over 64 deep");
+  refuses("a.jsonl", "{\"text\": " + repeated("[", 100'000) + "}", "nested over 64 deep");
+  refuses("a.jsonl", R"({"text": "a", "score": NaN})", "not valid JSON (column 24");
+  refuses("a.jsonl", R"({"text": "\ud83d"})", "surrogate");
   refuses("a.jsonl", R"({"input_ids": [260]})", "the id 260, but the tokenizer's are 0 to 259");
   refuses("a.jsonl", "{\"text\": \"a\"}\n{\"text\": [5]}", "both text and ids");
   refuses("a.tsv", "id\ttext\n1\ta\tb\n", "line 2: there are 3 cells");

@@ -19,6 +19,15 @@ using Keys = std::vector<std::string>;
 constexpr size_t max_column_depth = 4;
 constexpr int max_nesting = 64;
 
+/// Without the library's code, its line, which is always the first, and its excerpt, which may end
+/// within a character.
+std::string_view reason_of(const json::exception& error) {
+  std::string_view text = error.what();
+  text = text.substr(0, text.find("; last read"));
+  const size_t column = text.find("column ");
+  return text.substr(column != std::string_view::npos ? column : text.find(' ') + 1);
+}
+
 class JsonLines final : public RecordFile {
  public:
   explicit JsonLines(TextInput input) : input_(std::move(input)), has_record_(read()) {
@@ -48,12 +57,17 @@ class JsonLines final : public RecordFile {
       if (depth <= max_nesting) return true;
       throw DataError("{}: the record is nested over {} deep; flatten it", place(), max_nesting);
     };
-    record_ = json::parse(*line, limit_nesting, /*allow_exceptions=*/false);
-    if (!record_.is_object()) {
+    if (!trim(*line).starts_with('{') || !trim(*line).ends_with('}')) {
       throw DataError(
           "{}: {} is not a whole JSON object; JSON Lines has one on each line, as `jq -c '.[]'` "
           "writes those of a list",
           place(), quote(*line));
+    }
+    try {
+      record_ = json::parse(*line, limit_nesting);
+    } catch (const json::exception& error) {
+      throw DataError("{}: the record is not valid JSON ({:.200}); mend it, or remove the line",
+                      place(), reason_of(error));
     }
     return true;
   }
