@@ -177,6 +177,22 @@ TEST_CASE("a folder gives the files that have the split in their names or their 
   CHECK_FAILS(DataError, "holdout", documents_of(folder.at(folder / "books", "validation")));
 }
 
+TEST_CASE("a folder's text is neither read twice nor left out without a word") {
+  const TextFolder folder;
+  folder.write("shards/0.txt", "a");
+  folder.write("shards/0.txt.gz", gzipped("a"));
+  folder.write("shards/1.txt.gz", gzipped("b"));
+  CHECK(documents_of(folder.at(folder / "shards")) == Rows{"a$", "b$"});
+  folder.write("shards/2.txt.zst", "\x28\xb5\x2f\xfd");
+  CHECK_FAILS(DataError, "2.txt.zst is packed", documents_of(folder.at(folder / "shards")));
+
+  folder.write("books/the-train.txt", "a");
+  folder.write("books/emma.txt", "b");
+  CHECK(documents_of(folder.at(folder / "books")) == Rows{"a$"});
+  folder.write("books/ulysses.txt", "c");
+  CHECK_FAILS(DataError, "such as emma.txt, have none", documents_of(folder.at(folder / "books")));
+}
+
 TEST_CASE("in a folder, a token file stands in only for the text of its name") {
   const TextFolder folder;
   const fs::path text = folder.write("data/a.txt.gz", gzipped("a\nb"));

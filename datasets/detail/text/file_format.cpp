@@ -57,9 +57,9 @@ FileFormat format_of(const fs::path& path) {
   if (start.starts_with("PAR1\x15")) return parquet;
   if (start.starts_with("ARROW1\0"sv)) return arrow_file;
   if (start.starts_with("\xff\xff\xff\xff")) return arrow_stream;
-  for (const auto magic : {"PK\3\4"sv, "\x28\xb5\x2f\xfd"sv, "\xfd\x37zXZ"sv}) {
+  for (const auto magic : {"PK\3\4"sv, "\x28\xb5\x2f\xfd"sv, "\xfd\x37zXZ"sv, "BZh91AY&"sv}) {
     if (start.starts_with(magic)) {
-      throw DataError("{} is packed by zip, zstd or xz; unpack it, since only gzip is read",
+      throw DataError("{} is packed by zip, zstd, xz or bzip2; unpack it, since only gzip is read",
                       path.string());
     }
   }

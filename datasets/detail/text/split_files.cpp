@@ -67,11 +67,22 @@ bool is_token_file(const fs::path& path) {
   return format_by_name(path) == FileFormat::tokens && format_of(path) == FileFormat::tokens;
 }
 
+/// Without the ending of its compression, if it has one.
+fs::path unpacked(fs::path path) {
+  constexpr std::array endings{".gz", ".bz2", ".xz", ".zip", ".zst"};
+  if (std::ranges::count(endings, to_lower(path.extension().string())) > 0)
+    path.replace_extension();
+  return path;
+}
+
+/// A file that cannot be unpacked is wanted too, so that it is refused and not left out.
 bool is_wanted(const fs::path& path, const FileSearch& search) {
-  if (!format_by_name(path)) return false;
+  const fs::path plain = unpacked(path);
+  const auto format = format_by_name(plain);
+  if (std::error_code ignored; !format || (plain != path && fs::exists(plain, ignored)))
+    return false;
   if (is_token_file(path)) return search.prefers_tokens;
-  return search.takes_plain_text ||
-         (format_by_name(path) != FileFormat::text && format_by_name(path) != FileFormat::tokens);
+  return search.takes_plain_text || (format != FileFormat::text && format != FileFormat::tokens);
 }
 
 void gather(const fs::path& root, const fs::path& relative, int depth, const FileSearch& search,
@@ -111,6 +122,28 @@ Paths choose(const Paths& all, const std::string& split) {
   return by_depth.empty() ? Paths() : by_depth.begin()->second;
 }
 
+/// In a folder of books, `the-great-train-robbery.txt` must not be all that is trained on.
+void check_named_by_split(const fs::path& root, const Paths& all, const fs::path& chosen) {
+  Paths others;
+  size_t named = 0;
+  for (const fs::path& file : all) {
+    if (file.parent_path() != chosen.parent_path() ||
+        format_by_name(file) != format_by_name(chosen)) {
+      continue;
+    }
+    if (names_a_split(file)) {
+      ++named;
+    } else {
+      others.push_back(file);
+    }
+  }
+  if (named == 0 || others.size() <= named) return;
+  throw DataError(
+      "in {}, {} has the split 'train' in its name, but most files, such as {}, have none and "
+      "would be left out; name the files to read, or move them all into a folder `train`",
+      root.string(), chosen.string(), others.front().string());
+}
+
 /// `train.tokens` stands in for `train.txt`. Of other text beside token files, nobody can tell
 /// whether they hold it, so it might be read twice or not at all.
 Paths tokens_for_text(Paths files) {
@@ -118,9 +151,7 @@ Paths tokens_for_text(Paths files) {
   const Paths tokens(files.begin(), texts.begin());
   if (tokens.empty()) return files;
   for (const fs::path& text : texts) {
-    fs::path twin = text;
-    if (twin.extension() == ".gz") twin.replace_extension();
-    if (std::ranges::binary_search(tokens, twin.replace_extension(".tokens"))) continue;
+    if (std::ranges::binary_search(tokens, unpacked(text).replace_extension(".tokens"))) continue;
     throw DataError("{} may or may not be part of {}; name the files to read, or move one away",
                     text.string(), tokens.front().string());
   }
@@ -154,6 +185,7 @@ Paths files_of_split(const fs::path& path, const FileSearch& search) {
         "themselves, or set some of the training split aside with holdout and use_holdout",
         root.string(), search.split, all.front().string());
   }
+  if (search.split == "train") check_named_by_split(root, all, files.front());
   for (fs::path& file : files) file = root / file;
   return tokens_for_text(std::move(files));
 }
