@@ -153,6 +153,8 @@ TEST_CASE("a bad file is refused with its place and a fix, and leaves no draft")
   refuses("a.jsonl", "{\"text\": \"a\"}\n{\"text\": [5]}", "both text and ids");
   refuses("a.tsv", "id\ttext\n1\ta\tb\n", "line 2: there are 3 cells");
   CHECK_FAILS(DataError, "has no columns", documents_of(folder.file("b.txt", "a"), {"text"}));
+  CHECK_FAILS(ConfigError, "line_by_line is for plain text",
+              documents_of(folder.file("b.jsonl", R"({"text": "a\nb"})"), {.line_by_line = true}));
   CHECK_FAILS(DataError, "use_synthetic", documents_of(folder.at(folder / "missing")));
   for (const std::string& name : names_in(folder.cache())) CHECK(name.ends_with(".lock"));
 }

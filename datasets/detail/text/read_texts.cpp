@@ -180,6 +180,11 @@ void read_texts(const fs::path& path, const Reading& reading, const Tokenizer& t
     throw DataError("{} is a token file; name the text that it was made from", path.string());
   }
   const auto read = [&](const std::unique_ptr<RecordFile>& file) {
+    if (reading.plain_text == PlainText::line_with_text) {
+      throw ConfigError(
+          "line_by_line is for plain text, but each record of {} is a document; remove it",
+          path.string());
+    }
     if (file) read_records(path, *file, reading, tokenizer.vocab_size(), receive);
   };
   if (format != FileFormat::text) {
