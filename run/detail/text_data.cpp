@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <system_error>
 
 #include <composer/base/byte_size.h>
 #include <composer/base/files.h>
 #include <composer/base/stopwatch.h>
 #include <composer/core/tokenizer.h>
+#include <composer/datasets/detail/text/split_files.h>
 #include <composer/datasets/glue.h>
 #include <composer/datasets/lm.h>
 #include <composer/datasets/parallel_text.h>
@@ -40,6 +42,37 @@ bool names_only_files(const Data& data) {
   });
 }
 
+/// Those that its folders give for its split. None if they are not here, as after training.
+std::set<fs::path> files_of(const Data& data) try {
+  const FileSearch search{.split = data.find<TextFiles>()->split,
+                          .takes_plain_text = data.find<ParallelTextHparams>() == nullptr};
+  std::set<fs::path> files;
+  for (const fs::path& path : inputs_of(data)) {
+    for (const fs::path& file : files_of_split(path, search)) {
+      std::error_code missing;
+      if (fs::path real = fs::canonical(file, missing); !missing) files.insert(std::move(real));
+    }
+  }
+  return files;
+} catch (const DataError&) {
+  return {};
+}
+
+/// For two datasets that do not name the same text.
+void check_no_shared_file(const Data& own, std::string_view label, const Data& training) {
+  // A folder of all GLUE's tasks gives each its own files.
+  if (own.find<GlueHparams>() != nullptr || training.find<SyntheticHparams>()->use_synthetic)
+    return;
+  const std::set<fs::path> trained = files_of(training);
+  for (const fs::path& file : files_of(own)) {
+    if (!trained.contains(file)) continue;
+    throw ConfigError(
+        "the evaluation set '{}' and train_dataset both read {}; leave it to one of them, or give "
+        "both the same datadir and split, with holdout and use_holdout",
+        label, file.string());
+  }
+}
+
 /// A holdout counts rows, so it is the same text only if they are cut alike.
 bool same_rows(const LmHparams& a, const LmHparams& b) {
   const auto has_a_document_each = [](const LmHparams& lm) {
@@ -52,8 +85,9 @@ bool same_rows(const LmHparams& a, const LmHparams& b) {
 }
 
 void check_other_text(const Data& own, std::string_view label, const Data& training) {
-  if (own.name() != training.name() || own.find<SyntheticHparams>()->use_synthetic ||
-      !same_text(own, training)) {
+  if (own.name() != training.name() || own.find<SyntheticHparams>()->use_synthetic) return;
+  if (!same_text(own, training)) {
+    check_no_shared_file(own, label, training);
     return;
   }
   const auto* holdout = own.find<Holdout>();

@@ -129,6 +129,22 @@ TEST_CASE("an evaluation set has training's tokenizer, and none of its text") {
       evaluated("other.txt", "max_seq_length: 8, tokenizer_name: tests/tokenizers/recorded/gpt2"));
 }
 
+TEST_CASE("an evaluation set may share no file with training's other files") {
+  const TextWorkspace folder;
+  for (const char* name : {"books/a.txt", "books/b.txt", "c.txt"})
+    folder.write(name, std::string(99, 'a'));
+  const auto lm = [&](const char* place) {
+    return fmt::format("lm: {{datadir: {}, tokenizer_name: bytes, max_seq_length: 8}}",
+                       (folder / place).string());
+  };
+  const auto evaluated = [&](const char* place) {
+    return assemble(run_of(folder.yaml(gpt2, lm("books"), lm(place)))).evaluators.at(0).data;
+  };
+  CHECK_FAILS(ConfigError, "books/b.txt; leave it to one of them", evaluated("books/b.txt"));
+  CHECK(evaluated("c.txt")->size() == 12);
+  CHECK(evaluated("books")->size() == 25);
+}
+
 TEST_CASE("a run on the file of `composer data tokenize` is the run on its text") {
   const TextWorkspace folder;
   const Outcome outcome =

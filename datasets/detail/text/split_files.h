@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/export.h>
+
 namespace composer::detail {
 
 struct FileSearch {
@@ -16,7 +18,7 @@ struct FileSearch {
 /// The file at `path`, or the data files of the split in that folder, sorted. They have the split
 /// as a word of their names or their folders'. If no file names any split, all are for training.
 /// Throws DataError if there are none.
-std::vector<std::filesystem::path> files_of_split(const std::filesystem::path& path,
-                                                  const FileSearch& search);
+COMPOSER_API std::vector<std::filesystem::path> files_of_split(const std::filesystem::path& path,
+                                                               const FileSearch& search);
 
 }  // namespace composer::detail
