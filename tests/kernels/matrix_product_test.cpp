@@ -63,6 +63,31 @@ TEST_CASE("products that span several blocks and threads match float64") {
   });
 }
 
+TEST_CASE("factors may be expanded or overlap, and nothing beside the result is written") {
+  torch::manual_seed(0);
+  const at::Tensor values = at::randn({2000});
+  const std::array<std::array<int64_t, 2>, 5> all_strides{{{0, 1}, {1, 0}, {1, 1}, {3, 1}, {1, 3}}};
+  on_each_instruction_set([&] {
+    for (const int64_t rows : {1, 5, 19}) {
+      for (const auto& left_strides : all_strides) {
+        for (const auto& right_strides : all_strides) {
+          const at::Tensor left = values.as_strided({rows, 259}, left_strides);
+          const at::Tensor right = values.as_strided({259, 71}, right_strides, 500);
+          const at::Tensor surround = at::ones({rows + 12, 71});
+          at::Tensor result = surround.slice(0, 6, -6);
+          kernels::simd_matrix_product(left, right, {}, result);
+          const at::Tensor a = left.to(at::kDouble);
+          const at::Tensor b = right.to(at::kDouble);
+          // Such terms may cancel in every sum alike, so the bound is relative to their sizes.
+          CHECK(((result - a.mm(b)).abs() / a.abs().mm(b.abs())).max().item<double>() <= 1e-5);
+          result.fill_(1);
+          CHECK((surround == 1).all().item<bool>());
+        }
+      }
+    }
+  });
+}
+
 TEST_CASE("what our kernels cannot multiply goes to ATen") {
   torch::manual_seed(0);
   const at::Tensor left = at::randn({4, 128}).slice(1, 0, 128, 2);
