@@ -39,7 +39,8 @@ void GenerateHparams::describe(Schema& s) {
       .required();
   s.field("batch_size", batch_size, "The prompts to decode at once. Unset: all").at_least(1);
   s.field("max_new_tokens", max_new_tokens, "Unset: 64, or as many as the model has room for")
-      .at_least(1);
+      .at_least(1)
+      .at_most(1 << 20);
   s.field("eos_token_id", eos_token_id,
           "The token that ends a text; -1 is none. Unset: the model's")
       .at_least(-1);

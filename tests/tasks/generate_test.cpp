@@ -96,6 +96,8 @@ TEST_CASE("generate fails before the first batch if it could not decode") {
   const auto first_step = [](const TrainerOptions& options) { Trainer(options).step(); };
   CHECK_FAILS(ConfigError, "generate: a row of 9 tokens is too long",
               first_step(alphabet_run({.prompts = {"abcdefgh"}, .interval = 9_ep}, "")));
+  CHECK_FAILS(ConfigError, "max_new_tokens",
+              Generate::make({.prompts = {"a"}, .interval = 1_ep, .max_new_tokens = 1 << 21}));
   TrainerOptions classifier = toy_run(2_ba);
   classifier.callbacks = {Generate::make(two_prompts)};
   CHECK_FAILS(ConfigError, "needs a model that writes text", first_step(classifier));
