@@ -62,6 +62,14 @@ void check_output(const std::filesystem::path& output, bool has_prompts) {
   }
 }
 
+/// Before the work, which would otherwise be lost.
+void prepare_place_of(const std::filesystem::path& output) {
+  create_folder(output.parent_path());
+  if (std::error_code ignored; std::filesystem::is_directory(output, ignored)) {
+    throw ConfigError("{} is a folder; give --output the name of a file", output.string());
+  }
+}
+
 /// The model's key for its tokenizer, or null.
 std::optional<std::string>* tokenizer_name_of(Choice<Model>& model) {
   if (auto* task = model.find<TransformerTaskHparams>()) return &task->tokenizer_name;
@@ -117,6 +125,7 @@ int predict(const Registry& registry, const Words& words) {
                 [](const auto& logger) { return logger.name() != ProgressBar::info.name; });
   TrainerOptions options = assemble_trained(std::move(run), detail::Purpose::prediction);
   const std::vector<Evaluator> evaluators = std::exchange(options.evaluators, {});
+  prepare_place_of(output);
   if (!prompts.empty()) {
     decode_prompts(std::move(options), prompts, output);
   } else if (output.extension() == ".jsonl") {
