@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <utility>
 
 #include <composer/base/error.h>
 #include <composer/hparams/schema.h>
 #include <composer/sequence/detail/decoding.h>
+#include <composer/sequence/detail/reach.h>
 #include <composer/sequence/detail/task_metrics.h>
 #include <composer/sequence/token_scores.h>
 
@@ -15,6 +17,12 @@ namespace {
 
 detail::Judge judge_of(const LanguageModel::Parts& parts) {
   return {parts.label_smoothing_prob, parts.decoder->options.vocab_size};
+}
+
+void check_length(const nn::Tokens& tokens, const detail::Reach& reach) {
+  const at::Tensor& positions = tokens.positions;
+  reach.check(positions.defined() ? positions.max().item<int64_t>() + 1 : tokens.ids.size(1),
+              "raise that, or shorten the rows");
 }
 
 }  // namespace
@@ -26,6 +34,10 @@ LanguageModel::LanguageModel(Parts parts) : Model(parts.network), parts_(std::mo
     throw ConfigError(
         "label_smoothing_prob is {}, which makes the label the least likely of {} tokens; lower it",
         parts_.label_smoothing_prob, size);
+  }
+  if (parts_.decoding.eos_id >= parts_.decoder->options.vocab_size) {
+    throw ConfigError("decoder.eos_id is {}, but the model's vocab_size is only {}; lower it",
+                      *parts_.decoding.eos_id, parts_.decoder->options.vocab_size);
   }
 }
 
@@ -79,6 +91,27 @@ at::Tensor LanguageModel::sample_losses(const Outputs& outputs, const Batch& bat
   const TokenTargets targets = judge_of(parts_).targets(batch, /*for_loss=*/true);
   const at::Tensor weighted = score_tokens(outputs, targets).each * targets.weights;
   return TokenScores{weighted.sum(1), targets.weights.sum(1)}.mean();
+}
+
+void LanguageModel::check_evaluation_data(const Dataset& data) const {
+  constexpr int64_t rows_at_once = 64;
+  const detail::Reach target_reach(*parts_.decoder);
+  const detail::Reach source_reach(has_source() ? *parts_.encoder : *parts_.decoder);
+  const bool may_be_too_long =
+      data.shape().sequence_length > std::min(target_reach.positions, source_reach.positions);
+  // Reading a stream would move it on.
+  const int64_t size = data.size().value_or(0);
+  const int64_t rows = may_be_too_long ? size : std::min(size, rows_at_once);
+  for (int64_t first = 0; first < rows; first += rows_at_once) {
+    std::vector<int64_t> indices(std::min(rows_at_once, rows - first));
+    std::iota(indices.begin(), indices.end(), first);
+    const Batch batch = data.batch(indices, RandomKey(0));
+    check_length(target_tokens(batch), target_reach);
+    if (has_source()) check_length(source_tokens(batch), source_reach);
+    // Throws if there are no labels.
+    next_token_targets(batch);
+    if (parts_.decoding.in_evaluation) check_decoding(batch, parts_.decoding);
+  }
 }
 
 Metrics LanguageModel::metrics() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
+#include <composer/core/checks_data.h>
 #include <composer/core/model.h>
 #include <composer/nn/transformer.h>
 #include <composer/sequence/decoder_hparams.h>
@@ -16,7 +17,7 @@ namespace composer {
 /// A task whose network predicts each next token, from those before and perhaps from a source.
 ///
 ///     for (const std::string& text : model->generate({"Once upon"}, {.max_decode_steps = 20})) ...
-class COMPOSER_API LanguageModel : public Model {
+class COMPOSER_API LanguageModel : public Model, public ChecksData {
  public:
   struct Parts {
     /// Holds the transformers, under the names that their parameters are to have.
@@ -47,6 +48,8 @@ class COMPOSER_API LanguageModel : public Model {
   /// Pax's, with those of `with_decoding_metrics`.
   Metrics metrics() const override;
   std::optional<int64_t> vocab_size() const override { return parts_.decoder->options.vocab_size; }
+  /// Reads the first rows, and all of them if the dataset says that some may be too long.
+  void check_evaluation_data(const Dataset& data) const override;
 
   bool has_source() const { return parts_.encoder != nullptr; }
   const DecoderHparams& decoding() const { return parts_.decoding; }

@@ -134,4 +134,34 @@ callbacks: {generate: {prompts: [abc], interval: 50ba}})");
                   "1000000", "--memory_limit", "100MB"})
             .err == Contains("fewer tokens"));
   CHECK(folder.refusal({"--prompt", "a", "-o", "a.safetensors"}) == Contains("NAME.jsonl"));
+
+  // These fail before anything is decoded.
+  std::filesystem::create_directory(folder / "folder.jsonl");
+  CHECK(folder.refusal({"--prompt", "a", "-o", "folder.jsonl"}) == Contains("is a folder"));
+  const Outcome blocked = folder.run({"predict", "-f", "run.yaml", "--load_path", "saved",
+                                      "--prompt", "a", "-o", "text.txt/a.jsonl"});
+  CHECK(blocked.err == Contains("cannot create the folder"));
+  CHECK(blocked.out.empty());
+}
+
+TEST_CASE("an evaluation set is too long only if one of its rows is, even the last") {
+  const TextRun folder(R"(model:
+  sequence_model: {model: {model_dims: 8, num_layers: 1, learnt_positions: 4}}
+train_dataset:
+  parallel_text: &pairs {source_file: short, target_file: short, tokenizer_name: bytes,
+                         max_seq_length: 16, cache_dir: cache}
+val_dataset:
+  parallel_text: {<<: *pairs, source_file: sources, target_file: targets})");
+  std::string lines;
+  for (int i = 0; i < 150; ++i) lines += "abc\n";
+  folder.write("short", lines);
+  const auto train = [&](const char* last_source, const char* last_target) {
+    folder.write("sources", lines + last_source);
+    folder.write("targets", lines + last_target);
+    return folder.run({"train", "-f", "run.yaml", "--max_duration", "1ba"});
+  };
+  CHECK(train("ab", "ab").status == 0);
+  CHECK(train("abcd", "a").err == Contains("evaluation set 'eval': a row of 5 tokens is too long"));
+  CHECK(train("a", "abcde").err ==
+        Contains("evaluation set 'eval': a row of 6 tokens is too long"));
 }

@@ -255,9 +255,32 @@ TEST_CASE("what cannot be decoded is refused with its fix") {
   CHECK_FAILS(ConfigError, "has no tokens", generate({}));
   CHECK_FAILS(Error, "token id 11 is out of range", generate({11}));
   CHECK_FAILS(ConfigError, "eos id is 11", generate({1}, {.eos_id = 11}));
+  CHECK_FAILS(ConfigError, "decoder.eos_id is 260",
+              TransformerLM::make({.lm = {.model_dims = 8},
+                                   .decoder = {.eos_id = 260},
+                                   .task = {.tokenizer_name = "bytes"}}));
   CHECK_FAILS(ConfigError, "set do_sample", generate({1}, {.search = {.top_k = 2}}));
   CHECK_FAILS(ConfigError, "set its tokenizer_name", model->generate({"text"}));
   CHECK_FAILS(ConfigError, "shorten the source", recorded_pair()->generate_ids({Ids(17, 1)}));
+}
+
+TEST_CASE("an evaluation set that would fail is refused when the trainer is made") {
+  const auto start = [](const Batch& samples, const DecoderHparams& decoder = {}) {
+    const Trainer trainer({.model = recorded_lm({.decoder = decoder}),
+                           .val_data = std::make_shared<TensorDataset>(samples),
+                           .device = at::kCPU,
+                           .hparams = {.eval_batch_size = 2}});
+  };
+  const at::Tensor ids = at::ones({2, 17}, at::kLong);
+  Batch samples{{"ids", ids}, {"labels", ids}};
+  CHECK_FAILS(ConfigError, "set 'eval': a row of 17 tokens is too long", start(samples));
+  CHECK_FAILS(ConfigError, "labels", start({{"ids", ids.slice(1, 1)}}));
+
+  // Each segment fits.
+  samples.set("segment_ids", ids + (at::arange(17) >= 16));
+  CHECK_NOTHROW(start(samples));
+  CHECK_FAILS(ConfigError, "set 'eval': decoding takes one sequence a row",
+              start(samples, {.seqlen = 8, .in_evaluation = true}));
 }
 
 TEST_CASE("evaluation decodes if asked to, on any number of ranks") {

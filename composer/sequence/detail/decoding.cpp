@@ -1,7 +1,6 @@
 #include <composer/sequence/detail/decoding.h>
 
 #include <algorithm>
-#include <limits>
 #include <ranges>
 #include <utility>
 
@@ -9,12 +8,12 @@
 
 #include <composer/base/error.h>
 #include <composer/kernels/id_range.h>
+#include <composer/sequence/detail/reach.h>
 #include <composer/sequence/token_batch.h>
 
 namespace composer::detail {
 namespace {
 
-constexpr int64_t no_limit = std::numeric_limits<int64_t>::max();
 /// For a prompt, if nothing says how far to go.
 constexpr int64_t default_steps = 64;
 
@@ -39,26 +38,6 @@ at::Tensor padded(const Rows& rows, int64_t width, T filler) {
 at::Tensor within(const at::Tensor& lengths, int64_t width) {
   return at::arange(width) < lengths.unsqueeze(1);
 }
-
-/// How long a transformer's rows may be.
-struct Reach {
-  explicit Reach(const nn::Transformer& network) : key(network.options.positions_key) {
-    const bool has_alibi = std::ranges::any_of(network.modules(false), [](const auto& module) {
-      const auto* attention = dynamic_cast<const nn::Attention*>(module.get());
-      return attention != nullptr && attention->alibi;
-    });
-    if (!has_alibi) positions = network.options.positions.value_or(no_limit);
-  }
-
-  void check(int64_t length, std::string_view fix) const {
-    if (length <= positions) return;
-    throw ConfigError("a row of {} tokens is too long to decode, since the model's {} is {}; {}",
-                      length, key, positions, fix);
-  }
-
-  std::string_view key;
-  int64_t positions = no_limit;
-};
 
 void check_unpacked(const nn::Tokens& tokens) {
   if (!tokens.segments.defined()) return;
@@ -164,8 +143,9 @@ DecodingPlan::DecodingPlan(const Batch& batch, const DecoderHparams& hparams,
     const int64_t max_length = max_length_of(length, hparams, reach.positions);
     if (has_prompts && max_length <= length) {
       throw ConfigError(
-          "seqlen is {}, which leaves no room after the {} that a row starts with; raise it",
-          max_length, length);
+          "a row starts with {} tokens, and decoder.seqlen of {} leaves no room for more; raise "
+          "that",
+          length, max_length);
     }
     reach.check(max_length, "shorten the prompt, or ask for fewer new tokens");
     prefix_lengths_.push_back(length);

@@ -12,6 +12,7 @@
 #include <composer/base/stopwatch.h>
 #include <composer/base/text.h>
 #include <composer/checkpoint/checkpoint.h>
+#include <composer/core/checks_data.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/skip_notice.h>
@@ -51,6 +52,18 @@ Metrics select_metrics(const Model& model, const Evaluator& evaluator) {
     selected.push_back(*found);
   }
   return selected;
+}
+
+void check_fits(const Model& model, const Dataset& data, std::string_view label) {
+  const auto* checker = dynamic_cast<const ChecksData*>(&model);
+  if (checker == nullptr) return;
+  try {
+    checker->check_evaluation_data(data);
+  } catch (const DataError&) {
+    throw;
+  } catch (const Error& error) {
+    throw ConfigError("the evaluation set '{}': {}", label, error.what());
+  }
 }
 
 constexpr double no_score = std::numeric_limits<double>::quiet_NaN();
@@ -113,6 +126,7 @@ Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hpara
     introduce(*state.model, *evaluator.data);
     const Time interval = own.eval_interval.value_or(hparams.eval_interval);
     if (interval.unit == TimeUnit::iteration) state.timeline.resolve(interval);
+    if (interval.value > 0) check_fits(*state.model, *evaluator.data, own.label);
 
     LoaderOptions options = loader_options(state, hparams, own.label);
     options.subset_num_batches = own.subset_num_batches.value_or(hparams.eval_subset_num_batches);
