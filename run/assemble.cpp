@@ -8,6 +8,7 @@
 
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/callbacks/checkpoint_saver.h>
+#include <composer/hparams/detail/later_keys.h>
 #include <composer/hparams/dump.h>
 #include <composer/models/hugging_face.h>
 #include <composer/optim/sgd.h>
@@ -106,6 +107,13 @@ void notice_pretrained(const TrainerOptions& options) {
   }
 }
 
+/// A key that is newer than the checkpoint has changed only if it is not at its default.
+void add_later_keys(StartingPoint& from, const RunHparams& run) {
+  if (from.start == Start::fresh || !from.checkpoint || !from.checkpoint->info) return;
+  std::string& saved = from.checkpoint->info->hparams;
+  saved = detail::with_later_keys(saved, "the checkpoint's hparams", detail::slot_of(run));
+}
+
 ProcessHparams process_hparams_of(const RunHparams& run) {
   ProcessHparams process = run.process;
   process.reuse_memory = process.reuse_memory && run.trainer.fast_paths;
@@ -148,6 +156,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
     options.hparams.run_name = run.trainer.run_name;
     written.trainer = run.trainer = options.hparams;
     options.config = dump(written);
+    add_later_keys(*options.starting_point, written);
     detail::report_tokenizing(run, options.loggers);
     open_data(run, options);
     options.model = build_model(run, options);

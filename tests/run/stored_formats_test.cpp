@@ -1,5 +1,11 @@
 // What a release has stored must open in every later one.
+#include <algorithm>
+#include <string>
+
 #include <composer/checkpoint/checkpoint.h>
+#include <composer/hparams/detail/later_keys.h>
+#include <composer/hparams/dump.h>
+#include <composer/hparams/flatten.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -37,4 +43,44 @@ TEST_CASE("a checkpoint of version 1 opens whole, and trains on as its own hpara
   CHECK(time.batch == 15);
   // The first seven batches may have been rounded by another type of CPU.
   CHECK(weights_of(*trainer.state().model).allclose(straight, 1e-3, 1e-4));
+}
+
+TEST_CASE("a key that is newer than the checkpoint has changed only if it is not at its default") {
+  const std::string folder = "tests/run/format_v1/ep1-ba7";
+  const std::string saved = read_checkpoint(folder).info.value().hparams;
+  REQUIRE(saved.find("eval_train_batches") == std::string::npos);
+  RunHparams run = load<RunHparams>(builtin_registry(), {.text = saved}).hparams;
+  run.trainer.load.load_path = folder;
+  const auto last_notice = [&] {
+    TrainerOptions options = assemble(run);
+    const auto log = std::make_shared<Recorder>();
+    options.loggers = {log};
+    options.callbacks.clear();
+    const Trainer trainer(options);
+    return log->notices.back();
+  };
+  CHECK(last_notice().starts_with("resuming from"));
+  run.eval_train_batches = 2;
+  CHECK(last_notice() == "changed since the checkpoint: eval_train_batches (0 to 2)");
+}
+
+TEST_CASE("an older dump gets the defaults of its plugins' newer keys, and keeps its own text") {
+  const RunHparams run = load<RunHparams>(builtin_registry(), {.text = R"(
+model: mlp
+train_dataset: {synthetic: {total_dataset_size: 8, data_shape: [3], num_classes: 2}}
+train_batch_size: 4
+max_duration: 1ep
+learners: {optimizer: adam}
+run_name: a$${b}
+)"})
+                             .hparams;
+  const std::string present = dump(run);
+  std::string older = present;
+  for (const std::string_view line : {"        amsgrad: false\n", "    loss_name: total\n"}) {
+    older.erase(older.find(line), line.size());
+  }
+  const std::string completed =
+      composer::detail::with_later_keys(older, "a test", composer::detail::slot_of(run));
+  const FlatHparams leaves = flatten_yaml(completed, "a test");
+  CHECK(std::ranges::is_permutation(leaves, flatten_yaml(present, "a test")));
 }
