@@ -150,6 +150,23 @@ TEST_CASE_FIXTURE(Run, "clipping is by the learner's whole norm, or by each tens
   CHECK(logged("both/var_grad_norm/b") == Approx(std::sqrt(5)));
 }
 
+TEST_CASE_FIXTURE(Run, "an auxiliary learner takes parameters from its main learner alone") {
+  model->network().register_parameter("c", at::zeros(1));
+  first.parameters = {"a", "c"};
+  LearnerHparams auxiliary = plain("auxiliary", {"a", "b"}, "near");
+  auxiliary.optimizer = SGD::with({.lr = 2});
+  auxiliary.auxiliary_to = "first";
+  SUBCASE("beside a learner of the rest") {}
+  SUBCASE("beside one that names its own") { second.parameters = {"b"}; }
+  fit({first, auxiliary, second});
+  check_weights({1 - 6, -2 - 8, 3 - 2, 4 - 2});
+
+  auxiliary.parameters = {"b"};
+  CHECK_FAILS(ConfigError, "matches no parameter of 'first'", fit({first, auxiliary, second}));
+  auxiliary.parameters = {};
+  CHECK_FAILS(ConfigError, "the parameters that it takes from 'first'", fit({first, auxiliary}));
+}
+
 TEST_CASE_FIXTURE(Run, "the regularisers are added after clipping, and may spare vectors") {
   LearnerHparams both = plain("both", {}, "far");
   both.clip_gradient_norm_to_value = std::sqrt(10) / 2;

@@ -23,6 +23,15 @@ void check_has_term(const NamedTensors& terms, const std::string& name, std::str
                     learner, name, fmt::join(names, ", "));
 }
 
+[[noreturn]] void refuse_idle(const LearnerHparams& learner) {
+  if (learner.auxiliary_to.empty()) {
+    throw ConfigError("the other learners leave '{}' no parameter; remove it, or narrow theirs",
+                      learner.name);
+  }
+  throw ConfigError("'{0}' is auxiliary to '{1}', but matches no parameter of '{1}'; widen either",
+                    learner.name, learner.auxiliary_to);
+}
+
 }  // namespace
 
 BackwardPasses::BackwardPasses(const State& state, std::span<const LearnerHparams> learners) {
@@ -38,10 +47,7 @@ BackwardPasses::BackwardPasses(const State& state, std::span<const LearnerHparam
     const LearnerRole& role = learner.role();
     const auto own = std::ranges::stable_partition(
         left, [&](const NamedParameter& parameter) { return !role.trains(parameter.names); });
-    if (own.empty()) {
-      throw ConfigError("the other learners leave '{}' no parameter; remove it, or narrow theirs",
-                        role.name);
-    }
+    if (own.empty()) refuse_idle(*std::ranges::find(learners, role.name, &LearnerHparams::name));
     std::ranges::transform(own, std::back_inserter(pass_for(role).parameters),
                            &NamedParameter::value);
     left.erase(own.begin(), own.end());

@@ -22,6 +22,10 @@ void check_together(const Entries& learners) {
   for (size_t i = 0; i < learners.size(); ++i) {
     const LearnerHparams& learner = learners[i];
     const auto earlier = std::span(learners).first(i);
+    if (!learner.auxiliary_to.empty() && learner.parameters.empty()) {
+      throw ConfigError("'{}' is auxiliary; give it the parameters that it takes from '{}'",
+                        learner.name, learner.auxiliary_to);
+    }
     for (const LearnerHparams& other : earlier) {
       if (other.name == learner.name) {
         throw ConfigError("two are named '{}'; give each its own name", learner.name);
@@ -41,21 +45,33 @@ void check_together(const Entries& learners) {
   }
 }
 
-/// Null if no learner trains the parameter. An auxiliary one takes it from its main learner.
-const LearnerHparams* owner_of(std::span<const std::string> names, const Entries& learners) {
-  const LearnerHparams* owner = nullptr;
-  const LearnerHparams* of_the_rest = nullptr;
+/// The one whose patterns fit, of those auxiliary to `main`, or of the main ones if that is empty.
+const LearnerHparams* claimant(std::span<const std::string> names, const Entries& learners,
+                               std::string_view main) {
+  const LearnerHparams* found = nullptr;
   const auto fits = [&](const std::string& pattern) { return matches_any(pattern, names); };
   for (const LearnerHparams& learner : learners) {
-    if (learner.parameters.empty()) of_the_rest = &learner;
-    if (std::ranges::none_of(learner.parameters, fits)) continue;
-    if (owner != nullptr && owner->name != learner.auxiliary_to) {
+    if (learner.auxiliary_to != main || std::ranges::none_of(learner.parameters, fits)) continue;
+    if (found != nullptr) {
       throw ConfigError("the learners '{}' and '{}' both claim '{}'; narrow their parameters",
-                        owner->name, learner.name, names.front());
+                        found->name, learner.name, names.front());
     }
-    owner = &learner;
+    found = &learner;
   }
-  return owner != nullptr ? owner : of_the_rest;
+  return found;
+}
+
+/// Null if no learner trains the parameter. An auxiliary one takes only from its main learner.
+const LearnerHparams* owner_of(std::span<const std::string> names, const Entries& learners) {
+  const LearnerHparams* main = claimant(names, learners, /*main=*/"");
+  if (main == nullptr) {
+    const auto of_the_rest =
+        std::ranges::find_if(learners, [](const auto& it) { return it.parameters.empty(); });
+    if (of_the_rest == learners.end()) return nullptr;
+    main = &*of_the_rest;
+  }
+  const LearnerHparams* auxiliary = claimant(names, learners, main->name);
+  return auxiliary != nullptr ? auxiliary : main;
 }
 
 struct LearnerList {
