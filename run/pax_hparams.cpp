@@ -76,6 +76,11 @@ void PaxLearner::describe(Schema& s) {
 
   s.check(auxiliary_optimizers.size() == auxiliary_regex.size(), "auxiliary_regex",
           "must have one entry for each of auxiliary_optimizers");
+  const auto is_plain = [](const std::string& text) {
+    return text.find_first_of(R"(*+?^$|\()[])") == std::string::npos;
+  };
+  s.check(std::ranges::all_of(auxiliary_regex, is_plain), "auxiliary_regex",
+          "takes plain text that a name contains, as in Pax; write it like bias, not .*bias");
   s.check(std::ranges::none_of(auxiliary_optimizers,
                                [](const PaxOptimizer& it) { return detail::clips(it.base()); }),
           "auxiliary_optimizers", "share the main optimizer's clipping; set it only there");

@@ -29,16 +29,6 @@ bool lists(const std::vector<Choice<Interface>>& choices) {
   return std::ranges::count(choices, Plugin::info.name, &Choice<Interface>::name) > 0;
 }
 
-/// The pattern of the names that contain `text`.
-std::string containing(std::string_view text) {
-  std::string pattern = "*";
-  for (const char c : text) {
-    if (std::string_view("*?[\\").find(c) != std::string_view::npos) pattern += '\\';
-    pattern += c;
-  }
-  return pattern + '*';
-}
-
 Choice<Optimizer> rule_of(const PaxOptimizer& optimizer) {
   const double lr = optimizer.base().learning_rate;
   const double decay = optimizer.base().decoupled_weight_decay.value_or(0);
@@ -131,7 +121,7 @@ class Translator {
       for (size_t j = 0; j < count; ++j) {
         LearnerHparams& auxiliary =
             add_learner(fmt::format("{}_auxiliary_{}", name, j), pax, pax.auxiliary_optimizers[j]);
-        auxiliary.parameters = {containing(pax.auxiliary_regex[j])};
+        auxiliary.parameters = {fmt::format("*{}*", pax.auxiliary_regex[j])};
         auxiliary.auxiliary_to = name;
       }
     }

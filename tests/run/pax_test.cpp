@@ -160,6 +160,9 @@ TEST_CASE("a mistake in Pax's keys is reported once, in Pax's spelling") {
               run_of(with_optimizer("{sgd: {}}", "skip_zero_gradients: variable")));
   CHECK_FAILS(ConfigError, "one entry for each",
               run_of(with_optimizer("{sgd: {}}", "auxiliary_regex: [bias]")));
+  CHECK_FAILS(ConfigError, "auxiliary_regex: takes plain text",
+              run_of(with_optimizer(
+                  "{sgd: {}}", "auxiliary_regex: ['.*bias'], auxiliary_optimizers: [{sgd: {}}]")));
   CHECK_FAILS(ConfigError, "histogram: is not supported",
               run_of("train: {}\nmetrics: {histogram: {histogram_key: x}}"));
 }
