@@ -10,6 +10,7 @@
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
+#include <composer/trainer/detail/mesh.h>
 
 #include <tests/support/training.h>
 
@@ -178,6 +179,12 @@ TEST_CASE("what is wrong only once it is translated is still reported at Pax's k
   CHECK_FAILS(
       ConfigError, "<text>:10: train.learner: ",
       run_of(with_optimizer("{sgd: {lr_schedule: {linear_decay_with_warmup: {t_warmup: 9sp}}}}")));
+}
+
+TEST_CASE("None may stand for a whole entry of inputs_split_mapping") {
+  const RunHparams run =
+      run_of("train: {inputs_split_mapping: {map_1d: None, map_2d: [data, None]}}");
+  CHECK(composer::detail::count_batch_shares(run.trainer, 2) == 2);
 }
 
 TEST_CASE("the cross-entropy of Pax's tasks is their total loss") {

@@ -36,10 +36,13 @@ int64_t dimensions_in(const std::string& key) {
   return count;
 }
 
+bool is_none(const Json& item) {
+  return item.is_null() || (item.is_string() && to_lower(item.get<std::string>()) == "none");
+}
+
 /// Empty for none.
 std::string axis_in(const std::string& key, const Json& item) {
-  if (item.is_null() || (item.is_string() && to_lower(item.get<std::string>()) == "none"))
-    return {};
+  if (is_none(item)) return {};
   if (item == "data" || item == "model") return item.get<std::string>();
   throw ConfigError("{} names the axis {}, which the mesh lacks; use data or none", key,
                     item.dump());
@@ -94,7 +97,7 @@ InputMapping InputMapping::of(const ParallelismHparams& hparams) {
   std::string replicating;
   for (const auto& entry : entries.items()) {
     covered.insert(dimensions_in(entry.key()));
-    if (entry.value().is_null()) continue;
+    if (is_none(entry.value())) continue;
     if (splits_first_dimension(entry.key(), entry.value())) {
       splitting = entry.key();
     } else if (!entry.value().empty()) {
