@@ -205,6 +205,21 @@ TEST_CASE_FIXTURE(Folder, "a run that fails at its first step is not in the way 
   CHECK_FAILS(ConfigError, "already holds ep0-ba1", fit("total_loss"));
 }
 
+TEST_CASE_FIXTURE(Folder,
+                  "a checkpoint of other learners is refused with what it was trained with") {
+  const auto fit = [&](const std::string& name, const std::string& more) {
+    const std::string text =
+        "train: {num_train_steps: 1}\nlearners: [{optimizer: adam}" + more + "]";
+    trained_weights(options(run_of(text, {"--autoresume", "--name=" + name})));
+  };
+  const std::string second = ", {optimizer: adam, parameters: ['*.bias']}";
+  fit("one", "");
+  CHECK_FAILS(ConfigError, "with adam alone; use one learner, or", fit("one", second));
+  fit("two", second);
+  CHECK_FAILS(ConfigError, "several learners, of which 'learner_0' had adam; keep their names",
+              fit("two", ""));
+}
+
 TEST_CASE_FIXTURE(Folder, "Pax's optimizers take the steps that its formulas give") {
   const RunHparams run = run_of(
       with_optimizer("{adam: {learning_rate: 0.1, epsilon: 0.5, decoupled_weight_decay: 0.2, "

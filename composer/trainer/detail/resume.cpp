@@ -61,14 +61,24 @@ std::set<std::string> absent(std::string_view kind, const NamedTensors& saved,
   return names;
 }
 
+/// Several learners save under `NAME.OPTIMIZER`, and a single one under its optimizer alone.
+std::string advice_on_learner(const std::string& saved, const State& state) {
+  const size_t dot = saved.find('.');
+  if (dot != std::string::npos) {
+    return fmt::format("several learners, of which '{}' had {}; keep their names and optimizers",
+                       saved.substr(0, dot), saved.substr(dot + 1));
+  }
+  return saved + (state.learners.size() > 1 ? " alone; use one learner" : "; use that optimizer");
+}
+
 void check_plugins(const std::string& location, const NamedTensors& saved,
                    const StatefulParts& parts, const State& state) {
   const auto optimizers = absent("learners/", saved, parts);
   if (!state.learners.empty() && !optimizers.empty()) {
     throw ConfigError(
-        "{} was trained with {}; use that optimizer, or give the checkpoint as load_path with "
-        "state/optimizers in load_ignore_keys",
-        location, *optimizers.begin());
+        "{} was trained with {}, or give the checkpoint as load_path with state/optimizers in "
+        "load_ignore_keys",
+        location, advice_on_learner(*optimizers.begin(), state));
   }
   for (const std::string& name : absent("algorithms/", saved, parts)) {
     state.notice(fmt::format("{} holds the state of {}, which this run lacks", location, name));
