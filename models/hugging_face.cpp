@@ -8,6 +8,8 @@
 #include <composer/checkpoint/safetensors.h>
 #include <composer/models/detail/hugging_face/twin.h>
 #include <composer/nn/attention.h>
+#include <composer/sequence/language_model.h>
+#include <composer/tokenizers/bytes.h>
 
 namespace composer {
 namespace {
@@ -38,6 +40,16 @@ void check_vacant(const std::filesystem::path& folder) {
   std::error_code ignored;
   if (exists(folder, ignored) && !(is_directory(folder, ignored) && is_empty(folder, ignored))) {
     throw DataError("{} exists, and is no empty folder; choose another name", folder.string());
+  }
+}
+
+void save_tokenizer(const Tokenizer& tokenizer, const Model& model,
+                    const std::filesystem::path& folder) {
+  const bool takes_prompts = dynamic_cast<const LanguageModel*>(&model) != nullptr;
+  if (takes_prompts && tokenizer.fingerprint() == byte_tokenizer()->fingerprint()) {
+    save_byte_tokenizer(folder, Framing::none);
+  } else {
+    tokenizer.save(folder);
   }
 }
 
@@ -81,7 +93,7 @@ void save_pretrained(const Model& model, const std::filesystem::path& folder) {
 
   create_folder(folder);
   write_safetensors(folder / "model.safetensors", model.save_state());
-  if (tokenizer) tokenizer->save(folder);
+  if (tokenizer) save_tokenizer(*tokenizer, model, folder);
   // Last, so that a folder which is cut short does not load.
   write_file(folder / "config.json", twin->config().text(tokenizer.get()));
 }

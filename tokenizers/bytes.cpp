@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include <composer/base/files.h>
-#include <composer/tokenizers/detail/document.h>
+#include <composer/tokenizers/detail/bytes_document.h>
+#include <composer/tokenizers/detail/files.h>
 #include <composer/tokenizers/detail/plain_frame.h>
 #include <composer/tokenizers/detail/utf8.h>
 
@@ -40,13 +41,17 @@ class ByteTokenizer final : public Tokenizer {
   }
 
   void save(const std::filesystem::path& folder) const override {
-    write_file(folder / detail::file_names::settings,
-               detail::settings_text(detail::bytes_class, {}, nullptr));
+    save_byte_tokenizer(folder, Framing::begin_and_end);
   }
 };
 
 }  // namespace
 
 std::shared_ptr<const Tokenizer> byte_tokenizer() { return std::make_shared<ByteTokenizer>(); }
+
+void save_byte_tokenizer(const std::filesystem::path& folder, Framing framing) {
+  write_file(folder / detail::file_names::tokenizer, detail::bytes_document(framing));
+  write_file(folder / detail::file_names::settings, detail::bytes_settings(framing));
+}
 
 }  // namespace composer

@@ -10,6 +10,7 @@
 #include <composer/stores/download/fetch.h>
 #include <composer/stores/download/hub.h>
 #include <composer/tokenizers/bytes.h>
+#include <composer/tokenizers/detail/bytes_document.h>
 #include <composer/tokenizers/detail/document.h>
 #include <composer/tokenizers/detail/readers.h>
 
@@ -26,7 +27,7 @@ constexpr int64_t max_file_bytes = int64_t{256} << 20;
 TokenizerFile file_at(const fs::path& path) { return {path, read_file(path, max_file_bytes)}; }
 
 /// The files that a folder's tokenizer, or a model's on the hub, is read from. No others are
-/// downloaded. The byte tokenizer has none.
+/// downloaded.
 TokenizerFiles files_of_model(const std::string& model) {
   TokenizerFiles files;
   const auto take = [&](std::string_view name, std::string_view as = {}) {
@@ -39,7 +40,6 @@ TokenizerFiles files_of_model(const std::string& model) {
   take(names::model_config);
   // What was saved last wrote the settings, so they tell it from what the folder held before.
   const std::string kind = detail::class_named_in(files);
-  if (kind == detail::bytes_class) return {};
   if (kind != detail::sentence_piece_class &&
       (is_whole || take(names::word_pieces) ||
        (take(names::bpe_vocabulary) && take(names::merges)))) {
@@ -84,11 +84,17 @@ TokenizerFiles files_of(const std::string& name) {
   return {{is_json ? names::tokenizer : names::sentence_piece, std::move(file)}};
 }
 
+bool are_of_bytes(const TokenizerFiles& files) {
+  return files.contains(names::tokenizer) && !files.contains(names::sentence_piece) &&
+         detail::is_bytes_document(files.at(names::tokenizer).bytes);
+}
+
 }  // namespace
 
 std::shared_ptr<const Tokenizer> load_tokenizer(const std::string& name) {
-  const TokenizerFiles files = name == detail::bytes_class ? TokenizerFiles() : files_of(name);
-  if (files.empty()) return byte_tokenizer();
+  if (name == "bytes") return byte_tokenizer();
+  const TokenizerFiles files = files_of(name);
+  if (are_of_bytes(files)) return byte_tokenizer();
   std::string digest;
   for (const auto& [role, file] : files) digest.append(role).append(detail::digest_of(file.bytes));
 

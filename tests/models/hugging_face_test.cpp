@@ -258,6 +258,30 @@ TEST_CASE("a checkpoint is exported with the vocabulary and tokenizer of its dat
   CHECK(config_in(folder / "exported")["eos_token_id"] == 2);
 }
 
+TEST_CASE("bytes are exported as a tokenizer.json with their ids, which frames only BERT's texts") {
+  const TemporaryFolder folder;
+  const auto bytes = load_tokenizer("bytes");
+  const auto exported = [&](const std::string& model) {
+    save_pretrained(*configured(model, small, {.tokenizer = bytes}), folder / model);
+    CHECK(load_tokenizer(folder / model)->fingerprint() == "bytes");
+    // Laid out anew, it is read like any other.
+    const Json document = Json::parse(read_file(folder / model / "tokenizer.json", most_bytes));
+    folder.write(model + "/tokenizer.json", document.dump(2));
+    return load_tokenizer(folder / model);
+  };
+  const auto gpt2 = exported("gpt2");
+  const auto bert = exported("bert");
+  CHECK(bert->fingerprint() != "bytes");
+  const std::string text = " <s>Gr\u00f6\u00dfe\t\u00ad\u6771\u4eac\r\n\U0001F600\x7f";
+  const std::vector<int64_t> ids = bytes->encode(text);
+  CHECK(gpt2->encode(text) == ids);
+  CHECK(gpt2->decode(bytes->frame(ids).ids) == text);
+  CHECK(gpt2->frame(ids).ids == ids);
+  CHECK(bert->frame(ids, ids).ids == bytes->frame(ids, ids).ids);
+  CHECK(bert->frame(ids, ids).type_ids == bytes->frame(ids, ids).type_ids);
+  CHECK(bert->special_ids().mask == bytes->special_ids().mask);
+}
+
 TEST_CASE("a checkpoint that transformers could not run is not exported") {
   const TemporaryFolder folder;
   train_in(folder, "algorithms: {alibi: {max_sequence_length: 8}}\nmodel: {gpt2: {model_config: {" +

@@ -27,8 +27,7 @@ inline constexpr std::string_view word_pieces = "vocab.txt";
 inline constexpr std::string_view sentence_piece = "tokenizer.model";
 }  // namespace file_names
 
-/// Values of `tokenizer_class` in the settings.
-inline constexpr std::string_view bytes_class = "bytes";
+/// A value of `tokenizer_class` in the settings.
 inline constexpr std::string_view sentence_piece_class = "SentencePieceBackend";
 
 /// SHA-256, in hexadecimal.
