@@ -4,6 +4,7 @@
 #include <composer/callbacks/generate.h>
 #include <composer/callbacks/image_visualizer.h>
 #include <composer/callbacks/stopper.h>
+#include <composer/models/hugging_face.h>
 
 namespace composer::detail {
 namespace {
@@ -27,6 +28,8 @@ void reduce_to_steps(RunHparams& run, int64_t steps) {
   run.loggers.clear();
   run.drop_savers();
   run.load_object_store.reset();
+  // The named model's config.json still gives the sizes.
+  if (auto* named = run.model.find<HuggingFaceOptions>()) named->use_pretrained = false;
   run.console = {.progress_bar = false, .log_to_console = false};
 
   TrainerHparams& trainer = run.trainer;

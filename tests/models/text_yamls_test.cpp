@@ -8,6 +8,7 @@
 #include <composer/base/error.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
+#include <composer/run/benchmark.h>
 #include <composer/run/builtins.h>
 
 #include <tests/support/scoped_variable.h>
@@ -68,6 +69,20 @@ TEST_CASE("text must be masked for bert, and not for a model of the next token")
       ConfigError, "val_dataset: bert predicts masked tokens",
       validate("bert",
                "--val_dataset={c4: {num_samples: 8, max_seq_len: 8, group_method: concat}}"));
+}
+
+TEST_CASE("a benchmark takes the sizes of a pretrained model, and needs none of its weights") {
+  const TemporaryFolder named;
+  named.write("config.json", R"({"n_embd": 8, "n_head": 2, "n_layer": 1, "vocab_size": 16})");
+  const std::string yaml = fmt::format(
+      "model: {{gpt2: {{pretrained_model_name: {0}, use_pretrained: true}}}}\n"
+      "train_dataset: {{lm: {{use_synthetic: true, max_seq_length: 4}}}}\n"
+      "max_duration: 1ba\ntrain_batch_size: 2\ndevice: cpu\noutput_dir: {0}",
+      named.path().string());
+  const RunHparams run = load<RunHparams>(builtin_registry(), {.text = yaml}).hparams;
+  CHECK(benchmark(run, {.warmup = 0, .steps = 1, .repeats = 1}).input_shape ==
+        std::vector<int64_t>{2, 4});
+  CHECK_FAILS(DataError, "has no model.safetensors", assemble(run));
 }
 
 TEST_CASE("Composer's GPT and GLUE files validate unchanged" *
