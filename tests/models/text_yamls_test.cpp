@@ -46,6 +46,11 @@ std::vector<double> two_losses(const fs::path& file, std::vector<std::string> fl
   return losses;
 }
 
+void validate(const char* model, const char* flag) {
+  const fs::path file = fmt::format("yamls/models/{}.yaml", model);
+  load<RunHparams>(builtin_registry(), {.file = file, .arguments = {flag}});
+}
+
 }  // namespace
 
 TEST_CASE("the small examples take steps, from the loss of a uniform guess") {
@@ -59,16 +64,22 @@ TEST_CASE("the small examples take steps, from the loss of a uniform guess") {
 }
 
 TEST_CASE("text must be masked for bert, and not for a model of the next token") {
-  const auto validate = [](const char* model, const char* flag) {
-    const fs::path file = fmt::format("yamls/models/{}.yaml", model);
-    return load<RunHparams>(builtin_registry(), {.file = file, .arguments = {flag}});
-  };
   CHECK_FAILS(ConfigError, "use_masked_lm to true", validate("bert", "--use_masked_lm=false"));
   CHECK_FAILS(ConfigError, "use_masked_lm to false", validate("gpt2", "--use_masked_lm=true"));
   CHECK_FAILS(
       ConfigError, "val_dataset: bert predicts masked tokens",
       validate("bert",
                "--val_dataset={c4: {num_samples: 8, max_seq_len: 8, group_method: concat}}"));
+}
+
+TEST_CASE("only sequence_model takes pairs, and no model of the next token takes glue") {
+  const char* pairs = "--val_dataset={parallel_text: {use_synthetic: true}}";
+  for (const char* model : {"gpt2", "language_model", "bert", "bert_classification"}) {
+    CHECK_FAILS(ConfigError, "cannot read the sources", validate(model, pairs));
+  }
+  CHECK_NOTHROW(validate("sequence_model", pairs));
+  CHECK_FAILS(ConfigError, "glue labels whole texts",
+              validate("gpt2", "--val_dataset={glue: {task: rte, use_synthetic: true}}"));
 }
 
 TEST_CASE("a benchmark takes the sizes of a pretrained model, and needs none of its weights") {
