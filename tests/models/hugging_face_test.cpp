@@ -105,11 +105,26 @@ TEST_CASE("model_config refuses by name what is unknown, unfit or not implemente
   check("gpt2", "n_embd: 24, hidden_size: 24", "keep one");
   check("gpt2", "n_embd: 10", "12 heads");
   check("bert", "position_embedding_type: relative_key", "position_embedding_type");
+  check("gpt2", "do_sample: true", "decoder decides this");
+  check("bert", "dtype: bfloat16", "precision decides this");
   check("bert", "is_decoder: true", "is_decoder");
   check("bert_classification", "problem_type: multi_label_classification", "problem_type");
   check("bert_classification", "num_labels: 3, id2label: {0: a, 1: b}", "both 3 and 2");
   CHECK_FAILS(ConfigError, "needs pretrained_model_name",
               model_from_yaml("{gpt2: {use_pretrained: true}}", {}));
+}
+
+TEST_CASE("keys that the run overrules may have their defaults, or be a named model's") {
+  const TemporaryFolder folder;
+  Copy named("gpt2");
+  named.config.update({{"do_sample", true}, {"top_k", 5}, {"torch_dtype", "float16"}});
+  save_pretrained(*named.load(), folder / "named");
+  save_pretrained(*configured("gpt2", small + ", top_k: 50, top_p: 1.0, torch_dtype: null"),
+                  folder / "own");
+  for (const char* saved : {"named", "own"}) {
+    CHECK(!config_in(folder / saved).contains("top_k"));
+    CHECK(!config_in(folder / saved).contains("torch_dtype"));
+  }
 }
 
 TEST_CASE("weights that cannot fit in memory are refused before any is made") {

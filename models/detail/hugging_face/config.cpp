@@ -75,8 +75,9 @@ void ModelConfig::read_named(const std::string& model) {
   for (const auto& [name, value] : config.items()) {
     const ConfigKey* key = family_->find(name);
     if (key == nullptr) unknown_keys_.push_back(name);
-    // That one tells how its publisher trained it.
-    if (key == nullptr || name == "gradient_checkpointing") continue;
+    // Those tell how its publisher trained and ran it.
+    if (key == nullptr || key->kind == Kind::overruled || name == "gradient_checkpointing")
+      continue;
     if (const auto fault = key->fault(value)) {
       throw DataError("{}: {}: {}", file->string(), name, *fault);
     }
@@ -85,7 +86,7 @@ void ModelConfig::read_named(const std::string& model) {
 }
 
 void ModelConfig::take(const ConfigKey& key, const Json& value) {
-  if (key.kind == Kind::stale) return;
+  if (key.kind == Kind::stale || key.kind == Kind::overruled) return;
   // transformers refuses an integer where it expects a float.
   set(key.name, key.kind == Kind::positive ? Json(value.get<double>()) : value);
 }
@@ -104,7 +105,8 @@ nn::ActivationKind ModelConfig::activation(std::string_view key) const {
 std::string ModelConfig::text(const Tokenizer* tokenizer) const {
   Json all = given_;
   for (const ConfigKey& key : family_->keys) {
-    if (key.kind != Kind::fixed && !key.fallback.is_null()) all.emplace(key.name, key.fallback);
+    if (key.kind == Kind::fixed || key.kind == Kind::overruled) continue;
+    if (!key.fallback.is_null()) all.emplace(key.name, key.fallback);
   }
   all.erase("gradient_checkpointing");
   all["model_type"] = family_->model_type;

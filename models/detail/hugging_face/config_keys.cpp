@@ -17,6 +17,17 @@ using enum ConfigKey::Kind;
 
 constexpr int64_t largest_size = std::numeric_limits<int32_t>::max();
 
+/// Of Python's `generate`. Older releases write them into every file.
+constexpr std::string_view generation_defaults = R"({
+  "bad_words_ids": null, "begin_suppress_tokens": null, "decoder_start_token_id": null,
+  "diversity_penalty": 0, "do_sample": false, "early_stopping": false,
+  "encoder_no_repeat_ngram_size": 0, "exponential_decay_length_penalty": null,
+  "forced_bos_token_id": null, "forced_eos_token_id": null, "length_penalty": 1, "max_length": 20,
+  "min_length": 0, "no_repeat_ngram_size": 0, "num_beam_groups": 1, "num_beams": 1,
+  "num_return_sequences": 1, "output_scores": false, "prefix": null,
+  "remove_invalid_values": false, "repetition_penalty": 1, "return_dict_in_generate": false,
+  "suppress_tokens": null, "temperature": 1, "top_k": 50, "top_p": 1, "typical_p": 1})";
+
 bool is_count(const Json& value, int64_t least) {
   return value.is_number_integer() && value.get<double>() >= static_cast<double>(least) &&
          value.get<double>() <= static_cast<double>(largest_size);
@@ -61,22 +72,20 @@ ModelFamily with_common_keys(ModelFamily family) {
                            "task_specific_params", "use_cache"}) {
     keys.push_back({name, inert});
   }
+  // Of the file, and of Python's machinery.
   for (const char* name :
-       {// Of the file, and of Python's machinery.
-        "_name_or_path", "_num_labels", "_attn_implementation_autoset", "attn_implementation",
-        "chunk_size_feed_forward", "dtype", "label2id", "output_attentions", "output_hidden_states",
+       {"_name_or_path", "_num_labels", "_attn_implementation_autoset", "attn_implementation",
+        "chunk_size_feed_forward", "label2id", "output_attentions", "output_hidden_states",
         "output_past", "return_dict", "tf_legacy_loss", "tie_encoder_decoder", "tokenizer_class",
-        "torch_dtype", "torchscript", "transformers_version", "use_bfloat16",
-        "cross_attention_hidden_size",
-        // The defaults of Python's `generate`, which older releases write into every file.
-        "bad_words_ids", "begin_suppress_tokens", "decoder_start_token_id", "diversity_penalty",
-        "do_sample", "early_stopping", "encoder_no_repeat_ngram_size",
-        "exponential_decay_length_penalty", "forced_bos_token_id", "forced_eos_token_id",
-        "length_penalty", "max_length", "min_length", "no_repeat_ngram_size", "num_beam_groups",
-        "num_beams", "num_return_sequences", "output_scores", "prefix", "remove_invalid_values",
-        "repetition_penalty", "return_dict_in_generate", "suppress_tokens", "temperature", "top_k",
-        "top_p", "typical_p"}) {
+        "torchscript", "transformers_version", "use_bfloat16", "cross_attention_hidden_size"}) {
     keys.push_back({name, stale});
+  }
+  for (const char* name : {"dtype", "torch_dtype"}) {
+    keys.push_back({name, overruled, "float32", {}, "precision"});
+  }
+  static const Json generation = Json::parse(generation_defaults);
+  for (const auto& [name, value] : generation.get_ref<const Json::object_t&>()) {
+    keys.push_back({name, overruled, value, {}, "gpt2's decoder"});
   }
   return family;
 }
@@ -110,6 +119,10 @@ std::optional<std::string> ConfigKey::fault(const Json& value) const {
     case fixed:
       if (value == fallback) return std::nullopt;
       return fmt::format("{} is not implemented; only {} is", show(value), fallback.dump());
+    case overruled:
+      if (value.is_null() || value == fallback) return std::nullopt;
+      return fmt::format("{} would have no effect, since {} decides this; remove it", show(value),
+                         overruled_by);
     case inert:
     case stale:
       break;

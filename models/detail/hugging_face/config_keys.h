@@ -28,6 +28,8 @@ struct ConfigKey {
     inert,
     /// Changes no result, and would be untrue of an export.
     stale,
+    /// A key of the run decides this, so `model_config` may give only the default.
+    overruled,
   };
 
   std::string_view name;
@@ -35,6 +37,8 @@ struct ConfigKey {
   nlohmann::json fallback;
   /// Another name for it.
   std::string_view alias;
+  /// What overrules it.
+  std::string_view overruled_by;
 
   /// What is wrong with the value, and the fix.
   std::optional<std::string> fault(const nlohmann::json& value) const;
