@@ -14,6 +14,7 @@ import transformers as hf
 from safetensors.torch import load_file, save_file
 from support import LOSS, RunTest
 from torch import Tensor
+from transformers.utils import cached_file
 
 GPT2 = "distilbert/distilgpt2"
 BERT = "google-bert/bert-base-uncased"
@@ -29,10 +30,12 @@ ADAMW: dict[str, Any] = {"lr": 2e-5, "eps": 1e-6, "weight_decay": 0.01}
 PROMPTS = ("The capital of France is", "Once upon a time,", "def main():\n", "Größe 東京 😀 and")
 NEW_TOKENS = 32
 SMALL: dict[str, Any] = {"n_embd": 16, "n_layer": 2, "n_head": 2, "n_positions": LENGTH}
+# For what does not depend on the depth, which other comparisons cover.
+SHALLOW: dict[str, Any] = {"num_hidden_layers": 1}
 
 
 def fine_tuned_losses(model: hf.PreTrainedModel, samples: Mapping[str, Tensor]) -> list[float]:
-    optimizer = torch.optim.AdamW(model.parameters(), **ADAMW)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True, **ADAMW)
     losses = []
     for start in range(0, STEPS * BATCH, BATCH):
         loss = model(**{name: rows[start : start + BATCH] for name, rows in samples.items()}).loss
@@ -54,7 +57,7 @@ def encode(tokenizer: hf.PreTrainedTokenizerBase, *texts: Sequence[str]) -> dict
 def causal_samples(
     tokenizer: hf.PreTrainedTokenizerBase, texts: Sequence[str]
 ) -> dict[str, Tensor]:
-    tokenizer.pad_token = tokenizer.eos_token
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     rows = encode(tokenizer, [text + tokenizer.eos_token for text in texts])
     return rows | {"labels": rows["input_ids"].where(rows["attention_mask"] == 1, -100)}
 
@@ -64,8 +67,12 @@ def lines_of_text(name: str, **more: object) -> dict[str, Any]:
     return {"lm": keys | rows_for(name) | more}
 
 
-def pairs_of(task: str) -> dict[str, Any]:
-    return {"glue": {"task": task, "datadir": "pairs.jsonl"} | rows_for(BERT)}
+def new_model(config: Mapping[str, object]) -> dict[str, Any]:
+    return {"pretrained_model_name": None, "use_pretrained": False, "model_config": config}
+
+
+def pairs_of(task: str, name: str = BERT) -> dict[str, Any]:
+    return {"glue": {"task": task, "datadir": "pairs.jsonl"} | rows_for(name)}
 
 
 def rows_for(name: str) -> dict[str, Any]:
@@ -77,13 +84,20 @@ class TransformersTest(RunTest):
 
     @classmethod
     def setUpClass(cls) -> None:
-        # With an empty cache, so that the download is ours too.
+        # composer must download distilgpt2 itself, and find BERT in a cache of transformers.
         cls.home = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        bert = Path(cached_file(BERT, "model.safetensors")).parents[2]
+        hub = cls.home / ".cache/huggingface/hub"
+        hub.mkdir(parents=True)
+        (hub / bert.name).symlink_to(bert)
 
     def setUp(self) -> None:
         super().setUp()
         self.allow_hub(self.home)
-        (self.folder / "texts.txt").write_text("\n".join(TEXTS), encoding="utf-8")
+        self.write_texts(len(TEXTS))
+
+    def write_texts(self, count: int) -> None:
+        (self.folder / "texts.txt").write_text("\n".join(TEXTS[:count]), encoding="utf-8")
 
     def write_run(self, model: str, name: str, data: object, **keys: object) -> None:
         source = {"pretrained_model_name": name, "use_pretrained": True}
@@ -127,10 +141,13 @@ class TransformersTest(RunTest):
             theirs = model(**{name: samples[name] for name in samples if name != "labels"}).logits
         torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=2e-4)
 
+    def train_and_save(self, *flags: str) -> None:
+        self.train("--save_folder", "saved", "--save_weights_only=true", *flags)
+
     def check_losses(
         self, model: hf.PreTrainedModel, samples: Mapping[str, Tensor], *flags: str
     ) -> None:
-        self.train("--save_folder", "saved", *flags)
+        self.train_and_save(*flags)
         ours = [loss for _, loss in self.logged(LOSS)]
         torch.testing.assert_close(ours, fine_tuned_losses(model, samples), rtol=0, atol=1e-4)
 
@@ -162,23 +179,42 @@ class TransformersTest(RunTest):
     def test_distilgpt2_gives_the_logits_and_losses_and_is_exported(self) -> None:
         self.write_run("gpt2", GPT2, lines_of_text(GPT2))
         logits = self.predict()
-        texts = self.predicted_texts()
         model = hf.AutoModelForCausalLM.from_pretrained(GPT2, **NO_DROPOUT[GPT2])
-        samples = causal_samples(hf.AutoTokenizer.from_pretrained(GPT2), texts)
+        samples = causal_samples(hf.AutoTokenizer.from_pretrained(GPT2), self.predicted_texts())
         self.check_logits(logits, model, samples)
         self.check_losses(model, samples)
 
         exported, tokenizer = self.export(hf.AutoModelForCausalLM)
+        self.write_texts(BATCH)
         logits = self.predict("--load_path", "saved")
-        self.check_logits(logits, exported, causal_samples(tokenizer, texts))
+        self.check_logits(logits, exported, causal_samples(tokenizer, self.predicted_texts()))
 
-    def test_a_new_gpt2_is_exported(self) -> None:
-        new = {"pretrained_model_name": None, "use_pretrained": False, "model_config": SMALL}
-        self.write_run("gpt2", "", lines_of_text(GPT2), **new)
-        self.train("--save_folder", "saved")
+    def check_exports_new_gpt2(self, tokenizer_name: str) -> hf.PreTrainedTokenizerBase:
+        self.write_run("gpt2", "", lines_of_text(tokenizer_name), **new_model(SMALL))
+        self.train("--save_folder", "saved", "--max_duration", "1ba")
         exported, tokenizer = self.export(hf.AutoModelForCausalLM)
         logits = self.predict("--load_path", "saved")
         self.check_logits(logits, exported, causal_samples(tokenizer, self.predicted_texts()))
+        return tokenizer
+
+    def test_a_new_gpt2_is_exported(self) -> None:
+        self.write_texts(BATCH)
+        self.check_exports_new_gpt2(GPT2)
+
+    def test_a_gpt2_of_bytes_is_exported(self) -> None:
+        tokenizer = self.check_exports_new_gpt2("bytes")
+        text = "".join(map(chr, range(0x800))) + "".join(SENTENCES)
+        ids = [4 + byte for byte in text.encode()]
+        self.assertEqual(tokenizer.encode(text), ids)
+        self.assertEqual(tokenizer.decode([1, *ids, 2, 0], skip_special_tokens=True), text)
+
+    def test_a_classifier_of_bytes_is_exported(self) -> None:
+        pairs = self.write_pairs(row % 2 for row in range(len(TEXTS)))
+        sizes = SHALLOW | {"hidden_size": 24, "intermediate_size": 8, "initializer_range": 0.5}
+        self.write_run("bert_classification", "", pairs_of("mrpc", "bytes"), **new_model(sizes))
+        self.train_and_save()
+        exported, tokenizer = self.export(hf.AutoModelForSequenceClassification)
+        self.check_logits(self.predict("--load_path", "saved"), exported, encode(tokenizer, *pairs))
 
     def test_every_form_of_saved_weights_loads(self) -> None:
         # The weights survive the rounding to bf16, since they were rounded before.
@@ -188,6 +224,7 @@ class TransformersTest(RunTest):
         model.config.save_pretrained(self.folder / "pickle")
         torch.save(model.state_dict(), self.folder / "pickle/pytorch_model.bin")
 
+        self.write_texts(BATCH)
         tokenizer = hf.AutoTokenizer.from_pretrained(GPT2)
         for form in ("bf16", "shards", "pickle"):
             with self.subTest(form):
@@ -201,18 +238,20 @@ class TransformersTest(RunTest):
         samples = encode(hf.AutoTokenizer.from_pretrained(BERT), *pairs)
         self.check_logits(self.predict(), hf.AutoModelForMaskedLM.from_pretrained(BERT), samples)
 
-        self.write_run("bert", BERT, lines_of_text(BERT, use_masked_lm=True, mlm_probability=0.5))
-        self.train("--save_folder", "saved", "--max_duration", "2ba")
+        masked = lines_of_text(BERT, use_masked_lm=True, mlm_probability=0.5)
+        self.write_run("bert", BERT, masked, model_config=SHALLOW)
+        self.train_and_save("--max_duration", "2ba")
         exported, tokenizer = self.export(hf.AutoModelForMaskedLM)
-        self.write_run("bert", BERT, pairs_of("mrpc"))
+        self.write_run("bert", BERT, pairs_of("mrpc"), model_config=SHALLOW)
         self.check_logits(self.predict("--load_path", "saved"), exported, encode(tokenizer, *pairs))
 
-    def check_fine_tunes_bert(self, task: str, labels: Tensor, outputs: int) -> None:
+    def check_fine_tunes_bert(self, task: str, labels: Tensor, outputs: int, **sizes: int) -> None:
         pairs = self.write_pairs(labels.tolist())
-        self.write_run("bert_classification", BERT, pairs_of(task))
+        config = NO_DROPOUT[BERT] | sizes
+        self.write_run("bert_classification", BERT, pairs_of(task), model_config=config)
         torch.manual_seed(0)
         model = hf.AutoModelForSequenceClassification.from_pretrained(
-            BERT, num_labels=outputs, **NO_DROPOUT[BERT]
+            BERT, num_labels=outputs, **config
         )
         # Both sides would draw their own head.
         head = model.classifier.state_dict(prefix="classifier.")
@@ -227,4 +266,4 @@ class TransformersTest(RunTest):
         self.check_fine_tunes_bert("mrpc", torch.arange(len(TEXTS)) % 3 % 2, outputs=2)
 
     def test_bert_regressor_gives_the_losses_and_is_exported(self) -> None:
-        self.check_fine_tunes_bert("stsb", torch.arange(len(TEXTS)) % 7 / 4, outputs=1)
+        self.check_fine_tunes_bert("stsb", torch.arange(len(TEXTS)) % 7 / 4, outputs=1, **SHALLOW)
