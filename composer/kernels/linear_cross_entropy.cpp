@@ -11,6 +11,7 @@
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/kernels/detail/exponentials.h>
+#include <composer/kernels/id_range.h>
 #include <composer/kernels/matrix_product.h>
 #include <composer/kernels/span.h>
 
@@ -182,6 +183,9 @@ CrossEntropies cross_entropies(const at::Tensor& logits, const WeightedLabels& t
 
 CrossEntropies linear_cross_entropies(const at::Tensor& hidden, const at::Tensor& weight,
                                       const at::Tensor& bias, const WeightedLabels& targets) {
+  if (const auto stray = id_outside(targets.labels, weight.size(0))) {
+    throw Error("the label {} is not one of the {} classes", *stray, weight.size(0));
+  }
   // Finding the rows that count would wait for an accelerator.
   if (!hidden.is_cpu()) return fuse(hidden, weight, bias, targets);
   const at::Tensor rows = targets.weights.nonzero().squeeze(1);

@@ -112,3 +112,9 @@ TEST_CASE("the fused cross-entropy refuses a second derivative") {
   CHECK_FAILS(Error, "set fast_paths to false",
               torch::autograd::grad({problem.fused().sum}, problem.leaves, {}, true, true));
 }
+
+TEST_CASE("the fused cross-entropy refuses a label that is no class") {
+  const Problem problem(4, 3, 5, false, 0);
+  problem.targets.labels[2] = 5;
+  CHECK_FAILS(Error, "the label 5 is not one of the 5 classes", problem.fused());
+}
