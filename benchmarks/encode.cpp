@@ -1,12 +1,12 @@
 // How long a freshly loaded tokenizer takes to encode each line of a file, on one thread. Prints
-// the ids' count and the seconds.
+// the ids' count and the seconds of CPU.
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 #include <string>
 #include <vector>
 
 #include <composer/base/error.h>
-#include <composer/base/stopwatch.h>
 #include <composer/tokenizers/load.h>
 
 int main(int argc, char** argv) try {
@@ -19,9 +19,9 @@ int main(int argc, char** argv) try {
   for (std::string line; std::getline(file, line);) lines.push_back(line);
 
   size_t ids = 0;
-  const Stopwatch watch;
+  const std::clock_t start = std::clock();
   for (const std::string& line : lines) ids += tokenizer->encode(line).size();
-  fmt::print("{} {}\n", ids, watch.seconds());
+  fmt::print("{} {}\n", ids, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   return EXIT_SUCCESS;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

@@ -1,4 +1,4 @@
-"""Times our tokenizers beside Hugging Face's, each on one thread, on the lines of a text file.
+"""The CPU time of our tokenizers and Hugging Face's, each on one thread, on the lines of a file.
 
 Each round loads both anew, so that neither remembers words, and loading is not timed. Hugging Face
 gets its fastest call, which takes all the lines at once and tracks no offsets.
@@ -25,9 +25,9 @@ def time_ours(name: str, file: Path) -> tuple[int, float]:
 def time_theirs(name: str, file: Path) -> tuple[int, float]:
     lines = file.read_bytes().decode().split("\n")
     tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
-    start = time.perf_counter()
+    start = time.process_time()
     rows = tokenizer.encode_batch_fast(lines, add_special_tokens=False)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     return sum(map(len, rows)), seconds
 
 
