@@ -12,8 +12,8 @@ from tokenizers.pre_tokenizers import BertPreTokenizer
 
 HEADER = Path(__file__).resolve().parents[2] / "tokenizers/detail/character_tables.h"
 START = """\
-// Written by scripts/record/character_tables.py. Each table holds the code points at which its class
-// begins and ends, in turn.
+// Written by scripts/record/character_tables.py. Each table holds the code points at which its
+// class begins and ends, in turn.
 #pragma once
 
 #include <array>
@@ -55,7 +55,7 @@ def main() -> None:
     split = BertPreTokenizer().pre_tokenize_str
 
     def is_ordered(c: str) -> bool:
-        return decompose(c) == c and decompose(LAST + c + FIRST)[0] != LAST
+        return bool(decompose(c) == c and decompose(LAST + c + FIRST)[0] != LAST)
 
     classes: dict[str, Callable[[str], bool]] = {
         "dropped": lambda c: not clean(c),

@@ -8,7 +8,6 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
@@ -48,23 +47,25 @@ def trained_bpe(tokenizer: Tokenizer, special_tokens: list[str]) -> Tokenizer:
     return tokenizer
 
 
-def gpt2() -> Any:
+def gpt2() -> GPT2Tokenizer:
     plain = Tokenizer(models.BPE())
     plain.pre_tokenizer = splitters.ByteLevel(add_prefix_space=False)
     model = json.loads(trained_bpe(plain, ["<|endoftext|>"]).to_str())["model"]
     return GPT2Tokenizer(vocab=model["vocab"], merges=[tuple(pair) for pair in model["merges"]])
 
 
-def bert() -> Any:
+def bert() -> BertTokenizer:
     plain = Tokenizer(models.WordPiece())
     plain.normalizer = normalizers.BertNormalizer()
     plain.pre_tokenizer = splitters.BertPreTokenizer()
     special_tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-    plain.train_from_iterator(PROSE, WordPieceTrainer(vocab_size=170, special_tokens=special_tokens))
+    plain.train_from_iterator(
+        PROSE, WordPieceTrainer(vocab_size=170, special_tokens=special_tokens)
+    )
     return BertTokenizer(vocab=plain.get_vocab())
 
 
-def roberta() -> Any:
+def roberta() -> PreTrainedTokenizerFast:
     """With a pattern of its own, and added tokens of every kind."""
     plain = Tokenizer(models.BPE(ignore_merges=True))
     plain.normalizer = normalizers.NFC()
@@ -81,7 +82,7 @@ def roberta() -> Any:
     return PreTrainedTokenizerFast(tokenizer_object=plain, **roles)
 
 
-def characters() -> Any:
+def characters() -> PreTrainedTokenizerFast:
     """BPE over characters, after the plain normalizers."""
     plain = Tokenizer(models.BPE(unk_token="[UNK]", fuse_unk=True))
     plain.normalizer = normalizers.Sequence(
@@ -111,7 +112,7 @@ def sentence_piece() -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def unigram(model: bytes) -> Any:
+def unigram(model: bytes) -> PreTrainedTokenizerFast:
     """A SentencePiece model, converted as T5's is."""
     proto = ModelProto.FromString(model)
     plain = Tokenizer(models.Unigram([(item.piece, item.score) for item in proto.pieces], 0))
@@ -130,7 +131,7 @@ def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
-def record(name: str, made: Any) -> dict[str, object]:
+def record(name: str, made: PreTrainedTokenizerFast) -> dict[str, object]:
     made.save_pretrained(FOLDER / name)
     file = FOLDER / name / "tokenizer.json"
     file.write_text(compact(json.loads(file.read_text())))

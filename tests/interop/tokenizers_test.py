@@ -17,7 +17,7 @@ from typing import Any
 from sentencepiece import SentencePieceProcessor
 from support import COMPOSER
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerBase
 from transformers.utils import cached_file
 
 PROGRAM = COMPOSER.with_name("tokenize_lines")
@@ -89,12 +89,14 @@ class TokenizersTest(unittest.TestCase):
         if wrong:
             self.fail(f"{len(wrong)} differ; the shortest (given, ours, theirs): {wrong[0]}")
 
-    def assert_ids(self, name: str | Path, peer: Any, texts: list[str]) -> list[list[int]]:
+    def assert_ids(
+        self, name: str | Path, peer: PreTrainedTokenizerBase, texts: list[str]
+    ) -> list[list[int]]:
         ids = list(peer(texts, add_special_tokens=False, verbose=False)["input_ids"])
         self.assert_answers(name, [[text] for text in texts], ids)
         return ids
 
-    def assert_same(self, name: str | Path, peer: Any) -> None:
+    def assert_same(self, name: str | Path, peer: PreTrainedTokenizerBase) -> None:
         ids = self.assert_ids(name, peer, prose())
         draw = random.Random(0)
         ids += [draw.choices(range(len(peer)), k=8) for _ in range(3000)]
@@ -147,7 +149,11 @@ class TokenizersTest(unittest.TestCase):
         changes = ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "BertNormalizer")
         cuts = ("BertPreTokenizer", "Digits", "Whitespace", "WhitespaceSplit", "ByteLevel")
         decompose = normalizers.NFD().normalize_str
-        texts = [*sweep(), *SENTENCES, " ".join(decompose(c) for c in CHARACTERS if decompose(c) != c)]
+        texts = [
+            *sweep(),
+            *SENTENCES,
+            " ".join(decompose(c) for c in CHARACTERS if decompose(c) != c),
+        ]
         for stage in changes + cuts:
             with self.subTest(stage):
                 peer = Tokenizer(models.BPE({c: i for i, c in enumerate(alphabet)}, []))
