@@ -4,7 +4,7 @@
 
 #include <composer/base/store.h>
 #include <composer/distributed/launcher.h>
-#include <composer/run/detail/masking_check.h>
+#include <composer/run/detail/dataset_fit.h>
 #include <composer/run/detail/pax_translation.h>
 #include <composer/trainer/detail/learner_list.h>
 
@@ -168,7 +168,7 @@ void RunHparams::describe(Schema& s) {
   describe_missing_features(s);
   check_rules(s, *this);
   check_saving(s, *this);
-  detail::check_masking(s, *this);
+  detail::check_datasets_fit_model(s, *this);
 }
 
 std::vector<CheckpointSaverHparams> RunHparams::savers() const {

@@ -1,4 +1,4 @@
-#include <composer/run/detail/masking_check.h>
+#include <composer/run/detail/dataset_fit.h>
 
 #include <string>
 #include <string_view>
@@ -15,7 +15,7 @@
 
 namespace composer::detail {
 
-void check_masking(Schema& s, const RunHparams& run) {
+void check_datasets_fit_model(Schema& s, const RunHparams& run) {
   if (!run.model) return;
   const std::string model(run.model.name());
   const bool needs_masks = model == Bert::info.name;
