@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <functional>
 #include <utility>
 
 #include <fcntl.h>
@@ -22,6 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t max_line_bytes = 4096;
+constexpr std::chrono::seconds max_patience = std::chrono::hours(1);
+constexpr std::string_view main_branch = "/resolve/main/";
 /// A folder of empty files, named as the model's would be.
 constexpr std::string_view lacking_folder = ".no_exist";
 
@@ -45,25 +49,53 @@ bool is_on(const char* name) {
 }
 
 std::string line_in(const fs::path& file) {
-  return is_file(file) ? std::string(trim(read_file(file, max_line_bytes))) : "";
+  const std::string text = is_file(file) ? read_file(file, max_line_bytes) : "";
+  return std::string(trim(std::string_view(text).substr(text.starts_with("\uFEFF") ? 3 : 0)));
 }
 
 fs::path hugging_face_home() {
   return folder_from("HF_HOME", cache_folder().parent_path() / "huggingface");
 }
 
-FetchOptions fetch_options() {
-  FetchOptions options;
-  if (!is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
-    auto token = variable("HF_TOKEN");
-    if (!token) token = variable("HUGGING_FACE_HUB_TOKEN");
-    options.bearer_token =
-        token ? *token : line_in(folder_from("HF_TOKEN_PATH", hugging_face_home() / "token"));
+std::string endpoint() { return variable("HF_ENDPOINT").value_or("https://huggingface.co"); }
+
+/// A second line would go to the server as a header of its own.
+std::string checked_token(std::string token, std::string_view source) {
+  if (std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) return token;
+  throw DataError("{} holds more than one word of ASCII; put only the hub's token there", source);
+}
+
+std::string hub_token() {
+  if (is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
+  for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
+    if (const auto token = variable(name)) return checked_token(*token, name);
   }
-  if (const auto seconds = parse_number(variable("HF_HUB_DOWNLOAD_TIMEOUT").value_or(""))) {
-    options.patience = std::chrono::seconds(static_cast<int>(std::clamp(*seconds, 1.0, 3600.0)));
+  const fs::path file = folder_from("HF_TOKEN_PATH", hugging_face_home() / "token");
+  return checked_token(line_in(file), file.string());
+}
+
+FetchOptions fetch_options() {
+  FetchOptions options{.bearer_token = hub_token()};
+  if (const auto text = variable("HF_HUB_DOWNLOAD_TIMEOUT")) {
+    const double seconds = parse_number(*text).value_or(0);
+    if (seconds <= 0) {
+      throw DataError("HF_HUB_DOWNLOAD_TIMEOUT is '{}'; set it to a positive number of seconds",
+                      *text);
+    }
+    options.patience = std::chrono::seconds(
+        static_cast<int>(std::clamp<double>(seconds, 1, max_patience.count())));
   }
   return options;
+}
+
+/// Those of killed processes. A fresh one may be another machine's, which a lock need not stop.
+void remove_old_drafts(const fs::path& folder) {
+  std::error_code error;
+  const auto deadline = fs::file_time_type::clock::now() - max_patience;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().extension() != draft_suffix) continue;
+    if (entry.last_write_time(error) < deadline && !error) fs::remove(entry, error);
+  }
 }
 
 void require_room(const fs::path& file, int64_t bytes) {
@@ -101,7 +133,9 @@ HubModel::HubModel(std::string name)
       revisions_.push_back({model / "snapshots" / commit, model / lacking_folder / commit});
     }
   }
-  revisions_.push_back({folder_, folder_ / lacking_folder});
+  // What a mistyped or partial mirror lacks says nothing of the hub.
+  const std::string server = fmt::format("{:x}", std::hash<std::string>()(endpoint()));
+  revisions_.push_back({folder_, folder_ / lacking_folder / server});
 }
 
 std::vector<fs::path> HubModel::cached_folders() const {
@@ -146,6 +180,7 @@ bool HubModel::download(std::string_view file) const {
   const Descriptor turn(::open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
   ::flock(turn.get(), LOCK_EX);
   if (is_file(path)) return true;
+  remove_old_drafts(folder_);
 
   const auto output = store_for(path)->create(path);
   bool has_begun = false;
@@ -153,12 +188,14 @@ bool HubModel::download(std::string_view file) const {
     if (!std::exchange(has_begun, true)) require_room(path, total);
     output->write(piece);
   };
-  const std::string hub = variable("HF_ENDPOINT").value_or("https://huggingface.co");
-  const DownloadResult result = fetch_pieces(
-      join_location(hub, fmt::format("{}/resolve/main/{}", name_, file)), receive, fetch_options());
-  if (result.status == 404) return false;
+  const DownloadResult result =
+      fetch_pieces(join_location(endpoint(), fmt::format("{}{}{}", name_, main_branch, file)),
+                   receive, fetch_options());
+  // The hub sends a client on to its storage only for a file that exists and may be read.
+  const bool is_hubs_answer = result.url.find(main_branch) != std::string::npos;
+  if (is_hubs_answer && result.status == 404) return false;
   // The hub also answers so for a model that does not exist.
-  if (result.status == 401 || result.status == 403) {
+  if (is_hubs_answer && (result.status == 401 || result.status == 403)) {
     throw DataError(
         "{} is no file or folder here, and the hub refuses it with status {}; check the name, or "
         "for a private model HF_TOKEN",

@@ -1,3 +1,4 @@
+#include <chrono>
 #include <filesystem>
 #include <future>
 #include <list>
@@ -157,6 +158,56 @@ TEST_CASE("a download that fails is not taken for a missing file, and is made ag
   hub.serve("tokenizer_config.json", LoopbackServer::ok(R"({"pad_token": "<|endoftext|>"})"));
   CHECK(load_tokenizer("gpt2")->special_ids().pad == 0);
   CHECK(hub.requests_for("tokenizer.json").size() == 1);
+}
+
+TEST_CASE("the storage that the hub redirects to gets no token, and has no say in what exists") {
+  Hub hub;
+  hub.set("HF_TOKEN", "secret");
+  const auto storage = LoopbackServer::with([](const LoopbackServer::Request& request) {
+    CHECK(request.head.find("secret") == std::string::npos);
+    return request.path == "/200" ? LoopbackServer::ok(R"({"pad_token": "<|endoftext|>"})")
+                                  : fmt::format("HTTP/1.1 {} No\r\n\r\n", request.path.substr(1));
+  });
+  const auto load_with = [&](int status) {
+    hub.serve("tokenizer_config.json",
+              fmt::format("HTTP/1.1 302 Found\r\nLocation: {}/{}\r\n\r\n", storage.url(), status));
+    return load_tokenizer("gpt2");
+  };
+  CHECK_FAILS(DataError, "cannot download", load_with(404));
+  CHECK_FAILS(DataError, "cannot download", load_with(403));
+  CHECK(load_with(200)->special_ids().pad == 0);
+}
+
+TEST_CASE("what a wrong HF_ENDPOINT lacks is not held against the right one") {
+  Hub hub;
+  hub.caches.write("composer/hub/openai-community/gpt2/config.json", "{}");
+  {
+    const LoopbackServer empty(LoopbackServer::Responses{});
+    const ScopedVariable wrong("HF_ENDPOINT", empty.url());
+    CHECK_FAILS(DataError, "has no tokenizer.json", load_tokenizer("gpt2"));
+  }
+  CHECK(is_tiny_gpt2("gpt2"));
+}
+
+TEST_CASE("a download removes the drafts that killed ones left, and spares those in use") {
+  Hub hub;
+  const std::string folder = "composer/hub/openai-community/gpt2/";
+  const std::filesystem::path old = hub.caches.write(folder + "model.safetensors.1.tmp", "part");
+  const std::filesystem::path fresh = hub.caches.write(folder + "model.safetensors.2.tmp", "part");
+  last_write_time(old, last_write_time(old) - std::chrono::hours(2));
+  CHECK(is_tiny_gpt2("gpt2"));
+  CHECK_FALSE(exists(old));
+  CHECK(exists(fresh));
+}
+
+TEST_CASE("a token or a timeout that cannot be used is refused before the hub is asked") {
+  Hub hub;
+  hub.caches.write("huggingface/token", "one\ntwo\n");
+  CHECK_FAILS(DataError, "huggingface/token holds more than one word", load_tokenizer("gpt2"));
+  hub.caches.write("huggingface/token", "\uFEFFone\r\n");
+  hub.set("HF_HUB_DOWNLOAD_TIMEOUT", "5m");
+  CHECK_FAILS(DataError, "HF_HUB_DOWNLOAD_TIMEOUT is '5m'", load_tokenizer("gpt2"));
+  CHECK(hub.requests() == 0);
 }
 
 TEST_CASE("a hub that stays silent is given up after HF_HUB_DOWNLOAD_TIMEOUT") {
