@@ -27,29 +27,33 @@ constexpr int64_t max_file_bytes = int64_t{256} << 20;
 TokenizerFile file_at(const fs::path& path) { return {path, read_file(path, max_file_bytes)}; }
 
 /// The files that a folder's tokenizer, or a model's on the hub, is read from. No others are
-/// downloaded.
-TokenizerFiles files_of_model(const std::string& model) {
+/// downloaded. If a file was `named`, no other stands in for it.
+TokenizerFiles files_of_model(const std::string& model, std::string_view named = {}) {
   TokenizerFiles files;
   const auto take = [&](std::string_view name, std::string_view as = {}) {
     const auto path = detail::find_model_file(model, name);
     if (path) files[as.empty() ? name : as] = file_at(*path);
     return path.has_value();
   };
-  const bool is_whole = take(names::tokenizer);
+  const auto take_main = [&](std::string_view name, std::string_view as = {}) {
+    return (named.empty() || named == name) && take(name, as);
+  };
+  const bool is_whole = take_main(names::tokenizer);
   take(names::settings);
   take(names::model_config);
   // What was saved last wrote the settings, so they tell it from what the folder held before.
   const std::string kind = detail::class_named_in(files);
-  if (kind != detail::sentence_piece_class &&
-      (is_whole || take(names::word_pieces) ||
-       (take(names::bpe_vocabulary) && take(names::merges)))) {
+  if ((kind != detail::sentence_piece_class || !named.empty()) &&
+      (is_whole || take_main(names::word_pieces) ||
+       (take_main(names::bpe_vocabulary) && take(names::merges)))) {
     take(names::special_tokens);
-    if (!is_whole) take(names::added_tokens);
+    take(names::added_tokens);
     return files;
   }
   for (const std::string_view name :
        {names::sentence_piece, {"spiece.model"}, {"sentencepiece.bpe.model"}}) {
-    if (!take(name, names::sentence_piece)) continue;
+    if (!take_main(name, names::sentence_piece)) continue;
+    if (kind.empty()) take(names::added_tokens);
     if (kind.empty() || kind == detail::sentence_piece_class) return files;
     throw DataError(
         "{} belongs to {}, whose ids in transformers may not be SentencePiece's; write a "
@@ -75,7 +79,7 @@ TokenizerFiles files_of(const std::string& name) {
   }
   // The files beside these say how they are meant.
   for (const auto known : {names::tokenizer, names::word_pieces, names::bpe_vocabulary}) {
-    if (path.filename() == known) return files_of_model(fs::absolute(path).parent_path());
+    if (path.filename() == known) return files_of_model(fs::absolute(path).parent_path(), known);
   }
   TokenizerFile file = file_at(path);
   // A SentencePiece model begins with a line feed, and may go on with any byte.
@@ -107,9 +111,8 @@ std::shared_ptr<const Tokenizer> load_tokenizer(const std::string& name) {
   const std::scoped_lock lock(mutex);
   Loaded& loaded = by_name[name];
   if (loaded.digest != digest) {
-    loaded.tokenizer = files.contains(names::sentence_piece)
-                           ? detail::read_sentence_piece(files.at(names::sentence_piece))
-                           : detail::read_hugging_face(files);
+    loaded.tokenizer = files.contains(names::sentence_piece) ? detail::read_sentence_piece(files)
+                                                             : detail::read_hugging_face(files);
     loaded.digest = digest;
   }
   return loaded.tokenizer;

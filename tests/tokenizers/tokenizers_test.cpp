@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/base/error.h>
+#include <composer/base/files.h>
 #include <composer/tokenizers/load.h>
 
 #include <tests/tokenizers/recorded.h>
@@ -140,8 +141,58 @@ TEST_CASE("the settings beside a tokenizer change it, as soon as they change") {
   CHECK(cased->fingerprint() != uncased->fingerprint());
 }
 
+TEST_CASE("the older files of tokens count until the settings list the tokens") {
+  const TemporaryFolder folder;
+  const int64_t first_new = tiny("gpt2")->vocab_size();
+  folder.write("tokenizer.json", recorded_file("gpt2/tokenizer.json"));
+  folder.write("added_tokens.json", json{{"<new>", first_new}}.dump());
+  folder.write("special_tokens_map.json",
+               R"({"eos_token": {"content": "</s>"}, "pad_token": "<pad>"})");
+  folder.write("tokenizer_config.json", R"({"eos_token": "<|endoftext|>", "pad_token": null})");
+  const auto older = load_tokenizer(folder.path());
+  CHECK(older->encode("<new></s><pad>") == Ids{first_new, first_new + 1, first_new + 2});
+  CHECK(older->special_ids().end == first_new + 1);
+  older->save(folder / "saved");
+  CHECK(json::parse(read_file(folder / "saved/tokenizer_config.json", 1 << 20))["eos_token"] ==
+        "</s>");
+
+  folder.write("tokenizer_config.json", R"({"added_tokens_decoder": {}})");
+  check_is("gpt2", *load_tokenizer(folder.path()));
+}
+
+TEST_CASE("a class that takes tokenizer.json as it is has no options") {
+  const TemporaryFolder folder;
+  folder.write("tokenizer.json", recorded_file("gpt2/tokenizer.json"));
+  const auto ids_with = [&](const char* kind) {
+    folder.write("tokenizer_config.json",
+                 json{{"tokenizer_class", kind}, {"add_prefix_space", true}}.dump());
+    return load_tokenizer(folder.path())->encode("the");
+  };
+  CHECK(ids_with("GPT2Tokenizer") == tiny("gpt2")->encode(" the"));
+  CHECK(ids_with("PreTrainedTokenizerFast") == tiny("gpt2")->encode("the"));
+}
+
+TEST_CASE("tokens that the files beside a SentencePiece model add are not dropped silently") {
+  const TemporaryFolder folder;
+  const auto model =
+      folder.write("tokenizer.model", recorded_file("sentence_piece/tokenizer.model"));
+  folder.write("added_tokens.json", R"({"<new>": 9999})");
+  CHECK_FAILS(DataError, "added_tokens.json: <new> does not fit", load_tokenizer(folder.path()));
+  folder.write("tokenizer_config.json", R"({"eos_token": "<end>"})");
+  CHECK_FAILS(DataError, "eos_token does not fit", load_tokenizer(folder.path()));
+  check_is("sentence_piece", *load_tokenizer(model));
+}
+
+TEST_CASE("a file that is named wins over the others of its folder") {
+  const TemporaryFolder folder;
+  folder.write("tokenizer.json", recorded_file("gpt2/tokenizer.json"));
+  check_is("bert", *load_tokenizer(folder.write("vocab.txt", word_piece_lines("\n"))));
+}
+
 TEST_CASE("a folder gives the tokenizer that was saved into it last") {
   const TemporaryFolder folder;
+  folder.write("special_tokens_map.json", R"({"eos_token": "<stale>"})");
+  folder.write("added_tokens.json", R"({"<stale>": 9999})");
   for (const auto& tokenizer :
        {tiny("gpt2"), tiny("sentence_piece"), load_tokenizer("bytes"), tiny("bert")}) {
     tokenizer->save(folder.path());

@@ -15,6 +15,9 @@ namespace {
 
 using nlohmann::json;
 
+/// It takes a document as it is.
+constexpr std::string_view plain_class = "PreTrainedTokenizerFast";
+
 struct Role {
   std::optional<int64_t> SpecialIds::* id;
   std::string_view key;
@@ -45,11 +48,29 @@ struct JsonFile {
   json value = json::object();
 };
 
-/// The settings win over the stages' own options.
+/// In the order in which `transformers` numbers new ones.
+constexpr std::array token_keys{"bos_token", "eos_token", "unk_token", "sep_token",
+                                "pad_token", "cls_token", "mask_token"};
+constexpr std::array token_list_keys{"additional_special_tokens", "extra_special_tokens"};
+constexpr const char* numbered_tokens_key = "added_tokens_decoder";
+
+/// The older file of special tokens wins, unless the settings are of the kind that replaced it.
+void take_older_special_tokens(const TokenizerFiles& files, JsonFile& settings) {
+  if (!settings[numbered_tokens_key].is_null()) return;
+  const JsonFile older(files, file_names::special_tokens);
+  for (const char* key : token_keys) {
+    if (older.value.contains(key)) settings.value[key] = older.value[key];
+  }
+  settings.value.insert(older.value.begin(), older.value.end());
+}
+
+/// The settings win over the stages' own options, unless their class takes the document as it is.
 void apply_options(const JsonFile& settings, json& document, const Section& section) {
   if (settings["split_special_tokens"].flag_or(false)) {
     settings["split_special_tokens"].refuse("false");
   }
+  const std::string_view kind = settings["tokenizer_class"].text_or("");
+  if (kind == plain_class || kind == "TokenizersBackend") return;
   const auto copy = [&](const char* key, const char* stage, const char* type, const char* option) {
     if (section[stage]["type"].text_or("") != type || settings[key].is_null()) return;
     document[stage][option] = settings[key].flag_or(false);
@@ -61,25 +82,30 @@ void apply_options(const JsonFile& settings, json& document, const Section& sect
 }
 
 /// Those that the settings list with their ids, or the file that once did.
-void add_numbered_tokens(const TokenizerFiles& files, const JsonFile& settings,
-                         AddedTokenList& tokens) {
-  const JsonFile older(files, file_names::added_tokens);
+std::map<int64_t, std::pair<std::string, Section>> numbered_tokens(const JsonFile& settings,
+                                                                   const JsonFile& older) {
   std::map<int64_t, std::pair<std::string, Section>> by_id;
-  Section(older.value, older.path).for_each_member([&](std::string_view text, const Section& id) {
-    by_id.insert_or_assign(id.index(), std::pair(std::string(text), id));
-  });
-  const Section listed = settings["added_tokens_decoder"];
-  if (!listed.is_null()) {
-    by_id.clear();
+  if (const Section listed = settings[numbered_tokens_key]; listed.is_null()) {
+    Section(older.value, older.path).for_each_member([&](std::string_view text, const Section& id) {
+      by_id.insert_or_assign(id.index(), std::pair(std::string(text), id));
+    });
+  } else {
     listed.for_each_member([&](std::string_view number, const Section& token) {
       int64_t id = -1;
       std::from_chars(number.data(), number.data() + number.size(), id);
       by_id.insert_or_assign(id, std::pair(text_of(token), token));
     });
   }
-  for (const auto& [id, given] : by_id) {
+  return by_id;
+}
+
+void add_numbered_tokens(const TokenizerFiles& files, const JsonFile& settings,
+                         AddedTokenList& tokens) {
+  const JsonFile older(files, file_names::added_tokens);
+  const bool are_older = settings[numbered_tokens_key].is_null();
+  for (const auto& [id, given] : numbered_tokens(settings, older)) {
     const auto& [text, place] = given;
-    const json& entry = listed.is_null() ? tokens.add(text, false) : tokens.add(place, false);
+    const json& entry = are_older ? tokens.add(text, false) : tokens.add(place, false);
     if (entry["id"] != id) {
       place.fail(
           fmt::format("does not fit the vocabulary, which gives '{}' the id {}; save the "
@@ -95,13 +121,9 @@ void add_special_token(const Section& token, AddedTokenList& tokens) {
 }
 
 void add_named_tokens(const JsonFile& settings, AddedTokenList& tokens) {
-  // In the order in which `transformers` numbers new ones.
-  for (const char* key : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
-                          "cls_token", "mask_token"}) {
-    add_special_token(settings[key], tokens);
-  }
+  for (const char* key : token_keys) add_special_token(settings[key], tokens);
   const auto add = [&](const Section& token) { add_special_token(token, tokens); };
-  for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
+  for (const char* key : token_list_keys) {
     const Section more = settings[key];
     if (more.is_list()) {
       more.for_each_item(add);
@@ -141,6 +163,28 @@ SpecialIds cast_roles(const TokenizerFiles& files, JsonFile& settings, AddedToke
   return ids;
 }
 
+/// Lists the added tokens with their options, so that older files in a folder no longer count, and
+/// names the special ones by their text alone: `transformers` refuses the older file's objects
+/// here.
+void list_tokens(const json& added_tokens, json& settings) {
+  json& listed = settings[numbered_tokens_key] = json::object();
+  for (json token : added_tokens) {
+    const std::string id = token["id"].dump();
+    token.erase("id");
+    listed[id] = std::move(token);
+  }
+  const auto shorten = [](json& token) {
+    if (token.is_object()) token = json(token["content"]);
+  };
+  for (const char* key : token_keys) {
+    if (settings.contains(key)) shorten(settings[key]);
+  }
+  for (const char* key : token_list_keys) {
+    if (!settings.contains(key)) continue;
+    for (json& token : settings[key]) shorten(token);
+  }
+}
+
 }  // namespace
 
 std::string class_named_in(const TokenizerFiles& files) {
@@ -159,6 +203,26 @@ std::string settings_text(std::string_view class_name, const SpecialIds& ids,
   return settings.dump(2) + '\n';
 }
 
+void require_settings_of(const TokenizerFiles& files, const Tokenizer& tokenizer,
+                         const std::function<std::string(int64_t)>& text_of_id) {
+  const auto require = [&](const Section& place, std::string_view text, std::optional<int64_t> id) {
+    if (id && *id >= 0 && *id < tokenizer.vocab_size() && text_of_id(*id) == text) return;
+    place.fail(
+        fmt::format("does not fit the SentencePiece model, where '{}' is missing or has another "
+                    "role; name {} itself for its own ids, or use a tokenizer.json",
+                    text, files.at(file_names::sentence_piece).path));
+  };
+  const JsonFile settings(files, file_names::settings);
+  const JsonFile older(files, file_names::added_tokens);
+  for (const Role& role : roles) {
+    const Section token = settings[role.key];
+    if (!token.is_null()) require(token, text_of(token), tokenizer.special_ids().*role.id);
+  }
+  for (const auto& [id, given] : numbered_tokens(settings, older)) {
+    require(given.second, given.first, id);
+  }
+}
+
 TokenizerDocument read_document(const TokenizerFiles& files) {
   const bool is_whole = files.contains(file_names::tokenizer);
   const std::string_view older = files.contains(file_names::word_pieces)
@@ -170,16 +234,15 @@ TokenizerDocument read_document(const TokenizerFiles& files) {
   const Section section(*document, path);
 
   JsonFile settings(files, file_names::settings);
-  const JsonFile special_tokens(files, file_names::special_tokens);
-  settings.value.insert(special_tokens.value.begin(), special_tokens.value.end());
+  take_older_special_tokens(files, settings);
   apply_options(settings, *document, section);
   AddedTokenList tokens(*document, section);
   add_numbered_tokens(files, settings, tokens);
   add_named_tokens(settings, tokens);
   const SpecialIds special_ids = cast_roles(files, settings, tokens);
 
-  // This class takes the document as it is.
-  settings.value["tokenizer_class"] = "PreTrainedTokenizerFast";
+  list_tokens(document->at("added_tokens"), settings.value);
+  settings.value["tokenizer_class"] = plain_class;
   settings.value.erase("auto_map");
   if (section["normalizer"]["type"].text_or("") == "BertNormalizer") {
     settings.value.emplace("model_input_names",

@@ -11,6 +11,6 @@ namespace composer::detail {
 COMPOSER_API std::shared_ptr<const Tokenizer> read_hugging_face(const TokenizerFiles& files);
 
 /// With the model's own ids.
-std::shared_ptr<const Tokenizer> read_sentence_piece(const TokenizerFile& file);
+std::shared_ptr<const Tokenizer> read_sentence_piece(const TokenizerFiles& files);
 
 }  // namespace composer::detail

@@ -67,10 +67,11 @@ class SentencePieceTokenizer final : public Tokenizer {
 
   void save(const std::filesystem::path& folder) const override {
     write_file(folder / file_names::sentence_piece, bytes_);
-    write_file(folder / file_names::settings,
-               settings_text(sentence_piece_class, special_ids_,
-                             [&](int64_t id) { return repair_utf8(model_.IdToPiece(id)); }));
+    write_file(folder / file_names::settings, settings_text(sentence_piece_class, special_ids_,
+                                                            [&](int64_t id) { return piece(id); }));
   }
+
+  std::string piece(int64_t id) const { return repair_utf8(model_.IdToPiece(id)); }
 
  private:
   bool has(int64_t id) const { return id >= 0 && id < vocab_size(); }
@@ -83,8 +84,10 @@ class SentencePieceTokenizer final : public Tokenizer {
 
 }  // namespace
 
-std::shared_ptr<const Tokenizer> read_sentence_piece(const TokenizerFile& file) {
-  return std::make_shared<SentencePieceTokenizer>(file);
+std::shared_ptr<const Tokenizer> read_sentence_piece(const TokenizerFiles& files) {
+  auto tokenizer = std::make_shared<SentencePieceTokenizer>(files.at(file_names::sentence_piece));
+  require_settings_of(files, *tokenizer, [&](int64_t id) { return tokenizer->piece(id); });
+  return tokenizer;
 }
 
 }  // namespace composer::detail
