@@ -47,13 +47,13 @@ class Loader {
  private:
   void report(const std::vector<Problem>& problems) {
     for (const auto& [key, message] : problems) {
-      const std::string& written = as_written(key);
+      const std::string written = as_written(key);
       diagnostics_.error(origin_of(written), written, message);
       history_.failed.insert(key);
     }
   }
 
-  const std::string& as_written(const std::string& key) const {
+  std::string as_written(const std::string& key) const {
     for (const auto& [ours, theirs] : written_as_) {
       if (path_after(key, ours)) return theirs;
     }

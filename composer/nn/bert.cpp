@@ -10,7 +10,7 @@
 namespace composer::nn {
 namespace {
 
-const BertOptions& checked(const BertOptions& options) {
+BertOptions checked(const BertOptions& options) {
   if (options.heads < 1 || options.width < 1 || options.width % options.heads != 0) {
     throw ConfigError("BERT's width of {} must be a multiple of its {} heads", options.width,
                       options.heads);

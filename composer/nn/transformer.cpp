@@ -11,7 +11,7 @@
 namespace composer::nn {
 namespace {
 
-const TransformerOptions& checked(const TransformerOptions& options) {
+TransformerOptions checked(const TransformerOptions& options) {
   if (options.heads < 1 || options.width < 1 || options.width % options.heads != 0) {
     throw ConfigError("a transformer's width of {} must be a multiple of its {} heads",
                       options.width, options.heads);

@@ -17,7 +17,7 @@ using Ids = std::vector<int64_t>;
 
 json answer(const composer::Tokenizer& tokenizer, const json& request) {
   if (request.empty() || request[0].is_number()) return tokenizer.decode(request.get<Ids>());
-  const Ids first = tokenizer.encode(request[0].get<std::string>());
+  Ids first = tokenizer.encode(request[0].get<std::string>());
   if (request.size() == 1) return first;
   const auto pair = tokenizer.frame(first, tokenizer.encode(request[1].get<std::string>()));
   return {tokenizer.frame(first).ids, pair.ids, pair.type_ids};

@@ -43,8 +43,8 @@ Json config_in(const fs::path& folder) {
 
 /// A tiny model, to be changed and saved again.
 struct Copy : TemporaryFolder {
-  explicit Copy(const std::string& model_type)
-      : family(model_type),
+  explicit Copy(std::string model_type)
+      : family(std::move(model_type)),
         config(config_in(tiny_models / family)),
         weights(read_safetensors(tiny_models / family / "model.safetensors")) {}
 

@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(Run, "each learner follows its own loss alone") {
 
 TEST_CASE_FIXTURE(Run, "learners that share a loss share its backward pass") {
   fit({plain("", {"a"}, "total"), plain("", {"b"}, "total")});
-  check_weights({1 - 4, -2 - 5, 3 - 3, 4 - 0});
+  check_weights({1 - 4, -2 - 5, 0, 4 - 0});
   CHECK(model->backward_passes == 1);
   CHECK(logged("learner_1/grad_norm") == Approx(3));
 }
@@ -111,7 +111,7 @@ TEST_CASE_FIXTURE(Run, "each learner has its own schedule") {
   first.loss_name = "far";
   first.schedulers = {LinearDecay::with()};
   fit({first, second}, {1, 1});
-  check_weights({1 - 1.5, -2 - 1.5, 3 - 4, 4 - 4});
+  check_weights({1 - 1.5, -2 - 1.5, 3 - 4, 0});
 }
 
 TEST_CASE("one learner trains exactly as its optimizer does") {

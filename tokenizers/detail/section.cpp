@@ -19,7 +19,7 @@ constexpr int max_depth = 32;
 
 bool nests_too_deep(const json& value, int depth = 0) {
   if (!value.is_structured()) return false;
-  return depth == max_depth || std::any_of(value.begin(), value.end(), [&](const json& item) {
+  return depth == max_depth || std::ranges::any_of(value, [&](const json& item) {
            return nests_too_deep(item, depth + 1);
          });
 }

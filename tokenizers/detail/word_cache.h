@@ -24,7 +24,7 @@ class WordCache {
     thread_local std::vector<Entry> table(size_t{1} << 15);
     Entry& entry = table[(std::hash<std::string_view>()(word) + owner_) & (table.size() - 1)];
     if (entry.owner == owner_ && std::string_view(entry.word.data(), entry.bytes) == word) {
-      for (int i = 0; i < entry.count; ++i) ids.push_back(entry.ids[i]);
+      for (size_t i = 0; i < entry.count; ++i) ids.push_back(entry.ids[i]);
       return;
     }
     const size_t start = ids.size();

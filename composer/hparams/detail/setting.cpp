@@ -63,7 +63,7 @@ std::pair<Setting*, std::string_view> step_into(Setting& setting, std::string_vi
     if (rest && rest->size() < best.second.size()) best = {&child, *rest};
   }
   if (best.first == nullptr && is_key_of_only_entry(setting, path))
-    best.first = &setting.children[0];
+    best.first = &setting.children.front();
   return best;
 }
 

@@ -36,7 +36,7 @@ HWY_INLINE Vector exp(Vector x) {
   const Vector power = hn::Sub(shifted, rounder);
   // ln 2 in two parts, of which the first multiplies exactly.
   const Vector rest =
-      hn::NegMulAdd(power, all(-2.12194440e-4F), hn::NegMulAdd(power, all(0.693359375F), x));
+      hn::NegMulAdd(power, all(-2.12194440e-4F), hn::NegMulAdd(power, all(355.0F / 512), x));
   Vector series = all(1.0F / 720);
   for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
     series = hn::MulAdd(series, rest, all(term));

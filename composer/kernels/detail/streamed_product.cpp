@@ -27,7 +27,7 @@ constexpr int strip_vectors = 2;
 constexpr int64_t strip_columns = strip_vectors * lanes;
 using Strip = std::array<Vector, strip_vectors>;
 /// Sums that fit the first-level cache. The result's own rows would often share its sets.
-using Sums = std::array<Strip, 24 * 1024 / sizeof(Strip)>;
+using Sums = std::array<Strip, size_t{24} * 1024 / sizeof(Strip)>;
 
 /// Adds the share of `Depth` rows of `right` to the sums, which hold all rows strip by strip.
 template <int Depth>

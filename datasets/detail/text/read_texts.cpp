@@ -59,8 +59,9 @@ std::unique_ptr<RecordFile> open_records(const fs::path& path, FileFormat format
   if (format == FileFormat::json_lines) return open_json_lines(TextInput(path));
   if (format == FileFormat::tsv) {
     return open_tsv(path, [&](const Names& cells) {
-      const bool is_header = std::ranges::any_of(
-          reading.texts, [&](const ColumnNames& text) { return bool(find_column(cells, text)); });
+      const bool is_header = std::ranges::any_of(reading.texts, [&](const ColumnNames& text) {
+        return find_column(cells, text).has_value();
+      });
       return is_header || cells.size() != reading.headerless.size() ? Names() : reading.headerless;
     });
   }

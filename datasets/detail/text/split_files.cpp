@@ -106,7 +106,8 @@ int depth_of_name(const fs::path& relative, std::string_view split) {
   fs::path start;
   int depth = 0;
   for (const fs::path& part : relative) {
-    if (names(start /= part, split)) break;
+    start /= part;
+    if (names(start, split)) break;
     ++depth;
   }
   return depth;
@@ -148,7 +149,7 @@ void check_named_by_split(const fs::path& root, const Paths& all, const fs::path
 /// whether they hold it, so it might be read twice or not at all.
 Paths tokens_for_text(Paths files) {
   const auto texts = std::ranges::stable_partition(files, is_token_file);
-  const Paths tokens(files.begin(), texts.begin());
+  Paths tokens(files.begin(), texts.begin());
   if (tokens.empty()) return files;
   for (const fs::path& text : texts) {
     if (std::ranges::binary_search(tokens, unpacked(text).replace_extension(".tokens"))) continue;

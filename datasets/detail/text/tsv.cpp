@@ -16,7 +16,8 @@ std::string unquoted(std::string_view cell, bool always) {
   std::string text;
   for (size_t i = 0; i < inner.size(); ++i) {
     text += inner[i];
-    if (inner[i] == '"' && !inner.substr(++i).starts_with('"')) return std::string(cell);
+    if (inner[i] != '"') continue;
+    if (!inner.substr(++i).starts_with('"')) return std::string(cell);
   }
   return always || text.size() < inner.size() ? text : std::string(cell);
 }
@@ -26,6 +27,7 @@ class Tsv final : public RecordFile {
   Tsv(const std::filesystem::path& path, const NameColumns& name_columns) : input_(path) {
     if (!read()) return;
     std::vector<std::string> header;
+    header.reserve(cells_.size());
     for (const std::string_view cell : cells_) header.push_back(unquoted(trim(cell), true));
     names_ = name_columns(header);
     has_record_ = !names_.empty();

@@ -24,7 +24,7 @@ std::vector<fs::path> shards_of(const std::string& model, const fs::path& index)
   const auto is_file_name = [](const nlohmann::json& name) {
     return name.is_string() && name.get<std::string>().find('/') == std::string::npos;
   };
-  if (!map.is_object() || !std::all_of(map.begin(), map.end(), is_file_name)) {
+  if (!map.is_object() || !std::ranges::all_of(map, is_file_name)) {
     throw DataError("{} has no weight_map of files beside it; save or download the model again",
                     index.string());
   }
