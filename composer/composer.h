@@ -118,6 +118,9 @@
 #include <composer/run/tune.h>
 #include <composer/sequence/language_model.h>
 #include <composer/sequence/token_metrics.h>
+#include <composer/sparse/conversions.h>
+#include <composer/sparse/dlpack.h>
+#include <composer/sparse/keyed_jagged_tensor.h>
 #include <composer/tokenizers/bytes.h>
 #include <composer/tokenizers/load.h>
 #include <composer/trainer/process.h>

@@ -33,7 +33,7 @@ composer_program(tokenize_lines
 composer_library(other_version FOLDERS components)
 composer_tests(stores PRIVATE composer::config OpenSSL::SSL)
 add_dependencies(test_stores composer_other_version ${components})
-foreach(folder kernels core distributed nn optim metrics data checkpoint trainer tuner)
+foreach(folder kernels sparse core distributed nn optim metrics data checkpoint trainer tuner)
   composer_tests(${folder} TORCH
     PRIVATE composer::engine Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
 endforeach()
