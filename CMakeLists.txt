@@ -72,7 +72,7 @@ endif()
 
 composer_library(engine TORCH
   FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
-          composer/optim composer/metrics composer/sequence composer/data
+          composer/optim composer/metrics composer/sequence composer/data composer/embedding
           composer/checkpoint composer/trainer composer/tuner
   PUBLIC composer::config
   PRIVATE Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -33,7 +33,7 @@ composer_program(tokenize_lines
 composer_library(other_version FOLDERS components)
 composer_tests(stores PRIVATE composer::config OpenSSL::SSL)
 add_dependencies(test_stores composer_other_version ${components})
-foreach(folder kernels sparse core distributed nn optim metrics data checkpoint trainer tuner)
+foreach(folder kernels sparse core distributed nn optim metrics data embedding checkpoint trainer tuner)
   composer_tests(${folder} TORCH
     PRIVATE composer::engine Crc32c::crc32c hwy::hwy nlohmann_json::nlohmann_json)
 endforeach()
@@ -65,7 +65,7 @@ foreach(source ${examples})
   add_test(NAME examples/${name} COMMAND ${name})
 endforeach()
 
-foreach(name decode save_pause trainer_overhead)
+foreach(name decode save_pause table_steps trainer_overhead)
   composer_program(${name} TORCH
     SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/${name}.cpp" PRIVATE composer::composer)
 endforeach()

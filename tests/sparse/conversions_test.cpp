@@ -1,9 +1,10 @@
-#include "tests/sparse/values.h"
-#include "tests/support/test.h"
-
 #include <composer/base/error.h>
 #include <composer/sparse/conversions.h>
 #include <composer/sparse/keyed_jagged_tensor.h>
+
+#include <tests/sparse/values.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test {
 namespace {

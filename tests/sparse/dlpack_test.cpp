@@ -1,13 +1,15 @@
 #include <utility>
 
-#include "tests/sparse/values.h"
-#include "tests/support/test.h"
 #include <ATen/DLConvertor.h>
 #include <ATen/DeviceAccelerator.h>
 
 #include <composer/base/error.h>
 #include <composer/sparse/conversions.h>
 #include <composer/sparse/dlpack.h>
+
+#include <tests/sparse/values.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test {
 namespace {

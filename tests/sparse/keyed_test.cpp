@@ -1,11 +1,12 @@
 #include <array>
 
-#include "tests/sparse/values.h"
-#include "tests/support/test.h"
-
 #include <composer/base/error.h>
 #include <composer/sparse/keyed_jagged_tensor.h>
 #include <composer/sparse/keyed_tensor.h>
+
+#include <tests/sparse/values.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test {
 namespace {

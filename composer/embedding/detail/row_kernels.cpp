@@ -1,0 +1,248 @@
+#include <composer/embedding/detail/row_kernels.h>
+
+#include <algorithm>
+#include <vector>
+
+#include <composer/kernels/detail/simd_targets.h>
+
+// clang-format off
+#define HWY_TARGET_INCLUDE "composer/embedding/detail/row_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace composer::detail::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Half = hwy::float16_t;
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+constexpr Tag tag;
+constexpr hn::Rebind<Half, Tag> halves;
+constexpr hn::Rebind<uint16_t, Tag> half_bits;
+constexpr hn::RebindToUnsigned<Tag> words;
+constexpr int64_t lanes = hn::MaxLanes(tag);
+
+/// Rows lie anywhere in memory, so they are fetched this many ids ahead.
+constexpr int64_t fetch_distance = 16;
+constexpr int64_t cache_line = 64;
+
+HWY_INLINE Vector all(float value) { return hn::Set(tag, value); }
+
+/// Calls `visit(column, count)` for each vector of a row. Only the last may be short.
+template <class Visit>
+HWY_INLINE void for_each_vector(int64_t width, const Visit& visit) {
+  int64_t column = 0;
+  for (; column + lanes <= width; column += lanes) visit(column, lanes);
+  if (column < width) visit(column, width - column);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from, int64_t count) {
+  return count == lanes ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> values, D d, hn::TFromD<D>* to, int64_t count) {
+  count == lanes ? hn::StoreU(values, d, to) : hn::StoreN(values, d, to, count);
+}
+
+HWY_INLINE Vector load(const float* from, int64_t count) { return load(tag, from, count); }
+HWY_INLINE Vector load(const uint16_t* from, int64_t count) {
+  return hn::PromoteTo(tag, hn::BitCast(halves, load(half_bits, from, count)));
+}
+
+template <class T>
+HWY_INLINE void fetch_row(const T* rows, int64_t row, int64_t width) {
+  constexpr int64_t step = cache_line / sizeof(T);
+  const T* const first = rows + (row * width);
+  for (int64_t column = 0; column < width; column += step) __builtin_prefetch(first + column);
+}
+
+/// In [0, 1), with the 13 bits that fp32 has beyond fp16. Each lane hashes the next counter.
+HWY_INLINE Vector noise(uint32_t counter) {
+  auto bits = hn::Iota(words, counter);
+  bits = hn::Mul(hn::Xor(bits, hn::ShiftRight<16>(bits)), hn::Set(words, 0x85EBCA6BU));
+  bits = hn::Mul(hn::Xor(bits, hn::ShiftRight<13>(bits)), hn::Set(words, 0xC2B2AE35U));
+  const auto top = hn::BitCast(hn::RebindToSigned<Tag>(), hn::ShiftRight<19>(bits));
+  return hn::Mul(hn::ConvertTo(tag, top), all(0x1p-13F));
+}
+
+/// To one of the two nearest fp16 numbers, so that the mean is `exact`.
+HWY_INLINE Vector round_at_random(Vector exact, uint32_t counter) {
+  const Vector power_of_two = hn::And(exact, hn::Inf(tag));
+  const Vector gap = hn::Clamp(hn::Mul(power_of_two, all(0x1p-10F)), all(0x1p-24F), all(32));
+  const Vector gaps = hn::Floor(hn::Add(hn::Div(hn::Abs(exact), gap), noise(counter)));
+  return hn::CopySignToAbs(hn::Mul(gaps, gap), exact);
+}
+
+template <class Weight>
+void pool(const Weight* rows, int64_t width, const BagList& bags, float* pooled) {
+  const int64_t end = bags.offsets.back();
+  for (int64_t bag = 0; bag < bags.size(); ++bag, pooled += width) {
+    std::fill_n(pooled, width, 0);
+    for (int64_t place = bags.offsets[bag]; place < bags.offsets[bag + 1]; ++place) {
+      if (place + fetch_distance < end) fetch_row(rows, bags.ids[place + fetch_distance], width);
+      const Weight* const row = rows + (bags.ids[place] * width);
+      const Vector factor = all(bags.factor(bag, place));
+      for_each_vector(width, [&](int64_t i, int64_t count) HWY_ATTR {
+        store(hn::MulAdd(factor, load(row + i, count), load(pooled + i, count)), tag, pooled + i,
+              count);
+      });
+    }
+  }
+}
+
+template <class Weight, RowRule Rule>
+class Updater {
+ public:
+  Updater(Weight* rows, int64_t width, const RowStep& step)
+      : rows_(rows), width_(width), step_(step), gradient_(width + lanes) {}
+
+  void run(std::span<const RowUse> uses) {
+    for (int64_t i = 0; i < std::ssize(uses); ++i) {
+      if (i + fetch_distance < std::ssize(uses)) fetch(uses[i + fetch_distance]);
+      add(uses[i]);
+      if (i + 1 == std::ssize(uses) || uses[i + 1].row != uses[i].row) update(uses[i].row);
+    }
+  }
+
+ private:
+  HWY_INLINE void fetch(const RowUse& use) const {
+    fetch_row(use.bag_gradient, 0, width_);
+    fetch_row(rows_, use.row, width_);
+    if constexpr (is_adam(Rule)) fetch_row(step_.first_moment, use.row, width_);
+    if constexpr (Rule != RowRule::sgd) {
+      fetch_row(step_.second_moment, use.row, is_rowwise(Rule) ? 1 : width_);
+    }
+  }
+
+  HWY_INLINE void add(const RowUse& use) {
+    for_each_vector(width_, [&](int64_t i, int64_t count) HWY_ATTR {
+      const Vector sum = hn::LoadU(tag, &gradient_[i]);
+      hn::StoreU(hn::MulAdd(all(use.factor), load(use.bag_gradient + i, count), sum), tag,
+                 &gradient_[i]);
+    });
+  }
+
+  HWY_INLINE Vector next_second_moment(Vector moment, Vector square) const {
+    if constexpr (!is_adam(Rule)) return hn::Add(moment, square);
+    return hn::MulAdd(all(step_.second_share), hn::Sub(square, moment), moment);
+  }
+
+  HWY_INLINE Vector rate_for(Vector second_moment) const {
+    const Vector divisor =
+        hn::MulAdd(hn::Sqrt(second_moment), all(step_.root_scale), all(step_.eps));
+    // With an eps of 0, a row that has had no gradient stays as it is.
+    return hn::IfThenZeroElse(hn::Eq(divisor, hn::Zero(tag)), hn::Div(all(step_.lr), divisor));
+  }
+
+  HWY_INLINE Vector advance_rowwise_moment(int64_t row) const {
+    Vector squares = hn::Zero(tag);
+    for (int64_t i = 0; i < width_; i += lanes) {
+      const Vector gradient = hn::LoadU(tag, &gradient_[i]);
+      squares = hn::MulAdd(gradient, gradient, squares);
+    }
+    const float mean = hn::ReduceSum(tag, squares) / static_cast<float>(width_);
+    const Vector moment = next_second_moment(all(step_.second_moment[row]), all(mean));
+    step_.second_moment[row] = hn::GetLane(moment);
+    return moment;
+  }
+
+  HWY_INLINE void update(int64_t row) {
+    Vector rate = all(step_.lr);
+    if constexpr (is_rowwise(Rule)) rate = rate_for(advance_rowwise_moment(row));
+    for_each_vector(width_, [&](int64_t i, int64_t count) HWY_ATTR {
+      const int64_t at = (row * width_) + i;
+      Vector direction = hn::LoadU(tag, &gradient_[i]);
+      hn::StoreU(hn::Zero(tag), tag, &gradient_[i]);
+      if constexpr (Rule != RowRule::sgd && !is_rowwise(Rule)) {
+        float* const place = step_.second_moment + at;
+        const Vector moment = next_second_moment(load(place, count), hn::Mul(direction, direction));
+        store(moment, tag, place, count);
+        rate = rate_for(moment);
+      }
+      if constexpr (is_adam(Rule)) {
+        const Vector moment = load(step_.first_moment + at, count);
+        direction = hn::MulAdd(all(step_.first_share), hn::Sub(direction, moment), moment);
+        store(direction, tag, step_.first_moment + at, count);
+      }
+      const Vector exact = hn::NegMulAdd(rate, direction, load(rows_ + at, count));
+      if constexpr (sizeof(Weight) == sizeof(float)) {
+        store(exact, tag, rows_ + at, count);
+      } else {
+        const auto counter = static_cast<uint32_t>(step_.rounding.with(row).bits() + i);
+        const auto rounded = hn::DemoteTo(halves, round_at_random(exact, counter));
+        store(hn::BitCast(half_bits, rounded), half_bits, rows_ + at, count);
+      }
+    });
+  }
+
+  Weight* rows_;
+  int64_t width_;
+  RowStep step_;
+  /// The present row's sum so far, then zeros to fill the last vector.
+  std::vector<float> gradient_;
+};
+
+template <class Weight>
+void update(Weight* rows, int64_t width, const RowStep& step, std::span<const RowUse> uses) {
+  using enum RowRule;
+  switch (step.rule) {
+    case sgd:
+      Updater<Weight, sgd>(rows, width, step).run(uses);
+      break;
+    case adagrad:
+      Updater<Weight, adagrad>(rows, width, step).run(uses);
+      break;
+    case rowwise_adagrad:
+      Updater<Weight, rowwise_adagrad>(rows, width, step).run(uses);
+      break;
+    case adam:
+      Updater<Weight, adam>(rows, width, step).run(uses);
+      break;
+    case partial_rowwise_adam:
+      Updater<Weight, partial_rowwise_adam>(rows, width, step).run(uses);
+      break;
+  }
+}
+
+}  // namespace
+
+void pool_bags(const TableRows& table, const BagList& bags, float* pooled) {
+  if (table.is_half) {
+    pool(static_cast<const uint16_t*>(table.weights), table.width, bags, pooled);
+  } else {
+    pool(static_cast<const float*>(table.weights), table.width, bags, pooled);
+  }
+}
+
+void update_rows(const TableRows& table, const RowStep& step, std::span<const RowUse> uses) {
+  if (table.is_half) {
+    update(static_cast<uint16_t*>(table.weights), table.width, step, uses);
+  } else {
+    update(static_cast<float*>(table.weights), table.width, step, uses);
+  }
+}
+
+}  // namespace composer::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace composer::detail {
+
+HWY_EXPORT(pool_bags);
+HWY_EXPORT(update_rows);
+
+void pool_bags(const TableRows& table, const BagList& bags, float* pooled) {
+  HWY_DYNAMIC_DISPATCH(pool_bags)(table, bags, pooled);
+}
+
+void update_rows(const TableRows& table, const RowStep& step, std::span<const RowUse> uses) {
+  HWY_DYNAMIC_DISPATCH(update_rows)(table, step, uses);
+}
+
+}  // namespace composer::detail
+#endif
