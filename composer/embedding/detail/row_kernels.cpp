@@ -26,7 +26,7 @@ constexpr hn::RebindToUnsigned<Tag> words;
 constexpr int64_t lanes = hn::MaxLanes(tag);
 
 /// Rows lie anywhere in memory, so they are fetched this many ids ahead.
-constexpr int64_t fetch_distance = 16;
+constexpr int64_t fetch_distance = 32;
 constexpr int64_t cache_line = 64;
 
 HWY_INLINE Vector all(float value) { return hn::Set(tag, value); }
@@ -58,7 +58,10 @@ template <class T>
 HWY_INLINE void fetch_row(const T* rows, int64_t row, int64_t width) {
   constexpr int64_t step = cache_line / sizeof(T);
   const T* const first = rows + (row * width);
-  for (int64_t column = 0; column < width; column += step) __builtin_prefetch(first + column);
+  for (int64_t column = 0; column < width; column += step) {
+    // Into the second-level cache, which can wait for more lines at once than the first.
+    __builtin_prefetch(first + column, 0, 2);
+  }
 }
 
 /// In [0, 1), with the 13 bits that fp32 has beyond fp16. Each lane hashes the next counter.
