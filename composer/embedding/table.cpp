@@ -134,12 +134,26 @@ at::Tensor EmbeddingTable::lookup(const Bags& bags) const {
 }
 
 void EmbeddingTable::accumulate(const Bags& bags, const at::Tensor& gradient) {
+  if (!gradient.defined()) {
+    throw Error("the lookup of '{}' has no gradient; call requires_grad_() on it, then backward()",
+                options_.name);
+  }
   if (!gradient.sizes().equals({bags.ids.rows(), options_.embedding_dim})) {
     throw Error("the lookup of '{}' is [{}, {}], but its gradient is {}", options_.name,
                 bags.ids.rows(), options_.embedding_dim, gradient.sizes());
   }
-  const at::Tensor floats = gradient.detach().to(at::kCPU, at::kFloat);
-  pending_.push_back({checked(bags), floats.stride(1) == 1 ? floats : floats.contiguous()});
+  // Callers refill their buffers, and the step writes wherever the ids then point.
+  const Bags plain = checked(bags);
+  pending_.push_back({{plain.ids.with_values(plain.ids.values().clone()),
+                       plain.weights.defined() ? plain.weights.clone() : at::Tensor()},
+                      at::empty(gradient.sizes(), at::kFloat).copy_(gradient.detach())});
+}
+
+void EmbeddingTable::set_steps(int64_t steps) {
+  if (steps < 0) {
+    throw Error("the table '{}': steps must be at least 0, not {}", options_.name, steps);
+  }
+  steps_ = steps;
 }
 
 void EmbeddingTable::step(double lr) {

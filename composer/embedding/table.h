@@ -44,11 +44,16 @@ class COMPOSER_API EmbeddingTable {
 
   /// The weights start uniform within the root of 1 / `num_embeddings`.
   explicit EmbeddingTable(EmbeddingTableOptions options);
+  /// A copy would share the weights and moments, but count its own steps.
+  EmbeddingTable(const EmbeddingTable&) = delete;
+  EmbeddingTable& operator=(const EmbeddingTable&) = delete;
+  EmbeddingTable(EmbeddingTable&&) = default;
+  EmbeddingTable& operator=(EmbeddingTable&&) = default;
+  ~EmbeddingTable() = default;
 
   /// Float32 [bags, embedding_dim]. An empty bag gives zeros.
   at::Tensor lookup(const Bags& bags) const;
-  /// Keeps the gradient of a lookup's result for the next step. It is not copied, and neither are
-  /// the bags, so leave them as they are until then.
+  /// Keeps a copy of the bags, and of the gradient of their lookup, for the next step.
   void accumulate(const Bags& bags, const at::Tensor& gradient);
   /// Updates each row that was looked up once, by the sum of its gradients. Others do not change.
   void step(double lr);
@@ -63,7 +68,7 @@ class COMPOSER_API EmbeddingTable {
   const at::Tensor& first_moment() const { return first_moment_; }
   const at::Tensor& second_moment() const { return second_moment_; }
   int64_t steps() const { return steps_; }
-  void set_steps(int64_t steps) { steps_ = steps; }
+  void set_steps(int64_t steps);
 
  private:
   struct Pending {

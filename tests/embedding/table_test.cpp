@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <type_traits>
 
 #include <ATen/Parallel.h>
 
@@ -36,12 +37,13 @@ EmbeddingTable table_of(int64_t rows, int64_t width, RowRule rule,
 /// The rules on a dense gradient, in float64.
 struct Reference {
   explicit Reference(const EmbeddingTable& table)
-      : rule(table.options().optimizer.rule),
+      : optimizer(table.options().optimizer),
         weight(table.weight().to(at::kDouble)),
         first(at::zeros_like(weight)),
         second(at::zeros_like(weight)) {}
 
   void step(const Bags& bags, const at::Tensor& gradient, double lr) {
+    const auto& [rule, eps, betas] = optimizer;
     const at::Tensor& ids = bags.ids.values();
     const at::Tensor each =
         gradient.to(at::kDouble).repeat_interleave(bags.ids.offsets().diff(), 0);
@@ -51,18 +53,18 @@ struct Reference {
     at::Tensor change = g;
     ++steps;
     if (is_adam(rule)) {
-      first = at::where(used, (0.9 * first) + (0.1 * g), first);
-      second = at::where(used, (0.999 * second) + (0.001 * square), second);
-      change = first / (1 - std::pow(0.9, steps)) /
-               ((second / (1 - std::pow(0.999, steps))).sqrt() + 1e-8);
+      first = at::where(used, first.lerp(g, 1 - betas[0]), first);
+      second = at::where(used, second.lerp(square, 1 - betas[1]), second);
+      change = first / (1 - std::pow(betas[0], steps)) /
+               ((second / (1 - std::pow(betas[1], steps))).sqrt() + eps);
     } else if (rule != RowRule::sgd) {
       second += square;
-      change = g / (second.sqrt() + 1e-8);
+      change = g / (second.sqrt() + eps);
     }
     weight -= lr * change * used;
   }
 
-  RowRule rule;
+  RowOptimizer optimizer;
   at::Tensor weight;
   at::Tensor first;
   at::Tensor second;
@@ -122,6 +124,76 @@ TEST_CASE("every rule follows its formula, at any width") {
       }
     }
   });
+}
+
+TEST_CASE("fp16 follows the formulas too, with any eps and betas") {
+  on_each_instruction_set([] {
+    at::manual_seed(0);
+    for (const RowRule rule : all_rules) {
+      CAPTURE(static_cast<int>(rule));
+      RowOptimizer optimizer{rule};
+      if (rule != RowRule::sgd) optimizer.eps = 0.5;
+      if (is_adam(rule)) optimizer.betas = {0.6, 0.8};
+      EmbeddingTable table({"user", 50, 35, TableType::fp16, Pooling::sum, optimizer});
+      Reference reference(table);
+      const Bags bags = random_bags(20, 50);
+      for (int step = 0; step < 2; ++step) {
+        const at::Tensor gradient = at::randn({20, 35});
+        reference.weight = table.weight().to(at::kDouble);
+        table.accumulate(bags, gradient);
+        table.step(0.1);
+        reference.step(bags, gradient, 0.1);
+        // One gap between fp16 numbers.
+        CHECK(error_of(table.weight(), reference.weight) < 0x1p-10);
+      }
+      const at::Tensor pooled = std::get<0>(
+          at::embedding_bag(table.weight().to(at::kFloat), bags.ids.values(),
+                            bags.ids.offsets().slice(0, 0, -1), false, 0, false, bags.weights));
+      CHECK(error_of(table.lookup(bags), pooled) < 1e-6);
+    }
+  });
+}
+
+TEST_CASE("rows that differ only in a high bit are each updated once") {
+  constexpr int64_t high = 1 << 22;
+  EmbeddingTable table = table_of(high + 1, 1, RowRule::adagrad);
+  table.accumulate(bags_of({high, 0, high, 0, high}, {5}), at::ones({1, 1}));
+  table.step(0.1);
+  CHECK(table.second_moment()[0].item<float>() == 4);
+  CHECK(table.second_moment()[high].item<float>() == 9);
+}
+
+TEST_CASE("the caller may reuse its ids, weights and gradient before the step") {
+  EmbeddingTable table = table_of(3, 1, RowRule::sgd);
+  table.weight().zero_();
+  const Bags bags{bags_of({1}, {1}).ids, at::full({1}, 2.F)};
+  const at::Tensor gradient = at::full({1, 1}, 3.F);
+  table.accumulate(bags, gradient);
+  bags.ids.values().fill_(2);
+  bags.weights.fill_(5);
+  gradient.fill_(7);
+  table.step(1);
+  CHECK(table.weight().flatten().equal(at::tensor({0.F, -6.F, 0.F})));
+}
+
+TEST_CASE("a restored table goes on as the first does") {
+  CHECK_FALSE(std::is_copy_constructible_v<EmbeddingTable>);
+  const Bags bags = random_bags(20, 50);
+  const auto train = [&](EmbeddingTable& table) {
+    table.accumulate(bags, table.lookup(bags));
+    table.step(0.1);
+  };
+  EmbeddingTable first = table_of(50, 4, RowRule::adam, TableType::fp16);
+  EmbeddingTable restored = table_of(50, 4, RowRule::adam, TableType::fp16);
+  train(first);
+  restored.weight().copy_(first.weight());
+  restored.first_moment().copy_(first.first_moment());
+  restored.second_moment().copy_(first.second_moment());
+  restored.set_steps(first.steps());
+  train(first);
+  train(restored);
+  CHECK(restored.weight().equal(first.weight()));
+  CHECK_FAILS(Error, "steps must be at least 0, not -1", restored.set_steps(-1));
 }
 
 TEST_CASE("neither microbatches nor threads change a bit of the update") {
@@ -224,6 +296,7 @@ TEST_CASE("a table refuses what it cannot look up, by name") {
               table.lookup({bags_of({1}, {1}).ids, at::ones({2})}));
   CHECK_FAILS(Error, "is [1, 4], but its gradient is [1, 3]",
               table.accumulate(bags_of({1}, {1}), at::ones({1, 3})));
+  CHECK_FAILS(Error, "'user' has no gradient", table.accumulate(bags_of({1}, {1}), at::Tensor()));
   CHECK_FAILS(ConfigError, "lr must be at least 0", table.step(-1));
   const EmbeddingTable mean({"user", 10, 4, TableType::fp32, Pooling::mean});
   CHECK_FAILS(Error, "need the pooling sum", mean.lookup({bags_of({1}, {1}).ids, at::ones({1})}));
