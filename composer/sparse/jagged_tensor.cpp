@@ -14,6 +14,10 @@ JaggedTensor::JaggedTensor(at::Tensor values, const at::Tensor& lengths)
     throw Error("the lengths of a jagged tensor must be a vector of integers of at least 0");
   }
   offsets_ = at::constant_pad_nd(lengths.cpu().cumsum(0, at::kLong), {1, 0});
+  if (offsets_.min().item<int64_t>() < 0) {
+    throw Error(
+        "the lengths of a jagged tensor add up to more than 2^63 - 1; each counts a row's values");
+  }
   const auto total = offsets_[-1].item<int64_t>();
   if (total != values_.size(0)) {
     throw Error("a jagged tensor has {} values, but its lengths add up to {}", values_.size(0),

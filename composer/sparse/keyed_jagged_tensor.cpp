@@ -68,6 +68,7 @@ KeyedJaggedTensor KeyedJaggedTensor::from_jt_dict(const Features<JaggedTensor>& 
   for (const auto& [key, feature] : features) {
     detail::check_same_samples(key, feature.rows(), features[0].first, features[0].second.rows());
     keys.push_back(key);
+    detail::check_named_once(keys, key);
     values.push_back(flat_values(key, feature.values()));
     lengths.push_back(feature.offsets().diff());
   }

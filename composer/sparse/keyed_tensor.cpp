@@ -1,6 +1,5 @@
 #include <composer/sparse/keyed_tensor.h>
 
-#include <algorithm>
 #include <numeric>
 
 #include <ATen/ATen.h>
@@ -38,6 +37,7 @@ KeyedTensor KeyedTensor::from_dict(const Features<at::Tensor>& features) {
                   feature.sizes());
     }
     keys.push_back(key);
+    detail::check_named_once(keys, key);
     parts.push_back(feature.dim() == 1 ? feature.unsqueeze(1) : feature);
     widths.push_back(parts.back().size(1));
     detail::check_same_samples(key, feature.size(0), keys[0], parts[0].size(0));
@@ -78,14 +78,13 @@ std::vector<at::Tensor> KeyedTensor::regroup(std::span<const KeyedTensor> tensor
   std::vector<at::Tensor> matrices;
   for (const std::vector<std::string>& group : groups) {
     if (group.empty()) throw Error("a group of features is empty; name at least one in each");
-    Features<at::Tensor> members;
+    std::vector<at::Tensor> members;
     for (const std::string& key : group) {
-      if (std::ranges::count(keys, key) > 1) {
-        throw Error("several features are named '{}'; rename all but one", key);
-      }
-      members.emplace_back(key, features[detail::index_of_key(keys, key)]);
+      detail::check_named_once(keys, key);
+      members.push_back(features[detail::index_of_key(keys, key)]);
+      detail::check_same_samples(key, members.back().size(0), group[0], members[0].size(0));
     }
-    matrices.push_back(from_dict(members).values());
+    matrices.push_back(detail::join_features(group, members, 1));
   }
   return matrices;
 }

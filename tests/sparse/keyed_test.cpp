@@ -1,4 +1,5 @@
 #include <array>
+#include <limits>
 
 #include <composer/base/error.h>
 #include <composer/sparse/keyed_jagged_tensor.h>
@@ -118,12 +119,24 @@ TEST_CASE("parts of a keyed jagged tensor that do not fit are refused with their
               join_to({first.keys(), first.weights(), first.lengths(), first.weights()}));
 }
 
+TEST_CASE("lengths whose sum wraps around to the number of values are refused") {
+  constexpr int64_t most = std::numeric_limits<int64_t>::max();
+  CHECK_FAILS(Error, "add up to more than", JaggedTensor(longs({7}), longs({most, most, 3})));
+}
+
+TEST_CASE("a dictionary that names a key twice is refused") {
+  const Features<at::Tensor> twice{{"a", longs({1})}, {"a", longs({2})}};
+  CHECK_FAILS(Error, "several features are named 'a'", KeyedJaggedTensor::from_dict(twice));
+  CHECK_FAILS(Error, "several features are named 'a'", KeyedTensor::from_dict(twice));
+}
+
 TEST_CASE("keyed tensors regroup as TorchRec's do") {
   const std::array tensors{KeyedTensor({"a", "b"}, Integers{2, 1}, recorded("left")),
                            KeyedTensor({"c", "d"}, Integers{1, 3}, recorded("right"))};
   const auto groups = KeyedTensor::regroup(tensors, {{"d", "a"}, {"b", "c", "a"}});
   CHECK(groups.at(0).equal(recorded("group.0")));
   CHECK(groups.at(1).equal(recorded("group.1")));
+  CHECK(KeyedTensor::regroup(tensors, {{"b", "b"}}).at(0).equal(tensors[0]["b"].repeat({1, 2})));
   CHECK_FAILS(Error, "the keys are: a, b, c, d", KeyedTensor::regroup(tensors, {{"e"}}));
   CHECK_FAILS(Error, "several features are named 'a'",
               KeyedTensor::regroup(std::array{tensors[0], tensors[0]}, {{"a"}}));

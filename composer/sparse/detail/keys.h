@@ -23,6 +23,12 @@ inline size_t index_of_key(std::span<const std::string> keys, std::string_view k
   return found - keys.begin();
 }
 
+inline void check_named_once(std::span<const std::string> keys, std::string_view key) {
+  if (std::ranges::count(keys, key) > 1) {
+    throw Error("several features are named '{}'; rename all but one", key);
+  }
+}
+
 inline void check_same_samples(std::string_view key, int64_t samples, std::string_view first_key,
                                int64_t first_samples) {
   if (samples == first_samples) return;
