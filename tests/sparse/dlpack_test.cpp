@@ -31,7 +31,7 @@ struct Foreign {
 
   Integers data;
   Integers shape;
-  DLManagedTensorVersioned managed{};
+  DLManagedTensorVersioned managed{.dl_tensor = {.device = {kDLCPU, 0}}};
   int releases = 0;
 };
 

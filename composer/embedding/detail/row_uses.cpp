@@ -49,7 +49,7 @@ std::vector<RowUse> sorted_uses(std::span<const BagGradients> lookups, int64_t r
                                 RowShare share) {
   std::vector<RowUse> uses = collect(lookups, share);
   std::vector<RowUse> spare(uses.size());
-  const int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(rows - 1)));
+  const int bits = std::bit_width(static_cast<uint64_t>(rows - 1));
   for (int shift = 0; shift < bits; shift += digit_bits) {
     sort_by_digit(uses, spare, shift);
     uses.swap(spare);
