@@ -28,7 +28,7 @@ bool holds_ids(const Batch::Field& field) {
 Batch cut_rows(const Batch& batch, int64_t pieces) {
   const auto ids = std::ranges::find_if(batch.fields(), holds_ids);
   const auto is_by_token = [&](const Batch::Field& field) {
-    return !field.name.starts_with("src.") && !std::holds_alternative<JaggedTensor>(field.value) &&
+    return !field.name.starts_with("src.") && !is_jagged(field.value) &&
            data_of(field.value).sizes() == data_of(ids->value).sizes();
   };
   if (ids == batch.fields().end() || !std::ranges::all_of(batch.fields(), is_by_token)) {

@@ -21,7 +21,7 @@ constexpr double allowance = 1e-9;
 bool is_of_source(const Batch::Field& field) { return field.name.starts_with("src."); }
 
 bool has_value_per_token(const Batch::Field& field, const at::Tensor& ids) {
-  return !std::holds_alternative<JaggedTensor>(field.value) &&
+  return !is_jagged(field.value) &&
          data_of(field.value).sizes().slice(0, std::min<int64_t>(2, data_of(field.value).dim())) ==
              ids.sizes();
 }

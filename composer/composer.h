@@ -77,6 +77,7 @@
 #include <composer/datasets/token_files.h>
 #include <composer/distributed/join.h>
 #include <composer/distributed/launcher.h>
+#include <composer/embedding/collection.h>
 #include <composer/embedding/table.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>

@@ -39,7 +39,7 @@ foreach(folder kernels sparse core distributed nn optim metrics data embedding c
 endforeach()
 composer_tests(datasets TORCH
   PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive nlohmann_json::nlohmann_json)
-foreach(folder algorithms callbacks models run parallel parity tasks cli)
+foreach(folder algorithms callbacks models run parallel parity tasks recommenders cli)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
 
@@ -50,6 +50,7 @@ add_dependencies(test_cli composer)
 target_link_libraries(test_cli PRIVATE OpenSSL::SSL)
 add_dependencies(test_run composer)
 add_dependencies(test_tasks composer)
+add_dependencies(test_recommenders composer)
 
 composer_tests(fuzz TORCH PRIVATE composer::datasets composer_report Crc32c::crc32c)
 # Never called there, but so the fuzzers' entry points are compiled and linted with everything else.

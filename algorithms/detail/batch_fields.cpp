@@ -66,7 +66,7 @@ const Batch::Value* find_field(const Batch& batch, FieldKey key) {
 
 bool is_per_pixel(const Batch& batch, FieldKey key, const at::Tensor& images) {
   const Batch::Value* field = find_field(batch, key);
-  if (field == nullptr || std::holds_alternative<JaggedTensor>(*field)) return false;
+  if (field == nullptr || is_jagged(*field)) return false;
   const at::Tensor& data = data_of(*field);
   return data.dim() > 2 && data.size(-2) == images.size(-2) && data.size(-1) == images.size(-1);
 }

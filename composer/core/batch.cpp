@@ -1,18 +1,21 @@
 #include <composer/core/batch.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <utility>
 
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
+#include <composer/sparse/detail/transfer.h>
 
 namespace composer {
 namespace {
 
 int64_t rows_of(const Batch::Field& field) {
   if (const auto* jagged = std::get_if<JaggedTensor>(&field.value)) return jagged->rows();
+  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&field.value)) return keyed->stride();
   const at::Tensor& data = data_of(field.value);
   if (!data.defined() || data.dim() == 0) {
     throw Error("the batch field '{}' has no rows; its first dimension must count the samples",
@@ -24,13 +27,40 @@ int64_t rows_of(const Batch::Field& field) {
 template <class Change>
 Batch::Value map_value(const Batch::Value& value, const Change& change) {
   if (const auto* dense = std::get_if<at::Tensor>(&value)) return change(*dense);
-  if (const auto* jagged = std::get_if<JaggedTensor>(&value)) {
-    return jagged->with_values(change(jagged->values()));
+  if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return jagged->map(change);
+  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return keyed->map(change);
+  if (const auto* keyed = std::get_if<KeyedTensor>(&value)) {
+    return keyed->with_values(change(keyed->values()));
   }
   auto targets = std::get<ClassTargets>(value);
   targets.labels = change(targets.labels);
   for (ClassTargets::Mixed& other : targets.mixed) other.labels = change(other.labels);
   return targets;
+}
+
+/// `pick_jagged` takes either kind of jagged tensor, and `pick_rows` a row for each sample.
+template <class PickJagged, class PickRows>
+Batch::Value pick_samples(const Batch::Value& value, const PickJagged& pick_jagged,
+                          const PickRows& pick_rows) {
+  if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return pick_jagged(*jagged);
+  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return pick_jagged(*keyed);
+  return map_value(value, pick_rows);
+}
+
+/// Throws Error unless the field is of that kind.
+template <class Kind>
+const Kind& value_as(const Batch::Field& field, std::string_view kind) {
+  if (const auto* value = std::get_if<Kind>(&field.value)) return *value;
+  if (std::holds_alternative<ClassTargets>(field.value)) {
+    throw Error(
+        "an algorithm smooths or mixes the class labels in '{}', which this loss would ignore; "
+        "read them with class_targets(), or remove the algorithm",
+        field.name);
+  }
+  // In the order of Batch::Value.
+  constexpr std::array readers{"[]", "jagged()", "keyed()", "keyed_jagged()"};
+  throw Error("the batch field '{}' is not {}; read it with {}", field.name, kind,
+              readers.at(field.value.index()));
 }
 
 }  // namespace
@@ -43,8 +73,15 @@ FieldKey::FieldKey(std::string_view text) : name(text) {
 
 const at::Tensor& data_of(const Batch::Value& value) {
   if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return jagged->values();
+  if (const auto* keyed = std::get_if<KeyedTensor>(&value)) return keyed->values();
+  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return keyed->values();
   if (const auto* targets = std::get_if<ClassTargets>(&value)) return targets->labels;
   return std::get<at::Tensor>(value);
+}
+
+bool is_jagged(const Batch::Value& value) {
+  return std::holds_alternative<JaggedTensor>(value) ||
+         std::holds_alternative<KeyedJaggedTensor>(value);
 }
 
 Batch::Batch(std::initializer_list<Field> fields) : fields_(fields) {
@@ -75,21 +112,19 @@ const Batch::Field& Batch::field(FieldKey key) const {
 }
 
 const at::Tensor& Batch::operator[](FieldKey key) const {
-  const Field& found = field(key);
-  if (const auto* dense = std::get_if<at::Tensor>(&found.value)) return *dense;
-  if (std::holds_alternative<JaggedTensor>(found.value)) {
-    throw Error("the batch field '{}' is jagged; read it with jagged()", found.name);
-  }
-  throw Error(
-      "an algorithm smooths or mixes the class labels in '{}', which this loss would ignore; read "
-      "them with class_targets(), or remove the algorithm",
-      found.name);
+  return value_as<at::Tensor>(field(key), "dense");
 }
 
 const JaggedTensor& Batch::jagged(FieldKey key) const {
-  const Field& found = field(key);
-  if (const auto* rows = std::get_if<JaggedTensor>(&found.value)) return *rows;
-  throw Error("the batch field '{}' is not jagged; read it with []", found.name);
+  return value_as<JaggedTensor>(field(key), "jagged");
+}
+
+const KeyedTensor& Batch::keyed(FieldKey key) const {
+  return value_as<KeyedTensor>(field(key), "keyed");
+}
+
+const KeyedJaggedTensor& Batch::keyed_jagged(FieldKey key) const {
+  return value_as<KeyedJaggedTensor>(field(key), "keyed and jagged");
 }
 
 ClassTargets Batch::class_targets(FieldKey key) const {
@@ -115,41 +150,36 @@ int64_t Batch::tokens() const {
 }
 
 Batch Batch::slice(int64_t begin, int64_t end) const {
+  end = std::min(end, samples());
   Batch part = *this;
   for (auto& [name, value] : part.fields_) {
-    if (const auto* rows = std::get_if<JaggedTensor>(&value)) {
-      value = rows->slice(begin, end);
-    } else {
-      value = map_value(value, [&](const at::Tensor& data) { return data.slice(0, begin, end); });
-    }
+    value = pick_samples(
+        value, [&](const auto& jagged) { return jagged.slice(begin, end); },
+        [&](const at::Tensor& data) { return data.slice(0, begin, end); });
   }
   return part;
 }
 
 Batch Batch::select(const at::Tensor& indices) const {
-  for (const auto& [name, value] : fields_) {
-    if (std::holds_alternative<JaggedTensor>(value)) {
-      throw Error("the batch field '{}' is jagged, so its samples cannot be picked out", name);
-    }
+  Batch part = *this;
+  for (auto& [name, value] : part.fields_) {
+    value = pick_samples(
+        value, [&](const auto& jagged) { return jagged.select(indices); },
+        [&](const at::Tensor& data) { return data.index_select(0, indices.to(data.device())); });
   }
-  return map([&](const at::Tensor& data) { return data.index({indices.to(data.device())}); });
+  return part;
 }
 
-Batch Batch::map(const std::function<at::Tensor(const at::Tensor&)>& change) const {
+Batch Batch::map(const TensorChange& change) const {
   Batch changed = *this;
   for (auto& [name, value] : changed.fields_) value = map_value(value, change);
   return changed;
 }
 
 Batch Batch::to(at::Device device) const {
-  return map([&](const at::Tensor& data) {
-    if (data.device() == device) return data;
-    return data.to(device, data.scalar_type(), /*non_blocking=*/!device.is_cpu());
-  });
+  return map([&](const at::Tensor& data) { return detail::moved(data, device); });
 }
 
-Batch Batch::pinned() const {
-  return map([](const at::Tensor& data) { return data.is_cpu() ? data.pin_memory() : data; });
-}
+Batch Batch::pinned() const { return map(detail::pinned); }
 
 }  // namespace composer

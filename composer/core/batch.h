@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -14,6 +13,8 @@
 #include <composer/base/export.h>
 #include <composer/core/class_targets.h>
 #include <composer/sparse/jagged_tensor.h>
+#include <composer/sparse/keyed_jagged_tensor.h>
+#include <composer/sparse/keyed_tensor.h>
 
 namespace composer {
 
@@ -34,7 +35,8 @@ struct COMPOSER_API FieldKey {
 /// `target`. A field may be a view of a dataset's memory: replace it, and never write into it.
 class COMPOSER_API Batch {
  public:
-  using Value = std::variant<at::Tensor, JaggedTensor, ClassTargets>;
+  using Value =
+      std::variant<at::Tensor, JaggedTensor, KeyedTensor, KeyedJaggedTensor, ClassTargets>;
   struct Field {
     std::string name;
     Value value;
@@ -47,9 +49,11 @@ class COMPOSER_API Batch {
   const std::vector<Field>& fields() const { return fields_; }
   bool contains(FieldKey key) const { return find(key).has_value(); }
 
-  /// A dense field. These three throw Error if the field is missing or of another kind.
+  /// A dense field. These throw Error if the field is missing or of another kind.
   const at::Tensor& operator[](FieldKey key) const;
   const JaggedTensor& jagged(FieldKey key) const;
+  const KeyedTensor& keyed(FieldKey key) const;
+  const KeyedJaggedTensor& keyed_jagged(FieldKey key) const;
   /// A field of labels, with the smoothing and mixing that algorithms have asked for.
   ClassTargets class_targets(FieldKey key) const;
 
@@ -60,9 +64,9 @@ class COMPOSER_API Batch {
   /// The elements of the field `input_ids`, `ids` or `tgt.ids`, or 0 without one.
   int64_t tokens() const;
 
-  /// The samples in [begin, end), as views.
+  /// The samples in [begin, end), as views; those of a keyed jagged field are copies.
   Batch slice(int64_t begin, int64_t end) const;
-  /// Copies of the samples at `indices`. Throws Error if a field is jagged.
+  /// Copies of the samples at `indices`.
   Batch select(const at::Tensor& indices) const;
   /// Does not wait for a copy to an accelerator.
   Batch to(at::Device device) const;
@@ -71,12 +75,14 @@ class COMPOSER_API Batch {
  private:
   std::optional<size_t> find(FieldKey key) const;
   const Field& field(FieldKey key) const;
-  Batch map(const std::function<at::Tensor(const at::Tensor&)>& change) const;
+  Batch map(const TensorChange& change) const;
 
   std::vector<Field> fields_;
 };
 
 /// The tensor that holds a field's data: its values or its labels.
 COMPOSER_API const at::Tensor& data_of(const Batch::Value& value);
+/// Whether that tensor's rows are entries of samples, and not the samples themselves.
+COMPOSER_API bool is_jagged(const Batch::Value& value);
 
 }  // namespace composer

@@ -9,6 +9,8 @@
 
 namespace composer {
 
+struct FeatureLayout;
+
 /// What a dataset knows of its samples, so that a model's hparams need not repeat it.
 struct DataShape {
   /// Of one sample. Empty if unknown.
@@ -26,6 +28,8 @@ struct DataShape {
   /// Synthetic text has no tokenizer.
   std::optional<int64_t> sequence_length;
   std::shared_ptr<const Tokenizer> tokenizer;
+  /// For a recommender.
+  std::shared_ptr<const FeatureLayout> features;
 };
 
 }  // namespace composer

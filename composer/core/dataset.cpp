@@ -15,6 +15,12 @@ void Sampling::describe(Schema& s) {
   s.field("drop_last", drop_last, "Leave out the samples that do not fill the last batch");
 }
 
+std::function<int64_t(int64_t)> Dataset::shuffled_order(RandomKey key) const {
+  const auto samples = size();
+  if (!samples) throw Error("a stream of unknown length has no order to shuffle");
+  return [order = Permutation(*samples, key)](int64_t position) { return order[position]; };
+}
+
 Batch Dataset::batch(std::span<const int64_t> indices, RandomKey key) const {
   in_use_.store(true, std::memory_order_relaxed);
   Batch loaded = load(indices, key);

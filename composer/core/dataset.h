@@ -67,6 +67,12 @@ class COMPOSER_API Dataset {
   virtual std::optional<std::string> take_skip_report() { return std::nullopt; }
   /// The Trainer tells it of the model's vocabulary before the first batch, for synthetic text.
   virtual void use_vocabulary(int64_t /*size*/) {}
+  /// The same for a recommender's features: synthetic data follows them, and files must have them.
+  virtual void use_features(const FeatureLayout& /*features*/) {}
+
+  /// The index of the sample at each position of a shuffled epoch. By default every order is as
+  /// likely as any other; data on disk keeps near positions within few blocks. Needs a size.
+  virtual std::function<int64_t(int64_t position)> shuffled_order(RandomKey key) const;
 
   /// The samples at `indices`, transformed. `key` names the run and the epoch.
   Batch batch(std::span<const int64_t> indices, RandomKey key) const;

@@ -51,6 +51,8 @@ class COMPOSER_API Model : public Stateful {
 
   /// For a model of text: it takes the ids below this.
   virtual std::optional<int64_t> vocab_size() const { return std::nullopt; }
+  /// For a recommender: what it reads of each sample.
+  virtual std::shared_ptr<const FeatureLayout> features() const { return nullptr; }
   /// Whether it was built with trained weights, and so is of use without `load_path`.
   virtual bool is_pretrained() const { return false; }
 

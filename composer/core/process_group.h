@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -51,6 +52,10 @@ class COMPOSER_API ProcessGroup {
   virtual Pending all_gather(const at::Tensor& rows) = 0;
   /// Each rank's own row becomes that row's sum over all ranks. The others become meaningless.
   virtual Pending reduce_scatter(const at::Tensor& rows) = 0;
+  /// Sends each rank r the next `sent_rows[r]` rows of `sent`, and fills the next
+  /// `received_rows[r]` rows of `received` with what r sends. Any count may be 0.
+  virtual Pending all_to_all(const at::Tensor& received, std::span<const int64_t> received_rows,
+                             const at::Tensor& sent, std::span<const int64_t> sent_rows) = 0;
   /// The group of the ranks that give the same `color`, in their present order.
   virtual std::shared_ptr<ProcessGroup> split(int color) = 0;
 

@@ -29,7 +29,8 @@ struct EpochReader {
   int64_t size;
   int64_t batch_size;
   int64_t first_position;
-  std::optional<Permutation> order;
+  /// Null unless the epoch is shuffled.
+  std::function<int64_t(int64_t)> order;
   RandomKey key;
   bool pin;
   int rank;
@@ -41,9 +42,7 @@ struct EpochReader {
     const Share rows = rows_to_read(share_of(std::min(batch_size, size - position), rank, ranks));
     std::vector<int64_t> indices(rows.size());
     std::iota(indices.begin(), indices.end(), position + rows.begin);
-    if (order) {
-      for (int64_t& index : indices) index = (*order)[index];
-    }
+    if (order) std::ranges::transform(indices, indices.begin(), std::cref(order));
     Batch batch = dataset->batch(indices, key);
     if (size != endless && batch.samples() != std::ssize(indices)) {
       throw DataError("the dataset was asked for {} samples and returned {}", indices.size(),
@@ -126,8 +125,7 @@ void Loader::seek(const Cursor& cursor) {
       .size = size_.value_or(endless),
       .batch_size = options_.batch_size,
       .first_position = cursor.samples,
-      .order = size_ && sampling_.shuffle ? std::optional(Permutation(*size_, key.with("order")))
-                                          : std::nullopt,
+      .order = size_ && sampling_.shuffle ? dataset_->shuffled_order(key.with("order")) : nullptr,
       .key = key.with("samples"),
       .pin = options_.hparams.pin_memory && options_.device.is_cuda(),
       // Every rank reads all of a stream, and so sees it end at the same batch.

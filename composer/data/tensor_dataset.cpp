@@ -12,7 +12,10 @@ namespace composer {
 TensorDataset::TensorDataset(Batch samples, Sampling sampling)
     : Dataset(sampling), samples_(std::move(samples)) {
   if (samples_.samples() == 0) throw ConfigError("a TensorDataset needs at least one sample");
-  for (int i = 0; i < std::ssize(samples_.fields()); ++i) samples_.set(i, samples_[i].detach());
+  for (int i = 0; i < std::ssize(samples_.fields()); ++i) {
+    const Batch::Value& value = samples_.fields()[i].value;
+    if (const auto* dense = std::get_if<at::Tensor>(&value)) samples_.set(i, dense->detach());
+  }
 }
 
 std::shared_ptr<TensorDataset> TensorDataset::make(const at::Tensor& inputs,
@@ -23,7 +26,10 @@ std::shared_ptr<TensorDataset> TensorDataset::make(const at::Tensor& inputs,
 }
 
 DataShape TensorDataset::shape() const {
-  DataShape shape{.input = samples_[0].sizes().slice(1).vec()};
+  DataShape shape;
+  if (const Batch::Value& first = samples_.fields().front().value; !is_jagged(first)) {
+    shape.input = data_of(first).sizes().slice(1).vec();
+  }
   if (!samples_.contains("target")) return shape;
   const at::Tensor& targets = samples_["target"];
   if (targets.is_floating_point()) {
@@ -37,12 +43,7 @@ DataShape TensorDataset::shape() const {
 Batch TensorDataset::load(std::span<const int64_t> indices, RandomKey /*key*/) const {
   const at::Tensor rows = at::empty({std::ssize(indices)}, at::kLong);
   std::ranges::copy(indices, rows.mutable_data_ptr<int64_t>());
-  Batch batch = samples_;
-  for (int i = 0; i < std::ssize(samples_.fields()); ++i) {
-    const at::Tensor& all = samples_[i];
-    batch.set(i, all.index_select(0, all.is_cpu() ? rows : rows.to(all.device())));
-  }
-  return batch;
+  return samples_.select(rows);
 }
 
 }  // namespace composer

@@ -13,13 +13,13 @@
 #include <composer/base/error.h>
 #include <composer/embedding/detail/row_kernels.h>
 #include <composer/embedding/detail/row_uses.h>
+#include <composer/embedding/detail/tasks.h>
 #include <composer/kernels/id_range.h>
 
 namespace composer {
 namespace {
 
-constexpr int64_t least_ids_per_thread = 1024;
-constexpr int64_t rows_per_draw = 4096;
+constexpr int64_t numbers_per_block = 1 << 16;
 
 void check(const EmbeddingTableOptions& options) {
   const auto require = [&](bool holds, const std::string& rule) {
@@ -38,22 +38,40 @@ void check(const EmbeddingTableOptions& options) {
           "betas must be at least 0 and below 1");
   require(rule != RowRule::sgd || eps == RowOptimizer().eps, "sgd has no eps; remove it");
   require(is_adam(rule) || betas == RowOptimizer().betas, "only Adam has betas; remove them");
+
+  const auto fits = [](const Share& share, int64_t total) {
+    return share.total == total && share.begin >= 0 && share.size() >= 0 && share.end <= total;
+  };
+  const auto& part = options.part;
+  require(!part || (fits(part->rows, options.num_embeddings) &&
+                    fits(part->columns, options.embedding_dim) && part->columns.size() > 0),
+          "its part must lie within it, and have a column");
 }
 
-at::Tensor first_weights(const EmbeddingTableOptions& options) {
-  const int64_t rows = options.num_embeddings;
-  const double bound = 1 / std::sqrt(static_cast<double>(rows));
-  at::Tensor weight = at::empty({rows, options.embedding_dim},
+/// Rows are drawn whole and in fixed blocks, so that a part starts as it would in the whole table.
+at::Tensor first_weights(const EmbeddingTableOptions& options, const TablePart& part) {
+  const double bound = 1 / std::sqrt(static_cast<double>(options.num_embeddings));
+  at::Tensor weight = at::empty({part.rows.size(), part.columns.size()},
                                 options.data_type == TableType::fp16 ? at::kHalf : at::kFloat);
   const RandomKey key = options.key.with(options.name).with("weights");
-  at::parallel_for(0, divide_up(rows, rows_per_draw), 1, [&](int64_t begin, int64_t end) {
+  const int64_t block_rows = divide_up(numbers_per_block, options.embedding_dim);
+  const auto draw_blocks = [&](int64_t begin, int64_t end) {
     // The caller's inference mode does not reach this thread, and would forbid the writes.
     const c10::InferenceMode same_mode(weight.is_inference());
-    for (int64_t draw = begin; draw < end; ++draw) {
-      weight.slice(0, draw * rows_per_draw, (draw + 1) * rows_per_draw)
-          .uniform_(-bound, bound, at::detail::createCPUGenerator(key.with(draw).bits()));
+    const at::Tensor drawn =
+        at::empty({std::min(block_rows, part.rows.total), part.columns.total}, weight.options());
+    for (int64_t block = begin; block < end; ++block) {
+      drawn.uniform_(-bound, bound, at::detail::createCPUGenerator(key.with(block).bits()));
+      const int64_t start = block * block_rows;
+      const int64_t first = std::max(start, part.rows.begin);
+      const int64_t count = std::min(start + block_rows, part.rows.end) - first;
+      weight.narrow(0, first - part.rows.begin, count)
+          .copy_(
+              drawn.narrow(0, first - start, count).slice(1, part.columns.begin, part.columns.end));
     }
-  });
+  };
+  at::parallel_for(part.rows.begin / block_rows, divide_up(part.rows.end, block_rows), 1,
+                   draw_blocks);
   return weight;
 }
 
@@ -61,92 +79,66 @@ float* floats_of(const at::Tensor& tensor) {
   return tensor.defined() ? tensor.mutable_data_ptr<float>() : nullptr;
 }
 
-detail::TableRows rows_of(const at::Tensor& weight) {
-  return {weight.mutable_data_ptr(), weight.scalar_type() == at::kHalf, weight.size(1)};
+detail::TableRows rows_of(const EmbeddingTable& table) {
+  const at::Tensor& weight = table.weight();
+  return {weight.mutable_data_ptr(), weight.scalar_type() == at::kHalf, weight.size(1),
+          table.part().rows.begin, table.part().columns.begin};
 }
 
-detail::BagList list_of(const Bags& bags, Pooling pooling) {
-  const at::Tensor& offsets = bags.ids.offsets();
+detail::BagList list_of(const JaggedTensor& bags, Pooling pooling) {
+  const at::Tensor& offsets = bags.offsets();
   return {{offsets.const_data_ptr<int64_t>(), static_cast<size_t>(offsets.numel())},
-          bags.ids.values().const_data_ptr<int64_t>(),
-          floats_of(bags.weights),
+          bags.values().const_data_ptr<int64_t>(),
+          floats_of(bags.weights()),
           pooling == Pooling::mean};
 }
 
-int64_t threads_for(int64_t ids) {
-  return std::clamp<int64_t>(ids / least_ids_per_thread, 1, at::get_num_threads());
+/// Whether the kernels can reach it as rows of floats.
+bool has_plain_rows(const at::Tensor& matrix) {
+  return matrix.is_cpu() && matrix.scalar_type() == at::kFloat && matrix.layout() == at::kStrided &&
+         (matrix.stride(1) == 1 || matrix.size(1) == 1);
+}
+
+detail::RowStep row_step(const EmbeddingTable& table, double lr) {
+  const EmbeddingTableOptions& options = table.options();
+  const RowOptimizer& optimizer = options.optimizer;
+  const auto correction = [&](double beta) {
+    return is_adam(optimizer.rule) ? 1 / (1 - std::pow(beta, table.steps())) : 1;
+  };
+  return {.rule = optimizer.rule,
+          .gradient_columns = table.gradient_columns(),
+          .first_moment = floats_of(table.first_moment()),
+          .second_moment = floats_of(table.second_moment()),
+          .lr = static_cast<float>(lr * correction(optimizer.betas[0])),
+          .eps = static_cast<float>(optimizer.eps),
+          .first_share = static_cast<float>(1 - optimizer.betas[0]),
+          .second_share = static_cast<float>(1 - optimizer.betas[1]),
+          .root_scale = static_cast<float>(std::sqrt(correction(optimizer.betas[1]))),
+          .rounding = options.key.with(options.name).with("rounding").with(table.steps())};
 }
 
 }  // namespace
 
 EmbeddingTable::EmbeddingTable(EmbeddingTableOptions options) : options_(std::move(options)) {
   check(options_);
-  weight_ = first_weights(options_);
+  part_ = options_.part.value_or(
+      TablePart{share_of(options_.num_embeddings, 0, 1), share_of(options_.embedding_dim, 0, 1)});
+  weight_ = first_weights(options_, part_);
+}
+
+Share EmbeddingTable::gradient_columns() const {
+  return is_rowwise(options_.optimizer.rule) ? share_of(part_.columns.total, 0, 1) : part_.columns;
+}
+
+void EmbeddingTable::prepare_moments() {
   const RowRule rule = options_.optimizer.rule;
-  if (is_adam(rule)) first_moment_ = at::zeros(weight_.sizes(), at::kFloat);
-  if (rule != RowRule::sgd) {
+  if (is_adam(rule) && !first_moment_.defined()) {
+    first_moment_ = at::zeros(weight_.sizes(), at::kFloat);
+  }
+  if (rule != RowRule::sgd && !second_moment_.defined()) {
     second_moment_ =
         at::zeros({weight_.size(0), is_rowwise(rule) ? 1 : weight_.size(1)}, at::kFloat);
   }
-}
-
-Bags EmbeddingTable::checked(const Bags& bags) const {
-  const at::Tensor& ids = bags.ids.values();
-  if (!ids.is_cpu() || ids.dim() != 1 ||
-      !at::isIntegralType(ids.scalar_type(), /*includeBool=*/false)) {
-    throw Error("the feature '{}' must be a vector of integers on the CPU, but is {} of {} on {}",
-                options_.name, ids.sizes(), at::toString(ids.scalar_type()), ids.device().str());
-  }
-  Bags plain{bags.ids};
-  if (ids.scalar_type() != at::kLong || !ids.is_contiguous()) {
-    plain.ids = bags.ids.with_values(ids.to(at::kLong).contiguous());
-  }
-  if (const auto stray = kernels::id_outside(plain.ids.values(), options_.num_embeddings)) {
-    throw Error("the feature '{}' has the id {}, but its table has only the rows 0 to {}; {}",
-                options_.name, *stray, options_.num_embeddings - 1,
-                *stray < 0 ? "leave missing ids out of their bags" : "raise num_embeddings");
-  }
-  if (!bags.weights.defined()) return plain;
-  if (options_.pooling == Pooling::mean) {
-    throw Error("the feature '{}' has weights, which need the pooling sum", options_.name);
-  }
-  if (bags.weights.sizes() != ids.sizes()) {
-    throw Error("the feature '{}' has {} ids, but weights of {}; give one for each", options_.name,
-                ids.size(0), bags.weights.sizes());
-  }
-  plain.weights = bags.weights.detach().to(at::kCPU, at::kFloat).contiguous();
-  return plain;
-}
-
-at::Tensor EmbeddingTable::lookup(const Bags& bags) const {
-  const Bags plain = checked(bags);
-  const detail::BagList list = list_of(plain, options_.pooling);
-  const detail::TableRows rows = rows_of(weight_);
-  at::Tensor pooled = at::empty({list.size(), rows.width}, at::kFloat);
-  float* const output = floats_of(pooled);
-  const int64_t grain = divide_up(list.size(), threads_for(list.offsets.back()));
-  at::parallel_for(0, list.size(), grain, [&](int64_t begin, int64_t end) {
-    detail::BagList part = list;
-    part.offsets = list.offsets.subspan(begin, end - begin + 1);
-    detail::pool_bags(rows, part, output + (begin * rows.width));
-  });
-  return pooled;
-}
-
-void EmbeddingTable::accumulate(const Bags& bags, const at::Tensor& gradient) {
-  if (!gradient.defined()) {
-    throw Error("the lookup of '{}' has no gradient; call requires_grad_() on it, then backward()",
-                options_.name);
-  }
-  if (!gradient.sizes().equals({bags.ids.rows(), options_.embedding_dim})) {
-    throw Error("the lookup of '{}' is [{}, {}], but its gradient is {}", options_.name,
-                bags.ids.rows(), options_.embedding_dim, gradient.sizes());
-  }
-  // Callers refill their buffers, and the step writes wherever the ids then point.
-  const Bags plain = checked(bags);
-  pending_.push_back({{plain.ids.with_values(plain.ids.values().clone()),
-                       plain.weights.defined() ? plain.weights.clone() : at::Tensor()},
-                      at::empty(gradient.sizes(), at::kFloat).copy_(gradient.detach())});
 }
 
 void EmbeddingTable::set_steps(int64_t steps) {
@@ -156,42 +148,122 @@ void EmbeddingTable::set_steps(int64_t steps) {
   steps_ = steps;
 }
 
-void EmbeddingTable::step(double lr) {
-  if (!std::isfinite(lr) || lr < 0) {
-    throw ConfigError("the table '{}': lr must be at least 0, not {}", options_.name, lr);
+JaggedTensor EmbeddingTable::checked(const JaggedTensor& bags) const {
+  const at::Tensor& ids = bags.values();
+  if (!ids.is_cpu() || ids.dim() != 1 ||
+      !at::isIntegralType(ids.scalar_type(), /*includeBool=*/false)) {
+    throw Error("the feature '{}' must be a vector of integers on the CPU, but is {} of {} on {}",
+                options_.name, ids.sizes(), at::toString(ids.scalar_type()), ids.device().str());
   }
-  std::vector<detail::BagGradients> lookups;
-  int64_t ids = 0;
-  for (const auto& [bags, gradient] : pending_) {
-    lookups.push_back({list_of(bags, options_.pooling), floats_of(gradient), gradient.stride(0)});
-    ids += bags.ids.values().numel();
+  const JaggedTensor plain = bags.with_values(ids.to(at::kLong).contiguous());
+  if (const auto stray = kernels::id_outside(plain.values(), part_.rows.begin, part_.rows.end)) {
+    throw Error("the feature '{}' has the id {}, but its table has only the rows {} to {}; {}",
+                options_.name, *stray, part_.rows.begin, part_.rows.end - 1,
+                *stray < 0 ? "leave missing ids out of their bags" : "raise num_embeddings");
   }
+  if (!bags.weights().defined()) return plain;
+  if (options_.pooling == Pooling::mean) {
+    throw Error("the feature '{}' has weights, which need the pooling sum", options_.name);
+  }
+  return plain.with_weights(bags.weights().detach().to(at::kCPU, at::kFloat).contiguous());
+}
 
-  ++steps_;
-  const RowOptimizer& optimizer = options_.optimizer;
-  const auto correction = [&](double beta) {
-    return is_adam(optimizer.rule) ? 1 / (1 - std::pow(beta, steps_)) : 1;
+at::Tensor EmbeddingTable::lookup(const JaggedTensor& bags) const {
+  const Lookup only{this, bags, at::empty({bags.rows(), weight_.size(1)}, at::kFloat)};
+  lookup_all({&only, 1});
+  return only.pooled;
+}
+
+void EmbeddingTable::lookup_all(std::span<const Lookup> lookups) {
+  struct Job {
+    JaggedTensor bags;
+    detail::BagList list;
+    detail::TableRows rows;
+    float* pooled;
+    int64_t stride;
   };
-  const detail::RowStep step{
-      .rule = optimizer.rule,
-      .first_moment = floats_of(first_moment_),
-      .second_moment = floats_of(second_moment_),
-      .lr = static_cast<float>(lr * correction(optimizer.betas[0])),
-      .eps = static_cast<float>(optimizer.eps),
-      .first_share = static_cast<float>(1 - optimizer.betas[0]),
-      .second_share = static_cast<float>(1 - optimizer.betas[1]),
-      .root_scale = static_cast<float>(std::sqrt(correction(optimizer.betas[1]))),
-      .rounding = options_.key.with(options_.name).with("rounding").with(steps_)};
-
-  const detail::TableRows rows = rows_of(weight_);
-  const int64_t shares = threads_for(ids);
-  at::parallel_for(0, shares, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t share = begin; share < end; ++share) {
-      detail::update_rows(rows, step,
-                          detail::sorted_uses(lookups, options_.num_embeddings, {share, shares}));
+  std::vector<Job> jobs;
+  std::vector<int64_t> ids;
+  for (const auto& [table, bags, pooled] : lookups) {
+    const int64_t width = table->weight_.size(1);
+    if (!pooled.sizes().equals({bags.rows(), width}) || !has_plain_rows(pooled) ||
+        (bags.rows() > 1 && pooled.stride(0) < width)) {
+      throw Error("the lookup of '{}' needs float32 rows of [{}, {}] on the CPU to fill",
+                  table->options_.name, bags.rows(), width);
     }
+    const JaggedTensor plain = table->checked(bags);
+    jobs.push_back({plain, list_of(plain, table->options_.pooling), rows_of(*table),
+                    floats_of(pooled), pooled.stride(0)});
+    ids.push_back(plain.values().numel());
+  }
+  detail::run_tasks(ids, /*tasks_per_thread=*/8, /*most_pieces=*/max_rows, [&](const auto& task) {
+    const Job& job = jobs[task.table];
+    const Share bags = share_of(job.list.size(), task.index, task.count);
+    detail::BagList list = job.list;
+    list.offsets = list.offsets.subspan(bags.begin, bags.size() + 1);
+    detail::pool_bags(job.rows, list, job.pooled + (bags.begin * job.stride), job.stride);
   });
-  pending_.clear();
+}
+
+void EmbeddingTable::accumulate(const JaggedTensor& bags, const at::Tensor& gradient) {
+  // Callers refill their buffers, and the step writes wherever the ids then point.
+  const auto copy = [](const at::Tensor& data) { return data.defined() ? data.clone() : data; };
+  accumulate_views(bags.map(copy), copy(gradient));
+}
+
+void EmbeddingTable::accumulate_views(const JaggedTensor& bags, const at::Tensor& gradient) {
+  if (!gradient.defined()) {
+    throw Error("the lookup of '{}' has no gradient; call requires_grad_() on it, then backward()",
+                options_.name);
+  }
+  const int64_t width = gradient_columns().size();
+  if (!gradient.sizes().equals({bags.rows(), width})) {
+    throw Error("the lookup of '{}' is [{}, {}], but its gradient is {}", options_.name,
+                bags.rows(), width, gradient.sizes());
+  }
+  const at::Tensor values = gradient.detach();
+  pending_.push_back({checked(bags), has_plain_rows(values)
+                                         ? values
+                                         : at::empty(values.sizes(), at::kFloat).copy_(values)});
+}
+
+void EmbeddingTable::step(double lr) {
+  const Step only{this, lr};
+  step_all({&only, 1});
+}
+
+void EmbeddingTable::step_all(std::span<const Step> steps) {
+  // All that can fail comes before the first change.
+  for (const auto& [table, lr] : steps) {
+    if (!std::isfinite(lr) || lr < 0) {
+      throw ConfigError("the table '{}': lr must be at least 0, not {}", table->options_.name, lr);
+    }
+    table->prepare_moments();
+  }
+  struct Job {
+    detail::TableRows rows;
+    detail::RowStep step;
+    std::vector<detail::BagGradients> lookups;
+  };
+  std::vector<Job> jobs;
+  std::vector<int64_t> ids;
+  for (const auto& [table, lr] : steps) {
+    ++table->steps_;
+    jobs.push_back({rows_of(*table), row_step(*table, lr)});
+    ids.push_back(0);
+    for (const auto& [bags, gradient] : table->pending_) {
+      jobs.back().lookups.push_back(
+          {list_of(bags, table->options_.pooling), floats_of(gradient), gradient.stride(0)});
+      ids.back() += bags.values().numel();
+    }
+  }
+  // Each piece of a table reads all its ids, so it has no more pieces than there are threads.
+  detail::run_tasks(ids, /*tasks_per_thread=*/4, at::get_num_threads(), [&](const auto& task) {
+    const auto& [rows, step, lookups] = jobs[task.table];
+    const Share& held = steps[task.table].table->part_.rows;
+    detail::update_rows(rows, step, detail::sorted_uses(lookups, held, {task.index, task.count}));
+  });
+  for (const Step& step : steps) step.table->pending_.clear();
 }
 
 }  // namespace composer

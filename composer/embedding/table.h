@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,7 @@
 
 #include <composer/base/export.h>
 #include <composer/base/random.h>
+#include <composer/base/share.h>
 #include <composer/embedding/row_optimizer.h>
 #include <composer/sparse/jagged_tensor.h>
 
@@ -15,6 +18,12 @@ namespace composer {
 
 enum class Pooling : uint8_t { sum, mean };
 enum class TableType : uint8_t { fp32, fp16 };
+
+/// A rectangle of a table.
+struct TablePart {
+  Share rows;
+  Share columns;
+};
 
 struct EmbeddingTableOptions {
   /// Also the name of its feature.
@@ -26,17 +35,15 @@ struct EmbeddingTableOptions {
   RowOptimizer optimizer;
   /// Keys the first weights, and the rounding to fp16.
   RandomKey key{0};
-};
-
-/// A bag of row numbers for each sample.
-struct Bags {
-  JaggedTensor ids;
-  /// If defined, a factor for each id.
-  at::Tensor weights;
+  /// Holds only this, which starts and changes bit for bit as it would in the whole table.
+  std::optional<TablePart> part;
 };
 
 /// A large table of embeddings on the CPU, with its optimizer. It is outside autograd, so that no
 /// gradient of its size is ever made. Results do not depend on the number of threads.
+///
+/// A bag is a row of a jagged tensor of ids, whose weights, if any, are factors. Ids count the rows
+/// of the whole table, and must lie in the part that is held.
 class COMPOSER_API EmbeddingTable {
  public:
   static constexpr int64_t max_rows = int64_t{1} << 32;
@@ -51,35 +58,61 @@ class COMPOSER_API EmbeddingTable {
   EmbeddingTable& operator=(EmbeddingTable&&) = default;
   ~EmbeddingTable() = default;
 
-  /// Float32 [bags, embedding_dim]. An empty bag gives zeros.
-  at::Tensor lookup(const Bags& bags) const;
-  /// Keeps a copy of the bags, and of the gradient of their lookup, for the next step.
-  void accumulate(const Bags& bags, const at::Tensor& gradient);
+  /// Float32 [bags, columns held]. An empty bag gives zeros.
+  at::Tensor lookup(const JaggedTensor& bags) const;
+  /// Keeps a copy of the bags, and of the `gradient_columns` of their gradient, for the next step.
+  void accumulate(const JaggedTensor& bags, const at::Tensor& gradient);
+  /// The same without copies, so neither may change before the step.
+  void accumulate_views(const JaggedTensor& bags, const at::Tensor& gradient);
   /// Updates each row that was looked up once, by the sum of its gradients. Others do not change.
   void step(double lr);
   /// Forgets the gradients since the last step.
   void zero_grad() { pending_.clear(); }
 
+  // These two keep all threads busy across several tables, however small each is.
+
+  struct Lookup {
+    const EmbeddingTable* table;
+    JaggedTensor bags;
+    /// Is filled. It may be columns of a wider matrix.
+    at::Tensor pooled;
+  };
+  static void lookup_all(std::span<const Lookup> lookups);
+  struct Step {
+    EmbeddingTable* table;
+    double lr;
+  };
+  static void step_all(std::span<const Step> steps);
+
   const EmbeddingTableOptions& options() const { return options_; }
+  /// All of it, unless the options say otherwise.
+  const TablePart& part() const { return part_; }
+  /// Those that are held; or all, for a row-wise rule, whose moment depends on the whole row.
+  Share gradient_columns() const;
+
   /// To restore a table, copy into these, and set the steps.
   const at::Tensor& weight() const { return weight_; }
   /// Float32: the mean of the gradients, and the sum or mean of their squares. The latter has one
-  /// column if the rule is row-wise. Each is undefined if the rule does not keep it.
+  /// column if the rule is row-wise. Each is undefined if the rule does not keep it, and before
+  /// `prepare_moments`.
   const at::Tensor& first_moment() const { return first_moment_; }
   const at::Tensor& second_moment() const { return second_moment_; }
+  /// The first step calls it, so a table that is only read takes no memory for moments.
+  void prepare_moments();
   int64_t steps() const { return steps_; }
   void set_steps(int64_t steps);
 
  private:
   struct Pending {
-    Bags bags;
+    JaggedTensor bags;
     at::Tensor gradient;
   };
 
   /// In the types and layout that the kernels read.
-  Bags checked(const Bags& bags) const;
+  JaggedTensor checked(const JaggedTensor& bags) const;
 
   EmbeddingTableOptions options_;
+  TablePart part_;
   at::Tensor weight_;
   at::Tensor first_moment_;
   at::Tensor second_moment_;

@@ -8,7 +8,7 @@
 
 #include <composer/base/error.h>
 #include <composer/kernels/id_range.h>
-#include <composer/sparse/detail/pinned.h>
+#include <composer/sparse/detail/transfer.h>
 
 namespace composer {
 namespace {

@@ -7,17 +7,12 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/kernels/id_range.h>
 #include <composer/sparse/conversions.h>
 #include <composer/sparse/detail/keys.h>
-#include <composer/sparse/detail/pinned.h>
 
 namespace composer {
 namespace {
-
-at::Tensor vector_of_values(at::Tensor values) {
-  if (values.dim() == 1) return values;
-  throw Error("the values of a keyed jagged tensor must be a vector, not {}", values.sizes());
-}
 
 at::Tensor flat_values(std::string_view key, const at::Tensor& values) {
   if (values.dim() == 1 || (values.dim() == 2 && values.size(1) == 1)) return values.flatten();
@@ -27,16 +22,21 @@ at::Tensor flat_values(std::string_view key, const at::Tensor& values) {
       key, values.sizes().slice(1));
 }
 
-void check_same_kind(const KeyedJaggedTensor& first, const KeyedJaggedTensor& other) {
-  if (other.weights().defined() != first.weights().defined()) {
+void check_weighted_alike(const at::Tensor& first, const at::Tensor& other) {
+  if (other.defined() != first.defined()) {
     throw Error("cannot join features with weights to those without; give all or none weights");
   }
+}
+
+void check_same_kind(const KeyedJaggedTensor& first, const KeyedJaggedTensor& other) {
+  check_weighted_alike(first.weights(), other.weights());
   if (other.values().is_floating_point() != first.values().is_floating_point()) {
     throw Error("cannot join features of integers to those of floats; convert one of them");
   }
 }
 
 at::Tensor join(const std::vector<at::Tensor>& parts) {
+  if (parts.empty()) return {};
   return parts.size() == 1 ? parts[0] : at::cat(parts);
 }
 
@@ -47,16 +47,16 @@ KeyedJaggedTensor::KeyedJaggedTensor()
 
 KeyedJaggedTensor::KeyedJaggedTensor(std::vector<std::string> keys, at::Tensor values,
                                      const at::Tensor& lengths, at::Tensor weights)
-    : keys_(std::move(keys)),
-      rows_(vector_of_values(std::move(values)), lengths),
-      weights_(std::move(weights)) {
+    : KeyedJaggedTensor(std::move(keys), {std::move(values), lengths, std::move(weights)}) {}
+
+KeyedJaggedTensor::KeyedJaggedTensor(std::vector<std::string> keys, JaggedTensor rows)
+    : keys_(std::move(keys)), rows_(std::move(rows)) {
+  if (values().dim() != 1) {
+    throw Error("the values of a keyed jagged tensor must be a vector, not {}", values().sizes());
+  }
   if (stride() * std::ssize(keys_) != rows_.rows()) {
     throw Error("a keyed jagged tensor has {} lengths for {} keys; give each key one a sample",
                 rows_.rows(), keys_.size());
-  }
-  if (weights_.defined() && weights_.sizes() != rows_.values().sizes()) {
-    throw Error("a keyed jagged tensor has {} values, but weights of {}; give one for each",
-                rows_.values().size(0), weights_.sizes());
   }
 }
 
@@ -65,14 +65,17 @@ KeyedJaggedTensor KeyedJaggedTensor::from_jt_dict(const Features<JaggedTensor>& 
   std::vector<std::string> keys;
   std::vector<at::Tensor> values;
   std::vector<at::Tensor> lengths;
+  std::vector<at::Tensor> weights;
   for (const auto& [key, feature] : features) {
     detail::check_same_samples(key, feature.rows(), features[0].first, features[0].second.rows());
     keys.push_back(key);
     detail::check_named_once(keys, key);
     values.push_back(flat_values(key, feature.values()));
-    lengths.push_back(feature.offsets().diff());
+    lengths.push_back(feature.lengths());
+    check_weighted_alike(features[0].second.weights(), feature.weights());
+    if (feature.weights().defined()) weights.push_back(feature.weights());
   }
-  return {keys, detail::join_features(keys, values, 0), at::cat(lengths)};
+  return {keys, detail::join_features(keys, values, 0), at::cat(lengths), join(weights)};
 }
 
 KeyedJaggedTensor KeyedJaggedTensor::from_dict(const Features<at::Tensor>& features) {
@@ -145,11 +148,6 @@ JaggedTensor KeyedJaggedTensor::operator[](std::string_view key) const {
   return rows_of(static_cast<int64_t>(detail::index_of_key(keys_, key)));
 }
 
-JaggedTensor KeyedJaggedTensor::weights_of(std::string_view key) const {
-  if (!weights_.defined()) throw Error("this keyed jagged tensor has no weights");
-  return KeyedJaggedTensor(keys_, weights_, lengths())[key];
-}
-
 Features<JaggedTensor> KeyedJaggedTensor::to_dict() const {
   Features<JaggedTensor> features;
   for (int64_t i = 0; i < std::ssize(keys_); ++i) features.emplace_back(keys_[i], rows_of(i));
@@ -199,6 +197,15 @@ KeyedJaggedTensor KeyedJaggedTensor::slice(int64_t begin, int64_t end) const {
   return joined(keys_, std::move(runs));
 }
 
+KeyedJaggedTensor KeyedJaggedTensor::select(const at::Tensor& indices) const {
+  const at::Tensor samples = indices.to(at::kCPU, at::kLong);
+  if (const auto stray = kernels::id_outside(samples, stride())) {
+    throw Error("cannot take sample {} out of {}", *stray, stride());
+  }
+  const at::Tensor firsts = at::arange(std::ssize(keys_), at::kLong) * stride();
+  return {keys_, rows_.select((firsts.unsqueeze(1) + samples).flatten())};
+}
+
 KeyedJaggedTensor KeyedJaggedTensor::joined(std::vector<std::string> keys,
                                             std::vector<Run> runs) const {
   if (runs.empty()) runs.push_back({this, 0, 0});
@@ -209,22 +216,11 @@ KeyedJaggedTensor KeyedJaggedTensor::joined(std::vector<std::string> keys,
     const auto starts = from->offsets().accessor<int64_t, 1>();
     values.push_back(from->values().slice(0, starts[begin], starts[end]));
     lengths.push_back(from->offsets().slice(0, begin, end + 1).diff());
-    if (weights_.defined()) weights.push_back(from->weights_.slice(0, starts[begin], starts[end]));
+    if (from->weights().defined()) {
+      weights.push_back(from->weights().slice(0, starts[begin], starts[end]));
+    }
   }
-  return {std::move(keys), join(values), join(lengths),
-          weights_.defined() ? join(weights) : weights_};
-}
-
-KeyedJaggedTensor KeyedJaggedTensor::to(at::Device device) const {
-  const auto moved = [&](const at::Tensor& data) {
-    if (!data.defined()) return data;
-    return data.to(device, data.scalar_type(), /*non_blocking=*/!device.is_cpu());
-  };
-  return {keys_, moved(values()), lengths(), moved(weights_)};
-}
-
-KeyedJaggedTensor KeyedJaggedTensor::pinned() const {
-  return {keys_, detail::pinned(values()), lengths(), detail::pinned(weights_)};
+  return {std::move(keys), join(values), join(lengths), join(weights)};
 }
 
 }  // namespace composer

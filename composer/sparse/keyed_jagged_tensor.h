@@ -24,7 +24,9 @@ class COMPOSER_API KeyedJaggedTensor {
   /// one for each value.
   KeyedJaggedTensor(std::vector<std::string> keys, at::Tensor values, const at::Tensor& lengths,
                     at::Tensor weights = {});
-  /// Each feature's values are [n] or [n, 1].
+  /// `rows` has all samples of the first key, then those of the next.
+  KeyedJaggedTensor(std::vector<std::string> keys, JaggedTensor rows);
+  /// Each feature's values are [n] or [n, 1]. All have weights, or none.
   static KeyedJaggedTensor from_jt_dict(const Features<JaggedTensor>& features);
   /// Of dense and sparse COO tensors, each as `to_jagged` converts it.
   static KeyedJaggedTensor from_dict(const Features<at::Tensor>& features);
@@ -37,17 +39,16 @@ class COMPOSER_API KeyedJaggedTensor {
   /// The number of samples.
   int64_t stride() const;
   const at::Tensor& values() const { return rows_.values(); }
-  const at::Tensor& weights() const { return weights_; }
+  const at::Tensor& weights() const { return rows_.weights(); }
   /// These two are int64, and stay on the CPU.
-  at::Tensor lengths() const { return offsets().diff(); }
+  at::Tensor lengths() const { return rows_.lengths(); }
   const at::Tensor& offsets() const { return rows_.offsets(); }
   std::vector<int64_t> length_per_key() const;
   /// Each key's first value, then the number of values.
   std::vector<int64_t> offset_per_key() const;
 
-  /// Views of one key's values, and of their weights.
+  /// Views of one key's values and weights.
   JaggedTensor operator[](std::string_view key) const;
-  JaggedTensor weights_of(std::string_view key) const;
   Features<JaggedTensor> to_dict() const;
 
   /// The keys at `indices`, which may repeat or leave out some.
@@ -56,10 +57,14 @@ class COMPOSER_API KeyedJaggedTensor {
   std::vector<KeyedJaggedTensor> split(std::span<const int64_t> sizes) const;
   /// The samples in [begin, end) of every key.
   KeyedJaggedTensor slice(int64_t begin, int64_t end) const;
+  /// Copies of the samples at `indices`, which may repeat.
+  KeyedJaggedTensor select(const at::Tensor& indices) const;
+  /// Changes the values, and the weights if there are any.
+  KeyedJaggedTensor map(const TensorChange& change) const { return {keys_, rows_.map(change)}; }
 
   /// Does not wait for a copy to an accelerator.
-  KeyedJaggedTensor to(at::Device device) const;
-  KeyedJaggedTensor pinned() const;
+  KeyedJaggedTensor to(at::Device device) const { return {keys_, rows_.to(device)}; }
+  KeyedJaggedTensor pinned() const { return {keys_, rows_.pinned()}; }
 
  private:
   /// The rows in [begin, end) of a tensor, counted through all its keys.
@@ -75,7 +80,6 @@ class COMPOSER_API KeyedJaggedTensor {
 
   std::vector<std::string> keys_;
   JaggedTensor rows_;
-  at::Tensor weights_;
 };
 
 }  // namespace composer

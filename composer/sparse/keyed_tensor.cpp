@@ -65,6 +65,10 @@ Features<at::Tensor> KeyedTensor::to_dict() const {
   return features;
 }
 
+KeyedTensor KeyedTensor::with_values(at::Tensor values) const {
+  return {keys_, length_per_key(), std::move(values)};
+}
+
 std::vector<at::Tensor> KeyedTensor::regroup(std::span<const KeyedTensor> tensors,
                                              const std::vector<std::vector<std::string>>& groups) {
   std::vector<std::string> keys;

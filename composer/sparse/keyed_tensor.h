@@ -35,6 +35,8 @@ class COMPOSER_API KeyedTensor {
   /// A view of the key's columns.
   at::Tensor operator[](std::string_view key) const;
   Features<at::Tensor> to_dict() const;
+  /// The same keys over another matrix of the same width, such as some of these samples.
+  KeyedTensor with_values(at::Tensor values) const;
 
   /// For each group, the columns of its keys side by side, from whichever tensor has each.
   static std::vector<at::Tensor> regroup(std::span<const KeyedTensor> tensors,

@@ -20,6 +20,7 @@
 #include <composer/trainer/detail/recomputation.h>
 #include <composer/trainer/detail/resume.h>
 #include <composer/trainer/detail/saved_state.h>
+#include <composer/trainer/detail/table_learner.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/detail/transformed_data.h>
 
@@ -27,6 +28,13 @@ namespace composer {
 namespace {
 
 using detail::translate_torch_errors;
+
+/// Tables bring their own optimizers and schedules.
+bool has_only_tables(const TrainerOptions& options) {
+  torch::nn::Module& network = options.model->network();
+  return network.parameters().empty() && options.schedulers.empty() &&
+         !embedding_collections(network).empty();
+}
 
 void check_options(const TrainerOptions& options) {
   if (!options.model) throw ConfigError("the Trainer needs a model");
@@ -44,7 +52,7 @@ void check_options(const TrainerOptions& options) {
   if (!hparams.max_duration) throw ConfigError("training needs max_duration, such as 10ep");
   if (!hparams.train_batch_size) throw ConfigError("training needs train_batch_size");
   if (options.process_group) detail::check_rank_count(hparams, options.process_group->size());
-  if (options.learners.empty() && !options.optimizer) {
+  if (options.learners.empty() && !options.optimizer && !has_only_tables(options)) {
     throw ConfigError("training needs an optimizer, or learners");
   }
   if (!options.learners.empty() && (options.optimizer || !options.schedulers.empty())) {
@@ -69,6 +77,7 @@ struct Trainer::Parts {
   State state;
   std::optional<Loader> loader;
   std::unique_ptr<detail::GradientSync> sync;
+  std::optional<detail::TableLearner> tables;
   std::optional<detail::Engine> engine;
   std::optional<detail::Evaluation> evaluation;
   std::optional<detail::TrainStep> train_step;
@@ -96,6 +105,7 @@ struct Trainer::Parts {
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
     const Renames renames = prepare_model();
     sync = detail::make_gradient_sync(state, hparams);
+    tables.emplace(state, *sync);
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
     evaluation.emplace(state, *engine, hparams, options.evaluators);
     if (loader) {
@@ -105,7 +115,7 @@ struct Trainer::Parts {
         state.learners.emplace_back(options.optimizer.build(context),
                                     std::move(options.schedulers));
       }
-      train_step.emplace(state, *engine, hparams, *sync, std::move(options.learners));
+      train_step.emplace(state, *engine, hparams, *sync, *tables, std::move(options.learners));
       loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
     }
     load(start.checkpoint, renames);

@@ -26,6 +26,10 @@ class TrainingSample : public Dataset {
   DataShape shape() const override { return data_->shape(); }
   bool in_memory() const override { return data_->in_memory(); }
   void use_vocabulary(int64_t tokens) override { data_->use_vocabulary(tokens); }
+  void use_features(const FeatureLayout& features) override { data_->use_features(features); }
+  std::function<int64_t(int64_t)> shuffled_order(RandomKey key) const override {
+    return data_->shuffled_order(key);
+  }
 
  private:
   Batch load(std::span<const int64_t> indices, RandomKey key) const override {

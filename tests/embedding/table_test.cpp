@@ -19,14 +19,14 @@ constexpr std::array all_rules{RowRule::sgd, RowRule::adagrad, RowRule::rowwise_
 
 at::Tensor longs(const std::vector<int64_t>& values) { return at::tensor(values); }
 
-Bags bags_of(const std::vector<int64_t>& ids, const std::vector<int64_t>& lengths) {
-  return {{longs(ids), longs(lengths)}};
+JaggedTensor bags_of(const std::vector<int64_t>& ids, const std::vector<int64_t>& lengths) {
+  return {longs(ids), longs(lengths)};
 }
 
-Bags random_bags(int64_t count, int64_t rows) {
+JaggedTensor random_bags(int64_t count, int64_t rows) {
   const at::Tensor lengths = at::randint(8, {count}, at::kLong);
   const auto ids = lengths.sum().item<int64_t>();
-  return {{at::randint(rows, {ids}, at::kLong), lengths}, at::randn({ids})};
+  return {at::randint(rows, {ids}, at::kLong), lengths, at::randn({ids})};
 }
 
 EmbeddingTable table_of(int64_t rows, int64_t width, RowRule rule,
@@ -42,12 +42,12 @@ struct Reference {
         first(at::zeros_like(weight)),
         second(at::zeros_like(weight)) {}
 
-  void step(const Bags& bags, const at::Tensor& gradient, double lr) {
+  void step(const JaggedTensor& bags, const at::Tensor& gradient, double lr) {
     const auto& [rule, eps, betas] = optimizer;
-    const at::Tensor& ids = bags.ids.values();
-    const at::Tensor each =
-        gradient.to(at::kDouble).repeat_interleave(bags.ids.offsets().diff(), 0);
-    const at::Tensor g = at::zeros_like(weight).index_add(0, ids, each * bags.weights.unsqueeze(1));
+    const at::Tensor& ids = bags.values();
+    const at::Tensor each = gradient.to(at::kDouble).repeat_interleave(bags.offsets().diff(), 0);
+    const at::Tensor g =
+        at::zeros_like(weight).index_add(0, ids, each * bags.weights().unsqueeze(1));
     const at::Tensor used = ids.bincount({}, weight.size(0)).unsqueeze(1) > 0;
     const at::Tensor square = is_rowwise(rule) ? g.square().mean(1, true) : g.square();
     at::Tensor change = g;
@@ -87,8 +87,8 @@ TEST_CASE("lookups and updates are FBGEMM's") {
     table.weight().copy_(recorded["start"]);
     at::Tensor pooled;
     for (const std::string step : {"0.", "1.", "2."}) {
-      const Bags bags{{recorded[step + "ids"], recorded[step + "lengths"]},
-                      pooling == "weighted" ? recorded[step + "weights"] : at::Tensor()};
+      const JaggedTensor bags{recorded[step + "ids"], recorded[step + "lengths"],
+                              pooling == "weighted" ? recorded[step + "weights"] : at::Tensor()};
       pooled = table.lookup(bags);
       table.accumulate(bags, recorded[step + "gradient"]);
       table.step(0.1);
@@ -113,7 +113,7 @@ TEST_CASE("every rule follows its formula, at any width") {
         EmbeddingTable table = table_of(3000, width, rule);
         Reference reference(table);
         for (const double lr : {0.1, 0.05, 0.02}) {
-          const Bags bags = random_bags(700, 3000);
+          const JaggedTensor bags = random_bags(700, 3000);
           // Columns of a wider matrix, as the lookups of several tables give.
           const at::Tensor gradient = at::randn({700, width + 3}).slice(1, 3);
           table.accumulate(bags, gradient);
@@ -136,7 +136,7 @@ TEST_CASE("fp16 follows the formulas too, with any eps and betas") {
       if (is_adam(rule)) optimizer.betas = {0.6, 0.8};
       EmbeddingTable table({"user", 50, 35, TableType::fp16, Pooling::sum, optimizer});
       Reference reference(table);
-      const Bags bags = random_bags(20, 50);
+      const JaggedTensor bags = random_bags(20, 50);
       for (int step = 0; step < 2; ++step) {
         const at::Tensor gradient = at::randn({20, 35});
         reference.weight = table.weight().to(at::kDouble);
@@ -147,8 +147,8 @@ TEST_CASE("fp16 follows the formulas too, with any eps and betas") {
         CHECK(error_of(table.weight(), reference.weight) < 0x1p-10);
       }
       const at::Tensor pooled = std::get<0>(
-          at::embedding_bag(table.weight().to(at::kFloat), bags.ids.values(),
-                            bags.ids.offsets().slice(0, 0, -1), false, 0, false, bags.weights));
+          at::embedding_bag(table.weight().to(at::kFloat), bags.values(),
+                            bags.offsets().slice(0, 0, -1), false, 0, false, bags.weights()));
       CHECK(error_of(table.lookup(bags), pooled) < 1e-6);
     }
   });
@@ -166,11 +166,11 @@ TEST_CASE("rows that differ only in a high bit are each updated once") {
 TEST_CASE("the caller may reuse its ids, weights and gradient before the step") {
   EmbeddingTable table = table_of(3, 1, RowRule::sgd);
   table.weight().zero_();
-  const Bags bags{bags_of({1}, {1}).ids, at::full({1}, 2.F)};
+  const JaggedTensor bags = bags_of({1}, {1}).with_weights(at::full({1}, 2.F));
   const at::Tensor gradient = at::full({1, 1}, 3.F);
   table.accumulate(bags, gradient);
-  bags.ids.values().fill_(2);
-  bags.weights.fill_(5);
+  bags.values().fill_(2);
+  bags.weights().fill_(5);
   gradient.fill_(7);
   table.step(1);
   CHECK(table.weight().flatten().equal(at::tensor({0.F, -6.F, 0.F})));
@@ -178,7 +178,7 @@ TEST_CASE("the caller may reuse its ids, weights and gradient before the step") 
 
 TEST_CASE("a restored table goes on as the first does") {
   CHECK_FALSE(std::is_copy_constructible_v<EmbeddingTable>);
-  const Bags bags = random_bags(20, 50);
+  const JaggedTensor bags = random_bags(20, 50);
   const auto train = [&](EmbeddingTable& table) {
     table.accumulate(bags, table.lookup(bags));
     table.step(0.1);
@@ -186,6 +186,7 @@ TEST_CASE("a restored table goes on as the first does") {
   EmbeddingTable first = table_of(50, 4, RowRule::adam, TableType::fp16);
   EmbeddingTable restored = table_of(50, 4, RowRule::adam, TableType::fp16);
   train(first);
+  restored.prepare_moments();
   restored.weight().copy_(first.weight());
   restored.first_moment().copy_(first.first_moment());
   restored.second_moment().copy_(first.second_moment());
@@ -199,16 +200,14 @@ TEST_CASE("a restored table goes on as the first does") {
 TEST_CASE("neither microbatches nor threads change a bit of the update") {
   const int threads = at::get_num_threads();
   const auto restore = c10::make_scope_exit([&] { at::set_num_threads(threads); });
-  const Bags bags = random_bags(2000, 5000);
+  const JaggedTensor bags = random_bags(2000, 5000);
   const at::Tensor gradient = at::randn({2000, 8});
   const auto trained = [&](RowRule rule, TableType type, int parts) {
     at::set_num_threads(parts);
     EmbeddingTable table = table_of(5000, 8, rule, type);
     for (int64_t begin = 0; begin < 2000; begin += 2000 / parts) {
       const int64_t end = begin + (2000 / parts);
-      table.accumulate({bags.ids.slice(begin, end),
-                        bags.ids.with_values(bags.weights).slice(begin, end).values()},
-                       gradient.slice(0, begin, end));
+      table.accumulate(bags.slice(begin, end), gradient.slice(0, begin, end));
     }
     table.step(0.1);
     return table.lookup(bags);
@@ -216,6 +215,34 @@ TEST_CASE("neither microbatches nor threads change a bit of the update") {
   for (const RowRule rule : all_rules) {
     for (const TableType type : {TableType::fp32, TableType::fp16}) {
       CHECK(trained(rule, type, 1).equal(trained(rule, type, 4)));
+    }
+  }
+}
+
+TEST_CASE("a part starts and changes as it does in the whole table") {
+  constexpr Share rows{1700, 4100, 5000};
+  constexpr Share columns{3, 22, 35};
+  const auto cut = [&](const at::Tensor& whole) {
+    const at::Tensor own = whole.slice(0, rows.begin, rows.end);
+    return own.size(1) == 1 ? own : own.slice(1, columns.begin, columns.end);
+  };
+  const JaggedTensor drawn = random_bags(700, rows.size());
+  const JaggedTensor bags = drawn.with_values(drawn.values() + rows.begin);
+  const at::Tensor gradient = at::randn({700, 35});
+  for (const RowRule rule : all_rules) {
+    for (const TableType type : {TableType::fp32, TableType::fp16}) {
+      EmbeddingTable whole = table_of(5000, 35, rule, type);
+      EmbeddingTableOptions options = whole.options();
+      options.part = {rows, columns};
+      EmbeddingTable part(options);
+      const Share wanted = part.gradient_columns();
+      whole.accumulate(bags, gradient);
+      part.accumulate(bags, gradient.slice(1, wanted.begin, wanted.end));
+      EmbeddingTable::step_all({{{&whole, 0.1}, {&part, 0.1}}});
+      CHECK(part.weight().equal(cut(whole.weight())));
+      CHECK(part.lookup(bags).equal(whole.lookup(bags).slice(1, columns.begin, columns.end)));
+      if (rule != RowRule::sgd) CHECK(part.second_moment().equal(cut(whole.second_moment())));
+      CHECK_FAILS(Error, "only the rows 1700 to 4099", part.lookup(bags_of({1699}, {1})));
     }
   }
 }
@@ -260,7 +287,7 @@ TEST_CASE("fp16 sums in fp32") {
   on_each_instruction_set([] {
     EmbeddingTable table = table_of(1, 3, RowRule::sgd, TableType::fp16);
     table.weight().fill_(1);
-    const Bags bag{{at::zeros({4096}, at::kInt), longs({4096})}};
+    const JaggedTensor bag{at::zeros({4096}, at::kInt), longs({4096})};
     CHECK(table.lookup(bag).equal(at::full({1, 3}, 4096.F)));
     table.accumulate(bag, at::ones({1, 3}));
     table.step(1.0 / 1024);
@@ -275,8 +302,7 @@ TEST_CASE("fp16 keeps, on average, updates of less than half its precision") {
          {std::array{1.0, 0x1p-10}, {-96.0, -0x1p-4}, {0x1p-22, 0x1p-24}}) {
       EmbeddingTable table = table_of(1000, 100, RowRule::sgd, TableType::fp16);
       table.weight().fill_(start);
-      table.accumulate({{at::arange(1000, at::kLong), longs({1000})}},
-                       at::full({1, 100}, -gap / 4));
+      table.accumulate({at::arange(1000, at::kLong), longs({1000})}, at::full({1, 100}, -gap / 4));
       table.step(1);
       const at::Tensor moved = (table.weight().to(at::kDouble) - start) / gap;
       CHECK((moved.eq(0) | moved.eq(1)).all().item<bool>());
@@ -291,15 +317,16 @@ TEST_CASE("a table refuses what it cannot look up, by name") {
   CHECK_FAILS(Error, "'user' has the id 10, but its table has only the rows 0 to 9",
               table.lookup(bags_of({1, 10}, {2})));
   CHECK_FAILS(Error, "the id -1", table.accumulate(bags_of({-1}, {1}), at::ones({1, 4})));
-  CHECK_FAILS(Error, "a vector of integers", table.lookup({{at::ones({1}), longs({1})}}));
-  CHECK_FAILS(Error, "1 ids, but weights of [2]",
-              table.lookup({bags_of({1}, {1}).ids, at::ones({2})}));
+  CHECK_FAILS(Error, "a vector of integers", table.lookup({at::ones({1}), longs({1})}));
+  CHECK_FAILS(Error, "1 values, but weights of [2]",
+              table.lookup(bags_of({1}, {1}).with_weights(at::ones({2}))));
   CHECK_FAILS(Error, "is [1, 4], but its gradient is [1, 3]",
               table.accumulate(bags_of({1}, {1}), at::ones({1, 3})));
   CHECK_FAILS(Error, "'user' has no gradient", table.accumulate(bags_of({1}, {1}), at::Tensor()));
   CHECK_FAILS(ConfigError, "lr must be at least 0", table.step(-1));
   const EmbeddingTable mean({"user", 10, 4, TableType::fp32, Pooling::mean});
-  CHECK_FAILS(Error, "need the pooling sum", mean.lookup({bags_of({1}, {1}).ids, at::ones({1})}));
+  CHECK_FAILS(Error, "need the pooling sum",
+              mean.lookup(bags_of({1}, {1}).with_weights(at::ones({1}))));
 
   CHECK_FAILS(ConfigError, "'user': num_embeddings must be from 1", table_of(0, 4, RowRule::sgd));
   const auto with = [](const RowOptimizer& optimizer) {

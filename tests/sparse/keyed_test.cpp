@@ -52,13 +52,13 @@ TEST_CASE("a key's rows are views, with offsets from 0") {
   CHECK(first["b"].values().equal(recorded("b.values")));
   CHECK(first["b"].offsets().equal(recorded("b.offsets")));
   CHECK(first["b"].values().is_alias_of(first.values()));
-  CHECK(first.weights_of("b").values().equal(recorded("b.weights")));
+  CHECK(first["b"].weights().equal(recorded("b.weights")));
 
   const auto again = KeyedJaggedTensor::from_jt_dict(first.to_dict());
   CHECK(again.keys() == first.keys());
   CHECK(again.values().equal(first.values()));
   CHECK(again.lengths().equal(first.lengths()));
-  CHECK_FAILS(Error, "has no weights", again.weights_of("b"));
+  CHECK(again.weights().equal(first.weights()));
 }
 
 TEST_CASE("a slice takes the same samples of every key") {

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include <c10/util/accumulate.h>
+#include <fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
 #include <composer/base/error.h>
@@ -25,6 +27,28 @@ int64_t size_of(const at::Tensor& tensor) { return tensor.numel() * tensor.eleme
 
 std::vector<at::Tensor> message(std::byte* bytes, int64_t size) {
   return {at::from_blob(bytes, {size}, at::kByte)};
+}
+
+void check_exchangeable(const at::Tensor& tensor) {
+  if (!tensor.is_cpu()) {
+    throw ConfigError("this version's ranks exchange only CPU tensors; set `device: cpu`");
+  }
+  if (!tensor.is_contiguous()) throw Error("ranks exchange only contiguous tensors");
+}
+
+/// The bytes of each rank's rows. As bytes, tensors of every type can travel.
+std::vector<int64_t> bytes_by_rank(const at::Tensor& tensor, std::span<const int64_t> rows,
+                                   int ranks) {
+  check_exchangeable(tensor);
+  if (tensor.dim() == 0 || std::ssize(rows) != ranks || std::ranges::min(rows) < 0 ||
+      std::reduce(rows.begin(), rows.end()) != tensor.size(0)) {
+    throw Error("the counts {} do not divide a tensor of shape {} among {} ranks", rows,
+                tensor.sizes(), ranks);
+  }
+  const int64_t row_bytes = c10::multiply_integers(tensor.sizes().slice(1)) * tensor.element_size();
+  std::vector<int64_t> bytes(rows.begin(), rows.end());
+  for (int64_t& count : bytes) count *= row_bytes;
+  return bytes;
 }
 
 }  // namespace
@@ -84,6 +108,19 @@ Pending C10dGroup::reduce_scatter(const at::Tensor& rows) {
   });
 }
 
+Pending C10dGroup::all_to_all(const at::Tensor& received, std::span<const int64_t> received_rows,
+                              const at::Tensor& sent, std::span<const int64_t> sent_rows) {
+  std::vector<int64_t> received_bytes = bytes_by_rank(received, received_rows, size());
+  std::vector<int64_t> sent_bytes = bytes_by_rank(sent, sent_rows, size());
+  return post_now(received, [&](Collective& collective) {
+    collective.source = sent;
+    auto output = message(bytes_of(received), size_of(received));
+    auto input = message(bytes_of(sent), size_of(sent));
+    collective.transfers.push_back(
+        {backend_->alltoall_base(output[0], input[0], received_bytes, sent_bytes)});
+  });
+}
+
 std::shared_ptr<ProcessGroup> C10dGroup::split(int color) {
   const at::Tensor table = at::tensor({color, placement().node_rank}).repeat({size(), 1});
   all_gather(table).wait();
@@ -125,12 +162,12 @@ std::shared_ptr<ProcessGroup> C10dGroup::split(int color) {
 }
 
 Pending C10dGroup::start(const at::Tensor& tensor, const std::function<void(Collective&)>& post) {
-  if (!tensor.is_cpu()) {
-    throw ConfigError("this version's ranks exchange only CPU tensors; set `device: cpu`");
-  }
-  if (!tensor.is_contiguous()) throw Error("ranks exchange only contiguous tensors");
-  if (tensor.numel() == 0) return {};
+  check_exchangeable(tensor);
+  return tensor.numel() == 0 ? Pending() : post_now(tensor, post);
+}
 
+Pending C10dGroup::post_now(const at::Tensor& tensor,
+                            const std::function<void(Collective&)>& post) {
   const std::scoped_lock lock(mutex_);
   tag_ = (tag_ + 1) % tag_count;
   auto collective = under_way_.emplace_back(std::make_shared<Collective>());

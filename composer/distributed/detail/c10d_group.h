@@ -27,6 +27,8 @@ class C10dGroup final : public ProcessGroup, public std::enable_shared_from_this
   Pending broadcast(const at::Tensor& tensor, int root) override;
   Pending all_gather(const at::Tensor& rows) override;
   Pending reduce_scatter(const at::Tensor& rows) override;
+  Pending all_to_all(const at::Tensor& received, std::span<const int64_t> received_rows,
+                     const at::Tensor& sent, std::span<const int64_t> sent_rows) override;
   std::shared_ptr<ProcessGroup> split(int color) override;
 
   /// Further connections between the same ranks, made with the keys of `store`.
@@ -45,13 +47,17 @@ class C10dGroup final : public ProcessGroup, public std::enable_shared_from_this
 
   struct Collective {
     at::Tensor tensor;
+    /// What is sent, if that is not `tensor`.
+    at::Tensor source;
     Scratch scratch;
     std::vector<Transfer> transfers;
     /// The local part, once all has arrived.
     std::function<void()> conclude;
   };
 
+  /// Does nothing for an empty tensor, which is empty on all ranks.
   Pending start(const at::Tensor& tensor, const std::function<void(Collective&)>& post);
+  Pending post_now(const at::Tensor& tensor, const std::function<void(Collective&)>& post);
   void finish(const std::shared_ptr<Collective>& collective);
   void send(Collective& collective, int peer, std::byte* bytes, int64_t size);
   void receive(Collective& collective, int peer, std::byte* bytes, int64_t size);

@@ -26,6 +26,10 @@ class MeetingGroup final : public ProcessGroup {
   }
   Pending all_gather(const at::Tensor& rows) override { return met().all_gather(rows); }
   Pending reduce_scatter(const at::Tensor& rows) override { return met().reduce_scatter(rows); }
+  Pending all_to_all(const at::Tensor& received, std::span<const int64_t> received_rows,
+                     const at::Tensor& sent, std::span<const int64_t> sent_rows) override {
+    return met().all_to_all(received, received_rows, sent, sent_rows);
+  }
   std::shared_ptr<ProcessGroup> split(int color) override {
     return meeting_first(lockstep_, met().split(color));
   }

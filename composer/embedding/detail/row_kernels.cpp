@@ -82,13 +82,16 @@ HWY_INLINE Vector round_at_random(Vector exact, uint32_t counter) {
 }
 
 template <class Weight>
-void pool(const Weight* rows, int64_t width, const BagList& bags, float* pooled) {
+void pool(const TableRows& table, const BagList& bags, float* pooled, int64_t stride) {
+  const auto* const rows = static_cast<const Weight*>(table.weights);
+  const int64_t width = table.width;
+  const auto row_at = [&](int64_t place) { return bags.ids[place] - table.first_row; };
   const int64_t end = bags.offsets.back();
-  for (int64_t bag = 0; bag < bags.size(); ++bag, pooled += width) {
+  for (int64_t bag = 0; bag < bags.size(); ++bag, pooled += stride) {
     std::fill_n(pooled, width, 0);
     for (int64_t place = bags.offsets[bag]; place < bags.offsets[bag + 1]; ++place) {
-      if (place + fetch_distance < end) fetch_row(rows, bags.ids[place + fetch_distance], width);
-      const Weight* const row = rows + (bags.ids[place] * width);
+      if (place + fetch_distance < end) fetch_row(rows, row_at(place + fetch_distance), width);
+      const Weight* const row = rows + (row_at(place) * width);
       const Vector factor = all(bags.factor(bag, place));
       for_each_vector(width, [&](int64_t i, int64_t count) HWY_ATTR {
         store(hn::MulAdd(factor, load(row + i, count), load(pooled + i, count)), tag, pooled + i,
@@ -101,20 +104,27 @@ void pool(const Weight* rows, int64_t width, const BagList& bags, float* pooled)
 template <class Weight, RowRule Rule>
 class Updater {
  public:
-  Updater(Weight* rows, int64_t width, const RowStep& step)
-      : rows_(rows), width_(width), step_(step), gradient_(width + lanes) {}
+  Updater(const TableRows& table, const RowStep& step)
+      : rows_(static_cast<Weight*>(table.weights)),
+        width_(table.width),
+        first_row_(table.first_row),
+        first_column_(table.first_column),
+        step_(step),
+        gradient_(step.gradient_columns.size() + lanes) {}
 
   void run(std::span<const RowUse> uses) {
     for (int64_t i = 0; i < std::ssize(uses); ++i) {
       if (i + fetch_distance < std::ssize(uses)) fetch(uses[i + fetch_distance]);
-      add(uses[i]);
+      add(uses[i], /*is_first=*/i == 0 || uses[i - 1].row != uses[i].row);
       if (i + 1 == std::ssize(uses) || uses[i + 1].row != uses[i].row) update(uses[i].row);
     }
   }
 
  private:
+  HWY_INLINE int64_t gradient_width() const { return step_.gradient_columns.size(); }
+
   HWY_INLINE void fetch(const RowUse& use) const {
-    fetch_row(use.bag_gradient, 0, width_);
+    fetch_row(use.bag_gradient, 0, gradient_width());
     fetch_row(rows_, use.row, width_);
     if constexpr (is_adam(Rule)) fetch_row(step_.first_moment, use.row, width_);
     if constexpr (Rule != RowRule::sgd) {
@@ -122,9 +132,9 @@ class Updater {
     }
   }
 
-  HWY_INLINE void add(const RowUse& use) {
-    for_each_vector(width_, [&](int64_t i, int64_t count) HWY_ATTR {
-      const Vector sum = hn::LoadU(tag, &gradient_[i]);
+  HWY_INLINE void add(const RowUse& use, bool is_first) {
+    for_each_vector(gradient_width(), [&](int64_t i, int64_t count) HWY_ATTR {
+      const Vector sum = is_first ? hn::Zero(tag) : hn::LoadU(tag, &gradient_[i]);
       hn::StoreU(hn::MulAdd(all(use.factor), load(use.bag_gradient + i, count), sum), tag,
                  &gradient_[i]);
     });
@@ -144,11 +154,11 @@ class Updater {
 
   HWY_INLINE Vector advance_rowwise_moment(int64_t row) const {
     Vector squares = hn::Zero(tag);
-    for (int64_t i = 0; i < width_; i += lanes) {
+    for (int64_t i = 0; i < gradient_width(); i += lanes) {
       const Vector gradient = hn::LoadU(tag, &gradient_[i]);
       squares = hn::MulAdd(gradient, gradient, squares);
     }
-    const float mean = hn::ReduceSum(tag, squares) / static_cast<float>(width_);
+    const float mean = hn::ReduceSum(tag, squares) / static_cast<float>(gradient_width());
     const Vector moment = next_second_moment(all(step_.second_moment[row]), all(mean));
     step_.second_moment[row] = hn::GetLane(moment);
     return moment;
@@ -157,10 +167,10 @@ class Updater {
   HWY_INLINE void update(int64_t row) {
     Vector rate = all(step_.lr);
     if constexpr (is_rowwise(Rule)) rate = rate_for(advance_rowwise_moment(row));
+    const float* const gradient = &gradient_[first_column_ - step_.gradient_columns.begin];
     for_each_vector(width_, [&](int64_t i, int64_t count) HWY_ATTR {
       const int64_t at = (row * width_) + i;
-      Vector direction = hn::LoadU(tag, &gradient_[i]);
-      hn::StoreU(hn::Zero(tag), tag, &gradient_[i]);
+      Vector direction = hn::LoadU(tag, gradient + i);
       if constexpr (Rule != RowRule::sgd && !is_rowwise(Rule)) {
         float* const place = step_.second_moment + at;
         const Vector moment = next_second_moment(load(place, count), hn::Mul(direction, direction));
@@ -176,7 +186,8 @@ class Updater {
       if constexpr (sizeof(Weight) == sizeof(float)) {
         store(exact, tag, rows_ + at, count);
       } else {
-        const auto counter = static_cast<uint32_t>(step_.rounding.with(row).bits() + i);
+        const auto counter =
+            static_cast<uint32_t>(step_.rounding.with(first_row_ + row).bits() + first_column_ + i);
         const auto rounded = hn::DemoteTo(halves, round_at_random(exact, counter));
         store(hn::BitCast(half_bits, rounded), half_bits, rows_ + at, count);
       }
@@ -185,48 +196,50 @@ class Updater {
 
   Weight* rows_;
   int64_t width_;
+  int64_t first_row_;
+  int64_t first_column_;
   RowStep step_;
-  /// The present row's sum so far, then zeros to fill the last vector.
+  /// The present row's sum so far, with room to fill the last vector.
   std::vector<float> gradient_;
 };
 
 template <class Weight>
-void update(Weight* rows, int64_t width, const RowStep& step, std::span<const RowUse> uses) {
+void update(const TableRows& table, const RowStep& step, std::span<const RowUse> uses) {
   using enum RowRule;
   switch (step.rule) {
     case sgd:
-      Updater<Weight, sgd>(rows, width, step).run(uses);
+      Updater<Weight, sgd>(table, step).run(uses);
       break;
     case adagrad:
-      Updater<Weight, adagrad>(rows, width, step).run(uses);
+      Updater<Weight, adagrad>(table, step).run(uses);
       break;
     case rowwise_adagrad:
-      Updater<Weight, rowwise_adagrad>(rows, width, step).run(uses);
+      Updater<Weight, rowwise_adagrad>(table, step).run(uses);
       break;
     case adam:
-      Updater<Weight, adam>(rows, width, step).run(uses);
+      Updater<Weight, adam>(table, step).run(uses);
       break;
     case partial_rowwise_adam:
-      Updater<Weight, partial_rowwise_adam>(rows, width, step).run(uses);
+      Updater<Weight, partial_rowwise_adam>(table, step).run(uses);
       break;
   }
 }
 
 }  // namespace
 
-void pool_bags(const TableRows& table, const BagList& bags, float* pooled) {
+void pool_bags(const TableRows& table, const BagList& bags, float* pooled, int64_t stride) {
   if (table.is_half) {
-    pool(static_cast<const uint16_t*>(table.weights), table.width, bags, pooled);
+    pool<uint16_t>(table, bags, pooled, stride);
   } else {
-    pool(static_cast<const float*>(table.weights), table.width, bags, pooled);
+    pool<float>(table, bags, pooled, stride);
   }
 }
 
 void update_rows(const TableRows& table, const RowStep& step, std::span<const RowUse> uses) {
   if (table.is_half) {
-    update(static_cast<uint16_t*>(table.weights), table.width, step, uses);
+    update<uint16_t>(table, step, uses);
   } else {
-    update(static_cast<float*>(table.weights), table.width, step, uses);
+    update<float>(table, step, uses);
   }
 }
 
@@ -239,8 +252,8 @@ namespace composer::detail {
 HWY_EXPORT(pool_bags);
 HWY_EXPORT(update_rows);
 
-void pool_bags(const TableRows& table, const BagList& bags, float* pooled) {
-  HWY_DYNAMIC_DISPATCH(pool_bags)(table, bags, pooled);
+void pool_bags(const TableRows& table, const BagList& bags, float* pooled, int64_t stride) {
+  HWY_DYNAMIC_DISPATCH(pool_bags)(table, bags, pooled, stride);
 }
 
 void update_rows(const TableRows& table, const RowStep& step, std::span<const RowUse> uses) {

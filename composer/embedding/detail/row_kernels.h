@@ -5,6 +5,7 @@
 #include <span>
 
 #include <composer/base/random.h>
+#include <composer/base/share.h>
 #include <composer/embedding/row_optimizer.h>
 
 namespace composer::detail {
@@ -13,6 +14,9 @@ struct TableRows {
   void* weights;
   bool is_half;
   int64_t width;
+  /// Where they begin in the whole table.
+  int64_t first_row;
+  int64_t first_column;
 };
 
 struct BagList {
@@ -33,6 +37,7 @@ struct BagList {
 
 /// One occurrence of a row in a bag.
 struct RowUse {
+  /// Among those that are held.
   uint32_t row;
   float factor;
   const float* bag_gradient;
@@ -40,6 +45,8 @@ struct RowUse {
 
 struct RowStep {
   RowRule rule;
+  /// Of the whole table.
+  Share gradient_columns;
   float* first_moment;
   float* second_moment;
   /// With Adam's correction of the first moment.
@@ -53,8 +60,8 @@ struct RowStep {
   RandomKey rounding;
 };
 
-/// Writes a row of `pooled` for each bag.
-void pool_bags(const TableRows& table, const BagList& bags, float* pooled);
+/// Writes a row of `pooled` for each bag, `stride` floats apart.
+void pool_bags(const TableRows& table, const BagList& bags, float* pooled, int64_t stride);
 /// The uses of each row follow one another.
 void update_rows(const TableRows& table, const RowStep& step, std::span<const RowUse> uses);
 

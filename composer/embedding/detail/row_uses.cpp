@@ -14,10 +14,13 @@ bool has(RowShare share, uint32_t row) {
   return (hash * share.count) >> 32 == share.index;
 }
 
-std::vector<RowUse> collect(std::span<const BagGradients> lookups, RowShare share) {
+std::vector<RowUse> collect(std::span<const BagGradients> lookups, int64_t first_row,
+                            RowShare share) {
   size_t total = 0;
   for (const auto& [bags, gradient, stride] : lookups) {
-    for (int64_t i = 0; i < bags.offsets.back(); ++i) total += has(share, bags.ids[i]) ? 1 : 0;
+    for (int64_t i = 0; i < bags.offsets.back(); ++i) {
+      total += has(share, bags.ids[i] - first_row) ? 1 : 0;
+    }
   }
   // Every use is written and only some are kept, which saves a branch that cannot be predicted.
   std::vector<RowUse> uses(total + 1);
@@ -25,7 +28,7 @@ std::vector<RowUse> collect(std::span<const BagGradients> lookups, RowShare shar
   for (const auto& [bags, gradient, stride] : lookups) {
     for (int64_t bag = 0; bag < bags.size(); ++bag) {
       for (int64_t i = bags.offsets[bag]; i < bags.offsets[bag + 1]; ++i) {
-        const auto row = static_cast<uint32_t>(bags.ids[i]);
+        const auto row = static_cast<uint32_t>(bags.ids[i] - first_row);
         uses[kept] = {row, bags.factor(bag, i), gradient + (bag * stride)};
         kept += has(share, row) ? 1 : 0;
       }
@@ -45,11 +48,12 @@ void sort_by_digit(std::span<const RowUse> from, std::span<RowUse> to, int shift
 
 }  // namespace
 
-std::vector<RowUse> sorted_uses(std::span<const BagGradients> lookups, int64_t rows,
+std::vector<RowUse> sorted_uses(std::span<const BagGradients> lookups, const Share& held,
                                 RowShare share) {
-  std::vector<RowUse> uses = collect(lookups, share);
+  std::vector<RowUse> uses = collect(lookups, held.begin, share);
+  if (uses.empty()) return uses;
   std::vector<RowUse> spare(uses.size());
-  const int bits = std::bit_width(static_cast<uint64_t>(rows - 1));
+  const int bits = std::bit_width(static_cast<uint64_t>(held.size() - 1));
   for (int shift = 0; shift < bits; shift += digit_bits) {
     sort_by_digit(uses, spare, shift);
     uses.swap(spare);

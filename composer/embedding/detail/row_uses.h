@@ -22,7 +22,7 @@ struct RowShare {
 };
 
 /// The uses of a share's rows, sorted by row, and for each row in the order in which they came.
-std::vector<RowUse> sorted_uses(std::span<const BagGradients> lookups, int64_t rows,
+std::vector<RowUse> sorted_uses(std::span<const BagGradients> lookups, const Share& held,
                                 RowShare share);
 
 }  // namespace composer::detail

@@ -17,6 +17,7 @@ namespace composer::detail {
 /// Tells the data what it needs to know of the model, before a loader reads it.
 inline void introduce(const Model& model, Dataset& data) {
   if (const auto size = model.vocab_size()) data.use_vocabulary(*size);
+  if (const auto features = model.features()) data.use_features(*features);
 }
 
 class Evaluation : public Stateful {

@@ -36,8 +36,9 @@ void GradientRules::start_batch() {
   if (std::ranges::any_of(learners_, may_skip)) buffers_.emplace(state_.model->network());
 }
 
-void GradientRules::screen(bool overflowed) {
+bool GradientRules::screen(bool overflowed) {
   const at::NoGradGuard no_grad;
+  bool skipped = overflowed;
   for (const LearnerHparams& main : learners_) {
     if (!main.auxiliary_to.empty()) continue;
     const Team team = measure(main.name);
@@ -46,6 +47,7 @@ void GradientRules::screen(bool overflowed) {
       skip(main, team);
     } else if (may_skip(main) && is_invalid(team.norm.item<double>(), main)) {
       skip(main, team);
+      skipped = true;
       notice_once("skipped " + main.name,
                   fmt::format("the learner '{0}' skips batch {1}, whose gradient norm is {2:g}; "
                               "{0}/skipped marks this and any later ones",
@@ -56,6 +58,7 @@ void GradientRules::screen(bool overflowed) {
     }
   }
   buffers_.reset();
+  return skipped;
 }
 
 GradientRules::Team GradientRules::measure(const std::string& name) {

@@ -25,7 +25,8 @@ class GradientRules {
   void start_batch();
   /// Logs the norms and clips. A learner that skips the step is left without gradients, as all are
   /// after an overflow of the loss scale. A collective, which waits for the device if it may skip.
-  void screen(bool overflowed);
+  /// Returns whether any learner skips.
+  bool screen(bool overflowed);
   void regularise();
 
  private:

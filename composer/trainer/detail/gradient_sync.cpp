@@ -12,6 +12,8 @@
 #include <composer/distributed/detail/buffer_broadcast.h>
 #include <composer/distributed/detail/lockstep.h>
 #include <composer/distributed/detail/replicated_gradients.h>
+#include <composer/embedding/collection.h>
+#include <composer/embedding/detail/table_host.h>
 #include <composer/trainer/detail/mesh.h>
 #include <composer/trainer/detail/sharded_model.h>
 #include <composer/trainer/detail/shared_statistics.h>
@@ -164,6 +166,11 @@ class RankSync final : public GradientSync {
 };
 
 }  // namespace
+
+void GradientSync::place_tables(EmbeddingBagCollection& collection, RandomKey key) {
+  if (collection.is_placed()) return;
+  collection.place(std::make_unique<LocalTables>(collection.table_options(key)));
+}
 
 std::unique_ptr<GradientSync> make_gradient_sync(State& state, const TrainerHparams& hparams) {
   if (state.process_group->size() > 1) return std::make_unique<RankSync>(state, hparams);

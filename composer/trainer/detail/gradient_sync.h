@@ -7,6 +7,10 @@
 #include <composer/core/state.h>
 #include <composer/trainer/hparams.h>
 
+namespace composer {
+class EmbeddingBagCollection;
+}
+
 namespace composer::detail {
 
 /// The size of a microbatch for which there was no memory, if there was one.
@@ -25,6 +29,8 @@ class GradientSync {
 
   /// Takes the model as it is now. Call it again after surgery.
   virtual void adopt() {}
+  /// Gives the tables their place, with first weights from `key`, unless they have one.
+  virtual void place_tables(EmbeddingBagCollection& collection, RandomKey key);
 
   virtual void start_batch() {}
   /// These two stand around a microbatch's forward and backward pass.

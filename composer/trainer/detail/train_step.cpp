@@ -13,6 +13,7 @@
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/table_learner.h>
 #include <composer/trainer/detail/torch_errors.h>
 
 namespace composer::detail {
@@ -31,8 +32,9 @@ void notice_zero_rates(const State& state) {
 }  // namespace
 
 TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams,
-                     GradientSync& sync, std::vector<LearnerHparams> learners)
-    : state_(state), engine_(engine), hparams_(hparams), sync_(sync) {
+                     GradientSync& sync, TableLearner& tables, std::vector<LearnerHparams> learners)
+    : state_(state), engine_(engine), hparams_(hparams), sync_(sync), tables_(tables) {
+  tables_.check_losses();
   const CountOrAuto size = hparams.device_train_microbatch_size.value_or(CountOrAuto{});
   shrinks_on_demand_ = shrinks_on_demand(hparams);
   const bool fixed = hparams.device_train_microbatch_size && !size.automatic;
@@ -82,13 +84,20 @@ void TrainStep::run(bool idle) {
     repeating_ = true;
   });
   const bool finite = unscale_gradients();
-  if (rules_) rules_->screen(/*overflowed=*/!finite);
+  const bool skipped = rules_ && rules_->screen(/*overflowed=*/!finite);
   engine_.fire(Event::after_train_batch);
   if (finite) {
     if (rules_) rules_->regularise();
     for (Learner& learner : state_.learners) learner.apply_gradients();
   }
   sync_.finish_update();
+  update_tables(/*applies=*/finite && !skipped);
+}
+
+void TrainStep::update_tables(bool applies) {
+  if (tables_.collections().empty()) return;
+  applies ? tables_.apply_gradients() : tables_.clear_gradients();
+  if (completes(hparams_.log_interval)) tables_.log_norms();
 }
 
 void TrainStep::compute_gradients_within_memory() {
@@ -110,6 +119,7 @@ void TrainStep::compute_gradients_within_memory() {
 
 TooLarge TrainStep::compute_gradients(const Batch& batch) {
   for (Learner& learner : state_.learners) learner.clear_gradients();
+  tables_.clear_gradients();
   scoreboard_.clear();
   sync_.start_batch();
 
@@ -210,7 +220,7 @@ void TrainStep::backward(size_t microbatch, BatchLoss& loss) {
 
 bool TrainStep::unscale_gradients() {
   if (!scaler_) return true;
-  std::vector<at::Tensor> gradients;
+  std::vector<at::Tensor> gradients = tables_.gradients();
   for (Learner& learner : state_.learners) {
     std::ranges::move(learner.gradients(), std::back_inserter(gradients));
   }
@@ -218,13 +228,16 @@ bool TrainStep::unscale_gradients() {
   return scaler_->unscale(gradients, *state_.process_group);
 }
 
-bool TrainStep::scores_batch() const {
-  if (repeating_) return false;
+bool TrainStep::completes(const Time& interval) const {
   Timestamp after = state_.timestamp;
   after.finish_batch(0, 0, 0);
   const Timeline& timeline = state_.timeline;
-  return timeline.interval_passed(hparams_.training_metrics_interval, state_.timestamp, after) ||
+  return timeline.interval_passed(interval, state_.timestamp, after) ||
          timeline.max_duration == Time{static_cast<double>(after.batch), TimeUnit::batch};
+}
+
+bool TrainStep::scores_batch() const {
+  return !repeating_ && completes(hparams_.training_metrics_interval);
 }
 
 int64_t TrainStep::microbatch_size(int64_t samples) const {

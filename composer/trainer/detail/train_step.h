@@ -17,6 +17,8 @@
 
 namespace composer::detail {
 
+class TableLearner;
+
 /// What is logged once is not logged again on resuming, so the log is the same as without a break.
 inline bool begins_its_log(const State& state) {
   return state.start != Start::autoresumed || state.timestamp.batch == 0;
@@ -27,7 +29,7 @@ class TrainStep : public Stateful {
  public:
   /// `learners` describe those of the state. They are empty if the run has only an optimizer.
   TrainStep(State& state, Engine& engine, const TrainerHparams& hparams, GradientSync& sync,
-            std::vector<LearnerHparams> learners);
+            TableLearner& tables, std::vector<LearnerHparams> learners);
 
   /// Takes the model as it stands at the start of training.
   void start();
@@ -49,6 +51,9 @@ class TrainStep : public Stateful {
   void forward_and_backward(size_t microbatch, BatchLoss& loss);
   void backward(size_t microbatch, BatchLoss& loss);
   bool unscale_gradients();
+  void update_tables(bool applies);
+  /// Whether that much has passed when this batch is done, or training ends with it.
+  bool completes(const Time& interval) const;
   bool scores_batch() const;
   int64_t microbatch_size(int64_t samples) const;
 
@@ -56,6 +61,7 @@ class TrainStep : public Stateful {
   Engine& engine_;
   const TrainerHparams& hparams_;
   GradientSync& sync_;
+  TableLearner& tables_;
   std::optional<LossScaler> scaler_;
   /// Both are set if the run has `learners`.
   std::optional<GradientRules> rules_;

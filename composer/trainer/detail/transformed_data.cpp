@@ -13,6 +13,9 @@ class DatasetView : public Dataset {
 
   std::optional<int64_t> size() const override { return data_->size(); }
   DataShape shape() const override { return data_->shape(); }
+  std::function<int64_t(int64_t)> shuffled_order(RandomKey key) const override {
+    return data_->shuffled_order(key);
+  }
 
  protected:
   Batch load(std::span<const int64_t> indices, RandomKey key) const override {

@@ -7,9 +7,15 @@
 
 namespace composer::detail {
 
-/// A tensor that is undefined or on an accelerator stays as it is.
+/// Does not wait for a copy to an accelerator.
+inline at::Tensor moved(const at::Tensor& data, at::Device device) {
+  if (data.device() == device) return data;
+  return data.to(device, data.scalar_type(), /*non_blocking=*/!device.is_cpu());
+}
+
+/// A tensor that is on an accelerator stays as it is.
 inline at::Tensor pinned(const at::Tensor& data) {
-  if (!data.defined() || !data.is_cpu()) return data;
+  if (!data.is_cpu()) return data;
   if (at::accelerator::deviceCount() == 0) {
     throw Error("pinned memory is for copies to an accelerator, and there is none; do not pin");
   }
