@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
 
 #include <ATen/core/Tensor.h>
 
@@ -20,6 +23,14 @@ class COMPOSER_API SavedTable {
   /// Fills `into`, which has the part's shape and any floating-point type, a few megabytes at a
   /// time. Throws DataError if the storage is damaged.
   virtual void read(const TablePart& part, const at::Tensor& into) const = 0;
+  /// Int64: the entity of each of the first rows. Undefined if it was saved without a vocabulary.
+  virtual at::Tensor entity_ids() const { return {}; }
 };
+
+/// Finds a table in a checkpoint, a file of weights or a folder of torchsnapshot's, without reading
+/// its rows. `name` is the table's own, or its tensor's whole name. Throws DataError, with the
+/// candidates, unless just one has it.
+COMPOSER_API std::unique_ptr<SavedTable> open_saved_table(const std::string& location,
+                                                          std::string_view name);
 
 }  // namespace composer
