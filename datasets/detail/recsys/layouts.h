@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <composer/core/feature_layout.h>
+
+namespace composer::detail {
+
+/// Throws ConfigError, which starts with `dataset`, unless examples that are laid out as `given`
+/// have what a model needs. They may have more id features, and no labels. A lone task may go by
+/// any name.
+void check_features(std::string_view dataset, const FeatureLayout& given,
+                    const FeatureLayout& needed);
+
+/// Such as `13 dense features, 26 id features and the task 'label'`.
+std::string summary_of(const FeatureLayout& layout);
+
+}  // namespace composer::detail
