@@ -73,6 +73,7 @@ bool EMA::match(Event event, const State& /*state*/) const {
 void EMA::apply(Event event, State& state) {
   if (!others_.empty()) put_in_model(needs_average(event), *state.model);
   if (event == detail::end_of(interval_of(hparams()))) update(state);
+  if (event == Event::fit_start) detail::note_tables_left_out(state, name());
   // A checkpoint that was loaded without its time brings another run's average.
   if (event == Event::fit_start && state.timestamp.batch == 0) others_ = {};
   if (event != Event::fit_end) return;

@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/algorithms/detail/run_rules.h>
 #include <composer/core/state.h>
 
 namespace composer {
@@ -62,10 +63,11 @@ void clip_gradients(std::span<const at::Tensor> parameters, ClippingType type, d
 }
 
 bool GradientClipping::match(Event event, const State& /*state*/) const {
-  return event == Event::after_train_batch;
+  return event == Event::fit_start || event == Event::after_train_batch;
 }
 
-void GradientClipping::apply(Event /*event*/, State& state) {
+void GradientClipping::apply(Event event, State& state) {
+  if (event == Event::fit_start) return detail::note_tables_left_out(state, name());
   clip_gradients(state.parameters_with_gradients(), hparams().clipping_type,
                  hparams().clipping_threshold, state.shards);
 }

@@ -36,6 +36,7 @@ void LayerFreezing::apply(Event event, State& state) {
     has_spared_work_ = true;
     return;
   }
+  if (event == Event::fit_start) detail::note_tables_left_out(state, name());
   for (const at::Tensor& parameter : std::exchange(frozen_.parameters, {})) {
     parameter.requires_grad_(true);
   }

@@ -34,6 +34,8 @@ void compute_sharpness_aware_gradients(at::TensorList parameters,
   compute();
 }
 
+void SAM::apply(Event /*event*/, State& state) { detail::note_tables_left_out(state, name()); }
+
 void SAM::compute_gradients(State& state, const std::function<void()>& compute) {
   compute();
   if ((state.timestamp.batch + 1) % hparams().interval != 0) return;

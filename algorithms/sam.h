@@ -34,8 +34,10 @@ class COMPOSER_API SAM : public Plugin<SAM, Algorithm, SAMHparams> {
   static constexpr PluginInfo info{"sam", "Seeks flat minima, with a second pass over the batch"};
   using Plugin::Plugin;
 
-  bool match(Event /*event*/, const State& /*state*/) const override { return false; }
-  void apply(Event /*event*/, State& /*state*/) override {}
+  bool match(Event event, const State& /*state*/) const override {
+    return event == Event::fit_start;
+  }
+  void apply(Event event, State& state) override;
   void compute_gradients(State& state, const std::function<void()>& compute) override;
   std::optional<std::string> conflict_with(const Algorithm& other) const override;
 };

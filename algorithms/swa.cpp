@@ -51,6 +51,7 @@ bool SWA::match(Event event, const State& state) const {
 void SWA::apply(Event event, State& state) {
   const Time interval = hparams().update_interval;
   if (event == Event::fit_start) {
+    detail::note_tables_left_out(state, name());
     // A checkpoint that was loaded without its time brings another run's progress.
     if (state.timestamp.batch == 0) restore_state({});
   } else if (event == Event::fit_end) {

@@ -7,7 +7,14 @@
 namespace composer {
 
 void LRMonitor::on(Event event, State& state) {
+  if (event == Event::fit_start) collections_ = embedding_collections(state.model->network());
   if (event != Event::batch_end) return;
+  for (const auto& [prefix, collection] : collections_) {
+    for (const TableHparams& table : collection->hparams().tables) {
+      state.log(table_log_key(collections_, prefix, table.name, "lr"),
+                table.optimizer.lr(state.timestamp.batch - 1));
+    }
+  }
   for (const Learner& learner : state.learners) {
     // Two learners may have the same class of optimizer.
     const std::string_view owner =

@@ -23,6 +23,9 @@ inline void note_no_effect(const State& state, std::string_view algorithm,
   state.notice(fmt::format("{} has no effect: {}", algorithm, reason));
 }
 
+/// For an algorithm that works on all parameters, at the start of training.
+void note_tables_left_out(const State& state, std::string_view algorithm);
+
 inline bool has_reached(const State& state, Time time) {
   if (time.unit == TimeUnit::duration) return state.elapsed_fraction() >= time.value;
   const Time resolved = state.timeline.resolve(time);

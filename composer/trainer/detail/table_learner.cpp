@@ -75,9 +75,8 @@ void TableLearner::log_norms() {
     const auto& [tables, tables_to_log] = collection->hparams();
     for (size_t i = 0; i < tables.size(); ++i) {
       if (std::ranges::count(tables_to_log, tables[i].name) == 0) continue;
-      state_.log(
-          fmt::format("tables/{}{}/norm", collections_.size() > 1 ? prefix : "", tables[i].name),
-          mean_row_norm(*collection, i, *state_.process_group));
+      state_.log(table_log_key(collections_, prefix, tables[i].name, "norm"),
+                 mean_row_norm(*collection, i, *state_.process_group));
     }
   }
 }

@@ -13,6 +13,7 @@
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/learner_list.h>
 #include <composer/trainer/detail/table_learner.h>
 #include <composer/trainer/detail/torch_errors.h>
 
@@ -51,6 +52,10 @@ void TrainStep::start() {
   if (rules_) {
     passes_.emplace(state_, rules_->learners()).notice_unclaimed(state_);
     notice_zero_rates(state_);
+    if (!tables_.collections().empty() &&
+        std::ranges::any_of(rules_->learners(), clips<LearnerHparams>)) {
+      state_.notice("the learners' clipping leaves out the embedding tables");
+    }
   }
   for (Learner& learner : state_.learners) learner.adopt(state_.model->network(), state_.shards);
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());

@@ -1,0 +1,143 @@
+#include <cmath>
+#include <limits>
+
+#include <composer/algorithms/gradient_clipping.h>
+#include <composer/algorithms/sam.h>
+#include <composer/callbacks/loggers/in_memory.h>
+#include <composer/callbacks/lr_monitor.h>
+
+#include <tests/recommenders/bag_model.h>
+#include <tests/support/training.h>
+
+#include <tests/support/test.h>
+
+namespace composer::test {
+namespace {
+
+const TableOptimizer adagrad{.adagrad = TableAdagrad{.lr = 0.1, .eps = 1e-3}};
+
+at::Tensor weights_of(const BagModel& model) {
+  return at::cat({model.tables->table("user").weight().flatten(),
+                  model.tables->table("item").weight().flatten(), model.head.detach()});
+}
+
+template <class Change>
+at::Tensor trained(const Change& change) {
+  const auto model = std::make_shared<BagModel>(two_tables(adagrad));
+  TrainerOptions options = bag_run(model);
+  change(options);
+  Trainer(std::move(options)).fit();
+  return weights_of(*model);
+}
+
+at::Tensor trained() {
+  return trained([](TrainerOptions& /*options*/) {});
+}
+
+TEST_CASE("each table follows its own rule and schedule, as autograd's dense gradients do") {
+  EmbeddingsHparams hparams = two_tables(adagrad);
+  hparams.tables[0].optimizer = {
+      .sgd = TableSgd{},
+      .learning_rate = LearningRate{.piecewise_constant = PiecewiseConstant{{1}, {0.5, 0.2}}}};
+  const auto model = std::make_shared<BagModel>(hparams);
+  Trainer trainer(bag_run(model));
+
+  const at::Tensor user = model->tables->table("user").weight().clone().requires_grad_();
+  const at::Tensor item = model->tables->table("item").weight().clone().requires_grad_();
+  const at::Tensor head = model->head.detach().clone().requires_grad_();
+  const at::Tensor squares = at::zeros_like(item);
+  for (int64_t step = 0; step < 3; ++step) {
+    const Batch batch = bag_samples(hparams, 48).slice(step * 16, (step + 1) * 16);
+    const auto pooled = [&](const at::Tensor& table, const char* name, int64_t mode) {
+      const JaggedTensor bags = batch.keyed_jagged("sparse")[name];
+      return std::get<0>(
+          at::embedding_bag(table, bags.values(), bags.offsets().slice(0, 0, -1), false, mode));
+    };
+    const at::Tensor both = at::cat({pooled(user, "user", 0), pooled(item, "item", 1)}, 1);
+    at::mse_loss(both.mv(head), batch["labels"]).backward();
+    const at::NoGradGuard no_grad;
+    squares.add_(item.grad().square());
+    user.sub_(user.grad(), step == 0 ? 0.5 : 0.2);
+    item.sub_(item.grad() / (squares.sqrt() + 1e-3), 0.1);
+    head.sub_(head.grad(), 0.1);
+    for (const at::Tensor& tensor : {user, item, head}) tensor.grad().zero_();
+  }
+  trainer.fit();
+  CHECK(weights_of(*model).allclose(at::cat({user.flatten(), item.flatten(), head}), 1e-4, 1e-6));
+}
+
+TEST_CASE("tables are updated once a batch, whatever computes its gradients") {
+  const at::Tensor plain = trained();
+  CHECK(trained([](TrainerOptions& run) {
+          run.hparams.device_train_microbatch_size = CountOrAuto{.count = 5};
+        }).allclose(plain, 1e-4, 1e-6));
+  // SAM computes them twice, here at next to the same weights.
+  CHECK(trained([](TrainerOptions& run) {
+          run.algorithms = {SAM::make({.rho = 1e-9})};
+        }).allclose(plain, 1e-4, 1e-6));
+}
+
+TEST_CASE("the loss scale does not reach the tables") {
+  const auto moved = [](Precision precision) {
+    const auto model = std::make_shared<BagModel>(two_tables({.sgd = TableSgd{.lr = 0.1}}));
+    TrainerOptions options = bag_run(model);
+    options.hparams.precision = precision;
+    options.hparams.max_duration = 4_ep;
+    Trainer trainer(std::move(options));
+    const at::Tensor before = model->tables->table("user").weight().clone();
+    trainer.fit();
+    return (model->tables->table("user").weight() - before).norm().item<double>();
+  };
+  // A few batches overflow and are skipped. The scale itself is in the thousands.
+  const double ratio = moved(Precision::amp_fp16) / moved(Precision::fp32);
+  CHECK(ratio > 0.5);
+  CHECK(ratio < 1.1);
+}
+
+TEST_CASE("a batch that a learner skips leaves the tables alone too") {
+  const auto model = std::make_shared<BagModel>(two_tables(adagrad));
+  Batch samples = bag_samples(model->tables->hparams(), 16);
+  samples.set("labels", at::full({16}, std::numeric_limits<float>::quiet_NaN()));
+  TrainerOptions options = bag_run(model);
+  options.train_data = std::make_shared<TensorDataset>(samples);
+  options.learners = {{.optimizer = std::exchange(options.optimizer, {})}};
+  Trainer trainer(options);
+  const at::Tensor before = weights_of(*model);
+  trainer.fit();
+  CHECK(weights_of(*model).equal(before));
+
+  options.learners[0].loss_name = "other";
+  CHECK_FAILS(ConfigError, "tables minimise the total loss", Trainer(options));
+}
+
+TEST_CASE("a run that does not train takes no memory for moments") {
+  const auto model = std::make_shared<BagModel>(two_tables(adagrad));
+  TrainerOptions options = bag_run(model);
+  const std::shared_ptr<Dataset> data = std::exchange(options.train_data, nullptr);
+  options.hparams.eval_batch_size = 16;
+  CHECK(Trainer(options).predict(data).at("predictions").size(0) == 48);
+  CHECK_FALSE(model->tables->table("user").second_moment().defined());
+}
+
+TEST_CASE("row norms and rates are logged, and algorithms say that they leave tables out") {
+  EmbeddingsHparams hparams = two_tables(adagrad);
+  hparams.tables_to_log = {"item"};
+  hparams.tables[0].optimizer.learning_rate = {.linear_ramp_to_constant = RampToConstant{0.4, 4}};
+  const auto model = std::make_shared<BagModel>(hparams);
+  const auto log = std::make_shared<Recorder>();
+  TrainerOptions options = bag_run(model);
+  options.loggers = {log};
+  options.callbacks = {LRMonitor::make()};
+  options.algorithms = {GradientClipping::make({.clipping_threshold = 1})};
+  Trainer(std::move(options)).fit();
+
+  const at::Tensor norms = model->tables->table("item").weight().square().sum(1).sqrt();
+  CHECK(log->values("tables/item/norm").back() == doctest::Approx(norms.mean().item<double>()));
+  CHECK(log->values("tables/user/norm").empty());
+  CHECK(log->values("tables/user/lr") == std::vector{0.0, 0.1, 0.2});
+  REQUIRE(log->notices.size() == 1);
+  CHECK(log->notices[0].starts_with("gradient_clipping leaves out the embedding tables"));
+}
+
+}  // namespace
+}  // namespace composer::test
