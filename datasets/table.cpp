@@ -37,7 +37,7 @@ Names joined(Names first, const Names& second) {
   return first;
 }
 
-Layout layout_of(const TableColumns& table, const TableHparams& hparams) {
+Layout layout_of(const TableColumns& table, const TableDatasetHparams& hparams) {
   // First, so that a misspelt target is not taken for a feature.
   for (const std::string& name : hparams.target) table.index_of(name);
   Layout layout{.features = hparams.features, .target = hparams.target, .classes = hparams.classes};
@@ -88,7 +88,7 @@ detail::LoadedSamples samples_of(const TableColumns& table, const Layout& layout
   return samples;
 }
 
-TableColumns open(const TableHparams& hparams) {
+TableColumns open(const TableDatasetHparams& hparams) {
   if (hparams.target.empty()) {
     throw ConfigError("table: {} needs target, the name of the column to predict",
                       hparams.path.string());
@@ -96,8 +96,8 @@ TableColumns open(const TableHparams& hparams) {
   return {hparams, joined(hparams.features, hparams.target)};
 }
 
-void check_agreement(const TableHparams& own, const Layout& layout) {
-  const TableHparams& training = *own.training;
+void check_agreement(const TableDatasetHparams& own, const Layout& layout) {
+  const TableDatasetHparams& training = *own.training;
   const auto check = [&](bool agrees, std::string_view key, const auto& wanted) {
     if (agrees) return;
     throw ConfigError("table: {} must have the training table's {}, {}; leave the key out",
@@ -111,8 +111,8 @@ void check_agreement(const TableHparams& own, const Layout& layout) {
   check(own.standardize.value_or(standardized) == standardized, "standardize", standardized);
 }
 
-detail::LoadedSamples read_like_training(const TableHparams& hparams) {
-  const TableHparams& training = *hparams.training;
+detail::LoadedSamples read_like_training(const TableDatasetHparams& hparams) {
+  const TableDatasetHparams& training = *hparams.training;
   const Layout layout = layout_of(open(training), training);
   check_agreement(hparams, layout);
   const TableColumns table(hparams, joined(layout.features, training.target));
@@ -126,7 +126,8 @@ detail::LoadedSamples read_like_training(const TableHparams& hparams) {
   return samples_of(table, layout, labelled);
 }
 
-detail::LoadedSamples read_alone(const TableHparams& hparams, const DatasetContext& context) {
+detail::LoadedSamples read_alone(const TableDatasetHparams& hparams,
+                                 const DatasetContext& context) {
   const TableColumns table = open(hparams);
   const Layout layout = layout_of(table, hparams);
   if (context.split != "train") {
@@ -151,7 +152,7 @@ std::string summary_of(const detail::LoadedSamples& samples, const Names& target
 
 }  // namespace
 
-void TableHparams::describe(Schema& s) {
+void TableDatasetHparams::describe(Schema& s) {
   s.field("path", path, "A CSV or TSV file, which may be gzipped, or a Parquet file").required();
   s.field("target", target, "The column to predict; for regression, one or several");
   s.field("features", features, "The input columns, in order; by default, all others");

@@ -20,7 +20,7 @@ namespace composer {
 /// Of a table's file, after any gzip is inflated.
 inline constexpr int64_t max_table_bytes = 2'000'000'000;
 
-struct COMPOSER_API TableHparams {
+struct COMPOSER_API TableDatasetHparams {
   std::filesystem::path path;
   std::vector<std::string> target;
   std::vector<std::string> features;
@@ -34,13 +34,13 @@ struct COMPOSER_API TableHparams {
   SyntheticHparams synthetic;
   /// For an evaluation table: the one whose features, task, classes and statistics it takes. It has
   /// no key, since a run sets it to its `train_dataset`.
-  std::shared_ptr<const TableHparams> training;
+  std::shared_ptr<const TableDatasetHparams> training;
 
   void describe(Schema& s);
 };
 
 /// Inputs are [features]. Targets are class labels, or [targets] for regression.
-struct COMPOSER_API Table : Factory<Table, Dataset, TableHparams> {
+struct COMPOSER_API Table : Factory<Table, Dataset, TableDatasetHparams> {
   static constexpr PluginInfo info{"table", "Named columns of a CSV, TSV or Parquet file"};
 
   static std::shared_ptr<Dataset> build(const Hparams& hparams, const DatasetContext& context);

@@ -24,7 +24,8 @@ bool is_row_index(size_t column, std::string_view name) {
 
 }  // namespace
 
-TableColumns::TableColumns(const TableHparams& hparams, std::vector<std::string> expected_names)
+TableColumns::TableColumns(const TableDatasetHparams& hparams,
+                           std::vector<std::string> expected_names)
     : name_(expand_home(hparams.path.string())) {
   InputFile input(name_);
   std::string bytes = input.read_rest(max_table_bytes);

@@ -11,7 +11,7 @@
 #include <composer/base/table_file.h>
 
 namespace composer {
-struct TableHparams;
+struct TableDatasetHparams;
 }
 
 namespace composer::detail {
@@ -20,7 +20,7 @@ namespace composer::detail {
 class TableColumns {
  public:
   /// Reads the file. `expected_names` help to find its header.
-  TableColumns(const TableHparams& hparams, std::vector<std::string> expected_names);
+  TableColumns(const TableDatasetHparams& hparams, std::vector<std::string> expected_names);
 
   const TableFile& file() const { return *file_; }
   int64_t rows() const { return file_->rows(); }

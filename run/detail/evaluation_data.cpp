@@ -57,8 +57,8 @@ void follow(ImageFolderHparams& own, const ImageFolderHparams& training, Purpose
   inherit(own.std, training.std);
 }
 
-void follow(TableHparams& own, const TableHparams& training, Purpose purpose) {
-  own.training = std::make_shared<const TableHparams>(training);
+void follow(TableDatasetHparams& own, const TableDatasetHparams& training, Purpose purpose) {
+  own.training = std::make_shared<const TableDatasetHparams>(training);
   if (purpose != Purpose::prediction && own.target.empty()) own.target = training.target;
 }
 
@@ -88,8 +88,8 @@ bool same_file(const fs::path& a, const fs::path& b) {
 /// Whether the two have the same samples, before any are held out.
 bool same_source(const Data& a, const Data& b) {
   if (a.name() != b.name()) return false;
-  if (const auto* table = a.find<TableHparams>()) {
-    return same_file(table->path, b.find<TableHparams>()->path);
+  if (const auto* table = a.find<TableDatasetHparams>()) {
+    return same_file(table->path, b.find<TableDatasetHparams>()->path);
   }
   if (const auto* images = a.find<ImageFolderHparams>()) {
     const auto& other = b.find<ImageFolderHparams>()->datadir;
@@ -154,7 +154,7 @@ void link(RunHparams& run, Purpose purpose) {
   const std::vector<EvaluationSet> sets = evaluation_sets(run);
   for (const EvaluationSet& set : sets) {
     follow_if_both<ImageFolderHparams>(*set.data, run.train_dataset, purpose);
-    follow_if_both<TableHparams>(*set.data, run.train_dataset, purpose);
+    follow_if_both<TableDatasetHparams>(*set.data, run.train_dataset, purpose);
     follow_if_both<ArraysHparams>(*set.data, run.train_dataset, purpose);
     follow_text(*set.data, set.label, run.train_dataset, purpose);
     if (purpose != Purpose::prediction) {

@@ -24,7 +24,7 @@ Floats inputs(const std::shared_ptr<Dataset>& data) { return elements<float>(all
 Labels labels(const std::shared_ptr<Dataset>& data) { return elements<int64_t>(all_of(*data)[1]); }
 
 /// The target is `y`, unless another is given.
-std::shared_ptr<Dataset> csv(std::string_view text, TableHparams hparams = {},
+std::shared_ptr<Dataset> csv(std::string_view text, TableDatasetHparams hparams = {},
                              const std::string& split = "train") {
   const TemporaryFolder folder;
   hparams.path = folder.write("t.csv", text);
@@ -178,12 +178,12 @@ TEST_CASE("a table says what it inferred, and sparse whole numbers are classes b
 
 TEST_CASE("an evaluation table has the training table's columns, classes and statistics") {
   const TemporaryFolder folder;
-  const auto training = std::make_shared<TableHparams>(
-      TableHparams{.path = folder.write("train.csv", "a,b,y\n1000000001,5,ant\n1000000005,5,cat\n"),
-                   .target = {"y"},
-                   .standardize = true});
+  const auto training = std::make_shared<TableDatasetHparams>(TableDatasetHparams{
+      .path = folder.write("train.csv", "a,b,y\n1000000001,5,ant\n1000000005,5,cat\n"),
+      .target = {"y"},
+      .standardize = true});
   CHECK(inputs(Table::make(*training)) == Floats{-1, 0, 1, 0});
-  const auto evaluate = [&](std::string_view text, TableHparams hparams = {}) {
+  const auto evaluate = [&](std::string_view text, TableDatasetHparams hparams = {}) {
     hparams.training = training;
     return csv(text, hparams, "eval");
   };
@@ -211,8 +211,8 @@ TEST_CASE("an evaluation table has the training table's columns, classes and sta
 TEST_CASE("rows that are held out reach neither training nor its statistics") {
   const TemporaryFolder folder;
   const auto path = folder.write("t.csv", "a,y\n1,1.5\n3,3.5\n9,9.5\n");
-  const auto training = std::make_shared<TableHparams>(
-      TableHparams{.path = path, .target = {"y"}, .standardize = true, .holdout = {1}});
+  const auto training = std::make_shared<TableDatasetHparams>(
+      TableDatasetHparams{.path = path, .target = {"y"}, .standardize = true, .holdout = {1}});
   const auto held = [&](int64_t count) {
     return Table::make({.path = path, .holdout = {count, true}, .training = training});
   };
@@ -223,7 +223,7 @@ TEST_CASE("rows that are held out reach neither training nor its statistics") {
 }
 
 TEST_CASE("a table's keys are checked without its file, and its twin has its shapes") {
-  const auto check = [](TableHparams hparams) {
+  const auto check = [](TableDatasetHparams hparams) {
     hparams.path = "absent.csv";
     return validated(hparams);
   };
