@@ -35,6 +35,10 @@ void TableHparams::describe(Schema& s) {
           "For an id without a row: fail, take its remainder (with `vocab`, among the rows after "
           "the last entity's), or leave it out of its bag");
   s.field("sharding", sharding, "How ranks divide it. Unset: the planner chooses");
+  s.field("pooling_factor", pooling_factor,
+          "Ids in a sample, on average, by which the planner balances the ranks' work")
+      .above(0)
+      .at_most(1e9);
 }
 
 void EmbeddingsHparams::describe(Schema& s) {

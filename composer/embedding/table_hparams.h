@@ -61,6 +61,7 @@ struct COMPOSER_API TableHparams {
   std::optional<std::filesystem::path> vocab;
   UnknownIds unknown_ids = UnknownIds::error;
   std::optional<TableSharding> sharding;
+  double pooling_factor = 1;
 
   void describe(Schema& s);
 };

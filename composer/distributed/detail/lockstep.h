@@ -17,7 +17,7 @@
 namespace composer::detail {
 
 /// Most urgent first. Statistics come last, so that every rank that has some can catch up.
-enum class Errand : uint8_t { gather_weights, reduce_gradients, sum_statistics };
+enum class Errand : uint8_t { gather_weights, reduce_gradients, look_up_rows, sum_statistics };
 
 /// Where a rank is in its pass through the model. An earlier place goes first.
 struct Place {
@@ -66,7 +66,7 @@ class COMPOSER_API Lockstep {
 
   std::shared_ptr<ProcessGroup> group_;
   std::vector<Need> needs_;
-  std::array<Help, 3> offers_;
+  std::array<Help, 4> offers_;
   int64_t pass_ = 0;
   int64_t errands_run_ = 0;
 };
