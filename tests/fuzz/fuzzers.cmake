@@ -36,3 +36,6 @@ composer_fuzzer(torch_save TORCH
   SOURCES composer/checkpoint/torch_save.cpp composer/checkpoint/detail/torch_*.cpp
           composer/checkpoint/detail/pickled_*.cpp
   PRIVATE ZLIB::ZLIB)
+composer_fuzzer(torchsnapshot TORCH
+  SOURCES composer/checkpoint/detail/torchsnapshot_*.cpp
+  PRIVATE nlohmann_json::nlohmann_json)

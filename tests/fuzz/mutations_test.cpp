@@ -52,6 +52,7 @@ TEST_CASE("mutated input: safetensors") { check_mutations(safetensors_target); }
 TEST_CASE("mutated input: time") { check_mutations(time_target); }
 TEST_CASE("mutated input: tokenizer") { check_mutations(tokenizer_target); }
 TEST_CASE("mutated input: torch.save") { check_mutations(torch_save_target); }
+TEST_CASE("mutated input: torchsnapshot") { check_mutations(torchsnapshot_target); }
 TEST_CASE("mutated input: YAML") { check_mutations(yaml_target); }
 
 }  // namespace

@@ -34,6 +34,7 @@ extern const Target safetensors_target;
 extern const Target time_target;
 extern const Target tokenizer_target;
 extern const Target torch_save_target;
+extern const Target torchsnapshot_target;
 extern const Target yaml_target;
 
 inline void require(bool holds, const char* property) {
