@@ -5,11 +5,9 @@
 #include <utility>
 
 #include <ATen/ATen.h>
-#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Parallel.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/embedding/detail/row_kernels.h>
 #include <composer/embedding/detail/row_uses.h>
@@ -18,8 +16,6 @@
 
 namespace composer {
 namespace {
-
-constexpr int64_t numbers_per_block = 1 << 16;
 
 void check(const EmbeddingTableOptions& options) {
   const auto require = [&](bool holds, const std::string& rule) {
@@ -48,30 +44,25 @@ void check(const EmbeddingTableOptions& options) {
           "its part must lie within it, and have a column");
 }
 
-/// Rows are drawn whole and in fixed blocks, so that a part starts as it would in the whole table.
+/// Each is keyed by its place, so that a part starts as it would in the whole table.
+template <class Weight>
 at::Tensor first_weights(const EmbeddingTableOptions& options, const TablePart& part) {
-  const double bound = 1 / std::sqrt(static_cast<double>(options.num_embeddings));
-  at::Tensor weight = at::empty({part.rows.size(), part.columns.size()},
-                                options.data_type == TableType::fp16 ? at::kHalf : at::kFloat);
+  const int64_t width = part.columns.size();
+  at::Tensor weight = at::empty({part.rows.size(), width}, c10::CppTypeToScalarType<Weight>::value);
+  auto* const first = weight.mutable_data_ptr<Weight>();
   const RandomKey key = options.key.with(options.name).with("weights");
-  const int64_t block_rows = divide_up(numbers_per_block, options.embedding_dim);
-  const auto draw_blocks = [&](int64_t begin, int64_t end) {
-    // The caller's inference mode does not reach this thread, and would forbid the writes.
-    const c10::InferenceMode same_mode(weight.is_inference());
-    const at::Tensor drawn =
-        at::empty({std::min(block_rows, part.rows.total), part.columns.total}, weight.options());
-    for (int64_t block = begin; block < end; ++block) {
-      drawn.uniform_(-bound, bound, at::detail::createCPUGenerator(key.with(block).bits()));
-      const int64_t start = block * block_rows;
-      const int64_t first = std::max(start, part.rows.begin);
-      const int64_t count = std::min(start + block_rows, part.rows.end) - first;
-      weight.narrow(0, first - part.rows.begin, count)
-          .copy_(
-              drawn.narrow(0, first - start, count).slice(1, part.columns.begin, part.columns.end));
+  const float scale = 0x1p-31F / std::sqrt(static_cast<float>(options.num_embeddings));
+  const auto draw_rows = [&](int64_t begin, int64_t end) {
+    Weight* next = first + ((begin - part.rows.begin) * width);
+    for (int64_t row = begin; row < end; ++row) {
+      const uint64_t row_bits = key.with(row).bits();
+      for (int64_t column = part.columns.begin; column < part.columns.end; ++column) {
+        const auto draw = static_cast<int32_t>(RandomKey(row_bits + column).bits());
+        *next++ = static_cast<float>(draw) * scale;
+      }
     }
   };
-  at::parallel_for(part.rows.begin / block_rows, divide_up(part.rows.end, block_rows), 1,
-                   draw_blocks);
+  at::parallel_for(part.rows.begin, part.rows.end, /*grain_size=*/1024, draw_rows);
   return weight;
 }
 
@@ -123,7 +114,8 @@ EmbeddingTable::EmbeddingTable(EmbeddingTableOptions options) : options_(std::mo
   check(options_);
   part_ = options_.part.value_or(
       TablePart{share_of(options_.num_embeddings, 0, 1), share_of(options_.embedding_dim, 0, 1)});
-  weight_ = first_weights(options_, part_);
+  weight_ = options_.data_type == TableType::fp16 ? first_weights<at::Half>(options_, part_)
+                                                  : first_weights<float>(options_, part_);
 }
 
 Share EmbeddingTable::gradient_columns() const {

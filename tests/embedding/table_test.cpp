@@ -34,6 +34,12 @@ EmbeddingTable table_of(int64_t rows, int64_t width, RowRule rule,
   return EmbeddingTable({"user", rows, width, type, Pooling::sum, {rule}});
 }
 
+at::Tensor pooled_by_aten(const EmbeddingTable& table, const JaggedTensor& bags) {
+  return std::get<0>(at::embedding_bag(table.weight().to(at::kFloat), bags.values(),
+                                       bags.offsets().slice(0, 0, -1), false, 0, false,
+                                       bags.weights()));
+}
+
 /// The rules on a dense gradient, in float64.
 struct Reference {
   explicit Reference(const EmbeddingTable& table)
@@ -107,7 +113,7 @@ TEST_CASE("every rule follows its formula, at any width") {
   on_each_instruction_set([] {
     at::manual_seed(0);
     for (const RowRule rule : all_rules) {
-      for (const int64_t width : {1, 16, 35}) {
+      for (const int64_t width : {1, 16, 35, 147}) {
         CAPTURE(static_cast<int>(rule));
         CAPTURE(width);
         EmbeddingTable table = table_of(3000, width, rule);
@@ -121,6 +127,8 @@ TEST_CASE("every rule follows its formula, at any width") {
           reference.step(bags, gradient, lr);
         }
         CHECK(error_of(table.weight(), reference.weight) < 1e-5);
+        const JaggedTensor bags = random_bags(50, 3000);
+        CHECK(error_of(table.lookup(bags), pooled_by_aten(table, bags)) < 1e-6);
       }
     }
   });
@@ -146,10 +154,7 @@ TEST_CASE("fp16 follows the formulas too, with any eps and betas") {
         // One gap between fp16 numbers.
         CHECK(error_of(table.weight(), reference.weight) < 0x1p-10);
       }
-      const at::Tensor pooled = std::get<0>(
-          at::embedding_bag(table.weight().to(at::kFloat), bags.values(),
-                            bags.offsets().slice(0, 0, -1), false, 0, false, bags.weights()));
-      CHECK(error_of(table.lookup(bags), pooled) < 1e-6);
+      CHECK(error_of(table.lookup(bags), pooled_by_aten(table, bags)) < 1e-6);
     }
   });
 }

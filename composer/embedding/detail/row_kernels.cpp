@@ -1,6 +1,7 @@
 #include <composer/embedding/detail/row_kernels.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include <composer/kernels/detail/simd_targets.h>
@@ -82,24 +83,53 @@ HWY_INLINE Vector round_at_random(Vector exact, uint32_t counter) {
 }
 
 template <class Weight>
-void pool(const TableRows& table, const BagList& bags, float* pooled, int64_t stride) {
-  const auto* const rows = static_cast<const Weight*>(table.weights);
-  const int64_t width = table.width;
-  const auto row_at = [&](int64_t place) { return bags.ids[place] - table.first_row; };
-  const int64_t end = bags.offsets.back();
-  for (int64_t bag = 0; bag < bags.size(); ++bag, pooled += stride) {
-    std::fill_n(pooled, width, 0);
-    for (int64_t place = bags.offsets[bag]; place < bags.offsets[bag + 1]; ++place) {
-      if (place + fetch_distance < end) fetch_row(rows, row_at(place + fetch_distance), width);
-      const Weight* const row = rows + (row_at(place) * width);
-      const Vector factor = all(bags.factor(bag, place));
-      for_each_vector(width, [&](int64_t i, int64_t count) HWY_ATTR {
-        store(hn::MulAdd(factor, load(row + i, count), load(pooled + i, count)), tag, pooled + i,
-              count);
-      });
+class Pooler {
+ public:
+  Pooler(const TableRows& table, const BagList& bags)
+      : rows_(static_cast<const Weight*>(table.weights)),
+        width_(table.width),
+        first_row_(table.first_row),
+        bags_(bags) {}
+
+  void run(float* pooled, int64_t stride) const {
+    for (int64_t bag = 0; bag < bags_.size(); ++bag, pooled += stride) {
+      int64_t column = 0;
+      for (; column + (4 * lanes) <= width_; column += 4 * lanes) {
+        sum_columns<4>(bag, column, lanes, pooled);
+      }
+      for (; column < width_; column += lanes) {
+        sum_columns<1>(bag, column, std::min(lanes, width_ - column), pooled);
+      }
     }
   }
-}
+
+ private:
+  /// Sums some vectors of `count` columns in registers, which leaves the loads to the rows.
+  template <int Vectors>
+  HWY_INLINE void sum_columns(int64_t bag, int64_t column, int64_t count, float* pooled) const {
+    std::array<Vector, Vectors> sums;
+    sums.fill(hn::Zero(tag));
+    const int64_t last = bags_.offsets.back() - 1;
+    for (int64_t place = bags_.offsets[bag]; place < bags_.offsets[bag + 1]; ++place) {
+      fetch_row(row_at(std::min(place + fetch_distance, last)) + column, 0, Vectors * lanes);
+      const Weight* const row = row_at(place) + column;
+      const Vector factor = all(bags_.factor(bag, place));
+      for (int i = 0; i < Vectors; ++i) {
+        sums[i] = hn::MulAdd(factor, load(row + (i * lanes), count), sums[i]);
+      }
+    }
+    for (int i = 0; i < Vectors; ++i) store(sums[i], tag, pooled + column + (i * lanes), count);
+  }
+
+  HWY_INLINE const Weight* row_at(int64_t place) const {
+    return rows_ + ((bags_.ids[place] - first_row_) * width_);
+  }
+
+  const Weight* rows_;
+  int64_t width_;
+  int64_t first_row_;
+  BagList bags_;
+};
 
 template <class Weight, RowRule Rule>
 class Updater {
@@ -229,9 +259,9 @@ void update(const TableRows& table, const RowStep& step, std::span<const RowUse>
 
 void pool_bags(const TableRows& table, const BagList& bags, float* pooled, int64_t stride) {
   if (table.is_half) {
-    pool<uint16_t>(table, bags, pooled, stride);
+    Pooler<uint16_t>(table, bags).run(pooled, stride);
   } else {
-    pool<float>(table, bags, pooled, stride);
+    Pooler<float>(table, bags).run(pooled, stride);
   }
 }
 
