@@ -26,6 +26,7 @@ find_package(PCRE2 CONFIG REQUIRED COMPONENTS 8BIT)
 find_package(utf8proc REQUIRED)
 find_library(SENTENCEPIECE_LIBRARY sentencepiece REQUIRED)
 find_path(SENTENCEPIECE_INCLUDE_DIR sentencepiece_processor.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Arrow QUIET)
 find_package(Parquet QUIET)
 find_package(Iconv QUIET)
@@ -36,6 +37,7 @@ include(cmake/embed.cmake)
 composer_library(config
   FOLDERS composer/base composer/hparams
   PRIVATE yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_include_directories(composer_config SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 composer_library(download
   FOLDERS stores/download
@@ -88,7 +90,7 @@ composer_library(plugins TORCH
 composer_library(datasets TORCH
   FOLDERS datasets
   PUBLIC composer::engine composer::tokenizers
-  PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto
+  PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto Crc32c::crc32c
           hwy::hwy JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json utf8proc::utf8proc)
 
 composer_library(run TORCH

@@ -65,6 +65,7 @@
 #include <composer/datasets/arrays.h>
 #include <composer/datasets/c4.h>
 #include <composer/datasets/cifar.h>
+#include <composer/datasets/criteo.h>
 #include <composer/datasets/glue.h>
 #include <composer/datasets/holdout.h>
 #include <composer/datasets/image_folder.h>
@@ -74,6 +75,7 @@
 #include <composer/datasets/parallel_text.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/table.h>
+#include <composer/datasets/tfrecord.h>
 #include <composer/datasets/token_files.h>
 #include <composer/distributed/join.h>
 #include <composer/distributed/launcher.h>

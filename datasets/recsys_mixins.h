@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/byte_size.h>
 #include <composer/base/enum_names.h>
 #include <composer/base/export.h>
 #include <composer/datasets/synthetic_mixin.h>
@@ -22,6 +23,14 @@ struct COMPOSER_API RecsysFiles {
   int64_t offset = 0;
   std::optional<int64_t> limit;
   int64_t shuffle_window = 16;
+
+  void describe(Schema& s);
+};
+
+/// How files that have no index of their own are given one.
+struct COMPOSER_API RecordIndexing {
+  ByteSize block_size{4'000'000};
+  std::optional<std::filesystem::path> cache_dir;
 
   void describe(Schema& s);
 };

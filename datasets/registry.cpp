@@ -4,6 +4,7 @@
 #include <composer/datasets/arrays.h>
 #include <composer/datasets/c4.h>
 #include <composer/datasets/cifar.h>
+#include <composer/datasets/criteo.h>
 #include <composer/datasets/glue.h>
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
@@ -12,6 +13,7 @@
 #include <composer/datasets/parallel_text.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/table.h>
+#include <composer/datasets/tfrecord.h>
 #include <composer/hparams/registry.h>
 
 namespace composer {
@@ -22,6 +24,7 @@ void register_datasets(Registry& registry) {
   registry.add<C4>();
   registry.add<Cifar10>();
   registry.add<Cifar100>();
+  registry.add<Criteo>();
   registry.add<FashionMnist>();
   registry.add<Glue>();
   registry.add<ImageFolder>();
@@ -31,6 +34,7 @@ void register_datasets(Registry& registry) {
   registry.add<ParallelText>();
   registry.add<Synthetic>();
   registry.add<Table>();
+  registry.add<TfRecord>();
 
   for (const auto* name : {"brats", "coco"}) {
     registry.add_unsupported(Dataset::kind, name,

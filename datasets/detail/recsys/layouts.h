@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <composer/core/feature_layout.h>
 
@@ -13,7 +14,11 @@ namespace composer::detail {
 void check_features(std::string_view dataset, const FeatureLayout& given,
                     const FeatureLayout& needed);
 
-/// Such as `13 dense features, 26 id features and the task 'label'`.
+bool same_layout(const FeatureLayout& a, const FeatureLayout& b);
+
+std::vector<std::string> names_of(const std::vector<IdFeature>& features);
+
+/// Such as `13 dense features, 26 id features and the task label`.
 std::string summary_of(const FeatureLayout& layout);
 
 }  // namespace composer::detail

@@ -40,21 +40,18 @@ class COMPOSER_API SyntheticRecsys final : public Dataset {
   at::Device pool_device() const { return device_; }
 
  private:
-  struct Pool;
-
   Batch load(std::span<const int64_t> indices, RandomKey key) const override;
-  std::shared_ptr<const Pool> pool() const;
+  std::shared_ptr<const Batch> pool() const;
 
   Samples samples_;
   SyntheticRecsysHparams hparams_;
-  int64_t offset_;
   int64_t size_;
   at::Device device_;
   RandomKey key_;
 
   mutable std::mutex mutex_;
   FeatureLayout layout_;
-  mutable std::shared_ptr<const Pool> pool_;
+  mutable std::shared_ptr<const Batch> pool_;
 };
 
 }  // namespace composer::detail

@@ -1,0 +1,152 @@
+#include <composer/datasets/tfrecord.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include <composer/base/files.h>
+#include <composer/base/text.h>
+#include <composer/datasets/detail/recsys/block_dataset.h>
+#include <composer/datasets/detail/recsys/data_root.h>
+#include <composer/datasets/detail/recsys/example_batch.h>
+#include <composer/datasets/detail/recsys/example_roles.h>
+#include <composer/datasets/detail/recsys/layouts.h>
+#include <composer/datasets/detail/recsys/record_files.h>
+#include <composer/datasets/detail/recsys/synthetic_recsys.h>
+#include <composer/datasets/detail/recsys/tfrecord_frames.h>
+
+namespace composer {
+namespace {
+
+namespace fs = std::filesystem;
+using ExampleSchema = std::vector<detail::ExampleFeature>;
+
+constexpr std::string_view name = TfRecord::info.name;
+constexpr int64_t max_schema_bytes = 16'000'000;
+
+ExampleSchema read_schema(const TfRecordHparams& hparams) {
+  if (!hparams.schema) {
+    throw ConfigError(
+        "{} needs schema; set it to the JSON file that lists the features, or set use_synthetic: "
+        "true to train on random data",
+        name);
+  }
+  const fs::path path = expand_home(hparams.schema->string());
+  return detail::parse_example_schema(read_file(path, max_schema_bytes), path.string());
+}
+
+/// Of any features that the keys or a model may choose.
+int64_t most_decoded_bytes(const ExampleSchema& schema) {
+  int64_t values = 0;
+  for (const detail::ExampleFeature& feature : schema) values += 1 + feature.length.value_or(0);
+  return values * static_cast<int64_t>(sizeof(int64_t));
+}
+
+/// Shards have any ending or none, so this only passes over what usually lies beside them.
+bool is_shard(const fs::path& path) {
+  const std::string file = to_lower(path.filename().string());
+  return !file.starts_with("readme") &&
+         std::ranges::none_of(std::array{".json", ".pbtxt", ".txt", ".yaml", ".idx", ".index"},
+                              [&](const char* ending) { return file.ends_with(ending); });
+}
+
+class TfRecordSource final : public detail::BlockSource {
+ public:
+  explicit TfRecordSource(TfRecordHparams hparams)
+      : hparams_(std::move(hparams)),
+        schema_(read_schema(hparams_)),
+        roles_(detail::roles_of(hparams_, schema_, {})),
+        files_(detail::data_files(name, hparams_.files, is_shard), detail::tfrecord_format,
+               hparams_.indexing, most_decoded_bytes(schema_)),
+        labelled_(starts_labelled()) {}
+
+  std::vector<int64_t> block_sizes() const override { return files_.block_sizes(); }
+
+  Batch read(int64_t block) const override {
+    detail::ExampleParser parser(roles_);
+    files_.read(block, [&](std::string_view example) {
+      if (!parser.add(example) || labelled_) return;
+      throw DataError(
+          "the record has labels, but the first block of the files has none and was taken for "
+          "inference; set data_root to files of one kind, or write labels of 0 too");
+    });
+    if (!labelled_) parser.examples().labels.clear();
+    Batch batch = detail::batch_of(parser.examples(), detail::names_of(layout().ids));
+    if (batch.fields().empty()) {
+      throw ConfigError("{} has no features to give; set dense, binary or ids", name);
+    }
+    return batch;
+  }
+
+  /// It has the tasks even without labels, since a model's heads may follow them.
+  FeatureLayout layout() const override { return detail::layout_of(roles_); }
+
+  void use_features(const FeatureLayout& needed) override {
+    roles_ = detail::roles_of(hparams_, schema_, needed);
+    detail::check_features(name, layout(), needed);
+    labelled_ = starts_labelled();
+  }
+
+ private:
+  /// One record would not tell, since a label of 0 may be left out.
+  bool starts_labelled() const {
+    if (block_sizes().empty()) return false;
+    detail::ExampleParser parser(roles_);
+    bool labelled = false;
+    files_.read(0, [&](std::string_view example) { labelled = labelled || parser.add(example); });
+    return labelled;
+  }
+
+  TfRecordHparams hparams_;
+  ExampleSchema schema_;
+  detail::ExampleRoles roles_;
+  detail::RecordFiles files_;
+  bool labelled_;
+};
+
+/// A schema that is at hand is used, since a model may take its widths from it.
+FeatureLayout synthetic_layout(const TfRecordHparams& hparams) {
+  std::error_code ignored;
+  if (hparams.schema && fs::exists(expand_home(hparams.schema->string()), ignored)) {
+    return detail::layout_of(detail::roles_of(hparams, read_schema(hparams), {}));
+  }
+  FeatureLayout layout{.tasks = hparams.labels};
+  for (const std::string& feature : hparams.ids) layout.ids.push_back({.name = feature});
+  return layout;
+}
+
+}  // namespace
+
+void TfRecordHparams::describe(Schema& s) {
+  s.mixin(files);
+  s.field("schema", schema, "A JSON file with each feature's feature_name, dtype and length");
+  const auto features = [&](std::string_view key, std::vector<std::string>& names,
+                            std::string_view help) {
+    s.field(key, names, help);
+    s.check(std::set(names.begin(), names.end()).size() == names.size(), key,
+            "names a feature twice");
+  };
+  features("dense", dense, "The features of real numbers, in the order of their columns");
+  features("binary", binary, "The features of zeros and ones, in the order of their columns");
+  features("ids", ids, "The features of ids or text; by default, the model's tables");
+  features("labels", labels, "One feature for each task; by default, the model's tasks");
+  s.field("weights", weights, "The feature that weighs each example");
+  s.mixin(indexing);
+  s.mixin(sampling);
+  s.mixin(synthetic);
+}
+
+std::shared_ptr<Dataset> TfRecord::build(const Hparams& hparams, const DatasetContext& context) {
+  if (hparams.synthetic.pool.use_synthetic) {
+    return std::make_shared<detail::SyntheticRecsys>(
+        detail::SyntheticRecsys::Samples{.dataset = std::string(name),
+                                         .layout = synthetic_layout(hparams)},
+        hparams.synthetic, hparams.files, hparams.sampling, context);
+  }
+  return detail::block_dataset(name, std::make_unique<TfRecordSource>(hparams), hparams.files,
+                               hparams.sampling);
+}
+
+}  // namespace composer
