@@ -14,6 +14,7 @@
 #include <composer/callbacks/detail/shared_clock.h>
 #include <composer/callbacks/detail/shared_folder.h>
 #include <composer/checkpoint/detail/saved_shards.h>
+#include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
 #include <composer/core/state.h>
 
@@ -138,10 +139,18 @@ void CheckpointSaver::share_history(State& state) {
 void CheckpointSaver::make_writer(const State& state) {
   const detail::SavedShards shards(state);
   degree_ = hparams().weights_only ? shards.weights_degree() : shards.learners_degree();
-  if (degree_ > 1) detail::check_folder_is_shared(*state.process_group, location_);
+  ProcessGroup& group = *state.process_group;
+  const detail::TableState tables(state.model->network());
+  has_tables_ = !tables.empty();
+  tables_are_spread_ = has_tables_ && group.any(group.rank() > 0 && tables.is_saved_here());
+  const int writers = tables_are_spread_ ? group.size() : degree_;
+  // Ranks that only hold copies of tables write nothing, but read them when the run resumes.
+  if (writers > 1 || (has_tables_ && group.size() > 1)) {
+    detail::check_folder_is_shared(group, location_);
+  }
   const auto& limit = hparams().snapshot_limit;
   writer_ = std::make_unique<detail::CheckpointWriter>(
-      state.process_group, folder_ ? &*folder_ : nullptr, degree_,
+      state.process_group, folder_ ? &*folder_ : nullptr, writers,
       limit ? std::optional(limit->bytes) : std::nullopt);
 }
 
@@ -192,12 +201,17 @@ void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
   const bool due = is_due(state);
   if (saved_batch_ != state.timestamp.batch && (update_best() || due || boundary.last)) {
     save(state, boundary);
-  } else if (first_step_ && (hparams().save_interval.value > 0 || hparams().best_metric)) {
+  } else if (first_step_ && !has_tables_ &&
+             (hparams().save_interval.value > 0 || hparams().best_metric)) {
     // Only after a step is it known how large the state is, and how much memory training leaves.
     writer_->prepare(select(state, boundary.run).tensors);
   }
   if (std::exchange(first_step_, false)) {
     select(state, boundary.run);
+    // Only rank 0 is heard, and it may hold no part of a table.
+    for (const auto& table : detail::live_tables(state.model->network())) {
+      ignored_.pick(std::string(model_prefix) + table.weight_name);
+    }
     for (const std::string& pattern : ignored_.unused()) {
       state.notice(fmt::format("save_ignore_keys: '{}' matches no tensor", pattern));
     }
@@ -227,19 +241,28 @@ void CheckpointSaver::save(const State& state, const Boundary& boundary) {
                   .saved_at = seconds_since_1970(),
                   .weights_only = hparams().weights_only,
                   .diverged = !std::isfinite(state.loss.read())},
-                 select(state, boundary.run), /*wait=*/boundary.last);
+                 select(state, boundary.run), /*wait=*/boundary.last || has_tables_);
   saved_batch_ = state.timestamp.batch;
   since_save_->restart(state);
 }
 
 detail::Portion CheckpointSaver::select(const State& state, const Stateful& run) {
-  detail::Portion portion{.rank = state.process_group->rank(), .degree = degree_};
-  if (portion.rank >= degree_) return portion;
+  detail::Portion portion{.rank = state.process_group->rank(),
+                          .degree = degree_,
+                          .tables_are_spread = tables_are_spread_};
+  if (portion.rank >= degree_ && !tables_are_spread_) return portion;
+  const auto boxes = detail::TableState(state.model->network()).boxes();
   const detail::SavedShards shards(state);
   for (auto& [name, tensor] : run.save_state()) {
     if (ignored_.pick(name) || (hparams().weights_only && !name.starts_with(model_prefix)))
       continue;
-    const Shard* shard = shards.find(name, tensor);
+    if (const auto box = boxes.find(name); box != boxes.end()) {
+      if (!box->second) continue;
+      portion.boxes[name] = *box->second;
+      portion.tensors[name] = std::move(tensor);
+      continue;
+    }
+    const Shard* shard = portion.rank < degree_ ? shards.find(name, tensor) : nullptr;
     if (shard != nullptr) portion.cuts[name] = {shard->rows.total, shard->dimension, shard->blocks};
     if (shard != nullptr || portion.rank == 0) portion.tensors[name] = std::move(tensor);
   }

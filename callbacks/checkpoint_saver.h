@@ -23,8 +23,9 @@ struct Portion;
 
 /// Training pauses only to copy the state, which a thread then writes. If that fails, a later step
 /// throws. `fit` returns when the last checkpoint is durable.
+/// Embedding tables are never copied, so with them training waits for the write.
 ///
-/// Rank 0 keeps the folder, and writes all but the other ranks' shards.
+/// Rank 0 keeps the folder, and writes all but the other ranks' shards and parts of tables.
 class COMPOSER_API CheckpointSaver
     : public Plugin<CheckpointSaver, Callback, CheckpointSaverHparams>,
       public ResumeSource {
@@ -74,8 +75,11 @@ class COMPOSER_API CheckpointSaver
 
   StatePatterns ignored_;
   bool first_step_ = true;
-  /// How many ranks write.
+  /// How many ranks write shards.
   int degree_ = 1;
+  bool has_tables_ = false;
+  /// Then all ranks write.
+  bool tables_are_spread_ = false;
   /// Last, so that its thread is waited for before the folder goes.
   std::unique_ptr<detail::CheckpointWriter> writer_;
 };

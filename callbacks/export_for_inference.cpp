@@ -4,9 +4,8 @@
 
 #include <composer/base/files.h>
 #include <composer/base/store.h>
-#include <composer/checkpoint/detail/staging.h>
+#include <composer/callbacks/detail/whole_weights.h>
 #include <composer/checkpoint/detail/together.h>
-#include <composer/checkpoint/safetensors.h>
 #include <composer/core/state.h>
 #include <composer/nn/scripted_layer.h>
 
@@ -18,19 +17,6 @@ nn::ScriptedLayer& scripted_network(const State& state) {
   throw ConfigError(
       "export_for_inference.save_format: only the model torchscript has a script to write; use "
       "safetensors, load that file into the model's PyTorch twin, and export it from there");
-}
-
-/// Whole on rank 0. A collective, which joins one tensor at a time, as the model may fit no device.
-NamedTensors gather_weights(const State& state) {
-  NamedTensors weights = state.model->save_state();
-  for (const auto& [name, tensor] : state.model->tensors()) {
-    const Shard* shard = state.shards.find(tensor);
-    if (shard == nullptr || !weights.contains(name)) continue;
-    const at::Tensor whole = shard->join(tensor);
-    if (state.process_group->rank() > 0) continue;
-    weights[name] = detail::staging_tensor(whole.sizes(), whole.scalar_type()).copy_(whole);
-  }
-  return weights;
 }
 
 }  // namespace
@@ -94,20 +80,20 @@ void ExportForInference::prepare(const State& state) const {
 }
 
 void ExportForInference::write(const State& state) const {
-  const NamedTensors weights = gather_weights(state);
-  detail::on_first_rank(*state.process_group, [&] {
-    const std::string target = location(state);
-    if (const auto old = move_aside(target); !old.empty()) {
-      state.notice(fmt::format("the earlier {} is now {}", target, old.string()));
-    }
-    const auto file = store_for(target)->create(target);
-    if (hparams().save_format == ExportFormat::torchscript) {
-      file->write(scripted_network(state).archive());
-      file->finish();
-    } else {
-      write_safetensors(*file, display_location(target), weights);
-    }
-  });
+  detail::with_whole_weights(
+      state, [&](const NamedTensors& weights, const detail::RowSource& rows) {
+        const std::string target = location(state);
+        if (const auto old = move_aside(target); !old.empty()) {
+          state.notice(fmt::format("the earlier {} is now {}", target, old.string()));
+        }
+        const auto file = store_for(target)->create(target);
+        if (hparams().save_format == ExportFormat::torchscript) {
+          file->write(scripted_network(state).archive());
+          file->finish();
+        } else {
+          detail::stream_safetensors(*file, display_location(target), weights, rows);
+        }
+      });
 }
 
 std::string ExportForInference::location(const State& state) const {

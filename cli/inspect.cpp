@@ -61,7 +61,8 @@ void print_tensors(const Tensors& tensors) {
 
 Tensors describe_weights(const std::string& location) {
   Tensors tensors;
-  for (const auto& [name, value] : tensors_under(model_prefix, read_checkpoint(location).tensors)) {
+  const Checkpoint file = read_checkpoint(location, {.defer = Deferral::tables});
+  for (const auto& [name, value] : tensors_under(model_prefix, file.tensors)) {
     tensors[name] = {value.scalar_type(), value.sizes().vec()};
   }
   return tensors;
@@ -83,7 +84,7 @@ int inspect(const Registry& registry, const Words& words) {
   }
 
   const Manifest manifest = read_manifest(*folder);
-  if (line.has("verify")) read_checkpoint(*folder);
+  if (line.has("verify")) read_checkpoint(*folder, {.defer = Deferral::tables, .verify = true});
   fmt::print("Folder   {}, format version {}{}\n", display_location(*folder),
              checkpoint_format_version, line.has("verify") ? ", verified" : "");
   print_files(manifest);

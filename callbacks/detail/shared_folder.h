@@ -28,7 +28,8 @@ inline void check_folder_is_shared(ProcessGroup& group, const std::string& first
   for (size_t rank = 0; rank < seen.size(); ++rank) {
     if (seen[rank] == token) continue;
     throw ConfigError(
-        "with sharding or a model axis, the ranks write each checkpoint together, but rank {} does "
+        "with sharding, a model axis or embedding tables, all ranks use each checkpoint, but rank "
+        "{} does "
         "not see rank 0's {}; set save_folder to a file system that all machines share, or to an "
         "object store",
         rank, display_location(folder));

@@ -1,7 +1,9 @@
 // Reads and writes one checkpoint: a folder, at a path or URL, of safetensors files and a manifest.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +15,10 @@
 #include <composer/core/stateful.h>
 
 namespace composer {
+
+namespace detail {
+class StoredTensors;
+}
 
 /// Sets the model's tensors apart from the rest of a run's state.
 inline constexpr std::string_view model_prefix = "model/";
@@ -28,12 +34,20 @@ struct Checkpoint {
   /// ranks they are divided.
   std::map<std::string, Share> rows;
   int degree = 1;
+  /// Has the values of the tensors that were deferred, and that are meta tensors above.
+  std::shared_ptr<detail::StoredTensors> storage;
 };
+
+/// Which tensors stay in storage, until `load_weights` or `write_weights` streams them.
+enum class Deferral : uint8_t { none, tables, all };
 
 struct ReadOptions {
   /// Reads and verifies only the model's tensors.
   bool weights_only = false;
   Progress progress;
+  Deferral defer = Deferral::none;
+  /// Checks a checkpoint's checksums now even for what is deferred, which is then read twice.
+  bool verify = false;
 };
 
 /// The checkpoint's folder that the location is or leads to: it may be a pointer such as `latest`,
@@ -50,6 +64,9 @@ COMPOSER_API Manifest read_manifest(const std::string& folder);
 /// Writes the files, with the manifest last. The tensors are not copied whole.
 COMPOSER_API void write_checkpoint(const std::string& folder, const CheckpointInfo& info,
                                    const NamedTensors& tensors);
+
+/// Writes the model's tensors as a safetensors file. Deferred matrices are not read whole.
+COMPOSER_API void write_weights(const std::string& location, const Checkpoint& checkpoint);
 
 /// The tensors whose names start with the prefix, without it.
 COMPOSER_API NamedTensors tensors_under(std::string_view prefix, const NamedTensors& tensors);

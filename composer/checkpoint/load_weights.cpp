@@ -7,11 +7,16 @@
 
 #include <composer/base/error.h>
 #include <composer/checkpoint/detail/first_few.h>
+#include <composer/checkpoint/detail/live_tables.h>
+#include <composer/checkpoint/detail/pretrained_tables.h>
+#include <composer/checkpoint/detail/stored_tensors.h>
+#include <composer/checkpoint/detail/table_names.h>
 
 namespace composer {
 namespace {
 
 using detail::first_few;
+using detail::LiveTable;
 using Names = std::vector<std::string>;
 
 /// What a wrapper has put before every name, or nothing. Composer's classifier and
@@ -59,15 +64,44 @@ void follow_renames(const Renames& renames, StatePatterns& ignored, NamedTensors
   }
 }
 
-/// Removes the ignored names from both sides. A pattern may include the wrappers' prefix.
+/// A pattern may include the wrappers' prefix.
+bool is_ignored(StatePatterns& ignored, const std::string& prefix, const std::string& name) {
+  return ignored.pick(fmt::format("{}{}", model_prefix, name)) ||
+         ignored.pick(fmt::format("{}{}{}", model_prefix, prefix, name));
+}
+
+/// Removes the ignored names from both sides, and with a table its entity ids.
 void drop_ignored(StatePatterns& ignored, const std::string& prefix, NamedTensors& saved,
                   NamedTensors& live) {
-  const auto is_ignored = [&](const auto& item) {
-    return ignored.pick(fmt::format("{}{}", model_prefix, item.first)) ||
-           ignored.pick(fmt::format("{}{}{}", model_prefix, prefix, item.first));
-  };
-  std::erase_if(saved, is_ignored);
-  std::erase_if(live, is_ignored);
+  Names dropped;
+  for (const NamedTensors* side : {&saved, &live}) {
+    for (const auto& [name, tensor] : *side) {
+      if (!is_ignored(ignored, prefix, name)) continue;
+      dropped.push_back(name);
+      if (detail::table_of(name)) dropped.push_back(detail::entity_ids_name(name));
+    }
+  }
+  for (const std::string& name : dropped) {
+    saved.erase(name);
+    live.erase(name);
+  }
+}
+
+/// Takes a table that is to be loaded. Entity ids are only compared, so they leave both sides.
+void check_table(const LiveTable& table, const Checkpoint& checkpoint, bool ignores_ids,
+                 NamedTensors& saved, NamedTensors& live) {
+  if (const at::Tensor& weight = saved.at(table.weight_name); !weight.is_floating_point()) {
+    throw DataError("'{}' in {} holds {}; save the table as floats", table.weight_name,
+                    checkpoint.location, c10::toString(weight.scalar_type()));
+  }
+  const std::string name = detail::entity_ids_name(table.weight_name);
+  live.erase(name);
+  const auto ids = saved.extract(name);
+  // Other programs save no entity ids, so the rows of a bare file may belong to any vocabulary.
+  if (ignores_ids || (!ids && !checkpoint.info)) return;
+  table.check_vocabulary(ids ? detail::values_of(checkpoint, ids.mapped()) : at::Tensor(),
+                         checkpoint.location,
+                         fmt::format(", or list {} in load_ignore_keys", name));
 }
 
 void check_shapes(const std::string& path, const NamedTensors& saved, const NamedTensors& live) {
@@ -108,11 +142,19 @@ Names compare_names(const std::string& path, const NamedTensors& saved, const Na
 std::vector<std::string> load_weights(Model& model, const Checkpoint& checkpoint, bool strict,
                                       StatePatterns& ignored, const Renames& renames) {
   NamedTensors state = model.save_state();
+  std::vector<LiveTable> tables = detail::live_tables(model.network());
   NamedTensors wanted = state;
+  wanted.merge(detail::outline(tables));
   NamedTensors saved = tensors_under(model_prefix, checkpoint.tensors);
   const std::string prefix = unwrap(saved, wanted);
   follow_renames(renames, ignored, saved, wanted);
   drop_ignored(ignored, prefix, saved, wanted);
+  std::erase_if(tables, [&](const LiveTable& table) { return !saved.contains(table.weight_name); });
+  for (const LiveTable& table : tables) {
+    const bool ignores_ids =
+        is_ignored(ignored, prefix, detail::entity_ids_name(table.weight_name));
+    check_table(table, checkpoint, ignores_ids, saved, wanted);
+  }
 
   Names differences = compare_names(checkpoint.location, saved, wanted);
   if (strict && !differences.empty()) {
@@ -122,15 +164,22 @@ std::vector<std::string> load_weights(Model& model, const Checkpoint& checkpoint
   check_shapes(checkpoint.location, saved, wanted);
 
   for (auto& [name, tensor] : state) {
-    if (const auto found = saved.find(name); found != saved.end()) tensor = found->second;
+    const auto found = saved.find(name);
+    if (found != saved.end()) tensor = detail::values_of(checkpoint, found->second);
   }
+  for (const LiveTable& table : tables) table.load(checkpoint, saved.at(table.weight_name));
   model.restore_state(state);
   return differences;
 }
 
 void load_weights(Model& model, const std::string& location) {
   StatePatterns none({});
-  load_weights(model, read_checkpoint(location, {.weights_only = true}), /*strict=*/true, none);
+  const ReadOptions options{.weights_only = true, .defer = Deferral::tables};
+  load_weights(model, read_checkpoint(location, options), /*strict=*/true, none);
+}
+
+void load_pretrained_tables(torch::nn::Module& network) {
+  detail::PretrainedTables(network).fill();
 }
 
 }  // namespace composer

@@ -18,6 +18,8 @@ namespace composer {
 inline constexpr int checkpoint_format_version = 1;
 inline constexpr int64_t max_manifest_bytes = int64_t{64} << 20;
 inline constexpr int64_t max_tensor_pieces = 4096;
+/// A file has a checksum for each block of this size, so that a part of it can be verified alone.
+inline constexpr int64_t checksum_block_bytes = int64_t{8} << 20;
 
 /// A checkpoint with a file that is missing or has changed, as opposed to one that is out of reach.
 class COMPOSER_API DamagedCheckpoint : public DataError {
@@ -58,7 +60,8 @@ struct CheckpointInfo {
 struct Manifest {
   struct File {
     int64_t bytes = 0;
-    uint32_t crc32c = 0;
+    /// Of each block.
+    std::vector<uint32_t> crc32c;
 
     bool operator==(const File&) const = default;
   };

@@ -1,5 +1,6 @@
 #include <string>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <composer/checkpoint/detail/dtypes.h>
@@ -38,7 +39,7 @@ Json to_json(const CheckpointInfo& info) {
 }
 
 Json to_json(const Manifest::File& file) {
-  return {{"bytes", file.bytes}, {"crc32c", fmt::format("{:08x}", file.crc32c)}};
+  return {{"bytes", file.bytes}, {"crc32c", fmt::format("{:08x}", fmt::join(file.crc32c, ""))}};
 }
 
 Json to_json(const Manifest::Tensor& tensor) {

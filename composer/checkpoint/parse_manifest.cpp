@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <composer/base/divide_up.h>
 #include <composer/checkpoint/detail/dtypes.h>
 #include <composer/checkpoint/detail/manifest_fields.h>
 #include <composer/checkpoint/detail/time_counters.h>
@@ -100,10 +101,13 @@ Manifest::File parse_file(const std::string& name, const Json& entry) {
   }
   Manifest::File file{.bytes = get<int64_t>(entry, "bytes")};
   const auto digits = get<std::string>(entry, "crc32c");
-  const char* end = digits.data() + digits.size();
-  if (digits.size() != 8 || std::from_chars(digits.data(), end, file.crc32c, 16).ptr != end) {
-    throw Flaw("the checksum of {} is not 8 hexadecimal digits", name);
+  constexpr int64_t width = 8;
+  bool is_valid = std::ssize(digits) == width * divide_up(file.bytes, checksum_block_bytes);
+  for (size_t done = 0; is_valid && done < digits.size(); done += width) {
+    const char* end = &digits[done] + width;
+    is_valid = std::from_chars(&digits[done], end, file.crc32c.emplace_back(), 16).ptr == end;
   }
+  if (!is_valid) throw Flaw("the checksum of {} is not 8 hexadecimal digits for each block", name);
   return file;
 }
 

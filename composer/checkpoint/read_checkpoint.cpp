@@ -5,10 +5,8 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint_files.h>
 #include <composer/checkpoint/detail/layout.h>
-#include <composer/checkpoint/detail/read_rows.h>
-#include <composer/checkpoint/safetensors.h>
-#include <composer/checkpoint/torch_save.h>
 
 namespace composer {
 namespace {
@@ -89,28 +87,19 @@ Manifest read_manifest(const std::string& folder) {
 }
 
 Checkpoint detail::read_file_or_folder(
-    const std::string& location, const Progress& progress,
+    const std::string& location, const ReadOptions& options,
     const std::function<Checkpoint(const std::string&)>& read_folder) {
-  const auto [folder, file] = find(location, progress);
-  if (!file) return read_folder(folder);
-  Checkpoint checkpoint{.location = display_location(location)};
-  const bool pickled = is_torch_save(*file);
-  for (auto& [name, tensor] : pickled ? read_torch_save(*file) : read_safetensors(*file)) {
-    checkpoint.tensors[std::string(model_prefix) + name] = std::move(tensor);
-  }
-  return checkpoint;
+  auto [folder, file] = find(location, options.progress);
+  return file ? read_weights_file(location, std::move(file), options.defer) : read_folder(folder);
 }
 
 Checkpoint read_checkpoint(const std::string& location, const ReadOptions& options) {
-  return detail::read_file_or_folder(location, options.progress, [&](const std::string& folder) {
-    const Manifest manifest = read_manifest(folder);
-    detail::RowsByName wanted;
-    for (const auto& [name, tensor] : manifest.tensors) {
-      if (options.weights_only && !name.starts_with(model_prefix)) continue;
-      wanted[name] = detail::all_rows(tensor.shape);
-    }
-    return Checkpoint{display_location(folder), manifest.info,
-                      detail::read_rows(folder, manifest, wanted, options.progress)};
+  return detail::read_file_or_folder(location, options, [&](const std::string& folder) {
+    const auto files =
+        std::make_shared<detail::CheckpointFiles>(folder, read_manifest(folder), options.progress);
+    Checkpoint checkpoint = detail::read_folder(files, options);
+    if (options.verify && checkpoint.storage) files->verify(0, 1);
+    return checkpoint;
   });
 }
 

@@ -11,10 +11,9 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/deferred.h>
 #include <composer/checkpoint/detail/dtypes.h>
-#include <composer/checkpoint/detail/read_rows.h>
 #include <composer/checkpoint/detail/safetensors_format.h>
-#include <composer/checkpoint/detail/staging.h>
 #include <composer/checkpoint/safetensors.h>
 
 namespace composer {
@@ -37,29 +36,16 @@ class Reader {
  public:
   explicit Reader(Input& file) : file_(&file), path_(file.name()), unread_(file.size()) {}
 
-  NamedTensors read() {
+  NamedTensors read(const detail::Defer& defer) {
     NamedTensors tensors;
     for (const Entry& entry : read_entries()) {
-      tensors[entry.name] = fill(at::empty(entry.shape, entry.type), entry.name);
-    }
-    return tensors;
-  }
-
-  NamedTensors read(const detail::RowsByName& wanted) {
-    NamedTensors tensors;
-    for (Entry& entry : read_entries()) {
-      const int64_t bytes = entry.end - entry.begin;
-      const auto found = wanted.find(entry.name);
-      if (found == wanted.end() || found->second.total != detail::all_rows(entry.shape).total) {
-        skip(bytes);
-        continue;
+      const auto locate = [position = file_->size() - unread_] { return position; };
+      if (defer && defer({entry.name, entry.type, entry.shape, locate})) {
+        tensors[entry.name] = detail::stand_in(entry.shape, entry.type);
+        unread_ -= entry.end - entry.begin;
+      } else {
+        tensors[entry.name] = fill(at::empty(entry.shape, entry.type), entry.name);
       }
-      const Share& rows = found->second;
-      const int64_t row_bytes = bytes / std::max<int64_t>(rows.total, 1);
-      if (!entry.shape.empty()) entry.shape.front() = rows.size();
-      skip(rows.begin * row_bytes);
-      tensors[entry.name] = fill(detail::staging_tensor(entry.shape, entry.type), entry.name);
-      skip((rows.total - rows.end) * row_bytes);
     }
     return tensors;
   }
@@ -82,13 +68,6 @@ class Reader {
   void read_bytes(void* target, int64_t count) {
     file_->read(file_->size() - unread_, {static_cast<char*>(target), static_cast<size_t>(count)});
     unread_ -= count;
-  }
-
-  /// The bytes are read all the same, for the file's checksum.
-  void skip(int64_t count) {
-    constexpr int64_t block_bytes = int64_t{1} << 20;
-    std::vector<char> block(std::min(count, block_bytes));
-    for (; count > 0; count -= block_bytes) read_bytes(block.data(), std::min(count, block_bytes));
   }
 
   std::string read_header() {
@@ -211,10 +190,10 @@ class Reader {
 
 }  // namespace
 
-NamedTensors read_safetensors(Input& file) { return Reader(file).read(); }
+NamedTensors read_safetensors(Input& file) { return Reader(file).read({}); }
 
-NamedTensors detail::read_rows(Input& file, const RowsByName& wanted) {
-  return Reader(file).read(wanted);
+NamedTensors detail::scan_safetensors(Input& file, const Defer& defer) {
+  return Reader(file).read(defer);
 }
 
 NamedTensors read_safetensors(const std::filesystem::path& path) {

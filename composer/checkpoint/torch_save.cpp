@@ -6,6 +6,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/detail/pickle_opcodes.h>
+#include <composer/checkpoint/detail/deferred.h>
 #include <composer/checkpoint/detail/pickled_weights.h>
 #include <composer/checkpoint/detail/torch_save_damage.h>
 #include <composer/checkpoint/detail/torch_zip.h>
@@ -24,6 +26,7 @@ namespace {
 
 using namespace std::string_view_literals;
 using detail::damaged_torch_save;
+using detail::Defer;
 using detail::PickledStorage;
 using detail::PickledTensor;
 
@@ -67,6 +70,8 @@ struct Stored {
   int64_t position;
   int64_t bytes;
   std::function<void(std::span<char>)> read;
+  /// As in a FiledTensor.
+  std::function<int64_t()> locate;
 };
 
 at::Tensor read_storage(const Input& file, const PickledTensor& tensor, const Stored& stored) {
@@ -86,8 +91,23 @@ at::Tensor view_of(const at::Tensor& storage, const PickledTensor& tensor) {
   return tensor.is_negative ? at::_neg_view(view) : view;
 }
 
+bool lies_in_order(const PickledTensor& tensor) {
+  int64_t stride = 1;
+  for (size_t dim = tensor.shape.size(); dim-- > 0; stride *= tensor.shape[dim]) {
+    if (tensor.shape[dim] > 1 && tensor.strides[dim] != stride) return false;
+  }
+  return !tensor.is_conjugate && !tensor.is_negative;
+}
+
+bool is_deferred(const PickledTensor& tensor, const Stored& stored, const Defer& defer) {
+  if (!defer || !lies_in_order(tensor)) return false;
+  const int64_t skipped = tensor.offset * static_cast<int64_t>(at::elementSize(tensor.type));
+  return defer({std::string(tensor.name), tensor.type, tensor.shape,
+                [locate = stored.locate, skipped] { return locate() + skipped; }});
+}
+
 /// Reads each storage once, in the order of the file, which a remote one is read ahead in.
-NamedTensors read_tensors(const Input& file, std::vector<PickledTensor> tensors,
+NamedTensors read_tensors(const Input& file, std::vector<PickledTensor> tensors, const Defer& defer,
                           const std::function<Stored(std::string_view key)>& locate) {
   std::ranges::stable_sort(tensors, {}, [&](auto& t) { return locate(t.storage.key).position; });
   std::map<std::string_view, at::Tensor> storages;
@@ -99,6 +119,13 @@ NamedTensors read_tensors(const Input& file, std::vector<PickledTensor> tensors,
       throw damaged_torch_save(file, "the storage of {:?} has {} bytes, not {}", tensor.name,
                                stored.bytes, tensor.storage.bytes);
     }
+    if (named.contains(tensor.name)) {
+      throw damaged_torch_save(file, "{:?} is listed twice", tensor.name);
+    }
+    if (is_deferred(tensor, stored, defer)) {
+      named.emplace(tensor.name, detail::stand_in(tensor.shape, tensor.type));
+      continue;
+    }
     at::Tensor& storage = storages[tensor.storage.key];
     if (!storage.defined()) {
       unread -= stored.bytes;
@@ -108,9 +135,7 @@ NamedTensors read_tensors(const Input& file, std::vector<PickledTensor> tensors,
     if (storage.scalar_type() != tensor.type) {
       throw damaged_torch_save(file, "{:?} shares a storage of another dtype", tensor.name);
     }
-    if (!named.emplace(tensor.name, view_of(storage, tensor)).second) {
-      throw damaged_torch_save(file, "{:?} is listed twice", tensor.name);
-    }
+    named.emplace(tensor.name, view_of(storage, tensor));
   }
   return named;
 }
@@ -120,21 +145,23 @@ DataError big_endian(const Input& file) {
                    file.name());
 }
 
-NamedTensors read_zip(Input& file) {
-  detail::TorchZip zip(file);
-  if (zip.contains("constants.pkl")) {
+NamedTensors read_zip(Input& file, const Defer& defer) {
+  const auto zip = std::make_shared<detail::TorchZip>(file);
+  if (zip->contains("constants.pkl")) {
     throw DataError(
         "{} is a TorchScript archive, which is code; in PyTorch, write its weights with "
         "torch.save(torch.jit.load(path).state_dict(), new_path)",
         file.name());
   }
-  const Pickle pickle(zip.read_text("data.pkl"), file.name());
-  if (zip.contains("byteorder") && zip.read_text("byteorder") != "little") throw big_endian(file);
-  return read_tensors(file, detail::find_weights(pickle.root(), file), [&](std::string_view key) {
-    const auto& record = zip.at(fmt::format("data/{}", key));
-    return Stored{record.position, record.size,
-                  [&zip, &record](std::span<char> target) { zip.read(record, target); }};
-  });
+  const Pickle pickle(zip->read_text("data.pkl"), file.name());
+  if (zip->contains("byteorder") && zip->read_text("byteorder") != "little") throw big_endian(file);
+  return read_tensors(
+      file, detail::find_weights(pickle.root(), file), defer, [&](std::string_view key) {
+        const auto& record = zip->at(fmt::format("data/{}", key));
+        return Stored{record.position, record.size,
+                      [&zip, &record](std::span<char> target) { zip->read(record, target); },
+                      [zip, &record] { return zip->locate(record); }};
+      });
 }
 
 /// The pickle at `position`, which moves past it. Only its last opcode tells how long it is.
@@ -161,7 +188,7 @@ void collect_storages(const PickleValue* value, std::map<std::string_view, Pickl
 }
 
 /// Five pickles, the last of which lists the storages that follow, each behind its length.
-NamedTensors read_legacy(Input& file) {
+NamedTensors read_legacy(Input& file, const Defer& defer) {
   int64_t position = 0;
   const Pickle signature = next_pickle(file, position);
   const Pickle version = next_pickle(file, position);
@@ -182,11 +209,12 @@ NamedTensors read_legacy(Input& file) {
     position = positions[storage->first] + storage->second.bytes;
     if (position > file.size()) throw damaged_torch_save(file, "it is truncated");
   }
-  return read_tensors(file, tensors, [&](std::string_view key) {
+  return read_tensors(file, tensors, defer, [&](std::string_view key) {
     const auto start = positions.find(key);
     if (start == positions.end()) throw damaged_torch_save(file, "it has no storage {:?}", key);
     return Stored{start->second, storages.at(key).bytes,
-                  [&file, start](std::span<char> target) { file.read(start->second, target); }};
+                  [&file, start](std::span<char> target) { file.read(start->second, target); },
+                  [first = start->second] { return first; }};
   });
 }
 
@@ -199,10 +227,12 @@ bool is_torch_save(Input& file) {
   return start.starts_with(zip_signature) || is_legacy(start) || packing_of(start) != nullptr;
 }
 
-NamedTensors read_torch_save(Input& file) {
+NamedTensors read_torch_save(Input& file) { return detail::scan_torch_save(file, {}); }
+
+NamedTensors detail::scan_torch_save(Input& file, const Defer& defer) {
   const std::string start = start_of(file);
-  if (start.starts_with(zip_signature)) return read_zip(file);
-  if (is_legacy(start)) return read_legacy(file);
+  if (start.starts_with(zip_signature)) return read_zip(file, defer);
+  if (is_legacy(start)) return read_legacy(file, defer);
   if (const Packing* packing = packing_of(start)) {
     throw DataError(
         "{} is compressed or is an archive; unpack it with `{}`, and give the .pt file that "

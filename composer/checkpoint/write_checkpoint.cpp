@@ -1,7 +1,10 @@
 #include <array>
 
 #include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/deferred.h>
 #include <composer/checkpoint/detail/portion.h>
+#include <composer/checkpoint/detail/staging.h>
+#include <composer/checkpoint/detail/stored_tensors.h>
 
 namespace composer {
 
@@ -10,6 +13,21 @@ void write_checkpoint(const std::string& folder, const CheckpointInfo& info,
   const detail::Portion all{tensors};
   const std::array receipts{detail::write_portion(folder, all)};
   detail::write_manifest(folder, detail::make_manifest(info, all, receipts));
+}
+
+void write_weights(const std::string& location, const Checkpoint& checkpoint) {
+  NamedTensors weights = tensors_under(model_prefix, checkpoint.tensors);
+  for (auto& [name, tensor] : weights) {
+    if (tensor.dim() != 2) tensor = detail::values_of(checkpoint, tensor);
+  }
+  const auto read = [&](const std::string& name, const Share& rows) {
+    const at::Tensor& matrix = weights.at(name);
+    at::Tensor values = detail::staging_tensor({rows.size(), matrix.size(1)}, matrix.scalar_type());
+    detail::read_box(checkpoint, matrix, {rows.begin, 0}, values);
+    return values;
+  };
+  detail::stream_safetensors(*store_for(location)->create(location), display_location(location),
+                             weights, read);
 }
 
 }  // namespace composer

@@ -11,6 +11,7 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/deferred.h>
 #include <composer/checkpoint/detail/dtypes.h>
 #include <composer/checkpoint/detail/safetensors_format.h>
 #include <composer/checkpoint/safetensors.h>
@@ -24,15 +25,17 @@ using Json = nlohmann::json;
 
 // The most that is copied at once, of a tensor that is on a device or not in order.
 constexpr int64_t slice_bytes = int64_t{1} << 20;
+// The most that is asked of a RowSource at once.
+constexpr int64_t fetched_bytes = int64_t{4} << 20;
 
 const detail::Dtype* dtype_of(const at::Tensor& tensor) {
   return detail::find_dtype(tensor.scalar_type());
 }
 
 /// Why a file cannot hold this tensor, or nothing.
-std::string obstacle(const std::string& name, const at::Tensor& tensor) {
+std::string obstacle(const std::string& name, const at::Tensor& tensor, bool has_source) {
   if (name == metadata_key) return "the format reserves that name";
-  if (!tensor.defined() || tensor.is_meta()) return "it has no values";
+  if (!tensor.defined() || (tensor.is_meta() && !has_source)) return "it has no values";
   if (tensor.layout() != at::kStrided) return "it is not dense";
   if (tensor.dim() > max_safetensors_dimensions) return "it has too many dimensions";
   if (dtype_of(tensor) != nullptr) return {};
@@ -89,12 +92,24 @@ void write_values(Output& file, const at::Tensor& tensor, std::vector<char>& scr
   }
 }
 
+void write_rows(Output& file, const std::string& name, const at::Tensor& stand_in,
+                const detail::RowSource& source, std::vector<char>& scratch) {
+  if (stand_in.numel() == 0) return;
+  const int64_t rows = stand_in.size(0);
+  const int64_t step =
+      std::max<int64_t>(1, fetched_bytes / (static_cast<int64_t>(stand_in.nbytes()) / rows));
+  for (int64_t row = 0; row < rows; row += step) {
+    write_values(file, source(name, {row, std::min(row + step, rows), rows}), scratch);
+  }
+}
+
 }  // namespace
 
-void write_safetensors(Output& file, std::string_view name, const NamedTensors& tensors) {
+void detail::stream_safetensors(Output& file, std::string_view name, const NamedTensors& tensors,
+                                const RowSource& source) {
   OrderedTensors ordered;
   for (const auto& [key, tensor] : tensors) {
-    if (const std::string reason = obstacle(key, tensor); !reason.empty()) {
+    if (const std::string reason = obstacle(key, tensor, source != nullptr); !reason.empty()) {
       throw DataError("cannot write '{}' to {}: {}", key, name, reason);
     }
     ordered.emplace_back(key, tensor.detach());
@@ -106,8 +121,18 @@ void write_safetensors(Output& file, std::string_view name, const NamedTensors& 
   file.write({length.data(), length.size()});
   file.write(header);
   std::vector<char> scratch;
-  for (const auto& [key, tensor] : ordered) write_values(file, tensor, scratch);
+  for (const auto& [key, tensor] : ordered) {
+    if (tensor.is_meta()) {
+      write_rows(file, key, tensor, source, scratch);
+    } else {
+      write_values(file, tensor, scratch);
+    }
+  }
   file.finish();
+}
+
+void write_safetensors(Output& file, std::string_view name, const NamedTensors& tensors) {
+  detail::stream_safetensors(file, name, tensors, {});
 }
 
 void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors) {

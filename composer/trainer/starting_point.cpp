@@ -70,8 +70,9 @@ detail::Division division_of(const std::optional<ShardingHparams>& sharding, int
 
 StartingPoint find_start(const TrainerOptions& options, ProcessGroup& group) {
   const LoadHparams& load = options.hparams.load;
-  const Notify notify = [&](std::string_view text) {
-    for (const auto& logger : options.loggers) logger->notice(text);
+  // It outlives this call, since embedding tables are read once they exist.
+  const Notify notify = [loggers = options.loggers](std::string_view text) {
+    for (const auto& logger : loggers) logger->notice(text);
   };
   const Progress progress = load.load_progress_bar ? report_downloads(notify) : Progress();
   const NameFields names{options.hparams.run_name.value_or("{run_name}"), group.placement()};
@@ -79,13 +80,17 @@ StartingPoint find_start(const TrainerOptions& options, ProcessGroup& group) {
   bool is_own = false;
   const auto choose = [&](const detail::JointReader& read) -> std::optional<Checkpoint> {
     if (load.autoresume) {
-      const auto read_all = [&](const std::string& at) { return read(at, {.progress = progress}); };
+      // Damage must show now, while an older checkpoint can still be chosen.
+      const auto read_all = [&](const std::string& at) {
+        return read(at, {.progress = progress, .defer = Deferral::tables, .verify = true});
+      };
       auto own = read_own(options, names, read_all, notify);
       is_own = own.has_value();
       if (is_own) return own;
     }
     if (!load.load_path) return std::nullopt;
-    return read(filled_in(*load.load_path, names), {load.load_weights_only, progress});
+    return read(filled_in(*load.load_path, names),
+                {load.load_weights_only, progress, Deferral::tables});
   };
   StartingPoint point{
       detail::read_jointly(group, division_of(options.hparams.sharding, group.size()), choose)};

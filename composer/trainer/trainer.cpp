@@ -6,6 +6,9 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/pretrained_tables.h>
+#include <composer/checkpoint/detail/table_state.h>
+#include <composer/checkpoint/detail/together.h>
 #include <composer/distributed/single_process.h>
 #include <composer/hparams/dump.h>
 #include <composer/nn/layer.h>
@@ -104,6 +107,9 @@ struct Trainer::Parts {
     }
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
     const Renames renames = prepare_model();
+    detail::PretrainedTables pretrained(state.model->network());
+    // Before the tables take their memory; but what a checkpoint supplies needs no source.
+    if (!start.checkpoint) detail::on_every_rank(*state.process_group, [&] { pretrained.check(); });
     sync = detail::make_gradient_sync(state, hparams);
     tables.emplace(state, *sync);
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
@@ -118,7 +124,7 @@ struct Trainer::Parts {
       train_step.emplace(state, *engine, hparams, *sync, *tables, std::move(options.learners));
       loop.emplace(state, *engine, hparams, *loader, *train_step, *evaluation);
     }
-    load(start.checkpoint, renames);
+    load(start.checkpoint, renames, pretrained);
   }
 
   void fill_state(const TrainerOptions& options, const StartingPoint& start) {
@@ -163,7 +169,8 @@ struct Trainer::Parts {
     return detail::find_renames(before, state.model->tensors());
   }
 
-  void load(const std::optional<Checkpoint>& checkpoint, const Renames& renames) {
+  void load(const std::optional<Checkpoint>& checkpoint, const Renames& renames,
+            detail::PretrainedTables& pretrained) {
     engine->fire(Event::before_load);
     const auto shard = [&] {
       sync->adopt();
@@ -174,6 +181,7 @@ struct Trainer::Parts {
     } else {
       shard();
     }
+    detail::on_every_rank(*state.process_group, [&] { pretrained.fill(); });
     for (Learner& learner : state.learners) learner.schedule(state.timestamp, state.timeline);
     engine->fire(Event::after_load);
   }
@@ -253,12 +261,15 @@ State& Trainer::state() { return parts_->state; }
 const State& Trainer::state() const { return parts_->state; }
 
 NamedTensors Trainer::save_state() const {
-  return detail::save_parts(parts_->stateful_parts(), state().timestamp);
+  NamedTensors saved = detail::save_parts(parts_->stateful_parts(), state().timestamp);
+  saved.merge(detail::TableState(state().model->network()).save_state());
+  return saved;
 }
 
 void Trainer::restore_state(const NamedTensors& saved) {
   translate_torch_errors([&] {
     const Timestamp time = detail::saved_time(saved);
+    detail::TableState(state().model->network()).restore_state(saved);
     detail::restore_parts(parts_->stateful_parts(), saved);
     state().timestamp = time;
   });

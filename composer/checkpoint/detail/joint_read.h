@@ -1,5 +1,5 @@
 // Reads one checkpoint on all ranks. Rank 0 finds it, and sends the others what every rank holds
-// whole. So only ranks that need rows of their own must be able to reach its files.
+// whole. So only ranks that need rows of their own, or tables, must be able to reach its files.
 #pragma once
 
 #include <functional>

@@ -26,10 +26,15 @@ class MeasuredOutput : public Output {
   explicit MeasuredOutput(std::unique_ptr<Output> file) : file_(std::move(file)) {}
 
   void write(std::string_view bytes) override {
-    measure_.bytes += std::ssize(bytes);
-    measure_.crc32c = crc32c::Extend(measure_.crc32c,
-                                     reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-    file_->write(bytes);
+    while (!bytes.empty()) {
+      const int64_t filled = measure_.bytes % checksum_block_bytes;
+      const std::string_view piece = bytes.substr(0, checksum_block_bytes - filled);
+      uint32_t& sum = filled == 0 ? measure_.crc32c.emplace_back() : measure_.crc32c.back();
+      sum = crc32c::Extend(sum, reinterpret_cast<const uint8_t*>(piece.data()), piece.size());
+      measure_.bytes += std::ssize(piece);
+      file_->write(piece);
+      bytes.remove_prefix(piece.size());
+    }
   }
   void finish() override { file_->finish(); }
 
@@ -44,16 +49,19 @@ class MeasuredOutput : public Output {
 class Plan {
  public:
   explicit Plan(const Portion& portion)
-      : portion_(&portion), model_is_cut_(std::ranges::any_of(portion.cuts, [](const auto& item) {
-          return item.first.starts_with(model_prefix);
-        })) {}
+      : portion_(&portion),
+        model_is_cut_(portion.tables_are_spread ||
+                      std::ranges::any_of(portion.cuts, [](const auto& item) {
+                        return item.first.starts_with(model_prefix);
+                      })) {}
 
   bool has_model_file() const { return portion_->rank == 0 && !model_is_cut_; }
 
   std::string file_of(const std::string& name, int rank) const {
     // A model.safetensors with only some of the weights would be taken for the model.
     const bool of_model = name.starts_with(model_prefix);
-    const bool is_cut = of_model ? model_is_cut_ : portion_->cuts.contains(name);
+    const bool is_spread = portion_->tables_are_spread && portion_->boxes.contains(name);
+    const bool is_cut = of_model ? model_is_cut_ : is_spread || portion_->cuts.contains(name);
     const std::string_view file = of_model ? model_file : state_file;
     return is_cut ? file_of_rank(file, rank) : std::string(file);
   }
@@ -125,6 +133,29 @@ void check_rows(const Portion& portion) {
   }
 }
 
+/// Only the rank that holds a part of a table knows where it lies, so its receipt says that.
+Json describe_boxes(const Portion& portion, const Plan& plan) {
+  Json boxes = Json::object();
+  for (const auto& [name, box] : portion.boxes) {
+    const at::Tensor& tensor = portion.tensors.at(name);
+    boxes[name] = {{"dtype", static_cast<int>(tensor.scalar_type())},
+                   {"whole_shape", box.whole_shape},
+                   {"file", plan.file_of(name, portion.rank)},
+                   {"offset", box.offset},
+                   {"shape", tensor.sizes().vec()}};
+  }
+  return boxes;
+}
+
+void add_box(Manifest& manifest, const std::string& name, const Json& box) {
+  Manifest::Tensor& tensor = manifest.tensors[name];
+  tensor.dtype = static_cast<c10::ScalarType>(box.at("dtype").get<int>());
+  box.at("whole_shape").get_to(tensor.shape);
+  tensor.pieces.push_back({box.at("file").get<std::string>(), Plan::key_of(name),
+                           box.at("offset").get<std::vector<int64_t>>(),
+                           box.at("shape").get<std::vector<int64_t>>()});
+}
+
 }  // namespace
 
 std::string write_portion(const std::string& folder, const Portion& portion) {
@@ -136,7 +167,7 @@ std::string write_portion(const std::string& folder, const Portion& portion) {
   for (const auto& [name, tensor] : portion.tensors) {
     const auto found = portion.cuts.find(name);
     const Portion::Cut cut = found != portion.cuts.end() ? found->second : Portion::Cut{};
-    if (portion.rank > 0 && tensor.size(cut.dimension) == 0) continue;
+    if (portion.rank > 0 && tensor.dim() > 0 && tensor.size(cut.dimension) == 0) continue;
     const auto blocks =
         cut.blocks > 1 ? tensor.chunk(cut.blocks, cut.dimension) : std::vector{tensor};
     for (int64_t block = 0; block < cut.blocks; ++block) {
@@ -151,7 +182,9 @@ std::string write_portion(const std::string& folder, const Portion& portion) {
     write_safetensors(file, display_location(location), tensors);
     written[name] = {file.measure().bytes, file.measure().crc32c};
   }
-  return Json{{"shards", plan.fingerprint()}, {"files", written}}.dump();
+  return Json{
+      {"shards", plan.fingerprint()}, {"files", written}, {"boxes", describe_boxes(portion, plan)}}
+      .dump();
 }
 
 Manifest make_manifest(const CheckpointInfo& info, const Portion& first,
@@ -159,9 +192,10 @@ Manifest make_manifest(const CheckpointInfo& info, const Portion& first,
   const Plan plan(first);
   const std::string fingerprint = plan.fingerprint();
   Manifest manifest{.info = info};
-  for (int rank = 0; rank < first.degree; ++rank) {
+  const int writers = first.tables_are_spread ? static_cast<int>(receipts.size()) : first.degree;
+  for (int rank = 0; rank < writers; ++rank) {
     const Json receipt = Json::parse(receipts[rank]);
-    if (receipt.at("shards").get<std::string>() != fingerprint) {
+    if (rank < first.degree && receipt.at("shards").get<std::string>() != fingerprint) {
       throw DataError(
           "cannot save {}: ranks 0 and {} hold shards of different tensors; every rank's plugins "
           "must keep the same state",
@@ -169,10 +203,13 @@ Manifest make_manifest(const CheckpointInfo& info, const Portion& first,
     }
     for (const auto& file : receipt.at("files").items()) {
       manifest.files[file.key()] = {file.value().at(0).get<int64_t>(),
-                                    file.value().at(1).get<uint32_t>()};
+                                    file.value().at(1).get<std::vector<uint32_t>>()};
     }
+    for (const auto& box : receipt.at("boxes").items()) add_box(manifest, box.key(), box.value());
   }
-  for (const auto& item : first.tensors) manifest.tensors[item.first] = plan.describe(item.first);
+  for (const auto& [name, tensor] : first.tensors) {
+    if (!first.boxes.contains(name)) manifest.tensors[name] = plan.describe(name);
+  }
   return manifest;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <composer/base/export.h>
 #include <composer/checkpoint/manifest.h>
@@ -12,13 +13,18 @@
 
 namespace composer::detail {
 
-/// What one rank writes. Only rank 0 has tensors that are not shards.
+/// What one rank writes. Only rank 0 has tensors that are neither shards nor parts of tables.
 struct Portion {
   /// As in a Shard.
   struct Cut {
     int64_t whole_rows = 0;
     int64_t dimension = 0;
     int64_t blocks = 1;
+  };
+  /// Where a part of an embedding table's tensor lies in the whole.
+  struct Box {
+    std::vector<int64_t> whole_shape;
+    std::vector<int64_t> offset;
   };
 
   NamedTensors tensors;
@@ -27,6 +33,10 @@ struct Portion {
   int rank = 0;
   /// How many ranks the shards are divided among.
   int degree = 1;
+  /// For each part of a table among the tensors.
+  std::map<std::string, Box> boxes;
+  /// Whether other ranks than the first have such parts.
+  bool tables_are_spread = false;
 };
 
 /// Returns when the files are durable, with a receipt for them that can be sent to rank 0.

@@ -34,6 +34,10 @@ int64_t number_at(std::string_view bytes, size_t offset, size_t width) {
   return from_little_endian(bytes.substr(offset, width), false);
 }
 
+uint32_t extend_crc(uint32_t crc, std::span<const char> bytes) {
+  return crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
 std::string_view zip64_field(std::string_view fields) {
   while (fields.size() >= 4) {
     const std::string_view content = fields.substr(4, number_at(fields, 2, 2));
@@ -57,16 +61,37 @@ const TorchZip::Record& TorchZip::at(std::string_view name) const {
 }
 
 void TorchZip::read(const Record& record, std::span<char> target) {
+  file_.read(start_of(record), target);
+  check(record, extend_crc(0, target));
+}
+
+int64_t TorchZip::locate(const Record& record) {
+  constexpr int64_t block_bytes = int64_t{8} << 20;
+  if (const auto known = checked_.find(record.position); known != checked_.end()) {
+    return known->second;
+  }
+  const int64_t start = start_of(record);
+  uint32_t crc = 0;
+  for (int64_t done = 0; record.crc != 0 && done < record.size; done += block_bytes) {
+    crc = extend_crc(crc, file_.read_text(start + done, std::min(block_bytes, record.size - done)));
+  }
+  check(record, crc);
+  return checked_[record.position] = start;
+}
+
+int64_t TorchZip::start_of(const Record& record) {
   const std::string header = read_range(record.position, record_header.size);
   const int64_t start =
       record.position + std::ssize(header) + number_at(header, 26, 2) + number_at(header, 28, 2);
   if (!record_header.starts(header) || record.size > file_.size() - start) {
     throw damaged_torch_save(file_, "the record {:?} is not where it is listed", record.name);
   }
-  file_.read(start, target);
+  return start;
+}
+
+void TorchZip::check(const Record& record, uint32_t crc) const {
   // PyTorch writes 0 when it is told to compute no checksums.
-  if (record.crc != 0 &&
-      record.crc != crc32_z(0, reinterpret_cast<const Bytef*>(target.data()), target.size())) {
+  if (record.crc != 0 && record.crc != crc) {
     throw damaged_torch_save(file_, "the record {:?} fails its checksum", record.name);
   }
 }

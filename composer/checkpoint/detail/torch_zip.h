@@ -34,8 +34,12 @@ class TorchZip {
   /// Fills `target`, which has the record's size, and checks it.
   void read(const Record& record, std::span<char> target);
   std::string read_text(std::string_view name);
+  /// Where the record's bytes start. The first call checks them, a few megabytes at a time.
+  int64_t locate(const Record& record);
 
  private:
+  int64_t start_of(const Record& record);
+  void check(const Record& record, uint32_t crc) const;
   std::string read_range(int64_t position, int64_t size);
   std::string read_directory();
   /// Takes the first entry from `directory`.
@@ -43,6 +47,8 @@ class TorchZip {
 
   Input& file_;
   std::map<std::string, Record, std::less<>> records_;
+  /// What `locate` has found, by the record's position.
+  std::map<int64_t, int64_t> checked_;
 };
 
 }  // namespace composer::detail

@@ -13,6 +13,9 @@
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/detail/joint_read.h>
 #include <composer/checkpoint/detail/saved_shards.h>
+#include <composer/checkpoint/detail/table_names.h>
+#include <composer/checkpoint/detail/table_state.h>
+#include <composer/checkpoint/detail/together.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/hparams/flatten.h>
 
@@ -73,7 +76,8 @@ std::string advice_on_learner(const std::string& saved, const State& state) {
 
 void check_plugins(const std::string& location, const NamedTensors& saved,
                    const StatefulParts& parts, const State& state) {
-  const auto optimizers = absent("learners/", saved, parts);
+  auto optimizers = absent("learners/", saved, parts);
+  optimizers.erase("tables");
   if (!state.learners.empty() && !optimizers.empty()) {
     throw ConfigError(
         "{} was trained with {}, or give the checkpoint as load_path with state/optimizers in "
@@ -169,22 +173,36 @@ void note_changed_hparams(const CheckpointInfo& info, const State& state) {
 /// The keys that go with load_path cannot help here, so the error does not offer them.
 void load_own_weights(const Checkpoint& checkpoint, Model& model) {
   const NamedTensors saved = tensors_under(model_prefix, checkpoint.tensors);
-  const NamedTensors live = model.save_state();
+  const std::vector<LiveTable> tables = live_tables(model.network());
+  NamedTensors live = model.save_state();
+  live.merge(outline(tables));
+  for (const LiveTable& table : tables) {
+    if (!saved.contains(table.weight_name)) continue;
+    const auto ids = saved.find(entity_ids_name(table.weight_name));
+    table.check_vocabulary(ids == saved.end() ? at::Tensor() : ids->second, checkpoint.location,
+                           ", or choose another save_folder");
+  }
   const auto [theirs, ours] = std::ranges::mismatch(saved, live, [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.sizes() == b.second.sizes();
   });
   if (theirs != saved.end() || ours != live.end()) {
+    std::string place = (ours == live.end() ? theirs : ours)->first;
+    if (saved.contains(place) && live.contains(place) &&
+        saved.at(place).sizes() != live.at(place).sizes()) {
+      place += fmt::format(" ({} there, {} here)", saved.at(place).sizes(), live.at(place).sizes());
+    }
     throw ConfigError(
         "{} was saved by another model, which differs at {}; change the model back, or choose "
         "another save_folder",
-        checkpoint.location, (ours == live.end() ? theirs : ours)->first);
+        checkpoint.location, place);
   }
-  model.restore_state(saved);
+  StatePatterns none({});
+  load_weights(model, checkpoint, /*strict=*/true, none);
 }
 
 void note_what_is_missing(const Checkpoint& checkpoint, const LoadHparams& hparams,
                           const State& state) {
-  if (!checkpoint.info || hparams.load_weights_only || state.learners.empty()) return;
+  if (!checkpoint.info || hparams.load_weights_only || !state.train_data) return;
   if (!checkpoint.tensors.contains("time/batch")) {
     state.notice(fmt::format("{} has no time, so the run starts at zero", checkpoint.location));
   } else if (tensors_under("learners/", checkpoint.tensors).empty()) {
@@ -217,16 +235,22 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
   check_surgery(checkpoint, own ? std::vector<std::string>() : hparams.load_exclude_algorithms,
                 state);
   check_plugins(checkpoint.location, saved.tensors, parts, state);
+  const TableState tables(state.model->network());
+  if (state.train_data) tables.check_optimizers(checkpoint, saved.tensors);
 
-  if (own) {
-    load_own_weights(checkpoint, *state.model);
-  } else {
-    const bool strict = hparams.load_strict_model_weights;
-    for (const auto& text : load_weights(*state.model, checkpoint, strict, ignored, renames)) {
-      state.notice(text);
+  // Each rank reads other rows of the tables, and so may fail alone.
+  on_every_rank(*state.process_group, [&] {
+    if (own) {
+      load_own_weights(checkpoint, *state.model);
+    } else {
+      const bool strict = hparams.load_strict_model_weights;
+      for (const auto& text : load_weights(*state.model, checkpoint, strict, ignored, renames)) {
+        state.notice(text);
+      }
+      note_what_is_missing(checkpoint, hparams, state);
     }
-    note_what_is_missing(checkpoint, hparams, state);
-  }
+    if (state.train_data) tables.load_optimizers(checkpoint, saved.tensors);
+  });
   shard();
   const SavedShards shards(state);
   for (const auto& [prefix, part] : parts) {
@@ -239,7 +263,7 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
   }
   if (state.start == Start::fresh || !checkpoint.info) return;
   state.timestamp = saved_time(checkpoint.tensors);
-  if (state.learners.empty()) return;
+  if (!state.train_data) return;
   state.notice(
       fmt::format("resuming from {}, at batch {}", checkpoint.location, state.timestamp.batch));
   note_changed_hparams(*checkpoint.info, state);

@@ -32,7 +32,7 @@ Seeds seeds() {
                                   .time = {.epoch = 1, .batch = 20, .total_seconds = 0.25},
                                   .hparams = "seed: 17\n",
                                   .scores = {{"metrics/eval/Accuracy", 0.5}}},
-                         .files = {{file, {.bytes = 200, .crc32c = 0xabc}}},
+                         .files = {{file, {.bytes = 200, .crc32c = {0xabc}}}},
                          .tensors = {{"step", {c10::kLong, {}, {{file, "step", {}, {}}}}},
                                      {"weight",
                                       {c10::kBFloat16,

@@ -1,0 +1,54 @@
+#include <composer/checkpoint/detail/pretrained_tables.h>
+
+#include <composer/base/files.h>
+
+namespace composer::detail {
+namespace {
+
+std::unique_ptr<SavedTable> open_source(const LiveTable& table) {
+  const TableHparams& hparams = table.hparams();
+  const auto& [name, uri] = *hparams.pretrained;
+  std::unique_ptr<SavedTable> source;
+  try {
+    source = open_saved_table(expand_home(uri), name);
+  } catch (const DataError& error) {
+    throw DataError("pretrained, of the table '{}': {}", hparams.name, error.what());
+  }
+  if (source->rows() != hparams.num_embeddings || source->columns() != hparams.embedding_dim) {
+    throw ConfigError(
+        "the table '{}' is {} by {}, but its pretrained '{}' in {} is not; set num_embeddings to "
+        "{} and embedding_dim to {}",
+        hparams.name, hparams.num_embeddings, hparams.embedding_dim, name, display_location(uri),
+        source->rows(), source->columns());
+  }
+  // Other programs save no entity ids, so rows without them may belong to any vocabulary.
+  if (const at::Tensor ids = source->entity_ids(); ids.defined()) {
+    table.check_vocabulary(ids, display_location(uri), "");
+  }
+  return source;
+}
+
+bool is_due(const LiveTable& table) { return table.collection->awaits_weights(table.index); }
+
+}  // namespace
+
+void PretrainedTables::check() {
+  for (const LiveTable& table : tables_) {
+    if (!is_due(table) || sources_.contains(table.weight_name)) continue;
+    sources_.emplace(table.weight_name, open_source(table));
+  }
+}
+
+void PretrainedTables::fill() {
+  check();
+  for (const LiveTable& table : tables_) {
+    if (!is_due(table)) continue;
+    if (const EmbeddingTable* held = table.held()) {
+      sources_.at(table.weight_name)->read(held->part(), held->weight());
+    }
+    sources_.erase(table.weight_name);
+    table.collection->mark_filled(table.index);
+  }
+}
+
+}  // namespace composer::detail
