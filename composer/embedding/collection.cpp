@@ -45,6 +45,7 @@ KeyedTensor EmbeddingBagCollection::forward(const KeyedJaggedTensor& features) {
       throw DataError("the table '{}' has no feature of its name; the batch has: {}", names_[i],
                       fmt::join(features.keys(), ", "));
     }
+    check_filled(i);
     bags.push_back(id_maps_[i].rows_of(features[names_[i]]));
   }
   const at::Tensor pooled = host().lookup(bags).to(features.values().device());
@@ -68,7 +69,9 @@ EmbeddingTable& EmbeddingBagCollection::table(std::string_view name) {
     throw Error("there is no table '{}'; the tables are: {}", name, fmt::join(names_, ", "));
   }
   for (detail::HeldTable& held : host().held()) {
-    if (names_[held.index] == name) return held.table;
+    if (names_[held.index] != name) continue;
+    check_filled(held.index);
+    return held.table;
   }
   throw Error("the table '{}' is on other ranks", name);
 }
@@ -114,11 +117,24 @@ std::vector<EmbeddingTableOptions> EmbeddingBagCollection::table_options(RandomK
 void EmbeddingBagCollection::place(std::unique_ptr<detail::TableHost> host) {
   forget_lookups();
   host_ = std::move(host);
+  filled_.assign(names_.size(), false);
 }
 
 detail::TableHost& EmbeddingBagCollection::host() {
   if (!host_) place(std::make_unique<detail::LocalTables>(table_options(RandomKey(0))));
   return *host_;
+}
+
+bool EmbeddingBagCollection::awaits_weights(size_t index) const {
+  return hparams_.tables.at(index).pretrained && !(is_placed() && filled_[index]);
+}
+
+void EmbeddingBagCollection::check_filled(size_t index) const {
+  if (!awaits_weights(index)) return;
+  throw ConfigError(
+      "the table '{}' has not read its pretrained weights; without a Trainer, call "
+      "load_pretrained_tables first",
+      names_[index]);
 }
 
 EmbeddingCollections embedding_collections(torch::nn::Module& network) {

@@ -59,6 +59,9 @@ class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
   void place(std::unique_ptr<detail::TableHost> host);
   /// Places the tables in this process, unless they are placed.
   detail::TableHost& host();
+  /// Whether the table at that place has `pretrained`, and is still random. It cannot be used so.
+  bool awaits_weights(size_t index) const;
+  void mark_filled(size_t index) { filled_.at(index) = true; }
 
  private:
   struct Lookup {
@@ -67,11 +70,14 @@ class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
     at::Tensor pooled;
   };
 
+  void check_filled(size_t index) const;
+
   EmbeddingsHparams hparams_;
   std::vector<std::string> names_;
   std::vector<int64_t> widths_;
   std::vector<detail::IdMap> id_maps_;
   std::unique_ptr<detail::TableHost> host_;
+  std::vector<bool> filled_;
   std::vector<Lookup> lookups_;
 };
 
