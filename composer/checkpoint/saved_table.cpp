@@ -8,6 +8,7 @@
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/detail/stored_tensors.h>
 #include <composer/checkpoint/detail/table_names.h>
+#include <composer/checkpoint/detail/torchsnapshot.h>
 
 namespace composer {
 namespace {
@@ -72,6 +73,7 @@ std::string find_table(const Checkpoint& checkpoint, std::string_view wanted) {
 }  // namespace
 
 std::unique_ptr<SavedTable> open_saved_table(const std::string& location, std::string_view name) {
+  if (detail::is_torchsnapshot(location)) return detail::open_torchsnapshot_table(location, name);
   Checkpoint checkpoint = read_checkpoint(location, {.weights_only = true, .defer = Deferral::all});
   const std::string weight = find_table(checkpoint, name);
   return std::make_unique<CheckpointTable>(std::move(checkpoint), weight);

@@ -201,7 +201,7 @@ TEST_CASE("a saved table is found by its exact name, or its tensor's") {
                            {"b.embedding_bags.user2.weight", at::ones({5, 3}, at::kHalf)},
                            {"b.embedding_bags.user2.entity_ids", at::arange(4, at::kLong)},
                            {"plain.weight", at::ones({6, 3})}});
-  CHECK(open_saved_table(file, "user2")->type() == at::kHalf);
+  CHECK((open_saved_table(file, "user2")->type() == at::kHalf));
   CHECK(open_saved_table(file, "user2")->entity_ids().equal(at::arange(4, at::kLong)));
   CHECK(open_saved_table(file, "b.embedding_bags.user.weight")->rows() == 4);
   CHECK(!open_saved_table(file, "plain.weight")->entity_ids().defined());
@@ -255,4 +255,16 @@ TEST_CASE("pretrained is checked before the tables take memory, and is never pas
   CHECK_FAILS(ConfigError, "call load_pretrained_tables", model.tables->table("item"));
   load_pretrained_tables(model.network());
   CHECK(model.tables->table("item").weight()[6][2].item<float>() == 30);
+}
+
+TEST_CASE("pretrained reads torchsnapshot's folders") {
+  const fs::path snapshots = "tests/recommenders/torchsnapshot";
+  const at::Tensor users = read_safetensors(snapshots / "tables.safetensors").at("user");
+  const EmbeddingsHparams tables{
+      .tables = {{.name = "user",
+                  .num_embeddings = users.size(0),
+                  .embedding_dim = users.size(1),
+                  .optimizer = adam,
+                  .pretrained = PretrainedTable{"user", snapshots / "torchrec"}}}};
+  CHECK(state_of(run_of(tables), /*trained=*/false).at("model/" + user_weight).equal(users));
 }

@@ -54,7 +54,7 @@ inline void check_same(const NamedTensors& found, const NamedTensors& expected) 
   for (const auto& item : expected) {
     CAPTURE(item.first);
     REQUIRE(found.contains(item.first));
-    CHECK(found.at(item.first).scalar_type() == item.second.scalar_type());
+    CHECK(found.at(item.first).dtype() == item.second.dtype());
     CHECK(found.at(item.first).equal(item.second));
   }
 }
