@@ -12,6 +12,11 @@ namespace composer::detail {
 struct Scratch {
   std::unique_ptr<std::byte[]> bytes;  // NOLINT(modernize-avoid-c-arrays): left uninitialised.
   int64_t size = 0;
+
+  static Scratch of_size(int64_t size) {
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+    return {std::make_unique_for_overwrite<std::byte[]>(size), size};
+  }
 };
 
 /// Keeps as many buffers as were ever in use at once, so that their pages are faulted in once.
@@ -22,8 +27,7 @@ class ScratchPool {
       return std::move(idle_.extract(fit).mapped());
     }
     if (!idle_.empty()) idle_.erase(std::prev(idle_.end()));
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-    return {std::make_unique_for_overwrite<std::byte[]>(size), size};
+    return Scratch::of_size(size);
   }
 
   void give_back(Scratch scratch) {

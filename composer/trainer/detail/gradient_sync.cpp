@@ -9,11 +9,13 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/error.h>
 #include <composer/distributed/detail/buffer_broadcast.h>
 #include <composer/distributed/detail/lockstep.h>
 #include <composer/distributed/detail/replicated_gradients.h>
 #include <composer/embedding/collection.h>
 #include <composer/embedding/detail/table_host.h>
+#include <composer/trainer/detail/divided_tables.h>
 #include <composer/trainer/detail/mesh.h>
 #include <composer/trainer/detail/sharded_model.h>
 #include <composer/trainer/detail/shared_statistics.h>
@@ -38,7 +40,8 @@ class RankSync final : public GradientSync {
         group_(state.process_group),
         data_group_(state.data_axis ? state.data_axis : group_),
         lockstep_(std::make_shared<Lockstep>()),
-        sync_batchnorm_(hparams.sync_batchnorm) {
+        sync_batchnorm_(hparams.sync_batchnorm),
+        tables_(state, group_, lockstep_) {
     if (hparams.parallelism && hparams.parallelism->mesh.model > 1) {
       split_.emplace(state, *group_, hparams.parallelism->mesh.model);
     }
@@ -76,7 +79,12 @@ class RankSync final : public GradientSync {
     buffers_.emplace(buffers, *group_);
     statistics_.emplace(state_, sync_batchnorm_, *lockstep_, *data_group_);
     // Weights and gradients concern only the ranks that share a copy.
-    lockstep_->set_group(sharded_ && statistics_->empty() ? sharded_->shard_group() : data_group_);
+    const bool only_shards = sharded_ && statistics_->empty() && !tables_.has_errands();
+    lockstep_->set_group(only_shards ? sharded_->shard_group() : data_group_);
+  }
+
+  void place_tables(EmbeddingBagCollection& collection, RandomKey key) override {
+    tables_.place(collection, key);
   }
 
   void start_batch() override {
@@ -132,7 +140,7 @@ class RankSync final : public GradientSync {
   }
 
   void finish_inference() override {
-    if (sharded_ && sharded_->cuts_parameters()) lockstep_->meet();
+    if ((sharded_ && sharded_->cuts_parameters()) || tables_.has_errands()) lockstep_->meet();
   }
 
   bool any_partner(bool flag) override { return split_ ? split_->partners().any(flag) : flag; }
@@ -157,6 +165,7 @@ class RankSync final : public GradientSync {
   std::shared_ptr<ProcessGroup> data_group_;
   std::shared_ptr<Lockstep> lockstep_;
   bool sync_batchnorm_;
+  DividedTables tables_;
   std::optional<ShardedModel> sharded_;
   std::optional<SplitModel> split_;
   /// One for each set of ranks that hold the same parameters.
@@ -168,6 +177,11 @@ class RankSync final : public GradientSync {
 }  // namespace
 
 void GradientSync::place_tables(EmbeddingBagCollection& collection, RandomKey key) {
+  if (sharded_host(collection) != nullptr) {
+    throw ConfigError(
+        "the model's embedding tables were divided among several ranks, and this run has one; load "
+        "a checkpoint into a new model");
+  }
   if (collection.is_placed()) return;
   collection.place(std::make_unique<LocalTables>(collection.table_options(key)));
 }
