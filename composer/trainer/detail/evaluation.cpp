@@ -75,6 +75,21 @@ void announce_scores(Scores& scores, const Metrics& metrics) {
   }
 }
 
+void record_scores(State& state, const std::string& label, const NamedTensors& values) {
+  Scores& scores = state.eval_scores[label];
+  for (auto& [name, score] : scores) score = no_score;
+  std::vector<std::string> undefined;
+  for (const auto& [name, value] : values) {
+    scores[name] = value.item<double>();
+    if (std::isnan(scores[name])) undefined.push_back(name);
+  }
+  if (undefined.empty()) return;
+  state.notice(fmt::format(
+      "'{}' gives no value for {}: its targets are all alike or all ignored, or the outputs are "
+      "not finite",
+      label, fmt::join(undefined, ", ")));
+}
+
 /// Shows plugins another loader for a while, and then the training loop's view again.
 class Interlude {
  public:
@@ -205,8 +220,9 @@ void Evaluation::evaluate(Entry& entry) {
   notice_skips(state_, *entry.data, entry.label);
   state_.log_level = LogLevel::epoch;
   entry.scoreboard.merge_ranks(state_);
-  entry.scoreboard.log(state_, entry.label);
-  state_.eval_scores[entry.label] = entry.scoreboard.read();
+  record_scores(state_, entry.label, entry.scoreboard.log(state_, entry.label));
+  // Some tallies keep every sample.
+  entry.scoreboard.clear();
   engine_.fire(Event::eval_end);
 }
 

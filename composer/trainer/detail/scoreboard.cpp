@@ -17,36 +17,45 @@ void Scoreboard::add(const Outputs& outputs, const Batch& batch) {
 
 void Scoreboard::merge_ranks(const State& state) {
   if (metrics_.empty() || state.process_group->size() == 1) return;
-  for (const auto& tallies : gather_tensors(state, std::exchange(tallies_, {}))) {
+  std::vector<at::Tensor> own(parts_.size());
+  for (size_t i = 0; i < own.size(); ++i) own[i] = whole_tally(i);
+  clear();
+  for (const auto& tallies : gather_tensors(state, own)) {
     for (size_t i = 0; i < tallies.size(); ++i) merge(i, tallies[i]);
   }
 }
 
 void Scoreboard::merge(size_t metric, at::Tensor tally) {
-  if (metric < tallies_.size()) {
-    tallies_[metric] = metrics_[metric]->merge(tallies_[metric], tally);
-  } else {
-    tallies_.push_back(std::move(tally));
+  if (metric == parts_.size()) parts_.emplace_back();
+  std::vector<at::Tensor>& parts = parts_[metric];
+  while (!parts.empty() && parts.back().numel() <= 2 * tally.numel()) {
+    tally = metrics_[metric]->merge(parts.back(), tally);
+    parts.pop_back();
   }
+  parts.push_back(std::move(tally));
 }
 
-void Scoreboard::clear() { tallies_.clear(); }
+at::Tensor Scoreboard::whole_tally(size_t metric) const {
+  at::Tensor whole = parts_[metric].back();
+  for (size_t i = parts_[metric].size() - 1; i > 0; --i) {
+    whole = metrics_[metric]->merge(parts_[metric][i - 1], whole);
+  }
+  return whole;
+}
 
-void Scoreboard::log(State& state, std::string_view label) const {
-  for (size_t i = 0; i < tallies_.size(); ++i) {
+void Scoreboard::clear() { parts_.clear(); }
+
+NamedTensors Scoreboard::log(State& state, std::string_view label) const {
+  NamedTensors values;
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    const at::Tensor tally = whole_tally(i);
     // The metric has sat this pass out, as those of decoding do in training.
-    if (tallies_[i].numel() == 0) continue;
-    state.log(fmt::format("metrics/{}/{}", label, metrics_[i]->name()),
-              metrics_[i]->compute(tallies_[i]));
+    if (tally.numel() == 0) continue;
+    const std::string name = metrics_[i]->name();
+    values[name] = metrics_[i]->compute(tally);
+    state.log(fmt::format("metrics/{}/{}", label, name), values[name]);
   }
-}
-
-Scores Scoreboard::read() const {
-  Scores scores;
-  for (size_t i = 0; i < tallies_.size(); ++i) {
-    scores[metrics_[i]->name()] = metrics_[i]->compute(tallies_[i]).item<double>();
-  }
-  return scores;
+  return values;
 }
 
 }  // namespace composer::detail
