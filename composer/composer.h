@@ -86,15 +86,19 @@
 #include <composer/kernels/span.h>
 #include <composer/metrics/agreement.h>
 #include <composer/metrics/dice.h>
+#include <composer/metrics/engagement.h>
 #include <composer/metrics/metrics.h>
+#include <composer/metrics/ranking.h>
 #include <composer/metrics/segmentation.h>
 #include <composer/metrics/tasks.h>
 #include <composer/models/bert.h>
 #include <composer/models/deeplabv3.h>
+#include <composer/models/dlrm.h>
 #include <composer/models/efficientnet.h>
 #include <composer/models/gpt2.h>
 #include <composer/models/initializers.h>
 #include <composer/models/layers.h>
+#include <composer/models/masknet.h>
 #include <composer/models/mlp.h>
 #include <composer/models/mnist_classifier.h>
 #include <composer/models/resnet.h>
@@ -102,6 +106,7 @@
 #include <composer/models/sequential.h>
 #include <composer/models/torchscript.h>
 #include <composer/models/transformer_tasks.h>
+#include <composer/models/twhin.h>
 #include <composer/models/vit.h>
 #include <composer/nn/bert.h>
 #include <composer/nn/layer_norm.h>

@@ -2,9 +2,11 @@
 
 #include <composer/models/bert.h>
 #include <composer/models/deeplabv3.h>
+#include <composer/models/dlrm.h>
 #include <composer/models/efficientnet.h>
 #include <composer/models/gpt2.h>
 #include <composer/models/layers.h>
+#include <composer/models/masknet.h>
 #include <composer/models/mlp.h>
 #include <composer/models/mnist_classifier.h>
 #include <composer/models/resnet.h>
@@ -12,6 +14,7 @@
 #include <composer/models/sequential.h>
 #include <composer/models/torchscript.h>
 #include <composer/models/transformer_tasks.h>
+#include <composer/models/twhin.h>
 #include <composer/models/vit.h>
 
 namespace composer {
@@ -20,8 +23,10 @@ void register_models(Registry& registry) {
   registry.add<Bert>();
   registry.add<BertClassification>();
   registry.add<DeepLabV3>();
+  registry.add<DLRM>();
   registry.add<EfficientNetB0>();
   registry.add<GPT2>();
+  registry.add<MaskNet>();
   registry.add<MLP>();
   registry.add<MnistClassifier>();
   registry.add<ResNet>();
@@ -30,6 +35,7 @@ void register_models(Registry& registry) {
   registry.add<Sequential>();
   registry.add<TorchScript>();
   registry.add<TransformerLM>();
+  registry.add<TwHIN>();
   registry.add<ViTSmallPatch16>();
 
   registry.add<layers::AdaptiveAvgPool2d>();

@@ -107,6 +107,17 @@ void notice_pretrained(const TrainerOptions& options) {
   }
 }
 
+/// Embedding tables are no parameters, and bring their own optimizers and schedules.
+void notice_idle_optimizer(const RunHparams& written, const TrainerOptions& options) {
+  if (!options.train_data || !options.model->network().parameters().empty()) return;
+  if (!written.optimizers && written.schedulers.empty() && written.learners.empty()) return;
+  for (const auto& logger : options.loggers) {
+    logger->notice(
+        "optimizers, schedulers and learners have no effect, since the model has no dense "
+        "parameters; each embedding table follows its own optimizer");
+  }
+}
+
 /// A key that is newer than the checkpoint has changed only if it is not at its default.
 void add_later_keys(StartingPoint& from, const RunHparams& run) {
   if (from.start == Start::fresh || !from.checkpoint || !from.checkpoint->info) return;
@@ -161,6 +172,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
     open_data(run, options);
     options.model = build_model(run, options);
     notice_pretrained(options);
+    notice_idle_optimizer(written, options);
     if (run.pax.metrics) detail::aggregate_metrics(*run.pax.metrics, options);
   });
   return options;

@@ -1,5 +1,6 @@
 #include <composer/run/detail/dataset_fit.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -9,14 +10,57 @@
 #include <composer/datasets/glue.h>
 #include <composer/datasets/lm.h>
 #include <composer/datasets/parallel_text.h>
+#include <composer/datasets/recsys_mixins.h>
 #include <composer/models/bert.h>
+#include <composer/models/dlrm.h>
 #include <composer/models/gpt2.h>
+#include <composer/models/masknet.h>
 #include <composer/models/transformer_tasks.h>
+#include <composer/models/twhin.h>
+#include <composer/run/builtins.h>
 
 namespace composer::detail {
+namespace {
 
-void check_datasets_fit_model(Schema& s, const RunHparams& run) {
-  if (!run.model) return;
+template <class Check>
+void for_each_dataset(const RunHparams& run, const Check& check) {
+  check("train_dataset", run.train_dataset);
+  check("val_dataset", run.val_dataset);
+  for (const EvaluatorEntry& entry : run.evaluators) check("evaluators", entry.eval_dataset);
+}
+
+enum class Samples : uint8_t { other, examples, edges };
+
+Samples read_by(std::string_view model) {
+  if (model == TwHIN::info.name) return Samples::edges;
+  const bool ranks = model == DLRM::info.name || model == MaskNet::info.name;
+  return ranks ? Samples::examples : Samples::other;
+}
+
+Samples given_by(const Choice<Dataset>& data) {
+  if (data.name() == "parquet_edges") return Samples::edges;
+  return data.find<RecsysFiles>() != nullptr ? Samples::examples : Samples::other;
+}
+
+/// A user's own model may read anything, and a user's own dataset give anything.
+void check_recommender_data(Schema& s, const RunHparams& run) {
+  static const Registry builtins = builtin_registry();
+  const std::string_view model = run.model.name();
+  if (!builtins.contains(Model::kind, model)) return;
+  for_each_dataset(run, [&](const char* place, const Choice<Dataset>& data) {
+    const Samples needed = read_by(model);
+    const Samples given = given_by(data);
+    if (needed == given || !builtins.contains(Dataset::kind, data.name())) return;
+    std::string_view fix =
+        given == Samples::edges ? "the model twhin" : "the model dlrm or masknet";
+    if (needed == Samples::edges) fix = "the dataset parquet_edges";
+    if (needed == Samples::examples) fix = "the dataset criteo, tfrecord or parquet_features";
+    s.check(false, place,
+            fmt::format("{} cannot read the samples of {}; use {}", model, data.name(), fix));
+  });
+}
+
+void check_text(Schema& s, const RunHparams& run) {
   const std::string model(run.model.name());
   const bool needs_masks = model == Bert::info.name;
   const bool is_causal = model == GPT2::info.name || model == TransformerLM::info.name;
@@ -42,9 +86,15 @@ void check_datasets_fit_model(Schema& s, const RunHparams& run) {
     if (const auto* lm = data.find<LmHparams>()) check_key("use_masked_lm", lm->use_masked_lm);
     if (const auto* c4 = data.find<C4Hparams>()) check_key("mlm", c4->mlm);
   };
-  check("train_dataset", run.train_dataset);
-  check("val_dataset", run.val_dataset);
-  for (const EvaluatorEntry& entry : run.evaluators) check("evaluators", entry.eval_dataset);
+  for_each_dataset(run, check);
+}
+
+}  // namespace
+
+void check_datasets_fit_model(Schema& s, const RunHparams& run) {
+  if (!run.model) return;
+  check_recommender_data(s, run);
+  check_text(s, run);
 }
 
 }  // namespace composer::detail

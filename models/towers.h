@@ -1,0 +1,75 @@
+// The backbone and the heads of masknet, with the-algorithm-ml's keys.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <composer/base/export.h>
+#include <composer/hparams/schema.h>
+#include <composer/nn/layer.h>
+
+namespace composer {
+
+struct COMPOSER_API TowerBatchNorm {
+  double momentum = 0.1;
+
+  void describe(Schema& s);
+};
+
+struct COMPOSER_API TowerDropout {
+  double rate = 0.1;
+
+  void describe(Schema& s);
+};
+
+struct COMPOSER_API MlpTower {
+  std::vector<int64_t> layer_sizes;
+  std::optional<TowerBatchNorm> batch_norm;
+  std::optional<TowerDropout> dropout;
+  bool final_layer_activation = false;
+
+  void describe(Schema& s);
+};
+
+/// LayerNorm(Linear(h * mask)), where the mask is Linear(ReLU(Linear(x))) of the tower's input x
+/// (Wang, She and Zhang, 2021).
+struct COMPOSER_API MaskBlockHparams {
+  int64_t output_size = 0;
+  std::optional<int64_t> aggregation_size;
+  std::optional<double> reduction_factor;
+  bool input_layer_norm = false;
+
+  void describe(Schema& s);
+};
+
+struct COMPOSER_API MaskTower {
+  std::vector<MaskBlockHparams> mask_blocks;
+  bool use_parallel = false;
+  std::optional<MlpTower> mlp;
+
+  void describe(Schema& s);
+};
+
+/// At most one member is set.
+struct COMPOSER_API TowerHparams {
+  std::optional<MlpTower> mlp_config;
+  std::optional<MaskTower> mask_net_config;
+
+  void describe(Schema& s);
+  bool is_set() const { return mlp_config || mask_net_config; }
+};
+
+namespace detail {
+
+struct Tower {
+  std::shared_ptr<nn::Layer> layer;
+  int64_t outputs;
+};
+
+/// Its linear layers start with Xavier-uniform weights and zero biases.
+Tower build_tower(const TowerHparams& hparams, int64_t inputs);
+
+}  // namespace detail
+}  // namespace composer
