@@ -9,7 +9,8 @@
 #include <composer/base/stopwatch.h>
 #include <composer/callbacks/loggers/detail/terminal.h>
 #include <composer/cli/command_line.h>
-#include <composer/cli/stop_on_signal.h>
+#include <composer/cli/data_vocab.h>
+#include <composer/cli/unless_stopped.h>
 #include <composer/datasets/token_files.h>
 
 namespace composer::cli {
@@ -18,7 +19,8 @@ namespace {
 constexpr int max_threads = 1024;
 constexpr std::string_view usage =
     "Usage: composer data COMMAND\n\nCommands:\n"
-    "  tokenize  Turn text into a token file, which the text datasets map into memory\n";
+    "  tokenize  Turn text into a token file, which the text datasets map into memory\n"
+    "  vocab     Give the entities in Parquet files their rows in an embedding table\n";
 
 /// A bar on a terminal, and now and then a line elsewhere.
 class ReadingProgress {
@@ -85,12 +87,10 @@ TokenizeOptions options_of(const CommandLine& line) {
   return options;
 }
 
-TokenCounts write_unless_stopped(const std::filesystem::path& output, TokenizeOptions options) {
-  // A signal that ended the process at once would leave a draft as large as the corpus.
-  const StopOnSignal signals;
+TokenCounts write_with_progress(const std::filesystem::path& output, TokenizeOptions options) {
   ReadingProgress progress;
   options.progress = [&](int64_t done, int64_t total) {
-    if (StopOnSignal::exit_status() != 0) throw Error("stopped by a signal");
+    throw_if_stopped();
     progress.show(done, total);
   };
   return write_token_file(output, options);
@@ -114,24 +114,21 @@ int tokenize(const Registry& registry, const Words& words) {
   if (line.print_help(registry)) return 0;
   const TokenizeOptions options = options_of(line);
   const std::filesystem::path output = output_of(line);
-  try {
-    const auto [records, tokens] = write_unless_stopped(output, options);
+  return unless_stopped([&] {
+    const auto [records, tokens] = write_with_progress(output, options);
     fmt::print("Wrote {} tokens in {} {}{} to {}\n", tokens, records,
                options.columns.size() == 2 ? "pair" : "document", records == 1 ? "" : "s",
                output.string());
-    return 0;
-  } catch (const Error&) {
-    if (StopOnSignal::exit_status() == 0) throw;
-    print_notice("stopped; nothing was written");
-    return StopOnSignal::exit_status();
-  }
+  });
 }
 
 }  // namespace
 
 int data(const Registry& registry, const Words& words) {
   if (words.empty()) throw ConfigError("data needs a command\n{}", usage);
-  if (words.front() == "tokenize") return tokenize(registry, Words(words.begin() + 1, words.end()));
+  const Words rest(words.begin() + 1, words.end());
+  if (words.front() == "tokenize") return tokenize(registry, rest);
+  if (words.front() == "vocab") return data_vocab(registry, rest);
   if (words != Words{"--help"} && words != Words{"-h"}) {
     throw ConfigError("data has no command '{}'\n{}", words.front(), usage);
   }

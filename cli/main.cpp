@@ -31,7 +31,7 @@ constexpr auto commands = std::to_array<Command>({
     {"bench", "Measure throughput on synthetic data", bench},
     {"tune", "Search for the fastest strategy that fits in memory", tune},
     {"report", "Draw runs' curves and hparams on one HTML page", report},
-    {"data", "Prepare data: `data tokenize` writes a token file", data},
+    {"data", "Prepare data: write a token file or a vocabulary", data},
     {"list", "Show the plugins and their keys", list},
     {"inspect", "Show what a checkpoint holds", inspect},
     {"export", "Write a checkpoint's weights for PyTorch", export_weights},

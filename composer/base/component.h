@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include <composer/base/export.h>
+#include <composer/base/parquet.h>
 #include <composer/base/record_file.h>
 #include <composer/base/store.h>
 #include <composer/base/table_file.h>
@@ -25,6 +26,7 @@ struct Extensions {
   std::map<std::string, std::shared_ptr<Store>> stores;
   TableReader table_reader = nullptr;
   ColumnarReader columnar_reader = nullptr;
+  ParquetFormat parquet;
 };
 
 /// What the entry point gives. `version` stays first in every release, and is checked first.

@@ -58,8 +58,8 @@ KeyedTensor EmbeddingBagCollection::forward(const KeyedJaggedTensor& features) {
 std::vector<IdFeature> EmbeddingBagCollection::id_features() const {
   std::vector<IdFeature> features;
   features.reserve(hparams_.tables.size());
-  for (const TableHparams& table : hparams_.tables) {
-    features.push_back({.name = table.name, .rows = table.num_embeddings});
+  for (size_t i = 0; i < names_.size(); ++i) {
+    features.push_back({names_[i], hparams_.tables[i].num_embeddings, id_maps_[i].known_ids()});
   }
   return features;
 }

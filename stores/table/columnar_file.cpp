@@ -1,7 +1,6 @@
 // Parquet and Arrow files as records, of which one batch at a time is in memory.
 #include <numeric>
 #include <set>
-#include <stdexcept>
 #include <utility>
 
 #include <arrow/array/array_binary.h>
@@ -17,6 +16,7 @@
 
 #include <composer/base/error.h>
 #include <composer/hparams/detail/wording.h>
+#include <composer/stores/table/arrow_status.h>
 #include <composer/stores/table/formats.h>
 
 namespace composer::detail {
@@ -26,17 +26,6 @@ using File = std::shared_ptr<arrow::io::ReadableFile>;
 using BatchResult = arrow::Result<std::shared_ptr<arrow::RecordBatch>>;
 
 constexpr int64_t parquet_batch_rows = 256;
-
-/// Arrow reports most faults in a status, and some by throwing. These make them all throw.
-void check(const arrow::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.message());
-}
-
-template <class T>
-T value_of(arrow::Result<T> result) {
-  check(result.status());
-  return std::move(result).ValueUnsafe();
-}
 
 struct Batches {
   /// Of the whole file, if no fields were chosen.

@@ -22,6 +22,7 @@ std::unique_ptr<TableFile> read_table(const std::string& name, std::string bytes
 void add_table_reader(Extensions& extensions) {
   extensions.table_reader = read_table;
   extensions.columnar_reader = open_columnar;
+  extensions.parquet = {read_parquet_footer, create_parquet_file};
 }
 
 }  // namespace

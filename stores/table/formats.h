@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include <composer/base/parquet.h>
 #include <composer/base/record_file.h>
 #include <composer/base/table_file.h>
 
@@ -12,5 +13,8 @@ std::unique_ptr<TableFile> read_csv(const std::string& name, std::string bytes,
                                     const CsvDialect& dialect);
 std::unique_ptr<TableFile> read_parquet(const std::string& name, std::string bytes);
 std::unique_ptr<RecordFile> open_columnar(const std::filesystem::path& path, ColumnarFormat format);
+std::unique_ptr<ParquetReader> read_parquet_footer(const std::filesystem::path& file);
+std::unique_ptr<ParquetWriter> create_parquet_file(const std::string& location,
+                                                   std::vector<ParquetColumn> columns);
 
 }  // namespace composer::detail

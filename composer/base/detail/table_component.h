@@ -4,7 +4,7 @@
 
 namespace composer::detail {
 
-/// The readers that need Apache Arrow. Throws ConfigError if this build lacks them.
+/// The readers and writers that need Apache Arrow. Throws ConfigError if this build lacks them.
 inline const Extensions& table_component() {
   static const Extensions readers = load_component(
       component_path("table_reader"),
