@@ -45,6 +45,7 @@ endforeach()
 
 target_link_libraries(test_callbacks PRIVATE PNG::PNG)
 target_link_libraries(test_models PRIVATE ZLIB::ZLIB)
+target_link_libraries(test_recommenders PRIVATE Crc32c::crc32c ZLIB::ZLIB)
 add_dependencies(test_datasets ${components})
 add_dependencies(test_cli composer)
 target_link_libraries(test_cli PRIVATE OpenSSL::SSL)

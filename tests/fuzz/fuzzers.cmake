@@ -25,6 +25,17 @@ composer_fuzzer(image
   SOURCES datasets/detail/*_decoder.cpp datasets/detail/crops.cpp datasets/detail/image_reader.cpp
           datasets/detail/resample.cpp datasets/detail/taps.cpp
   PRIVATE hwy::hwy JPEG::JPEG PNG::PNG)
+composer_fuzzer(example_schema
+  SOURCES datasets/detail/recsys/example_schema.cpp
+  PRIVATE nlohmann_json::nlohmann_json)
+set(records datasets/detail/recsys)
+foreach(name criteo tf_example tfrecord)
+  composer_fuzzer(${name}
+    SOURCES ${records}/byte_stream.cpp ${records}/record_blocks.cpp ${records}/criteo_lines.cpp
+            ${records}/tfrecord_frames.cpp ${records}/example_parser.cpp
+            ${records}/example_schema.cpp
+    PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB)
+endforeach()
 composer_fuzzer(manifest TORCH
   SOURCES composer/checkpoint/*manifest*.cpp
   PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json)

@@ -41,6 +41,8 @@ void check_mutations(const Target& target) {
   CHECK(accepted < trials - (trials / 50));
 }
 
+TEST_CASE("mutated input: Criteo") { check_mutations(criteo_target); }
+TEST_CASE("mutated input: example schema") { check_mutations(example_schema_target); }
 TEST_CASE("mutated input: IDX") { check_mutations(idx_target); }
 TEST_CASE("mutated input: image") { check_mutations(image_target); }
 TEST_CASE("mutated input: manifest") { check_mutations(manifest_target); }
@@ -49,6 +51,8 @@ TEST_CASE("mutated input: name pattern") { check_mutations(name_pattern_target);
 TEST_CASE("mutated input: npy") { check_mutations(npy_target); }
 TEST_CASE("mutated input: pickle") { check_mutations(pickle_target); }
 TEST_CASE("mutated input: safetensors") { check_mutations(safetensors_target); }
+TEST_CASE("mutated input: tf.Example") { check_mutations(tf_example_target); }
+TEST_CASE("mutated input: TFRecord") { check_mutations(tfrecord_target); }
 TEST_CASE("mutated input: time") { check_mutations(time_target); }
 TEST_CASE("mutated input: tokenizer") { check_mutations(tokenizer_target); }
 TEST_CASE("mutated input: torch.save") { check_mutations(torch_save_target); }

@@ -23,6 +23,8 @@ struct Target {
   Seeds (*seeds)();
 };
 
+extern const Target criteo_target;
+extern const Target example_schema_target;
 extern const Target idx_target;
 extern const Target image_target;
 extern const Target manifest_target;
@@ -31,6 +33,8 @@ extern const Target name_pattern_target;
 extern const Target npy_target;
 extern const Target pickle_target;
 extern const Target safetensors_target;
+extern const Target tf_example_target;
+extern const Target tfrecord_target;
 extern const Target time_target;
 extern const Target tokenizer_target;
 extern const Target torch_save_target;

@@ -1,0 +1,31 @@
+#include <composer/datasets/detail/recsys/example_schema.h>
+
+#include <composer/base/files.h>
+
+#include <tests/fuzz/target.h>
+
+namespace composer::fuzz {
+namespace {
+
+bool check(std::string_view bytes) {
+  const auto schema =
+      unless_refused<DataError>([&] { return detail::parse_example_schema(bytes, "fuzzed"); });
+  if (!schema) return false;
+  for (const detail::ExampleFeature& feature : *schema) {
+    const int64_t length = feature.length.value_or(1);
+    require(!feature.name.empty(), "a feature has a name");
+    require(length >= 1 && length <= detail::max_example_values, "a length is within its limits");
+  }
+  return true;
+}
+
+Seeds seeds() {
+  return {read_file("tests/recommenders/tfrecords/schema.json", 1 << 20),
+          R"([{"feature_name": "words", "dtype": "bytes_list", "length": -1, "note": [1, {}]}])"};
+}
+
+}  // namespace
+
+const Target example_schema_target{check, seeds};
+
+}  // namespace composer::fuzz
