@@ -110,6 +110,40 @@ TEST_CASE("collectives give each rank the right numbers, in the same bits") {
   }
 }
 
+TEST_CASE("an all-to-all brings each rank its rows, however many of the counts are 0") {
+  using Count = std::function<int64_t(int from, int to)>;
+  const std::vector<Count> counts{
+      [](int from, int to) { return (from + (2 * to)) % 3; },
+      [](int from, int to) { return from == 1 && to == 0 ? 50'001 : 0; },
+      [](int /*from*/, int /*to*/) { return 0; }};
+  for (const int size : {2, 3}) {
+    test::on_ranks(size, [&](const Group& group) {
+      for (const Count& count : counts) {
+        const auto rows = [&](int from, int to) {
+          return numbers((from * size) + to, {count(from, to), 3}, at::kHalf);
+        };
+        std::vector<at::Tensor> parts;
+        std::vector<at::Tensor> wanted;
+        std::vector<int64_t> sent_rows;
+        std::vector<int64_t> received_rows;
+        for (int peer = 0; peer < size; ++peer) {
+          sent_rows.push_back(parts.emplace_back(rows(group->rank(), peer)).size(0));
+          received_rows.push_back(wanted.emplace_back(rows(peer, group->rank())).size(0));
+        }
+        const at::Tensor sent = at::cat(parts);
+        const at::Tensor received = at::full_like(at::cat(wanted), -1);
+        install_cpu_allocator({.limit = 1});
+        group->all_to_all(received, received_rows, sent, sent_rows).wait();
+        install_cpu_allocator();
+        CHECK(received.equal(at::cat(wanted)));
+      }
+      const std::vector<int64_t> ones(size, 1);
+      CHECK_FAILS(Error, "do not divide",
+                  group->all_to_all(at::zeros({size}), ones, at::zeros({size + 1}), ones));
+    });
+  }
+}
+
 TEST_CASE("groups split, whether they are ours or an application's") {
   test::on_ranks(4, [](const Group& world) {
     const int rank = world->rank();
