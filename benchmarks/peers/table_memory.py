@@ -30,7 +30,7 @@ STATE = {
 
 
 def run_of(rows: int, rule: str, folder: Path) -> dict[str, object]:
-    table = {"name": "item", "num_embeddings": rows, "embedding_dim": WIDTH}
+    table = {"name": "cat_0", "num_embeddings": rows, "embedding_dim": WIDTH}
     return {
         "model": {
             "dlrm": {

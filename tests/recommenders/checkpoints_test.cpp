@@ -1,7 +1,9 @@
+#include <array>
 #include <filesystem>
 #include <vector>
 
 #include <composer/base/files.h>
+#include <composer/base/parquet.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
@@ -32,6 +34,14 @@ EmbeddingsHparams large_tables() {
   EmbeddingsHparams tables = two_tables({.sgd = TableSgd{.lr = 0.1}});
   tables.tables[1].num_embeddings = 310'000;
   return tables;
+}
+
+/// Gives the ids the first rows, in their order.
+fs::path vocab_of(const fs::path& folder, const std::vector<int64_t>& ids) {
+  const auto file = create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
+  file->write(std::array{ColumnValues{.ids = ids}, ColumnValues{.ids = {0, 1, 2}}});
+  file->finish();
+  return folder;
 }
 
 struct Trained : TemporaryFolder {
@@ -131,6 +141,43 @@ TEST_CASE_FIXTURE(Trained, "a Trainer's state holds its tables") {
   tables.tables[0].num_embeddings = 40;
   CHECK_FAILS(DataError, "was saved with shape [37, 6]",
               Trainer(run_of(tables)).restore_state(state));
+}
+
+TEST_CASE("rows load only under the vocabulary that they were saved with") {
+  const TemporaryFolder folder;
+  const fs::path saved = folder / "saved";
+  EmbeddingsHparams tables = two_tables(adam);
+  TableHparams& user = tables.tables[0];
+  user.unknown_ids = UnknownIds::modulo;
+  user.vocab = vocab_of(folder / "first", {30, 4, 17});
+  const NamedTensors end = state_of(saving(run_of(tables), saved), /*trained=*/true);
+  CHECK(open_saved_table(saved, "user")->entity_ids().equal(at::tensor({30, 4, 17}, at::kLong)));
+  check_same(state_of(saving(run_of(tables), saved), /*trained=*/false), end);
+
+  user.vocab = vocab_of(folder / "second", {30, 17, 4});
+  const char* change = "row 1 stood for the id 4, and now for 17";
+  CHECK_FAILS(ConfigError, change, Trainer(saving(run_of(tables), saved)));
+  CHECK_FAILS(ConfigError, change, Trainer(loading(run_of(tables), saved)));
+  CHECK_FAILS(ConfigError, change,
+              Trainer(loading(run_of(tables), saved / "ba3/model.safetensors")));
+  const auto ignoring = [&](const char* pattern) {
+    const LoadHparams load{.load_strict_model_weights = true, .load_ignore_keys = {pattern}};
+    return state_of(loading(run_of(tables), saved, load), /*trained=*/false);
+  };
+  const at::Tensor& trained = end.at("model/" + user_weight);
+  CHECK(ignoring("*.entity_ids").at("model/" + user_weight).equal(trained));
+  CHECK(!ignoring("*.user.weight").at("model/" + user_weight).equal(trained));
+  user.pretrained = PretrainedTable{"user", saved};
+  CHECK_FAILS(ConfigError, change, Trainer(run_of(tables)));
+
+  tables = two_tables(adam);
+  CHECK_FAILS(ConfigError, "with a vocab, and now has none",
+              Trainer(loading(run_of(tables), saved)));
+  tables = recorded_tables();
+  tables.tables[0].vocab = folder / "first";
+  BagModel model(tables);
+  load_weights(model, recorded / "fused.pt");
+  CHECK(model.tables->table("user").weight()[4][1].item<float>() == 9);
 }
 
 TEST_CASE("damage deep in a table fails only what reads it, and autoresume goes back") {

@@ -49,8 +49,8 @@ void check_holds(const Trainer& trainer, const fs::path& folder) {
   auto& tables = *dynamic_cast<BagModel&>(*trainer.state().model).tables;
   for (const auto& [index, table, is_copy] : tables.host().held()) {
     const std::string name = "embeddings.embedding_bags." + table.options().name + ".weight";
-    const std::string learner = fmt::format(
-        "learners/tables/{}/{}/", index == 2 ? "adagrad" : "partial_rowwise_adam", name);
+    const std::string learner = fmt::format("learners/tables/{}/{}/",
+                                            index == 2 ? "adagrad" : "partial_rowwise_adam", name);
     const auto& [rows, columns] = table.part();
     const auto part_of = [&](const std::string& key) {
       const at::Tensor own = whole.at(key).slice(0, rows.begin, rows.end);
