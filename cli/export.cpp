@@ -9,6 +9,7 @@
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
+#include <composer/cli/export_table.h>
 #include <composer/cli/printable.h>
 #include <composer/models/hugging_face.h>
 
@@ -31,30 +32,52 @@ void export_folder(const std::string& source, const std::string& folder) {
   fmt::print("Wrote {} to {}\n", fmt::join(files, ", "), folder);
 }
 
-}  // namespace
-
-int export_weights(const Registry& registry, const Words& words) {
-  const CommandLine line(
-      "export",
-      "Writes the model's weights under their PyTorch names, or a folder for transformers.",
-      {{"output", "NAME.safetensors, or a new folder for gpt2 and BERT", Option::Value::required,
-        "PATH", 'o'}},
-      words, "CHECKPOINT");
-  if (line.print_help(registry)) return 0;
-  const std::string source = expand_home(line.operand());
-  const std::string output = expand_home(line.value("output").value_or(""));
-  if (!display_location(output).ends_with(".safetensors")) {
-    export_folder(source, output);
-    return 0;
-  }
-
+/// A URL cannot be renamed, and a checkpoint's own file must not be.
+void check_can_make_room(const std::string& output) {
   const std::string manifest = join_location(parent_location(output), "manifest.json");
   if (store_for(output)->open(output, {}) &&
       (is_url(output) || store_for(manifest)->open(manifest, {}))) {
     throw DataError("{} exists, and cannot be moved aside; choose another name",
                     display_location(output));
   }
+}
 
+TableExport table_export(const CommandLine& line, const std::string& source,
+                         const std::string& output) {
+  const auto table = line.value("table");
+  if (!table || !display_location(output).ends_with(".parquet")) {
+    throw ConfigError("to export an embedding table, give --table NAME and --output FILE.parquet");
+  }
+  check_can_make_room(output);
+  return {source, *table, line.value("vocab"), output};
+}
+
+}  // namespace
+
+int export_weights(const Registry& registry, const Words& words) {
+  using enum Option::Value;
+  const CommandLine line(
+      "export",
+      "Writes the model's weights under their PyTorch names, a folder for transformers, or an "
+      "embedding table.",
+      {{"output", "NAME.safetensors, a new folder for gpt2 and BERT, or NAME.parquet for a table",
+        required, "PATH", 'o'},
+       {"table", "The embedding table to write, with its entity ids", required, "NAME"},
+       {"vocab", "The table's vocabulary, to write text and unsigned ids as they are there",
+        required, "FOLDER"}},
+      words, "CHECKPOINT");
+  if (line.print_help(registry)) return 0;
+  const std::string source = expand_home(line.operand());
+  const std::string output = expand_home(line.value("output").value_or(""));
+  if (line.has("table") || line.has("vocab") || display_location(output).ends_with(".parquet")) {
+    return export_table(table_export(line, source, output));
+  }
+  if (!display_location(output).ends_with(".safetensors")) {
+    export_folder(source, output);
+    return 0;
+  }
+
+  check_can_make_room(output);
   const Checkpoint checkpoint = read_checkpoint(source, {.weights_only = true});
   const NamedTensors weights = tensors_under(model_prefix, checkpoint.tensors);
   make_room_for(output);

@@ -34,7 +34,7 @@ constexpr auto commands = std::to_array<Command>({
     {"data", "Prepare data: write a token file or a vocabulary", data},
     {"list", "Show the plugins and their keys", list},
     {"inspect", "Show what a checkpoint holds", inspect},
-    {"export", "Write a checkpoint's weights for PyTorch", export_weights},
+    {"export", "Write a checkpoint's weights for PyTorch, or a table as Parquet", export_weights},
     {"schema", "Print the JSON Schema of a YAML file", schema},
 });
 

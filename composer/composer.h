@@ -73,6 +73,8 @@
 #include <composer/datasets/lm.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/parallel_text.h>
+#include <composer/datasets/parquet_edges.h>
+#include <composer/datasets/parquet_features.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/table.h>
 #include <composer/datasets/tfrecord.h>

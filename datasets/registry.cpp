@@ -11,6 +11,8 @@
 #include <composer/datasets/lm.h>
 #include <composer/datasets/mnist.h>
 #include <composer/datasets/parallel_text.h>
+#include <composer/datasets/parquet_edges.h>
+#include <composer/datasets/parquet_features.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/table.h>
 #include <composer/datasets/tfrecord.h>
@@ -32,6 +34,8 @@ void register_datasets(Registry& registry) {
   registry.add<Lm>();
   registry.add<Mnist>();
   registry.add<ParallelText>();
+  registry.add<ParquetEdges>();
+  registry.add<ParquetFeatures>();
   registry.add<Synthetic>();
   registry.add<Table>();
   registry.add<TfRecord>();

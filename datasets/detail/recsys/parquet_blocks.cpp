@@ -1,0 +1,49 @@
+#include <composer/datasets/detail/recsys/parquet_blocks.h>
+
+#include <utility>
+
+#include <composer/base/error.h>
+#include <composer/datasets/detail/recsys/data_root.h>
+
+namespace composer::detail {
+
+ParquetReaders open_parquet_data(std::string_view dataset, const RecsysFiles& files) {
+  ParquetReaders readers;
+  for (const auto& path : data_files(dataset, files, is_parquet_file)) {
+    if (open_file(path)->size() == 0) continue;
+    auto reader = open_parquet_file(path);
+    if (reader->rows() > 0) readers.push_back(std::move(reader));
+  }
+  if (readers.empty()) {
+    throw DataError("{}: the files of data_root have no rows; check how they were made", dataset);
+  }
+  return readers;
+}
+
+void check_no_lists(const ParquetReader& file, const ColumnChoice& column) {
+  if (!file.column(column).is_list) return;
+  throw DataError("{}: the column '{}' holds lists, where one value is needed; choose another",
+                  file.name(), column.name);
+}
+
+ParquetBlocks::ParquetBlocks(ParquetReaders files, std::vector<ColumnChoice> chosen)
+    : files_(std::move(files)), chosen_(std::move(chosen)) {
+  for (const auto& file : files_) {
+    for (const Share run : file->runs(chosen_)) blocks_.push_back({file.get(), run});
+  }
+}
+
+std::vector<int64_t> ParquetBlocks::block_sizes() const {
+  std::vector<int64_t> sizes;
+  sizes.reserve(blocks_.size());
+  for (const ParquetBlock& block : blocks_) sizes.push_back(block.rows.size());
+  return sizes;
+}
+
+ParquetBlock ParquetBlocks::decode(int64_t block) const {
+  ParquetBlock decoded = blocks_[block];
+  decoded.columns = decoded.file->read(chosen_, decoded.rows);
+  return decoded;
+}
+
+}  // namespace composer::detail
