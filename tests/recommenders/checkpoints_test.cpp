@@ -10,6 +10,7 @@
 #include <composer/checkpoint/saved_table.h>
 
 #include <tests/recommenders/saved_runs.h>
+#include <tests/stores/s3_server.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -199,6 +200,20 @@ TEST_CASE("damage deep in a table fails only what reads it, and autoresume goes 
 
   check_same(state_of(saving(run_of(tables), folder.path()), /*trained=*/true), end);
   CHECK(fs::exists(folder / "ba3.damaged"));
+}
+
+TEST_CASE("a table goes to an object store and back" * doctest::skip(!S3Server::is_available())) {
+  S3Server::get();
+  const EmbeddingsHparams tables = large_tables();
+  Trainer(saving(run_of(tables), "s3://runs/tables")).step();
+  const NamedTensors end = state_of(run_of(tables), /*trained=*/true);
+  CHECK(Trainer(saving(run_of(tables), "s3://runs/tables")).state().timestamp.batch == 1);
+  check_same(state_of(saving(run_of(tables), "s3://runs/tables"), /*trained=*/true), end);
+
+  const at::Tensor last = at::empty({1, 20});
+  open_saved_table("s3://runs/tables", "item")
+      ->read({{309'999, 310'000, 310'000}, {0, 20, 20}}, last);
+  CHECK(last.equal(end.at("model/" + item_weight).slice(0, -1)));
 }
 
 TEST_CASE("an export holds the tables, from a run and from a checkpoint") {
