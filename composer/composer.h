@@ -60,6 +60,7 @@
 #include <composer/callbacks/threshold_stopper.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
+#include <composer/checkpoint/saved_table.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/datasets/ade20k.h>
 #include <composer/datasets/arrays.h>
