@@ -8,6 +8,7 @@
 #include <ATen/Parallel.h>
 
 #include <composer/base/machine.h>
+#include <composer/datasets/detail/recsys/synthetic_recsys.h>
 #include <composer/datasets/detail/text/synthetic_text.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/synthetic_mixin.h>
@@ -115,6 +116,7 @@ void record_pool(const Dataset& data, BenchmarkResult& result) {
 void record_conditions(const State& state, BenchmarkResult& result) {
   record_pool<SyntheticPool>(*state.train_data, result);
   record_pool<detail::SyntheticText>(*state.train_data, result);
+  record_pool<detail::SyntheticRecsys>(*state.train_data, result);
   result.device = state.device.str();
   result.precision = state.precision;
   result.fast_paths = state.fast_paths;

@@ -70,9 +70,9 @@ EmbeddingsHparams expand_tables(EmbeddingsHparams embeddings, const FeatureLayou
         "has {}",
         pattern.name, features);
   }
-  std::ranges::stable_sort(tables, {}, [&](const auto& table) {
-    return std::ranges::find(features, table.name) - features.begin();
-  });
+  // Weights depend on the order, which therefore must not be that of one dataset.
+  std::ranges::sort(tables, {},
+                    [](const auto& table) { return std::pair(table.name.size(), table.name); });
   return embeddings;
 }
 

@@ -19,7 +19,7 @@ FeatureLayout example_layout(std::string_view model, const DataShape& data);
 int64_t feature_count(std::string_view key, std::optional<int64_t> given, int64_t in_data);
 
 /// Replaces each table whose name has a `*` by one for each id feature that fits it and has no
-/// table yet. All tables then come in the order of their features.
+/// table yet. All tables are then sorted by name, shorter ones first.
 EmbeddingsHparams expand_tables(EmbeddingsHparams embeddings, const FeatureLayout& data);
 
 /// A rule of the hparams of a model that compares the rows of different tables.

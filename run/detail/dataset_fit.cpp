@@ -10,6 +10,7 @@
 #include <composer/datasets/glue.h>
 #include <composer/datasets/lm.h>
 #include <composer/datasets/parallel_text.h>
+#include <composer/datasets/parquet_edges.h>
 #include <composer/datasets/recsys_mixins.h>
 #include <composer/models/bert.h>
 #include <composer/models/dlrm.h>
@@ -38,7 +39,7 @@ Samples read_by(std::string_view model) {
 }
 
 Samples given_by(const Choice<Dataset>& data) {
-  if (data.name() == "parquet_edges") return Samples::edges;
+  if (data.name() == ParquetEdges::info.name) return Samples::edges;
   return data.find<RecsysFiles>() != nullptr ? Samples::examples : Samples::other;
 }
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_logits
 from torchmetrics.functional.classification import binary_auroc
 from torchmetrics.functional.retrieval import retrieval_hit_rate, retrieval_reciprocal_rank
 from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor
@@ -41,7 +41,7 @@ def tables() -> EmbeddingBagCollection:
 
 def examples(tasks: int) -> Tensors:
     lengths = torch.randint(3, (len(ROWS), SAMPLES))
-    ids = [torch.randint(n, (int(own.sum()),)) for n, own in zip(ROWS.values(), lengths)]
+    ids = [torch.randint(rows, (int(lengths[i].sum()),)) for i, rows in enumerate(ROWS.values())]
     return {
         "dense": torch.randn(SAMPLES, DENSE),
         "ids": torch.cat(ids),
@@ -56,7 +56,7 @@ def sparse(batch: Tensors) -> KeyedJaggedTensor:
 
 
 def weighted_loss(logits: Tensor, batch: Tensors, pos_weight: Tensor | None = None) -> Tensor:
-    losses = F.binary_cross_entropy_with_logits(
+    losses = binary_cross_entropy_with_logits(
         logits, batch["labels"], pos_weight=pos_weight, reduction="none"
     )
     return (batch["weights"] @ losses / batch["weights"].sum()).mean()
@@ -89,7 +89,7 @@ def dlrm() -> Tensors:
     )
 
 
-class MaskBlock(nn.Module):
+class MaskBlock(nn.Module):  # type: ignore[misc]
     def __init__(self, width: int, inputs: int, hidden: int, outputs: int, norm: bool) -> None:
         super().__init__()
         self.input_norm = nn.LayerNorm(width) if norm else nn.Identity()
@@ -101,7 +101,7 @@ class MaskBlock(nn.Module):
         return self.norm(self.hidden(self.input_norm(h) * self.mask(x)))
 
 
-class Backbone(nn.Module):
+class Backbone(nn.Module):  # type: ignore[misc]
     def __init__(self, inputs: int, parallel: bool) -> None:
         super().__init__()
         self.parallel = parallel
@@ -116,7 +116,7 @@ class Backbone(nn.Module):
         return self.mlp(torch.cat([h, second(x, x)], 1) if self.parallel else second(h, x))
 
 
-class MaskNet(nn.Module):
+class MaskNet(nn.Module):  # type: ignore[misc]
     def __init__(self, sharing: str, parallel: bool) -> None:
         super().__init__()
         self.sharing = sharing
@@ -175,7 +175,7 @@ def twhin() -> Tensors:
         "rel": torch.tensor([1, 3, 0, 1, 0, 0]),
         "rhs": torch.tensor([5, 1, 8, 0, 2, 8]),
     }
-    edges = list(zip(*(batch[field].tolist() for field in ("lhs", "rel", "rhs"))))
+    edges = torch.stack(list(batch.values()), 1).tolist()
     model = nn.Module()
     model.embeddings = tables()
     model.translations = nn.Parameter(torch.rand(len(relations), WIDTH))
@@ -192,8 +192,8 @@ def twhin() -> Tensors:
             for other_lhs, _, other_rhs in (alike * negatives)[:negatives]:
                 terms.append((logit(other_lhs, rel, rhs), 0.0, 1 / (2 * negatives)))
                 terms.append((logit(lhs, rel, other_rhs), 0.0, 1 / (2 * negatives)))
-        logits, labels, weights = zip(*terms)
-        return F.binary_cross_entropy_with_logits(
+        logits, labels, weights = zip(*terms, strict=True)
+        return binary_cross_entropy_with_logits(
             torch.stack(logits), torch.tensor(labels), torch.tensor(weights)
         )
 
@@ -224,11 +224,11 @@ def metrics() -> Tensors:
     for column, task in enumerate(("fav", "reply")):
         p = logits[:, column].double().sigmoid().repeat_interleave(repeats)
         y = labels[:, column].double().repeat_interleave(repeats)
-        baseline = F.binary_cross_entropy(y.mean().expand_as(y), y)
+        baseline = binary_cross_entropy(y.mean().expand_as(y), y)
         scaled = (p * y.mean() / p.mean()).clamp(max=1 - 1e-7)
         scores[f"AUROC_{task}"] = binary_auroc(p, y.long())
-        scores[f"RCE_{task}"] = 100 * (1 - F.binary_cross_entropy(p, y) / baseline)
-        scores[f"NRCE_{task}"] = 100 * (1 - F.binary_cross_entropy(scaled, y) / baseline)
+        scores[f"RCE_{task}"] = 100 * (1 - binary_cross_entropy(p, y) / baseline)
+        scores[f"NRCE_{task}"] = 100 * (1 - binary_cross_entropy(scaled, y) / baseline)
     scores["AUC"] = binary_auroc(logits[:, 0].sigmoid(), labels[:, 0].long())
     return {"logits": logits, "labels": labels, "weights": repeats / 4} | under("scores", scores)
 

@@ -14,6 +14,7 @@
 
 #include <tests/models/from_yaml.h>
 #include <tests/recommenders/bag_model.h>
+#include <tests/support/ranks.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -173,6 +174,27 @@ TEST_CASE("twhin trains and predicts as its twin does, and ranks as torchmetrics
   }
 }
 
+TEST_CASE("ranks change neither dlrm's weighted update nor twhin's ranking") {
+  const auto score = [](std::string_view name, const std::shared_ptr<ProcessGroup>& group) {
+    torch::manual_seed(0);
+    const auto data = std::make_shared<TensorDataset>(Twin(name).batch(), Sampling{false, false});
+    const bool trains = name == "dlrm";
+    Trainer trainer({.model = trains ? dlrm() : twhin("global_negatives: 2"),
+                     .train_data = data,
+                     .val_data = data,
+                     .optimizer = SGD::with({.lr = 0.5}),
+                     .device = at::kCPU,
+                     .process_group = group,
+                     .hparams = {.max_duration = 2_ep, .train_batch_size = 5, .seed = 1}});
+    if (trains) trainer.fit();
+    return trainer.eval().at("eval").at(trains ? "RCE" : "MRR");
+  };
+  on_ranks(2, [&](const std::shared_ptr<ProcessGroup>& group) {
+    CHECK(score("dlrm", group) == doctest::Approx(score("dlrm", nullptr)).epsilon(1e-4));
+    CHECK(score("twhin", group) == doctest::Approx(score("twhin", nullptr)));
+  });
+}
+
 TEST_CASE("a batch whose weights are all 0 has no loss and no gradient") {
   const auto model = dlrm();
   Batch batch = Twin("dlrm").batch();
@@ -250,13 +272,13 @@ TEST_CASE("a table whose name has a star stands for the features that have no ot
       "embeddings: {{tables_to_log: ['c*'], tables: [{{name: 'c*', num_embeddings: 5, {0}}}, "
       "{{name: c1, num_embeddings: 8, {0}}}]}}",
       like_rest);
-  const auto model = build("dlrm", keys, {.ids = {{"c0"}, {"c1"}, {"other"}, {"c2"}}});
+  const auto model = build("dlrm", keys, {.ids = {{"c10"}, {"c1"}, {"other"}, {"c2"}}});
   std::string tables;
   for (const IdFeature& id : model->features()->ids)
     tables += fmt::format("{}:{} ", id.name, *id.rows);
-  CHECK(tables == "c0:5 c1:8 c2:5 ");
+  CHECK(tables == "c1:8 c2:5 c10:5 ");
   CHECK(embedding_collections(model->network()).begin()->second->hparams().tables_to_log ==
-        std::vector<std::string>{"c0", "c2"});
+        std::vector<std::string>{"c10", "c2"});
   CHECK_FAILS(ConfigError, "'c*' fits no id feature", build("dlrm", keys, {.ids = {{"c1"}}}));
 }
 

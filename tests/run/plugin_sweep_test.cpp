@@ -120,7 +120,17 @@ TEST_CASE("with every model, three restarts in new processes equal one straight 
   const std::string bert = fmt::format("model_config: {{{}}}", small_bert);
   const std::string pax =
       "{vocab_size: 20, model_dims: 8, num_heads: 2, num_layers: 1, dropout_prob: 0.1}";
+  const auto tables = [](std::string_view name) {
+    return fmt::format(
+        "embeddings: {{tables: [{{name: '{}', num_embeddings: 5, embedding_dim: 4, optimizer: "
+        "{{adam: {{lr: 0.1}}}}}}]}}, ",
+        name);
+  };
   const std::map<std::string_view, std::string> keys{
+      {"dlrm", tables("*") + "dense_arch_layer_sizes: [4], over_arch_layer_sizes: [4, 1]"},
+      {"masknet", tables("*") + "tasks: [name: click]"},
+      {"twhin", tables("node") + "relations: [{name: link, lhs: node, rhs: node}], "
+                                 "global_negatives: 2"},
       {"bert", bert},
       {"bert_classification", bert},
       {"gpt2", "model_config: {vocab_size: 20, n_embd: 8, n_head: 2, n_layer: 1}"},
@@ -142,6 +152,9 @@ TEST_CASE("with every model, three restarts in new processes equal one straight 
     return fmt::format("{}: {{{}, {}}}", dataset, synthetic_text, more);
   };
   const std::map<std::string_view, std::string> data{
+      {"dlrm", "criteo: {use_synthetic: true, limit: 8}"},
+      {"masknet", "criteo: {use_synthetic: true, limit: 8}"},
+      {"twhin", "parquet_edges: {use_synthetic: true, limit: 8}"},
       {"deeplabv3", images(", label_shape: [32, 32]")},
       {"bert", text("lm", "split: train, use_masked_lm: true")},
       {"bert_classification", text("glue", "split: train, task: rte")},
