@@ -52,6 +52,18 @@ bool is_shard(const fs::path& path) {
                               [&](const char* ending) { return file.ends_with(ending); });
 }
 
+/// Which examples have any label: none for inference, and some if labels of 0 are left out.
+enum class Labelled : uint8_t { none, some, all };
+
+/// Keeps a shard for inference from passing for negatives, and labels from being dropped.
+void check_labels(Labelled first_block, bool has_labels) {
+  if (first_block != (has_labels ? Labelled::none : Labelled::all)) return;
+  throw DataError(
+      "the record has {}labels, unlike all in the first block of the files; set data_root to files "
+      "of one kind, or write labels of 0 too",
+      has_labels ? "" : "no ");
+}
+
 class TfRecordSource final : public detail::BlockSource {
  public:
   explicit TfRecordSource(TfRecordHparams hparams)
@@ -60,19 +72,15 @@ class TfRecordSource final : public detail::BlockSource {
         roles_(detail::roles_of(hparams_, schema_, {})),
         files_(detail::data_files(name, hparams_.files, is_shard), detail::tfrecord_format,
                hparams_.indexing, most_decoded_bytes(schema_)),
-        labelled_(starts_labelled()) {}
+        labelled_(first_block_labels()) {}
 
   std::vector<int64_t> block_sizes() const override { return files_.block_sizes(); }
 
   Batch read(int64_t block) const override {
     detail::ExampleParser parser(roles_);
-    files_.read(block, [&](std::string_view example) {
-      if (!parser.add(example) || labelled_) return;
-      throw DataError(
-          "the record has labels, but the first block of the files has none and was taken for "
-          "inference; set data_root to files of one kind, or write labels of 0 too");
-    });
-    if (!labelled_) parser.examples().labels.clear();
+    files_.read(block,
+                [&](std::string_view example) { check_labels(labelled_, parser.add(example)); });
+    if (labelled_ == Labelled::none) parser.examples().labels.clear();
     Batch batch = detail::batch_of(parser.examples(), detail::names_of(layout().ids));
     if (batch.fields().empty()) {
       throw ConfigError("{} has no features to give; set dense, binary or ids", name);
@@ -86,24 +94,24 @@ class TfRecordSource final : public detail::BlockSource {
   void use_features(const FeatureLayout& needed) override {
     roles_ = detail::roles_of(hparams_, schema_, needed);
     detail::check_features(name, layout(), needed);
-    labelled_ = starts_labelled();
+    labelled_ = first_block_labels();
   }
 
  private:
-  /// One record would not tell, since a label of 0 may be left out.
-  bool starts_labelled() const {
-    if (block_sizes().empty()) return false;
+  Labelled first_block_labels() const {
+    if (block_sizes().empty()) return Labelled::none;
     detail::ExampleParser parser(roles_);
-    bool labelled = false;
-    files_.read(0, [&](std::string_view example) { labelled = labelled || parser.add(example); });
-    return labelled;
+    int64_t labelled = 0;
+    files_.read(0, [&](std::string_view example) { labelled += parser.add(example) ? 1 : 0; });
+    if (labelled == 0) return Labelled::none;
+    return labelled == parser.examples().samples ? Labelled::all : Labelled::some;
   }
 
   TfRecordHparams hparams_;
   ExampleSchema schema_;
   detail::ExampleRoles roles_;
   detail::RecordFiles files_;
-  bool labelled_;
+  Labelled labelled_;
 };
 
 /// A schema that is at hand is used, since a model may take its widths from it.
