@@ -55,14 +55,8 @@ bool is_shard(const fs::path& path) {
 /// Which examples have any label: none for inference, and some if labels of 0 are left out.
 enum class Labelled : uint8_t { none, some, all };
 
-/// Keeps a shard for inference from passing for negatives, and labels from being dropped.
-void check_labels(Labelled first_block, bool has_labels) {
-  if (first_block != (has_labels ? Labelled::none : Labelled::all)) return;
-  throw DataError(
-      "the record has {}labels, unlike all in the first block of the files; set data_root to files "
-      "of one kind, or write labels of 0 too",
-      has_labels ? "" : "no ");
-}
+constexpr std::string_view mixed_labels_fix =
+    "set data_root to files of one kind, or write labels of 0 too";
 
 class TfRecordSource final : public detail::BlockSource {
  public:
@@ -78,8 +72,19 @@ class TfRecordSource final : public detail::BlockSource {
 
   Batch read(int64_t block) const override {
     detail::ExampleParser parser(roles_);
-    files_.read(block,
-                [&](std::string_view example) { check_labels(labelled_, parser.add(example)); });
+    bool has_labels = false;
+    files_.read(block, [&](std::string_view example) {
+      has_labels |= parser.add(example);
+      if (!has_labels || labelled_ != Labelled::none) return;
+      throw DataError("the record has labels, but the first block of the files has none; {}",
+                      mixed_labels_fix);
+    });
+    // A shard for inference must not pass for negatives.
+    const auto shard = files_.file_starting_with(block);
+    if (shard && !has_labels && labelled_ == Labelled::all) {
+      throw DataError("{} starts with no labels, unlike the first file; {}", shard->string(),
+                      mixed_labels_fix);
+    }
     if (labelled_ == Labelled::none) parser.examples().labels.clear();
     Batch batch = detail::batch_of(parser.examples(), detail::names_of(layout().ids));
     if (batch.fields().empty()) {

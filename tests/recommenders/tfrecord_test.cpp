@@ -112,7 +112,7 @@ TEST_CASE("tfrecord takes ids and labels from the model, and may have no labels"
   CHECK_FAILS(DataError, "gzip.tfrecord, record 1: the record has labels",
               every_sample(*TfRecord::make(mixed)));
   std::ranges::reverse(mixed.files.data_root);
-  CHECK_FAILS(DataError, "unlabelled.tfrecord, record 1: the record has no labels",
+  CHECK_FAILS(DataError, "unlabelled.tfrecord starts with no labels",
               every_sample(*TfRecord::make(mixed)));
   const std::string positive = record_of(field(1, entry("click", integers("\x01"))));
   CHECK(shards.read(record_of("") + positive)["labels"].sum().item<float>() == 1);

@@ -61,6 +61,11 @@ std::vector<int64_t> RecordFiles::block_sizes() const {
   return sizes;
 }
 
+std::optional<fs::path> RecordFiles::file_starting_with(int64_t block) const {
+  const int64_t file = run_holding(starts_, block);
+  return block == starts_[file] ? std::optional(paths_[file]) : std::nullopt;
+}
+
 void RecordFiles::read(int64_t block, const SampleTaker& take) const {
   const int64_t file = run_holding(starts_, block);
   const RecordIndex& index = *indexes_[file];

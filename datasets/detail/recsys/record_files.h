@@ -19,6 +19,7 @@ class RecordFiles {
               const RecordIndexing& indexing, int64_t decoded_bytes);
 
   std::vector<int64_t> block_sizes() const;
+  std::optional<std::filesystem::path> file_starting_with(int64_t block) const;
   /// Any thread may call it.
   void read(int64_t block, const SampleTaker& take) const;
 
