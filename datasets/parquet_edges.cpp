@@ -33,6 +33,8 @@ std::vector<ColumnChoice> columns_of(const ParquetEdgesHparams& hparams,
   for (const auto& file : files) {
     for (const ColumnChoice& column : columns) detail::check_no_lists(*file, column);
   }
+  detail::check_ids_agree(files, hparams.lhs);
+  detail::check_ids_agree(files, hparams.rhs);
   return columns;
 }
 

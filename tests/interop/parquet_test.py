@@ -44,7 +44,8 @@ class ParquetTest(RunTest):
 
         for table, column, spare in (("user", "lhs", [None]), ("item", "rhs", [])):
             with self.subTest(table):
-                ids, counts = map(list, zip(*Counter(EDGES[column].to_pylist()).most_common()))
+                uses = dict(Counter(EDGES[column].to_pylist()).most_common())
+                ids, counts = list(uses), list(uses.values())
                 vocabulary = pq.read_table(self.folder / table).to_pydict()
                 self.assertEqual(vocabulary, {"id": ids, "row": [0, 1, 2], "count": counts})
 

@@ -85,6 +85,9 @@ TEST_CASE("edges that the model cannot take are errors") {
   CHECK_FAILS(DataError, "has no column 'kind'", edges({.files = files, .rel = "kind"}, {"a"}));
   CHECK_FAILS(DataError, "'seen' holds lists",
               edges({.files = recorded("features.parquet"), .lhs = "seen"}, {"a"}));
+  const RecsysFiles mixed{.data_root = {files.data_root[0], recorded("spark").data_root[0]}};
+  CHECK_FAILS(DataError, "'lhs' holds text, but the ids before it are integers",
+              edges({.files = mixed}, {"fav"}));
   CHECK_FAILS(ConfigError, "the model has no relations", edges({.files = files}, {}));
 }
 

@@ -30,8 +30,9 @@ COMPOSER_API Vocabulary read_vocabulary(const std::filesystem::path& folder,
 
 /// The type that holds the ids of some columns, after one more. Throws DataError if some are
 /// integers and some text, since `7` is not the hash of "7".
-std::optional<ValueType> joint_id_type(std::optional<ValueType> so_far, const ParquetReader& file,
-                                       const std::string& column);
+COMPOSER_API std::optional<ValueType> joint_id_type(std::optional<ValueType> so_far,
+                                                    const ParquetReader& file,
+                                                    const std::string& column);
 
 /// For messages.
 std::string id_text(int64_t id, ValueType type);

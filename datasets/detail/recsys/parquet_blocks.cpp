@@ -4,6 +4,7 @@
 
 #include <composer/base/error.h>
 #include <composer/datasets/detail/recsys/data_root.h>
+#include <composer/embedding/detail/vocabulary.h>
 
 namespace composer::detail {
 
@@ -24,6 +25,11 @@ void check_no_lists(const ParquetReader& file, const ColumnChoice& column) {
   if (!file.column(column).is_list) return;
   throw DataError("{}: the column '{}' holds lists, where one value is needed; choose another",
                   file.name(), column.name);
+}
+
+void check_ids_agree(const ParquetReaders& files, const std::string& column) {
+  std::optional<ValueType> type;
+  for (const auto& file : files) type = joint_id_type(type, *file, column);
 }
 
 ParquetBlocks::ParquetBlocks(ParquetReaders files, std::vector<ColumnChoice> chosen)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,9 @@ ParquetReaders open_parquet_data(std::string_view dataset, const RecsysFiles& fi
 
 /// Throws DataError if the column is missing or holds lists.
 void check_no_lists(const ParquetReader& file, const ColumnChoice& column);
+
+/// Throws DataError if the ids are integers in some files and text in others.
+void check_ids_agree(const ParquetReaders& files, const std::string& column);
 
 /// Some rows of one file, with the values of each chosen column.
 struct ParquetBlock {

@@ -112,6 +112,7 @@ Plan plan_of(const ParquetFeaturesHparams& hparams, const ParquetReaders& files)
     const IdColumns columns = described == hparams.id_columns.end() ? IdColumns{} : *described;
     Bags& bags = plan.bags.emplace_back(Bags{plan.chosen.size()});
     plan.chosen.push_back({columns.column.value_or(name)});
+    check_ids_agree(files, plan.chosen.back().name);
     if (!columns.weights) continue;
     bags.weights = plan.chosen.size();
     plan.chosen.push_back({*columns.weights, ReadAs::numbers});
