@@ -167,7 +167,9 @@ at::Tensor EdgeModel::rank(const Edges& edges, const Rows& rows) const {
   const at::NoGradGuard no_grad;
   const at::Device device = rows.lhs.device();
   const at::Tensor lhs = rows.lhs.to(at::kDouble);
-  const at::Tensor scores = (lhs * rows.rhs).sum(1).to(at::kFloat);
+  // An id that its table drops could never be recommended, yet its score of 0 might beat most.
+  const at::Tensor scores = at::where(rows.rhs.any(1), (lhs * rows.rhs).sum(1).to(at::kFloat),
+                                      -std::numeric_limits<double>::infinity());
   const at::Tensor tables = at::tensor(rhs_tables_, at::kLong).index_select(0, edges.rel);
   const at::Tensor ranks = lhs.new_empty({lhs.size(0)});
   for (int64_t table = 0; table < std::ssize(candidates_); ++table) {

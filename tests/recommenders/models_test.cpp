@@ -1,8 +1,10 @@
+#include <array>
 #include <ranges>
 #include <string>
 
 #include <fmt/ranges.h>
 
+#include <composer/base/parquet.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/data/tensor_dataset.h>
@@ -265,6 +267,29 @@ TEST_CASE("entities that twhin cannot tell apart have the middle rank among the 
   const at::Tensor sampled = ranks("eval_candidates: 4");
   CHECK((sampled == 2.5).sum().item<int>() == 4);
   CHECK((sampled == 3).sum().item<int>() == 5);
+}
+
+TEST_CASE("with a vocabulary, twhin's entities are its ids, and an unknown one ranks last") {
+  const TemporaryFolder folder;
+  const auto file = create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
+  file->write(std::array{ColumnValues{.ids = {30, 4, 17}}, ColumnValues{.ids = {0, 1, 2}}});
+  file->finish();
+  const auto model = build(
+      "twhin",
+      fmt::format("embeddings: {{tables: [{{name: node, num_embeddings: 5, vocab: {}, unknown_ids: "
+                  "drop, {}}}]}}, relations: [{{name: a, lhs: node, rhs: node}}], "
+                  "in_batch_negatives: 0, global_negatives: 20",
+                  folder.path().string(), like_rest));
+  const NamedTensors tensors = tensors_of(*model);
+  tensors.at("translations").zero_();
+  tensors.at("embeddings.embedding_bags.node.weight")
+      .copy_(at::tensor({1, -2, -3, 9, 9}).unsqueeze(1));
+  model->network().eval();
+  const Outputs outputs = model->forward(edges({30, 30, 30, 30}, 0, {30, 4, 17, 3}));
+  CHECK(outputs["ranks"].equal(at::arange(1, 5, at::kDouble)));
+  CHECK(at::isin(outputs["negative_logits"][0], at::tensor({4, -8, -12}).to(at::kFloat))
+            .all()
+            .item<bool>());
 }
 
 TEST_CASE("a table whose name has a star stands for the features that have no other") {
