@@ -21,11 +21,14 @@ Route empty_route(const BagSource& source, std::span<const PlacedPart> parts) {
           .gradient_stride = source.gradient_stride};
 }
 
-/// Ends a bag after the ids that were added since the last one, if there are any.
-void close_bag(Route& route, int64_t sample, int64_t end) {
-  if (end == route.offsets.back()) return;
-  route.samples.push_back(sample);
-  route.offsets.push_back(end);
+/// To the last bag if that is the sample's, and otherwise to a new one.
+void add_id(Route& route, int64_t sample, int64_t id) {
+  if (route.samples.empty() || route.samples.back() != sample) {
+    route.samples.push_back(sample);
+    route.offsets.emplace_back();
+  }
+  route.ids.push_back(id);
+  route.offsets.back() = std::ssize(route.ids);
 }
 
 Route whole_bags(const BagSource& source, const Share& run) {
@@ -36,7 +39,9 @@ Route whole_bags(const BagSource& source, const Share& run) {
   route.ids.assign(bags.ids + first, bags.ids + last);
   if (bags.weights != nullptr) route.weights.assign(bags.weights + first, bags.weights + last);
   for (int64_t bag = run.begin; bag < run.end; ++bag) {
-    close_bag(route, bag, bags.offsets[bag + 1] - first);
+    if (bags.offsets[bag] == bags.offsets[bag + 1]) continue;
+    route.samples.push_back(bag);
+    route.offsets.push_back(bags.offsets[bag + 1] - first);
   }
   return route;
 }
@@ -52,10 +57,9 @@ std::vector<Route> bags_by_block(const BagSource& source, const Share& run) {
   for (int64_t bag = run.begin; bag < run.end; ++bag) {
     for (int64_t i = bags.offsets[bag]; i < bags.offsets[bag + 1]; ++i) {
       Route& route = routes[bags.ids[i] / block_rows];
-      route.ids.push_back(bags.ids[i]);
+      add_id(route, bag, bags.ids[i]);
       if (has_factors) route.weights.push_back(bags.factor(bag, i));
     }
-    for (Route& route : routes) close_bag(route, bag, std::ssize(route.ids));
   }
   return routes;
 }
@@ -73,8 +77,7 @@ Route gradients_by_row(const BagSource& source, const Share& run) {
       int64_t& seat = seats[bags.ids[i]];
       if (seat < 0) {
         seat = std::ssize(route.ids);
-        route.ids.push_back(bags.ids[i]);
-        close_bag(route, seat, seat + 1);
+        add_id(route, seat, bags.ids[i]);
         route.sums.resize((seat + 1) * width);
       }
       float* const sum = &route.sums[seat * width];
