@@ -261,6 +261,45 @@ TEST_CASE("lookups may differ between ranks, beside sharded layers and shared st
   });
 }
 
+/// Has no parameters, and so no optimizer.
+struct OnlyTables : Model {
+  explicit OnlyTables(const EmbeddingsHparams& hparams)
+      : Model(std::make_shared<torch::nn::Module>()),
+        tables(network().register_module("embeddings",
+                                         std::make_shared<EmbeddingBagCollection>(hparams))) {}
+
+  Outputs forward(const Batch& batch) override {
+    return {{"predictions", tables->forward(batch.keyed_jagged("sparse")).values().sum(1)}};
+  }
+  NamedTensors loss(const Outputs& outputs, const Batch& batch) override {
+    return {{"total", at::mse_loss(outputs["predictions"], batch["labels"])}};
+  }
+
+  std::shared_ptr<EmbeddingBagCollection> tables;
+};
+
+TEST_CASE("a model of tables alone matches one process, also where a batch has no ids") {
+  on_ranks(2, [](const Group& group) {
+    for (const TableSharding sharding : every_sharding) {
+      INFO(name_of(sharding));
+      const EmbeddingsHparams hparams = three_tables(sharding, every_rule()[3]);
+      Batch samples = bag_samples(hparams, 33);
+      const KeyedJaggedTensor some = samples.keyed_jagged("sparse").slice(0, 9);
+      const KeyedJaggedTensor none(some.keys(), at::empty({0}, at::kLong),
+                                   at::zeros({std::ssize(some.keys()) * 24}, at::kLong));
+      samples.set("sparse", KeyedJaggedTensor::concat_samples(std::array{some, none}));
+      const auto make = [&] {
+        TrainerOptions options = run_of(std::make_shared<BagModel>(hparams), samples);
+        options.model = std::make_shared<OnlyTables>(hparams);
+        options.optimizer = {};
+        options.train_data = std::make_shared<TensorDataset>(samples, Sampling{false, false});
+        return options;
+      };
+      check_matches(make, group);
+    }
+  });
+}
+
 TEST_CASE("a rank that has run out of memory still answers the others' lookups") {
   on_ranks(2, [](const Group& group) {
     for (const TableSharding sharding : every_sharding) {
