@@ -141,17 +141,19 @@ void CheckpointSaver::make_writer(const State& state) {
   degree_ = hparams().weights_only ? shards.weights_degree() : shards.learners_degree();
   ProcessGroup& group = *state.process_group;
   const detail::TableState tables(state.model->network());
-  has_tables_ = !tables.empty();
-  tables_are_spread_ = has_tables_ && group.any(group.rank() > 0 && tables.is_saved_here());
+  const bool has_tables = !tables.empty();
+  tables_are_spread_ = has_tables && group.any(group.rank() > 0 && tables.is_saved_here());
   const int writers = tables_are_spread_ ? group.size() : degree_;
   // Ranks that only hold copies of tables write nothing, but read them when the run resumes.
-  if (writers > 1 || (has_tables_ && group.size() > 1)) {
+  if (writers > 1 || (has_tables && group.size() > 1)) {
     detail::check_folder_is_shared(group, location_);
   }
-  const auto& limit = hparams().snapshot_limit;
+  std::optional<int64_t> limit;
+  // Tables are often most of the memory, so they are copied only on request.
+  if (has_tables) limit = 0;
+  if (hparams().snapshot_limit) limit = hparams().snapshot_limit->bytes;
   writer_ = std::make_unique<detail::CheckpointWriter>(
-      state.process_group, folder_ ? &*folder_ : nullptr, writers,
-      limit ? std::optional(limit->bytes) : std::nullopt);
+      state.process_group, folder_ ? &*folder_ : nullptr, writers, limit);
 }
 
 void CheckpointSaver::check_best_metric(const State& state) const {
@@ -201,8 +203,7 @@ void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
   const bool due = is_due(state);
   if (saved_batch_ != state.timestamp.batch && (update_best() || due || boundary.last)) {
     save(state, boundary);
-  } else if (first_step_ && !has_tables_ &&
-             (hparams().save_interval.value > 0 || hparams().best_metric)) {
+  } else if (first_step_ && (hparams().save_interval.value > 0 || hparams().best_metric)) {
     // Only after a step is it known how large the state is, and how much memory training leaves.
     writer_->prepare(select(state, boundary.run).tensors);
   }
@@ -241,7 +242,7 @@ void CheckpointSaver::save(const State& state, const Boundary& boundary) {
                   .saved_at = seconds_since_1970(),
                   .weights_only = hparams().weights_only,
                   .diverged = !std::isfinite(state.loss.read())},
-                 select(state, boundary.run), /*wait=*/boundary.last || has_tables_);
+                 select(state, boundary.run), /*wait=*/boundary.last);
   saved_batch_ = state.timestamp.batch;
   since_save_->restart(state);
 }

@@ -23,7 +23,7 @@ struct Portion;
 
 /// Training pauses only to copy the state, which a thread then writes. If that fails, a later step
 /// throws. `fit` returns when the last checkpoint is durable.
-/// Embedding tables are never copied, so with them training waits for the write.
+/// With embedding tables, training waits for the write unless `snapshot_limit` is set.
 ///
 /// Rank 0 keeps the folder, and writes all but the other ranks' shards and parts of tables.
 class COMPOSER_API CheckpointSaver
@@ -77,7 +77,6 @@ class COMPOSER_API CheckpointSaver
   bool first_step_ = true;
   /// How many ranks write shards.
   int degree_ = 1;
-  bool has_tables_ = false;
   /// Then all ranks write.
   bool tables_are_spread_ = false;
   /// Last, so that its thread is waited for before the folder goes.

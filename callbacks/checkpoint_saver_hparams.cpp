@@ -70,7 +70,7 @@ void CheckpointSaverHparams::describe_as(Schema& s, std::string_view prefix) {
   s.field(key("ignore_keys"), ignore_keys, "Patterns of what to leave out, as in load_ignore_keys");
   s.field(key("snapshot_limit"), snapshot_limit,
           "Larger state is not copied, and training waits while it is written. Unset: half the "
-          "free memory");
+          "free memory, or 0 with embedding tables");
 
   s.field(key("num_checkpoints_to_keep"), num_checkpoints_to_keep,
           "How many of the newest to keep; -1 for all")

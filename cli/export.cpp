@@ -1,16 +1,18 @@
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include <fmt/ranges.h>
 
 #include <composer/base/files.h>
 #include <composer/checkpoint/checkpoint.h>
-#include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/export_table.h>
 #include <composer/cli/printable.h>
+#include <composer/cli/unless_stopped.h>
 #include <composer/models/hugging_face.h>
 
 namespace composer::cli {
@@ -40,6 +42,43 @@ void check_can_make_room(const std::string& output) {
     throw DataError("{} exists, and cannot be moved aside; choose another name",
                     display_location(output));
   }
+}
+
+/// Heeds signals, and leaves an earlier file where it is until this one is whole.
+class ExportedFile final : public Output {
+ public:
+  explicit ExportedFile(std::string location)
+      : location_(std::move(location)), file_(store_for(location_)->create(location_)) {}
+
+  void write(std::string_view bytes) override {
+    throw_if_stopped();
+    file_->write(bytes);
+  }
+  void finish() override {
+    make_room_for(location_);
+    file_->finish();
+  }
+
+ private:
+  std::string location_;
+  std::unique_ptr<Output> file_;
+};
+
+int export_safetensors(const std::string& source, const std::string& output) {
+  check_can_make_room(output);
+  const Checkpoint checkpoint =
+      read_checkpoint(source, {.weights_only = true, .defer = Deferral::tables});
+  return unless_stopped([&] {
+    ExportedFile file(output);
+    write_weights(file, display_location(output), checkpoint);
+    fmt::print("Wrote {} tensors to {}\n", tensors_under(model_prefix, checkpoint.tensors).size(),
+               display_location(output));
+    if (checkpoint.info && !checkpoint.info->surgery.empty()) {
+      fmt::print(
+          stderr, "note: give the model that loads them the same surgery: {}\n",
+          printable(fmt::to_string(fmt::join(std::views::keys(checkpoint.info->surgery), ", "))));
+    }
+  });
 }
 
 TableExport table_export(const CommandLine& line, const std::string& source,
@@ -76,19 +115,7 @@ int export_weights(const Registry& registry, const Words& words) {
     export_folder(source, output);
     return 0;
   }
-
-  check_can_make_room(output);
-  const Checkpoint checkpoint = read_checkpoint(source, {.weights_only = true});
-  const NamedTensors weights = tensors_under(model_prefix, checkpoint.tensors);
-  make_room_for(output);
-  write_safetensors(output, weights);
-  fmt::print("Wrote {} tensors to {}\n", weights.size(), display_location(output));
-  if (checkpoint.info && !checkpoint.info->surgery.empty()) {
-    fmt::print(
-        stderr, "note: give the model that loads them the same surgery: {}\n",
-        printable(fmt::to_string(fmt::join(std::views::keys(checkpoint.info->surgery), ", "))));
-  }
-  return 0;
+  return export_safetensors(source, output);
 }
 
 }  // namespace composer::cli

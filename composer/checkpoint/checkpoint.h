@@ -46,7 +46,7 @@ struct ReadOptions {
   bool weights_only = false;
   Progress progress;
   Deferral defer = Deferral::none;
-  /// Checks a checkpoint's checksums now even for what is deferred, which is then read twice.
+  /// If anything is deferred, checks all of a checkpoint's files now, which are then read twice.
   bool verify = false;
 };
 
@@ -65,8 +65,9 @@ COMPOSER_API Manifest read_manifest(const std::string& folder);
 COMPOSER_API void write_checkpoint(const std::string& folder, const CheckpointInfo& info,
                                    const NamedTensors& tensors);
 
-/// Writes the model's tensors as a safetensors file. Deferred matrices are not read whole.
-COMPOSER_API void write_weights(const std::string& location, const Checkpoint& checkpoint);
+/// Writes the model's tensors as safetensors, and finishes the file, which errors call `name`.
+/// Deferred matrices are not read whole.
+COMPOSER_API void write_weights(Output& file, std::string_view name, const Checkpoint& checkpoint);
 
 /// The tensors whose names start with the prefix, without it.
 COMPOSER_API NamedTensors tensors_under(std::string_view prefix, const NamedTensors& tensors);

@@ -60,8 +60,9 @@ struct CheckpointInfo {
 struct Manifest {
   struct File {
     int64_t bytes = 0;
-    /// Of each block.
-    std::vector<uint32_t> crc32c;
+    uint32_t crc32c = 0;
+    /// Of each block, if it has several. Earlier releases wrote none.
+    std::vector<uint32_t> block_crc32c;
 
     bool operator==(const File&) const = default;
   };

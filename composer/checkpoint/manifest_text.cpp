@@ -39,7 +39,11 @@ Json to_json(const CheckpointInfo& info) {
 }
 
 Json to_json(const Manifest::File& file) {
-  return {{"bytes", file.bytes}, {"crc32c", fmt::format("{:08x}", fmt::join(file.crc32c, ""))}};
+  Json entry{{"bytes", file.bytes}, {"crc32c", fmt::format("{:08x}", file.crc32c)}};
+  if (!file.block_crc32c.empty()) {
+    entry["block_crc32c"] = fmt::format("{:08x}", fmt::join(file.block_crc32c, ""));
+  }
+  return entry;
 }
 
 Json to_json(const Manifest::Tensor& tensor) {

@@ -91,6 +91,20 @@ CheckpointInfo parse_info(const Json& root) {
   return info;
 }
 
+std::vector<uint32_t> parse_checksums(const std::string& name, const Json& entry, const char* key,
+                                      int64_t count) {
+  constexpr int64_t width = 8;
+  const auto digits = get<std::string>(entry, key);
+  std::vector<uint32_t> sums;
+  bool is_valid = std::ssize(digits) == width * count;
+  for (size_t done = 0; is_valid && done < digits.size(); done += width) {
+    const char* end = &digits[done] + width;
+    is_valid = std::from_chars(&digits[done], end, sums.emplace_back(), 16).ptr == end;
+  }
+  if (!is_valid) throw Flaw("'{}' of {} is not {} hexadecimal digits", key, name, width * count);
+  return sums;
+}
+
 Manifest::File parse_file(const std::string& name, const Json& entry) {
   // A manifest must not make us read anything outside its folder.
   const auto is_plain = [](char c) {
@@ -99,15 +113,12 @@ Manifest::File parse_file(const std::string& name, const Json& entry) {
   if (!name.ends_with(".safetensors") || !std::ranges::all_of(name, is_plain)) {
     throw Flaw("{:?} is not the name of a file in a checkpoint", name);
   }
-  Manifest::File file{.bytes = get<int64_t>(entry, "bytes")};
-  const auto digits = get<std::string>(entry, "crc32c");
-  constexpr int64_t width = 8;
-  bool is_valid = std::ssize(digits) == width * divide_up(file.bytes, checksum_block_bytes);
-  for (size_t done = 0; is_valid && done < digits.size(); done += width) {
-    const char* end = &digits[done] + width;
-    is_valid = std::from_chars(&digits[done], end, file.crc32c.emplace_back(), 16).ptr == end;
+  Manifest::File file{.bytes = get<int64_t>(entry, "bytes"),
+                      .crc32c = parse_checksums(name, entry, "crc32c", 1).front()};
+  if (entry.contains("block_crc32c")) {
+    const int64_t blocks = divide_up(file.bytes, checksum_block_bytes);
+    file.block_crc32c = parse_checksums(name, entry, "block_crc32c", blocks);
   }
-  if (!is_valid) throw Flaw("the checksum of {} is not 8 hexadecimal digits for each block", name);
   return file;
 }
 

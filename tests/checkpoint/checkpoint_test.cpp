@@ -80,6 +80,32 @@ TEST_CASE_FIXTURE(Saved, "a change to any byte, a cut, and a missing file are al
   }
 }
 
+TEST_CASE_FIXTURE(Saved, "a large file has one checksum, and needs none for its blocks") {
+  tensors["model/large"] = at::arange(5'000'003, at::kInt);
+  write_checkpoint(path(), info, tensors);
+  std::string bytes = read_file(*this / "model.safetensors", 1 << 25);
+  const auto sum = [&](int64_t start, size_t count) {
+    return fmt::format("{:08x}", crc32c::Crc32c(bytes.substr(start, count)));
+  };
+  constexpr int64_t block = 8 << 20;
+  const auto entry = nlohmann::json::parse(read("manifest.json"))["files"]["model.safetensors"];
+  CHECK(entry["crc32c"] == sum(0, bytes.size()));
+  CHECK(entry["block_crc32c"] == sum(0, block) + sum(block, block) + sum(2 * block, block));
+
+  SUBCASE("as it is written") {}
+  SUBCASE("without the checksums of blocks") {
+    edit_manifest([](Manifest& all) { all.files.at("model.safetensors").block_crc32c.clear(); });
+    REQUIRE(read("manifest.json").find("block_crc32c") == std::string::npos);
+  }
+  CHECK(same(read_checkpoint(path()).tensors, tensors));
+  bytes[block + 5] ^= 1;
+  write("model.safetensors", bytes);
+  CHECK_FAILS(DamagedCheckpoint, "its checksum does not match", read_checkpoint(path()));
+
+  edit_manifest([](Manifest& all) { all.files.at("model.safetensors").block_crc32c = {1, 2}; });
+  CHECK_FAILS(DamagedCheckpoint, "is not 24 hexadecimal digits", read_manifest(path()));
+}
+
 TEST_CASE_FIXTURE(Saved, "a later format asks for an upgrade, and does not count as damage") {
   std::string text = read("manifest.json");
   text.replace(text.find("\"format_version\": 1"), 19, "\"format_version\": 2");

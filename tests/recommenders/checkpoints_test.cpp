@@ -9,6 +9,7 @@
 #include <composer/checkpoint/safetensors.h>
 #include <composer/checkpoint/saved_table.h>
 
+#include <tests/cli/composer_process.h>
 #include <tests/recommenders/saved_runs.h>
 #include <tests/stores/s3_server.h>
 #include <tests/support/training.h>
@@ -222,9 +223,36 @@ TEST_CASE("an export holds the tables, from a run and from a checkpoint") {
   options.callbacks.push_back(ExportForInference::make({.save_path = folder / "a.safetensors"}));
   const NamedTensors weights = tensors_under(model_prefix, state_of(options, /*trained=*/true));
   check_same(read_safetensors(folder / "a.safetensors"), weights);
-  write_weights(folder / "b.safetensors",
-                read_checkpoint(folder / "saved", {.defer = Deferral::all}));
+  const auto export_saved = [&] {
+    return ComposerProcess(folder.path(), {"export", "saved", "--output=b.safetensors"}).wait();
+  };
+  CHECK(export_saved().status == 0);
   check_same(read_safetensors(folder / "b.safetensors"), weights);
+
+  // This shows only once the writing has begun.
+  flip_byte(folder / "saved/ba3/model.safetensors", checksum_block_bytes + 1000);
+  CHECK(export_saved().err == doctest::Contains("its checksum does not match"));
+  check_same(read_safetensors(folder / "b.safetensors"), weights);
+  CHECK(std::ranges::distance(fs::directory_iterator(folder.path())) == 3);
+}
+
+TEST_CASE("tables are copied and written in the background only on request") {
+  const TemporaryFolder folder;
+  const EmbeddingsHparams tables = two_tables(adam);
+  Trainer waiting(saving(run_of(tables), folder / "live"));
+  waiting.step();
+  const NamedTensors first = read_checkpoint(folder / "live").tensors;
+
+  TrainerOptions options = run_of(tables);
+  options.callbacks = {CheckpointSaver::make({.folder = folder / "copied",
+                                              .filename = "ba{batch}",
+                                              .save_interval = 1_ba,
+                                              .snapshot_limit = ByteSize{1 << 20}})};
+  Trainer(options).fit();
+  const NamedTensors copied = read_checkpoint(folder / "copied/ba1").tensors;
+  for (const std::string_view prefix : {"model/", "learners/"}) {
+    check_same(tensors_under(prefix, copied), tensors_under(prefix, first));
+  }
 }
 
 TEST_CASE("TorchRec's files load by name, and as pretrained tables") {

@@ -108,6 +108,19 @@ TEST_CASE("tables resume bit for bit under their own plan, and keep their rows u
   load_in_every_plan(nullptr, 2);
 }
 
+TEST_CASE("copies of the ranks' parts are written in the background") {
+  on_ranks(2, [](const Group& group) {
+    const auto run = [&] { return run_on(group, tables_in(row_wise)); };
+    TrainerOptions options = run();
+    options.callbacks = {CheckpointSaver::make({.folder = shared_folder(),
+                                                .filename = "ba{batch}",
+                                                .save_interval = 1_ba,
+                                                .snapshot_limit = ByteSize{1 << 20}})};
+    const NamedTensors end = state_of(options, /*trained=*/true);
+    check_same(state_of(loading(run(), shared_folder() / "ba1"), /*trained=*/true), end);
+  });
+}
+
 TEST_CASE("damage that only a later rank finds sends all back to the checkpoint before") {
   on_ranks(2, [](const Group& group) {
     const auto run = [&] { return saving(run_on(group, tables_in(row_wise)), shared_folder()); };

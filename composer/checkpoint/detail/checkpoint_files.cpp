@@ -7,6 +7,7 @@
 
 #include <crc32c/crc32c.h>
 
+#include <composer/checkpoint/detail/file_measure.h>
 #include <composer/checkpoint/detail/manifest_fields.h>
 
 namespace composer::detail {
@@ -16,16 +17,28 @@ constexpr int64_t block_bytes = checksum_block_bytes;
 /// Each holds a block, and a checkpoint may have thousands.
 constexpr size_t most_open_files = 16;
 
+DamagedCheckpoint altered(const Input& file) {
+  return DamagedCheckpoint("{} is damaged: its checksum does not match", file.name());
+}
+
+/// A large file that has only one checksum is read once for that, and to learn its blocks'.
+std::vector<uint32_t> block_sums_of(Input& file, const Manifest::File& expected) {
+  if (!expected.block_crc32c.empty()) return expected.block_crc32c;
+  if (expected.bytes <= block_bytes) return {expected.crc32c};
+  FileMeasure measure;
+  for (int64_t start = 0; start < expected.bytes; start += block_bytes) {
+    measure.add(file.read_text(start, std::min(block_bytes, expected.bytes - start)));
+  }
+  Manifest::File found = measure.result();
+  if (found.crc32c != expected.crc32c) throw altered(file);
+  return std::move(found.block_crc32c);
+}
+
 /// Whole blocks go straight to their target. The last one that was needed in part is kept.
 class VerifiedInput : public Input {
  public:
-  VerifiedInput(std::unique_ptr<Input> file, const Manifest::File& expected)
-      : file_(std::move(file)), expected_(&expected) {
-    if (file_->size() != expected.bytes) {
-      throw DamagedCheckpoint("{} is damaged: it has {} bytes, not {}", file_->name(),
-                              file_->size(), expected.bytes);
-    }
-  }
+  VerifiedInput(std::unique_ptr<Input> file, std::span<const uint32_t> block_sums)
+      : file_(std::move(file)), block_sums_(block_sums) {}
 
   std::string name() const override { return file_->name(); }
   int64_t size() const override { return file_->size(); }
@@ -60,15 +73,14 @@ class VerifiedInput : public Input {
     file_->read(start, target);
     for (int64_t done = 0; done < std::ssize(target); done += block_bytes) {
       const int64_t count = std::min(block_bytes, std::ssize(target) - done);
-      if (crc32c::Crc32c(&target[done], count) !=
-          expected_->crc32c.at((start + done) / block_bytes)) {
-        throw DamagedCheckpoint("{} is damaged: its checksum does not match", name());
+      if (crc32c::Crc32c(&target[done], count) != block_sums_[(start + done) / block_bytes]) {
+        throw altered(*this);
       }
     }
   }
 
   std::unique_ptr<Input> file_;
-  const Manifest::File* expected_;
+  std::span<const uint32_t> block_sums_;
   std::string kept_;
   std::optional<int64_t> kept_start_;
 };
@@ -119,12 +131,17 @@ int64_t CheckpointFiles::locate(const Manifest::Piece& piece, at::ScalarType typ
 }
 
 Input& CheckpointFiles::open(const std::string& file) {
-  if (!open_.contains(file)) {
-    if (open_.size() == most_open_files) open_.clear();
-    open_.emplace(file, std::make_unique<VerifiedInput>(open_part(location(), file, progress_),
-                                                        manifest_.files.at(file)));
+  if (const auto found = open_.find(file); found != open_.end()) return *found->second;
+  if (open_.size() == most_open_files) open_.clear();
+  std::unique_ptr<Input> input = open_part(location(), file, progress_);
+  const Manifest::File& expected = manifest_.files.at(file);
+  if (input->size() != expected.bytes) {
+    throw DamagedCheckpoint("{} is damaged: it has {} bytes, not {}", input->name(), input->size(),
+                            expected.bytes);
   }
-  return *open_.at(file);
+  if (!block_sums_.contains(file)) block_sums_.emplace(file, block_sums_of(*input, expected));
+  auto verified = std::make_unique<VerifiedInput>(std::move(input), block_sums_.at(file));
+  return *open_.emplace(file, std::move(verified)).first->second;
 }
 
 Checkpoint read_folder(const std::shared_ptr<CheckpointFiles>& files, const ReadOptions& options,

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <composer/checkpoint/detail/deferred.h>
 #include <composer/checkpoint/detail/stored_tensors.h>
@@ -28,7 +30,8 @@ class CheckpointFiles final : public StoredTensors {
 
   Manifest manifest_;
   Progress progress_;
-  /// Both by the file's name.
+  /// All by the file's name.
+  std::map<std::string, std::vector<uint32_t>> block_sums_;
   std::map<std::string, std::unique_ptr<Input>> open_;
   std::map<std::string, std::map<std::string, FiledTensor>> headers_;
 };

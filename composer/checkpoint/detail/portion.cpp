@@ -5,13 +5,13 @@
 #include <memory>
 #include <utility>
 
-#include <crc32c/crc32c.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <composer/base/byte_size.h>
 #include <composer/base/share.h>
 #include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/file_measure.h>
 #include <composer/checkpoint/detail/layout.h>
 #include <composer/checkpoint/detail/manifest_fields.h>
 #include <composer/checkpoint/safetensors.h>
@@ -26,23 +26,20 @@ class MeasuredOutput : public Output {
   explicit MeasuredOutput(std::unique_ptr<Output> file) : file_(std::move(file)) {}
 
   void write(std::string_view bytes) override {
-    while (!bytes.empty()) {
-      const int64_t filled = measure_.bytes % checksum_block_bytes;
-      const std::string_view piece = bytes.substr(0, checksum_block_bytes - filled);
-      uint32_t& sum = filled == 0 ? measure_.crc32c.emplace_back() : measure_.crc32c.back();
-      sum = crc32c::Extend(sum, reinterpret_cast<const uint8_t*>(piece.data()), piece.size());
-      measure_.bytes += std::ssize(piece);
-      file_->write(piece);
-      bytes.remove_prefix(piece.size());
+    // A block at a time, which is then still in the processor's cache.
+    for (size_t done = 0; done < bytes.size(); done += checksum_block_bytes) {
+      const std::string_view block = bytes.substr(done, checksum_block_bytes);
+      measure_.add(block);
+      file_->write(block);
     }
   }
   void finish() override { file_->finish(); }
 
-  const Manifest::File& measure() const { return measure_; }
+  Manifest::File measure() const { return measure_.result(); }
 
  private:
   std::unique_ptr<Output> file_;
-  Manifest::File measure_;
+  FileMeasure measure_;
 };
 
 /// Says where the tensors of a portion go, and their other ranks' rows.
@@ -180,7 +177,8 @@ std::string write_portion(const std::string& folder, const Portion& portion) {
     const std::string location = join_location(folder, name);
     MeasuredOutput file(store_for(location)->create(location));
     write_safetensors(file, display_location(location), tensors);
-    written[name] = {file.measure().bytes, file.measure().crc32c};
+    const Manifest::File measure = file.measure();
+    written[name] = {measure.bytes, measure.crc32c, measure.block_crc32c};
   }
   return Json{
       {"shards", plan.fingerprint()}, {"files", written}, {"boxes", describe_boxes(portion, plan)}}
@@ -203,7 +201,8 @@ Manifest make_manifest(const CheckpointInfo& info, const Portion& first,
     }
     for (const auto& file : receipt.at("files").items()) {
       manifest.files[file.key()] = {file.value().at(0).get<int64_t>(),
-                                    file.value().at(1).get<std::vector<uint32_t>>()};
+                                    file.value().at(1).get<uint32_t>(),
+                                    file.value().at(2).get<std::vector<uint32_t>>()};
     }
     for (const auto& box : receipt.at("boxes").items()) add_box(manifest, box.key(), box.value());
   }

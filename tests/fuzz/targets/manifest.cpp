@@ -27,19 +27,21 @@ bool check(std::string_view text) {
 
 Seeds seeds() {
   const std::string file = "model.safetensors";
-  return {manifest_text({.info = {.run_name = "run",
-                                  .seed = 17,
-                                  .time = {.epoch = 1, .batch = 20, .total_seconds = 0.25},
-                                  .hparams = "seed: 17\n",
-                                  .scores = {{"metrics/eval/Accuracy", 0.5}}},
-                         .files = {{file, {.bytes = 200, .crc32c = {0xabc}}}},
-                         .tensors = {{"step", {c10::kLong, {}, {{file, "step", {}, {}}}}},
-                                     {"weight",
-                                      {c10::kBFloat16,
-                                       {4, 6},
-                                       {{file, "a", {0, 0}, {1, 6}},
-                                        {file, "b", {1, 0}, {3, 2}},
-                                        {file, "c", {1, 2}, {3, 4}}}}}}})};
+  return {
+      manifest_text({.info = {.run_name = "run",
+                              .seed = 17,
+                              .time = {.epoch = 1, .batch = 20, .total_seconds = 0.25},
+                              .hparams = "seed: 17\n",
+                              .scores = {{"metrics/eval/Accuracy", 0.5}}},
+                     .files = {{file, {.bytes = 200, .crc32c = 0xabc}},
+                               {"state.safetensors", {checksum_block_bytes + 1, 7, {0xdef, 5}}}},
+                     .tensors = {{"step", {c10::kLong, {}, {{file, "step", {}, {}}}}},
+                                 {"weight",
+                                  {c10::kBFloat16,
+                                   {4, 6},
+                                   {{file, "a", {0, 0}, {1, 6}},
+                                    {file, "b", {1, 0}, {3, 2}},
+                                    {file, "c", {1, 2}, {3, 4}}}}}}})};
 }
 
 }  // namespace
