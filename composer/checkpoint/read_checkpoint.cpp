@@ -7,6 +7,7 @@
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/detail/checkpoint_files.h>
 #include <composer/checkpoint/detail/layout.h>
+#include <composer/checkpoint/detail/torchsnapshot.h>
 
 namespace composer {
 namespace {
@@ -64,6 +65,12 @@ Found find(const std::string& location, const Progress& progress) {
   std::error_code ignored;
   if (!is_url(location) && !std::filesystem::exists(location, ignored)) {
     throw DataError("cannot read {}: there is no such file or folder", location);
+  }
+  if (detail::is_torchsnapshot(location)) {
+    throw DataError(
+        "cannot read {}: it is a folder of torchsnapshot's, of which only embedding tables are "
+        "read; give it to a table as pretrained, or to export with --table",
+        display_location(location));
   }
   throw DataError(
       "cannot read {}: it is neither a file of weights nor a folder with a checkpoint's {}",

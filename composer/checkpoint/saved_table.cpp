@@ -24,14 +24,6 @@ class CheckpointTable final : public SavedTable {
   int64_t columns() const override { return weight_.size(1); }
   at::ScalarType type() const override { return weight_.scalar_type(); }
 
-  void read(const TablePart& part, const at::Tensor& into) const override {
-    const std::vector shape{part.rows.size(), part.columns.size()};
-    if (into.sizes() != shape) {
-      throw Error("a part of shape {} cannot be read into a tensor of {}", shape, into.sizes());
-    }
-    detail::read_box(checkpoint_, weight_, {part.rows.begin, part.columns.begin}, into);
-  }
-
   at::Tensor entity_ids() const override {
     const auto found = checkpoint_.tensors.find(detail::entity_ids_name(name_));
     if (found == checkpoint_.tensors.end()) return {};
@@ -44,6 +36,10 @@ class CheckpointTable final : public SavedTable {
   }
 
  private:
+  void fill(const TablePart& part, const at::Tensor& into) const override {
+    detail::read_box(checkpoint_, weight_, {part.rows.begin, part.columns.begin}, into);
+  }
+
   Checkpoint checkpoint_;
   std::string name_;
   at::Tensor weight_;
@@ -71,6 +67,24 @@ std::string find_table(const Checkpoint& checkpoint, std::string_view wanted) {
 }
 
 }  // namespace
+
+void SavedTable::read(const TablePart& part, const at::Tensor& into) const {
+  const auto is_within = [](const Share& share, int64_t total) {
+    return 0 <= share.begin && share.begin <= share.end && share.end <= total;
+  };
+  if (!is_within(part.rows, rows()) || !is_within(part.columns, columns())) {
+    throw Error("rows [{}, {}) and columns [{}, {}) must be within the table's {} by {}",
+                part.rows.begin, part.rows.end, part.columns.begin, part.columns.end, rows(),
+                columns());
+  }
+  const std::vector shape{part.rows.size(), part.columns.size()};
+  if (into.sizes() != shape || !into.is_floating_point()) {
+    throw Error("a part of shape {} needs a floating-point tensor of that shape, not {} of {}",
+                shape, c10::toString(into.scalar_type()), into.sizes());
+  }
+  // The target may be a parameter.
+  fill(part, into.detach());
+}
 
 std::unique_ptr<SavedTable> open_saved_table(const std::string& location, std::string_view name) {
   if (detail::is_torchsnapshot(location)) return detail::open_torchsnapshot_table(location, name);

@@ -12,7 +12,7 @@
 
 namespace composer {
 
-/// A matrix in storage, which may be too large to hold twice.
+/// A matrix in storage, which may be too large to hold twice. One thread may use it at a time.
 class COMPOSER_API SavedTable {
  public:
   virtual ~SavedTable() = default;
@@ -22,9 +22,13 @@ class COMPOSER_API SavedTable {
   virtual at::ScalarType type() const = 0;
   /// Fills `into`, which has the part's shape and any floating-point type, a few megabytes at a
   /// time. Throws DataError if the storage is damaged.
-  virtual void read(const TablePart& part, const at::Tensor& into) const = 0;
+  void read(const TablePart& part, const at::Tensor& into) const;
   /// Int64: the entity of each of the first rows. Undefined if it was saved without a vocabulary.
   virtual at::Tensor entity_ids() const { return {}; }
+
+ private:
+  /// The part is within the matrix, and fits its target.
+  virtual void fill(const TablePart& part, const at::Tensor& into) const = 0;
 };
 
 /// Finds a table in a checkpoint, a file of weights or a folder of torchsnapshot's, without reading

@@ -300,6 +300,19 @@ TEST_CASE("a saved table is found by its exact name, or its tensor's") {
   CHECK_FAILS(DataError, "no table 'ser2'; choose from: a.", open_saved_table(file, "ser2"));
 }
 
+TEST_CASE("a saved table refuses a part that is outside it, or does not fit its target") {
+  const auto table = open_saved_table(recorded / "fused.pt", "user");
+  const at::Tensor into = at::empty({2, 2}).requires_grad_();
+  const Share columns{0, 2, 2};
+  for (const Share& rows : {Share{-2, 0, 5}, Share{4, 6, 5}, Share{3, 1, 5}}) {
+    CHECK_FAILS(Error, "within the table's 5 by 2", table->read({rows, columns}, into));
+  }
+  CHECK_FAILS(Error, "not Float of [2, 2]", table->read({{0, 3, 5}, columns}, into));
+  CHECK_FAILS(Error, "not Int of", table->read({{0, 2, 5}, columns}, at::empty({2, 2}, at::kInt)));
+  table->read({{3, 5, 5}, columns}, into);
+  CHECK(into.equal(at::arange(6, 10, at::kFloat).view({2, 2})));
+}
+
 TEST_CASE("a plain parameter with a table's name loads like any other") {
   const TemporaryFolder folder;
   write_safetensors(folder / "w", {{"head", at::ones({26})},
@@ -357,4 +370,6 @@ TEST_CASE("pretrained reads torchsnapshot's folders") {
                   .optimizer = adam,
                   .pretrained = PretrainedTable{"user", snapshots / "torchrec"}}}};
   CHECK(state_of(run_of(tables), /*trained=*/false).at("model/" + user_weight).equal(users));
+  CHECK_FAILS(DataError, "give it to a table as pretrained",
+              Trainer(loading(run_of(tables), snapshots / "torchrec")));
 }

@@ -156,3 +156,16 @@ TEST_CASE("each rank takes its own part of a file of weights, and of a pretraine
     }
   });
 }
+
+TEST_CASE("ranks that see other weights under one name are refused") {
+  on_ranks(2, [](const Group& group) {
+    const TemporaryFolder machine;
+    write_safetensors(machine / "w",
+                      {{item_weight, at::full({101, 20}, group->rank(), at::kFloat)}});
+    const fs::path root = fs::current_path();
+    fs::current_path(machine.path());
+    CHECK_FAILS(Error, "is not the checkpoint that rank 0 sees",
+                Trainer(loading(run_on(group, tables_in(row_wise)), "w")));
+    fs::current_path(root);
+  });
+}

@@ -106,6 +106,20 @@ TEST_CASE("a name means one table of a snapshot, and never an optimizer's state"
               read_whole(recorded / "torchrec", "user.momentum1"));
 }
 
+TEST_CASE("a snapshot's table comes before a layer of its name, and a bare tensor after both") {
+  const Copy copy("plain");
+  copy.edit([](Json& manifest) {
+    manifest["0/model/towers.item.weight"] = manifest["0/extra/half"];
+    manifest["0/model/norms.item.weight"] = manifest["0/extra/bias"];
+    manifest["0/extra/item"] = manifest["0/extra/half"];
+    manifest["0/optimizer/half"] = manifest["0/extra/double"];
+  });
+  CHECK(read_whole(copy.path(), "item").equal(saved().at("item")));
+  for (const char* name : {"towers.item", "half"}) {
+    CHECK(read_whole(copy.path(), name).equal(saved().at("user").to(at::kHalf)));
+  }
+}
+
 TEST_CASE("a tensor that each rank saved whole is the first rank's, unless another is named") {
   const Copy copy("plain");
   copy.edit([](Json& manifest) {
@@ -235,6 +249,17 @@ TEST_CASE("a snapshot is read over HTTP, with each file fetched once") {
 
   CHECK(read_whole(server.url() + "/torchrec/", "item").equal(saved().at("item")));
   CHECK(server.requests() == 3);
+  // A row at a time, as an export reads it. Each table is in two files, by columns or by rows.
+  for (const auto& [kind, name] : {std::pair{"/torchrec", "item"}, std::pair{"/old", "user"}}) {
+    const int before = server.requests();
+    const at::Tensor whole = saved().at(name);
+    const auto table = open_torchsnapshot_table(server.url() + kind, name);
+    for (int64_t row = 0; row < table->rows(); ++row) {
+      const TablePart part{{row, row + 1, table->rows()}, share_of(table->columns(), 0, 1)};
+      CHECK(read_part(*table, part, at::kFloat).equal(whole.narrow(0, row, 1)));
+    }
+    CHECK(server.requests() - before == 3);
+  }
   CHECK(read_whole(server.url() + "/plain", "a/b 5%").equal(saved().at("user")));
   CHECK(is_torchsnapshot(server.url() + "/plain"));
   CHECK_FALSE(is_torchsnapshot(server.url() + "/tables.safetensors"));

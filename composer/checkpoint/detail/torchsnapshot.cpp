@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
 #include <span>
 #include <utility>
 #include <vector>
@@ -69,44 +70,53 @@ std::span<char> bytes_of(const at::Tensor& tensor) {
 class TorchsnapshotTable final : public SavedTable {
  public:
   TorchsnapshotTable(std::string folder, TorchsnapshotMatrix matrix)
-      : folder_(std::move(folder)), matrix_(std::move(matrix)) {}
+      : folder_(std::move(folder)), matrix_(std::move(matrix)) {
+    for (const Piece& piece : matrix_.pieces) {
+      File& file = files_[piece.file];
+      file.pieces.push_back(&piece);
+      file.end_row = std::max(file.end_row, piece.first_row + piece.rows);
+    }
+  }
 
   int64_t rows() const override { return matrix_.rows; }
   int64_t columns() const override { return matrix_.columns; }
   at::ScalarType type() const override { return matrix_.type; }
 
-  void read(const TablePart& part, const at::Tensor& into) const override {
-    check_request(part, into);
-    // Opening a file may download it, so its pieces, which are neighbours, share one opening.
-    std::unique_ptr<Input> file;
-    std::string_view opened;
-    for (const Piece& piece : matrix_.pieces) {
-      const Overlap down = overlap(piece.first_row, piece.rows, part.rows);
-      const Overlap across = overlap(piece.first_column, piece.columns, part.columns);
-      if (down.size <= 0 || across.size <= 0) continue;
-      if (std::exchange(opened, piece.file) != piece.file) file = open_in(folder_, piece.file);
-      if (!file) throw damaged(piece, "is missing");
-      const at::Tensor target =
-          into.narrow(0, down.in_part, down.size).narrow(1, across.in_part, across.size);
-      if (piece.is_pickled) {
-        target.copy_(unpickle(*file, piece)
-                         .narrow(0, down.in_piece, down.size)
-                         .narrow(1, across.in_piece, across.size));
-      } else {
-        stream(*file, piece, down.in_piece, across.in_piece, target);
-      }
+ private:
+  struct File {
+    std::vector<const Piece*> pieces;
+    int64_t end_row = 0;
+    std::unique_ptr<Input> input;
+  };
+
+  void fill(const TablePart& part, const at::Tensor& into) const override {
+    for (auto& [name, file] : files_) {
+      for (const Piece* piece : file.pieces) copy_overlap(file, *piece, part, into);
+      // Opening a file may download it, so it stays open for whoever reads on from here.
+      if (file.end_row <= part.rows.end) file.input.reset();
     }
   }
 
- private:
-  void check_request(const TablePart& part, const at::Tensor& into) const {
-    if (part.rows.begin < 0 || part.rows.end > rows() || part.columns.begin < 0 ||
-        part.columns.end > columns() ||
-        !into.sizes().equals({part.rows.size(), part.columns.size()})) {
-      throw Error("rows [{}, {}) and columns [{}, {}) must be within '{}', and fit their target",
-                  part.rows.begin, part.rows.end, part.columns.begin, part.columns.end,
-                  matrix_.key);
+  void copy_overlap(File& file, const Piece& piece, const TablePart& part,
+                    const at::Tensor& into) const {
+    const Overlap down = overlap(piece.first_row, piece.rows, part.rows);
+    const Overlap across = overlap(piece.first_column, piece.columns, part.columns);
+    if (down.size <= 0 || across.size <= 0) return;
+    if (!file.input) file.input = open_in(folder_, piece.file);
+    if (!file.input) throw damaged(piece, "is missing");
+    const at::Tensor target =
+        into.narrow(0, down.in_part, down.size).narrow(1, across.in_part, across.size);
+    if (!piece.is_pickled) {
+      stream(*file.input, piece, down.in_piece, across.in_piece, target);
+      return;
     }
+    if (unpickled_.piece != &piece) {
+      // Never two at once.
+      unpickled_ = {};
+      unpickled_ = {&piece, unpickle(*file.input, piece)};
+    }
+    target.copy_(unpickled_.values.narrow(0, down.in_piece, down.size)
+                     .narrow(1, across.in_piece, across.size));
   }
 
   DataError damaged(const Piece& piece, std::string_view fault) const {
@@ -151,6 +161,12 @@ class TorchsnapshotTable final : public SavedTable {
 
   std::string folder_;
   TorchsnapshotMatrix matrix_;
+  mutable std::map<std::string_view, File> files_;
+  /// The last, which the next rows are likely to be in.
+  mutable struct {
+    const Piece* piece = nullptr;
+    at::Tensor values;
+  } unpickled_;
 };
 
 /// Whether a snapshot makes a folder of this name.

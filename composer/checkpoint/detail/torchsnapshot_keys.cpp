@@ -9,6 +9,7 @@
 #include <composer/base/error.h>
 #include <composer/base/text.h>
 #include <composer/checkpoint/detail/first_few.h>
+#include <composer/checkpoint/detail/table_names.h>
 
 namespace composer::detail {
 namespace {
@@ -53,16 +54,26 @@ Keys matching(std::span<const std::string> keys, std::string_view name) {
     return key == name || without_rank(key) == name;
   };
   if (Keys found = those_that(keys, is_whole); !found.empty()) return found;
-  const std::string weight = escaped(name) + (name.ends_with(".weight") ? "" : ".weight");
-  return those_that(
-      keys, [&](std::string_view key) { return ends_in(key, weight) && !is_optimizer_state(key); });
+  std::string table = escaped(name);
+  if (table.ends_with(weight_suffix)) table.resize(table.size() - weight_suffix.size());
+  // A dense layer may have a table's name, so TorchRec's way of writing it comes first.
+  for (const std::string& words :
+       {table_weight_name("", table), table + std::string(weight_suffix)}) {
+    const auto fits = [&](std::string_view key) {
+      return ends_in(key, words) && !is_optimizer_state(key);
+    };
+    if (Keys found = those_that(keys, fits); !found.empty()) return found;
+  }
+  return those_that(keys, [part = '/' + escaped(name)](std::string_view key) {
+    return key.ends_with(part) && !is_optimizer_state(key);
+  });
 }
 
 /// The likeliest come first, as a message shows only a few.
 Keys candidates(std::span<const std::string> keys) {
   Keys tensors = tensors_of(keys);
   std::ranges::stable_sort(tensors, {}, [](std::string_view key) {
-    return std::pair(is_optimizer_state(key) || !key.ends_with(".weight"),
+    return std::pair(is_optimizer_state(key) || !key.ends_with(weight_suffix),
                      key.find("embedding") == std::string_view::npos);
   });
   return tensors;

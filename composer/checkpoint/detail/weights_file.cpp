@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <utility>
 
 #include <composer/checkpoint/detail/deferred.h>
+#include <composer/checkpoint/detail/manifest_fields.h>
 #include <composer/checkpoint/detail/stored_tensors.h>
 #include <composer/checkpoint/torch_save.h>
 
@@ -14,7 +16,13 @@ class WeightsFile final : public StoredTensors {
   WeightsFile(std::string location, std::unique_ptr<Input> file)
       : StoredTensors(std::move(location)), file_(std::move(file)) {}
 
-  std::string fingerprint() const override { return std::to_string(file_->size()); }
+  /// All of a model's files have one size. Their middle is most likely rows of a table.
+  std::string fingerprint() const override {
+    constexpr int64_t sample_bytes = int64_t{1} << 20;
+    const int64_t count = std::min(file_->size(), sample_bytes);
+    const std::string sample = file_->read_text((file_->size() - count) / 2, count);
+    return fmt::format("{}-{}", file_->size(), checksum_text(sample));
+  }
 
   /// The file's tensors, under their names in a checkpoint.
   NamedTensors scan(Deferral deferral) {
