@@ -1,7 +1,11 @@
 #include <composer/trainer/detail/divided_tables.h>
 
 #include <algorithm>
+#include <functional>
+#include <string>
 #include <utility>
+
+#include <crc32c/crc32c.h>
 
 #include <composer/base/error.h>
 #include <composer/hparams/dump.h>
@@ -9,6 +13,25 @@
 #include <composer/trainer/detail/mesh.h>
 
 namespace composer::detail {
+namespace {
+
+/// Each machine reads its own copy of a vocab, and an entity must have the same row on all.
+void check_same_vocabularies(const EmbeddingBagCollection& collection, ProcessGroup& group) {
+  for (const IdFeature& feature : collection.id_features()) {
+    const at::Tensor& ids = feature.known_ids;
+    if (!ids.defined()) continue;
+    const std::vector<std::string> checksums = group.gather_text(std::to_string(
+        crc32c::Crc32c(static_cast<const uint8_t*>(ids.const_data_ptr()), ids.nbytes())));
+    const auto other = std::ranges::adjacent_find(checksums, std::not_equal_to());
+    if (other == checksums.end()) continue;
+    throw ConfigError(
+        "ranks 0 and {} have read different vocabs for the table '{}'; build it once, and copy it "
+        "to every machine",
+        other - checksums.begin() + 1, feature.name);
+  }
+}
+
+}  // namespace
 
 DividedTables::DividedTables(const State& state, std::shared_ptr<ProcessGroup> group,
                              std::shared_ptr<Lockstep> lockstep)
@@ -24,6 +47,7 @@ void DividedTables::place(EmbeddingBagCollection& collection, RandomKey key) {
   }
   // A rank trusts the ids that it is sent.
   check_same_config(*group_, dump(collection.hparams()));
+  check_same_vocabularies(collection, *group_);
   if (!group_->any(collection.is_placed())) divide(collection, key);
 
   ShardedTables* const host = sharded_host(collection);
