@@ -45,6 +45,7 @@ void CutMix::apply(Event event, State& state) {
 void CutMix::mix(State& state) {
   const CutMixHparams& h = hparams();
   Batch& batch = state.batch;
+  detail::check_mixable(batch, name());
   const at::Tensor images = detail::images_in(batch, h.input_key, name());
   RandomStream random(state.random_key(name()));
   const CutMixDraw draw = draw_cutmix(images, h, random);

@@ -25,6 +25,7 @@ void MixUp::apply(Event event, State& state) {
     detail::interpolate_loss(state, h.target_key, share_);
     return;
   }
+  detail::check_mixable(state.batch, name());
   const at::Tensor inputs = state.batch[h.input_key];
   if (!inputs.is_floating_point()) {
     throw ConfigError(

@@ -38,6 +38,15 @@ bool interpolates(const Algorithm& algorithm) {
 
 }  // namespace
 
+void check_mixable(const Batch& batch, std::string_view algorithm) {
+  for (const auto& [name, value] : batch.fields()) {
+    const auto* features = std::get_if<KeyedJaggedTensor>(&value);
+    if (features == nullptr || features->keys().empty()) continue;
+    throw ConfigError("{} cannot mix the ids in the batch field '{}'; remove the algorithm",
+                      algorithm, name);
+  }
+}
+
 void mix_targets(Batch& batch, FieldKey key, const Pairing& pairing) {
   const auto* dense = std::get_if<at::Tensor>(find_field(batch, key));
   if (dense != nullptr && dense->is_floating_point()) {

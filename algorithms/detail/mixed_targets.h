@@ -3,12 +3,16 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <composer/algorithms/mixing.h>
 #include <composer/core/algorithm.h>
 #include <composer/core/state.h>
 
 namespace composer::detail {
+
+/// Throws ConfigError if the batch has features of ids, which cannot follow the mixed targets.
+void check_mixable(const Batch& batch, std::string_view algorithm);
 
 /// Floating-point targets are mixed as values, and others as class labels.
 void mix_targets(Batch& batch, FieldKey key, const Pairing& pairing);

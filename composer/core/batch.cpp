@@ -13,6 +13,14 @@
 namespace composer {
 namespace {
 
+/// What an empty dictionary of features becomes. It goes with any number of samples.
+bool is_blank(const Batch::Field& field) {
+  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&field.value))
+    return keyed->keys().empty();
+  const auto* keyed = std::get_if<KeyedTensor>(&field.value);
+  return keyed != nullptr && keyed->keys().empty() && keyed->values().size(0) == 0;
+}
+
 int64_t rows_of(const Batch::Field& field) {
   if (const auto* jagged = std::get_if<JaggedTensor>(&field.value)) return jagged->rows();
   if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&field.value)) return keyed->stride();
@@ -40,8 +48,10 @@ Batch::Value map_value(const Batch::Value& value, const Change& change) {
 
 /// `pick_jagged` takes either kind of jagged tensor, and `pick_rows` a row for each sample.
 template <class PickJagged, class PickRows>
-Batch::Value pick_samples(const Batch::Value& value, const PickJagged& pick_jagged,
+Batch::Value pick_samples(const Batch::Field& field, const PickJagged& pick_jagged,
                           const PickRows& pick_rows) {
+  const Batch::Value& value = field.value;
+  if (is_blank(field)) return value;
   if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return pick_jagged(*jagged);
   if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return pick_jagged(*keyed);
   return map_value(value, pick_rows);
@@ -86,10 +96,10 @@ bool is_jagged(const Batch::Value& value) {
 
 Batch::Batch(std::initializer_list<Field> fields) : fields_(fields) {
   for (const Field& other : fields_) {
-    if (rows_of(other) != samples()) {
-      throw Error("the batch field '{}' has {} rows and '{}' has {}; each needs one per sample",
-                  fields_.front().name, samples(), other.name, rows_of(other));
-    }
+    if (is_blank(other) || rows_of(other) == samples()) continue;
+    throw Error("the batch field '{}' has {} rows and '{}' has {}; each needs one per sample",
+                std::ranges::find_if_not(fields_, is_blank)->name, samples(), other.name,
+                rows_of(other));
   }
 }
 
@@ -140,7 +150,10 @@ void Batch::set(FieldKey key, Value value) {
   }
 }
 
-int64_t Batch::samples() const { return fields_.empty() ? 0 : rows_of(fields_.front()); }
+int64_t Batch::samples() const {
+  const auto first = std::ranges::find_if_not(fields_, is_blank);
+  return first == fields_.end() ? 0 : rows_of(*first);
+}
 
 int64_t Batch::tokens() const {
   for (const auto& [name, value] : fields_) {
@@ -152,9 +165,9 @@ int64_t Batch::tokens() const {
 Batch Batch::slice(int64_t begin, int64_t end) const {
   end = std::min(end, samples());
   Batch part = *this;
-  for (auto& [name, value] : part.fields_) {
-    value = pick_samples(
-        value, [&](const auto& jagged) { return jagged.slice(begin, end); },
+  for (Field& own : part.fields_) {
+    own.value = pick_samples(
+        own, [&](const auto& jagged) { return jagged.slice(begin, end); },
         [&](const at::Tensor& data) { return data.slice(0, begin, end); });
   }
   return part;
@@ -162,9 +175,9 @@ Batch Batch::slice(int64_t begin, int64_t end) const {
 
 Batch Batch::select(const at::Tensor& indices) const {
   Batch part = *this;
-  for (auto& [name, value] : part.fields_) {
-    value = pick_samples(
-        value, [&](const auto& jagged) { return jagged.select(indices); },
+  for (Field& own : part.fields_) {
+    own.value = pick_samples(
+        own, [&](const auto& jagged) { return jagged.select(indices); },
         [&](const at::Tensor& data) { return data.index_select(0, indices.to(data.device())); });
   }
   return part;

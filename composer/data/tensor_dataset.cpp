@@ -8,13 +8,26 @@
 #include <composer/base/error.h>
 
 namespace composer {
+namespace {
+
+Batch::Value detached(const Batch::Value& value) {
+  const auto detach = [](const at::Tensor& data) { return data.detach(); };
+  if (const auto* dense = std::get_if<at::Tensor>(&value)) return detach(*dense);
+  if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return jagged->map(detach);
+  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return keyed->map(detach);
+  if (const auto* keyed = std::get_if<KeyedTensor>(&value)) {
+    return keyed->with_values(detach(keyed->values()));
+  }
+  return value;
+}
+
+}  // namespace
 
 TensorDataset::TensorDataset(Batch samples, Sampling sampling)
     : Dataset(sampling), samples_(std::move(samples)) {
   if (samples_.samples() == 0) throw ConfigError("a TensorDataset needs at least one sample");
   for (int i = 0; i < std::ssize(samples_.fields()); ++i) {
-    const Batch::Value& value = samples_.fields()[i].value;
-    if (const auto* dense = std::get_if<at::Tensor>(&value)) samples_.set(i, dense->detach());
+    samples_.set(i, detached(samples_.fields()[i].value));
   }
 }
 

@@ -5,7 +5,10 @@
 #include <utility>
 
 #include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
+#include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <composer/base/error.h>
 #include <composer/embedding/detail/id_map.h>
@@ -13,6 +16,40 @@
 
 namespace composer {
 namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+/// Sends the gradient of pooled rows to a leaf of their shape, which needs no memory. The rows are
+/// then an activation like any other: it may be changed in place, and goes with its microbatch.
+struct PooledRows : torch::autograd::Function<PooledRows> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& /*leaf*/,
+                            const at::Tensor* rows) {
+    context->set_materialize_grads(false);
+    return rows->detach();
+  }
+  static variable_list backward(AutogradContext* /*context*/, const variable_list& gradients) {
+    return {gradients[0], at::Tensor()};
+  }
+};
+
+/// Throws if the lookup would lose a gradient without a word.
+void check_trainable(const KeyedJaggedTensor& features) {
+  if (features.weights().defined() && features.weights().requires_grad()) {
+    throw Error("the weights of ids get no gradient from embedding tables; detach() them");
+  }
+  if (torch::autograd::get_current_graph_task_id() >= 0) {
+    throw ConfigError(
+        "recompute: a segment looks up embedding tables, which would then not learn; list it in "
+        "no_recompute_segments, or look them up before it");
+  }
+}
+
+/// All keys of a tensor have weights or none has, so a feature that has none may come with ones.
+JaggedTensor without_unit_weights(const JaggedTensor& bags) {
+  const at::Tensor& weights = bags.weights();
+  return weights.defined() && weights.eq(1).all().item<bool>() ? bags.with_weights({}) : bags;
+}
 
 void find_collections(torch::nn::Module& module, const std::string& prefix,
                       EmbeddingCollections& found) {
@@ -38,6 +75,8 @@ EmbeddingBagCollection::EmbeddingBagCollection(EmbeddingsHparams hparams)
 EmbeddingBagCollection::~EmbeddingBagCollection() = default;
 
 KeyedTensor EmbeddingBagCollection::forward(const KeyedJaggedTensor& features) {
+  const bool trains = is_training() && at::GradMode::is_enabled();
+  if (trains) check_trainable(features);
   std::vector<JaggedTensor> bags;
   bags.reserve(names_.size());
   for (size_t i = 0; i < names_.size(); ++i) {
@@ -46,13 +85,22 @@ KeyedTensor EmbeddingBagCollection::forward(const KeyedJaggedTensor& features) {
                       fmt::join(features.keys(), ", "));
     }
     check_filled(i);
-    bags.push_back(id_maps_[i].rows_of(features[names_[i]]));
+    JaggedTensor rows = id_maps_[i].rows_of(features[names_[i]]);
+    if (hparams_.tables[i].pooling == Pooling::mean) rows = without_unit_weights(rows);
+    // The caller may refill its ids before the step.
+    if (trains) rows = rows.map([](const at::Tensor& data) { return data.clone(); });
+    bags.push_back(std::move(rows));
   }
   const at::Tensor pooled = host().lookup(bags).to(features.values().device());
-  if (is_training() && at::GradMode::is_enabled()) {
-    lookups_.push_back({std::move(bags), pooled.requires_grad_()});
-  }
-  return {names_, widths_, pooled};
+  if (!trains) return {names_, widths_, pooled};
+
+  // Those whose graph went without a backward pass would pile up.
+  std::erase_if(lookups_, [](const Lookup& lookup) {
+    return lookup.pooled.use_count() == 1 && !lookup.pooled.grad().defined();
+  });
+  const at::Tensor leaf = at::empty_strided(pooled.sizes(), {0, 0}, pooled.options());
+  lookups_.push_back({std::move(bags), leaf.requires_grad_()});
+  return {names_, widths_, PooledRows::apply(leaf, &pooled)};
 }
 
 std::vector<IdFeature> EmbeddingBagCollection::id_features() const {
@@ -81,6 +129,10 @@ void EmbeddingBagCollection::step(int64_t batch) {
   for (auto& [bags, pooled] : std::exchange(lookups_, {})) {
     if (pooled.grad().defined()) uses.push_back({std::move(bags), pooled.grad().cpu()});
   }
+  // A step that fails must leave nothing for the next.
+  const auto forget = c10::make_scope_exit([held = host().held()] {
+    for (detail::HeldTable& part : held) part.table.zero_grad();
+  });
   host().deliver(uses);
   std::vector<EmbeddingTable::Step> steps;
   for (detail::HeldTable& held : host().held()) {
@@ -93,8 +145,15 @@ void EmbeddingBagCollection::forget_lookups() { lookups_.clear(); }
 
 std::vector<at::Tensor> EmbeddingBagCollection::gradients() const {
   std::vector<at::Tensor> found;
-  for (const Lookup& lookup : lookups_) {
-    if (lookup.pooled.grad().defined()) found.push_back(lookup.pooled.grad());
+  for (const auto& [bags, pooled] : lookups_) {
+    if (!pooled.grad().defined()) continue;
+    // No row gets an empty bag's gradient, which is not finite if the model takes a norm's root.
+    const std::vector<at::Tensor> columns = pooled.grad().split_with_sizes(widths_, 1);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const at::Tensor empty_bags = bags[i].lengths().eq(0).nonzero().flatten();
+      if (empty_bags.numel() > 0) columns[i].index_fill_(0, empty_bags.to(pooled.device()), 0);
+    }
+    found.push_back(pooled.grad());
   }
   return found;
 }

@@ -19,18 +19,27 @@ at::Tensor order_by_coordinates(const at::Tensor& coordinates) {
   return order;
 }
 
+at::Tensor ordered_entries(const at::Tensor& sparse) {
+  if (sparse.is_coalesced()) return sparse.values();
+  if (!sparse.requires_grad() || !at::GradMode::is_enabled()) {
+    return sparse._values().index_select(0, order_by_coordinates(sparse._indices()));
+  }
+  // Autograd reaches only the values of a coalesced tensor.
+  const at::Tensor merged = sparse.coalesce();
+  if (merged._nnz() == sparse._nnz()) return merged.values();
+  throw Error(
+      "a sparse tensor that needs gradients has several entries at one coordinate; coalesce() it "
+      "to add them up, or detach() it to keep them all");
+}
+
 JaggedTensor from_coo(const at::Tensor& sparse) {
   if (sparse.sparse_dim() == 0) throw Error("a sparse tensor needs coordinates that name its rows");
-  const at::Tensor coordinates = sparse._indices();
-  const at::Tensor rows = coordinates[0].cpu();
+  const at::Tensor rows = sparse._indices()[0].cpu();
   if (const auto stray = kernels::id_outside(rows, sparse.size(0))) {
     throw Error("a sparse tensor of {} rows has an entry in row {}; correct its shape",
                 sparse.size(0), *stray);
   }
-  return {sparse.is_coalesced()
-              ? sparse.values()
-              : sparse._values().index_select(0, order_by_coordinates(coordinates)),
-          rows.bincount({}, sparse.size(0))};
+  return {ordered_entries(sparse), rows.bincount({}, sparse.size(0))};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
+#include <composer/sparse/detail/indices.h>
 #include <composer/sparse/detail/transfer.h>
 
 namespace composer {
@@ -93,11 +94,10 @@ JaggedTensor JaggedTensor::slice(int64_t begin, int64_t end) const {
 }
 
 JaggedTensor JaggedTensor::select(const at::Tensor& indices) const {
-  const at::Tensor wanted = plain_integers(indices, "indices");
-  for (const int64_t row : span_of(wanted)) {
-    if (row < 0 || row >= rows()) throw Error("cannot take row {} out of {}", row, rows());
-  }
-  at::Tensor offsets = offsets_of(lengths().index_select(0, wanted));
+  const at::Tensor wanted = detail::plain_indices(indices, rows(), "row");
+  // Only their lengths, since this may be a whole dataset.
+  at::Tensor offsets =
+      offsets_of(offsets_.index_select(0, wanted + 1) - offsets_.index_select(0, wanted));
   const auto old_starts = span_of(offsets_);
   const auto starts = span_of(offsets);
   const at::Tensor sources = at::empty({starts.back()}, at::kLong);

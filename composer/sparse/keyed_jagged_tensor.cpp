@@ -7,8 +7,8 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
-#include <composer/kernels/id_range.h>
 #include <composer/sparse/conversions.h>
+#include <composer/sparse/detail/indices.h>
 #include <composer/sparse/detail/keys.h>
 
 namespace composer {
@@ -95,6 +95,10 @@ KeyedJaggedTensor KeyedJaggedTensor::concat(std::span<const KeyedJaggedTensor> p
   std::vector<Run> runs;
   for (const KeyedJaggedTensor& part : parts) {
     if (part.keys_.empty()) continue;
+    // A lookup by key would see only the first part.
+    if (part.keys_ == keys) {
+      throw Error("two parts have the keys {}; to append their samples, use concat_samples", keys);
+    }
     runs.push_back({&part, 0, part.rows_.rows()});
     keys.insert(keys.end(), part.keys_.begin(), part.keys_.end());
     detail::check_same_samples(part.keys_[0], part.stride(), keys[0], runs[0].from->stride());
@@ -198,10 +202,7 @@ KeyedJaggedTensor KeyedJaggedTensor::slice(int64_t begin, int64_t end) const {
 }
 
 KeyedJaggedTensor KeyedJaggedTensor::select(const at::Tensor& indices) const {
-  const at::Tensor samples = indices.to(at::kCPU, at::kLong);
-  if (const auto stray = kernels::id_outside(samples, stride())) {
-    throw Error("cannot take sample {} out of {}", *stray, stride());
-  }
+  const at::Tensor samples = detail::plain_indices(indices, stride(), "sample");
   const at::Tensor firsts = at::arange(std::ssize(keys_), at::kLong) * stride();
   return {keys_, rows_.select((firsts.unsqueeze(1) + samples).flatten())};
 }

@@ -24,6 +24,7 @@
 #include <composer/trainer/detail/resume.h>
 #include <composer/trainer/detail/saved_state.h>
 #include <composer/trainer/detail/table_learner.h>
+#include <composer/trainer/detail/table_norms.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/detail/transformed_data.h>
 
@@ -32,11 +33,16 @@ namespace {
 
 using detail::translate_torch_errors;
 
-/// Tables bring their own optimizers and schedules.
-bool has_only_tables(const TrainerOptions& options) {
-  torch::nn::Module& network = options.model->network();
-  return network.parameters().empty() && options.schedulers.empty() &&
-         !embedding_collections(network).empty();
+bool has_tables(const Model& model) { return !embedding_collections(model.network()).empty(); }
+
+void check_needs_no_optimizer(const TrainerOptions& options) {
+  if (!options.model->network().parameters().empty() || !has_tables(*options.model)) {
+    throw ConfigError("training needs an optimizer, or learners");
+  }
+  if (options.schedulers.empty()) return;
+  throw ConfigError(
+      "schedulers do not reach embedding tables, and the model has nothing else; give each table's "
+      "optimizer a learning_rate");
 }
 
 void check_options(const TrainerOptions& options) {
@@ -55,9 +61,7 @@ void check_options(const TrainerOptions& options) {
   if (!hparams.max_duration) throw ConfigError("training needs max_duration, such as 10ep");
   if (!hparams.train_batch_size) throw ConfigError("training needs train_batch_size");
   if (options.process_group) detail::check_rank_count(hparams, options.process_group->size());
-  if (options.learners.empty() && !options.optimizer && !has_only_tables(options)) {
-    throw ConfigError("training needs an optimizer, or learners");
-  }
+  if (options.learners.empty() && !options.optimizer) check_needs_no_optimizer(options);
   if (!options.learners.empty() && (options.optimizer || !options.schedulers.empty())) {
     throw ConfigError("learners cannot go with optimizer or schedulers; move those into a learner");
   }
@@ -101,6 +105,9 @@ struct Trainer::Parts {
     fill_state(options, start);
     if (loader && hparams.recompute && hparams.recompute->enable) {
       options.callbacks.push_back(std::make_shared<detail::Recomputation>(*hparams.recompute));
+    }
+    if (loader && has_tables(*state.model)) {
+      options.callbacks.push_back(std::make_shared<detail::TableNorms>(hparams.log_interval));
     }
     if (hparams.parallelism) {
       options.callbacks.push_back(std::make_shared<detail::MappingCheck>(*hparams.parallelism));

@@ -40,6 +40,56 @@ TEST_CASE("a collection pools each table's own feature, and steps outside a Trai
               tables.forward({{"b"}, longs({1}), longs({1})}));
 }
 
+/// One sample, whose feature `a` has these ids.
+KeyedJaggedTensor one_bag(const at::Tensor& ids, const at::Tensor& weights = {}) {
+  return {{"a"}, ids, longs({ids.numel()}), weights};
+}
+
+TEST_CASE("all lookups before a step make one update, though their ids share a buffer") {
+  TableHparams table = table_named("a");
+  table.optimizer = {.adagrad = TableAdagrad{.lr = 1}};
+  EmbeddingBagCollection tables({{table}});
+  number_rows(tables, "a");
+  const at::Tensor ids = longs({3, 5});
+  const at::Tensor first = tables.forward(one_bag(ids)).values();
+  ids.copy_(longs({3, 7}));
+  const at::Tensor second = tables.forward(one_bag(ids)).values();
+  ids.fill_(9);
+  tables.forward(one_bag(ids));
+  (first - (3 * second)).sum().backward();
+  tables.step(0);
+  // Adagrad's first step is the sign of the gradient.
+  const EmbeddingTable& result = tables.table("a");
+  CHECK(result.weight().flatten().to(at::kLong).equal(longs({0, 1, 2, 4, 4, 4, 6, 8, 8, 9})));
+  CHECK(
+      result.second_moment().flatten().to(at::kLong).equal(longs({0, 0, 0, 4, 0, 1, 0, 9, 0, 0})));
+}
+
+TEST_CASE("pooled rows may be changed in place, and are not kept until the step") {
+  EmbeddingBagCollection tables({{table_named("a")}});
+  number_rows(tables, "a");
+  at::Tensor pooled = tables.forward(one_bag(longs({6}))).values();
+  pooled.mul_(2).sum().backward();
+  const c10::weak_intrusive_ptr<c10::StorageImpl> memory = pooled.storage().getWeakStorageImpl();
+  pooled.reset();
+  CHECK(memory.expired());
+  tables.step(0);
+  CHECK(tables.table("a").weight()[6].item<float>() == 4);
+}
+
+TEST_CASE("weights that would be ignored are refused") {
+  TableHparams table = table_named("a");
+  table.pooling = Pooling::mean;
+  EmbeddingBagCollection tables({{table}});
+  number_rows(tables, "a");
+  const auto pooled = [&](const at::Tensor& weights) {
+    return tables.forward(one_bag(longs({2, 6}), weights)).values().item<float>();
+  };
+  CHECK(pooled(at::ones({2})) == 4);
+  CHECK_FAILS(Error, "need the pooling sum", pooled(at::tensor({1.F, 2.F})));
+  CHECK_FAILS(Error, "get no gradient", pooled(at::ones({2}).requires_grad_()));
+}
+
 TEST_CASE("an id without a row is an error, unless the table says what to do") {
   const KeyedJaggedTensor features({"a"}, longs({2, 13, -1, 4}), longs({2, 1, 0, 1}),
                                    at::tensor({1.F, 10.F, 100.F, 1000.F}));

@@ -1,3 +1,5 @@
+#include <array>
+
 #include <tests/recommenders/bag_model.h>
 
 #include <tests/support/test.h>
@@ -39,6 +41,29 @@ TEST_CASE("a batch moves ids and weights, and leaves the offsets on the CPU") {
   CHECK(moved.keyed_jagged("sparse").weights().is_meta());
   CHECK(moved.keyed_jagged("sparse").offsets().is_cpu());
   CHECK(moved.keyed("dense").values().is_meta());
+}
+
+TEST_CASE("empty dictionaries of features go with any number of samples") {
+  const Batch batch{{"sparse", KeyedJaggedTensor::from_dict({})},
+                    {"dense", KeyedTensor::from_dict({})},
+                    {"labels", longs({7, 8, 9})}};
+  CHECK(batch.samples() == 3);
+  CHECK(batch.slice(1, 3)["labels"].equal(longs({8, 9})));
+  CHECK(batch.select(longs({2}))["labels"].equal(longs({9})));
+  CHECK(batch.slice(1, 3).keyed_jagged("sparse").keys().empty());
+  CHECK_FAILS(Error, "'a' has 1 rows and 'b' has 2",
+              Batch({{"none", KeyedJaggedTensor()}, {"a", longs({1})}, {"b", longs({1, 2})}}));
+}
+
+TEST_CASE("a dataset in memory serves keyed fields apart from the graph that made them") {
+  const at::Tensor numbers = at::ones({2}).requires_grad_() * 2;
+  const TensorDataset data(
+      {{"dense", KeyedTensor::from_dict({{"x", numbers}})},
+       {"sparse", KeyedJaggedTensor({"a"}, longs({4, 5}), longs({0, 2}), numbers)}});
+  const Batch batch = data.batch(std::array<int64_t, 1>{1}, RandomKey(0));
+  CHECK(batch.keyed_jagged("sparse").values().equal(longs({4, 5})));
+  CHECK_FALSE(batch.keyed_jagged("sparse").weights().requires_grad());
+  CHECK_FALSE(batch.keyed("dense").values().requires_grad());
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
-#include <cmath>
 #include <limits>
+#include <utility>
 
 #include <composer/algorithms/gradient_clipping.h>
+#include <composer/algorithms/mixup.h>
 #include <composer/algorithms/sam.h>
-#include <composer/callbacks/loggers/in_memory.h>
+#include <composer/algorithms/selective_backprop.h>
 #include <composer/callbacks/lr_monitor.h>
+#include <composer/nn/layer.h>
 
 #include <tests/recommenders/bag_model.h>
 #include <tests/support/training.h>
@@ -77,6 +79,56 @@ TEST_CASE("tables are updated once a batch, whatever computes its gradients") {
         }).allclose(plain, 1e-4, 1e-6));
 }
 
+TEST_CASE("evaluation, and passes that ran out of memory, leave no trace in the tables") {
+  const at::Tensor plain = trained([](TrainerOptions& run) {
+    run.hparams.device_train_microbatch_size = CountOrAuto{.count = 4};
+  });
+  CHECK(trained([](TrainerOptions& run) {
+          run.hparams.device_train_microbatch_size = CountOrAuto{.automatic = true};
+          run.callbacks = {on(Event::after_backward, [](const State& state) {
+            if (state.batch.samples() > 4) throw OutOfMemoryError("too many");
+          })};
+          run.val_data = run.train_data;
+          run.hparams.eval_interval = 1_ba;
+        }).equal(plain));
+}
+
+TEST_CASE("a step that has failed is repeated without its first gradients") {
+  const auto model = std::make_shared<BagModel>(two_tables(adagrad));
+  TrainerOptions options = bag_run(model);
+  int calls = 0;
+  options.callbacks = {on(Event::after_train_batch, [&](const State& /*state*/) {
+    if (++calls == 2) throw Error("once");
+  })};
+  Trainer trainer(std::move(options));
+  CHECK_FAILS(Error, "once", trainer.fit());
+  trainer.fit();
+  CHECK(weights_of(*model).equal(trained()));
+}
+
+TEST_CASE("tables learn only from the samples that an algorithm selects, and are not mixed") {
+  std::vector<KeyedJaggedTensor> features;
+  std::vector<at::Tensor> labels;
+  const at::Tensor selected = trained([&](TrainerOptions& run) {
+    run.algorithms = {SelectiveBackprop::make(
+        {.start = 0, .end = 1, .keep = 0.5, .scale_factor = 1, .interrupt = 0})};
+    run.callbacks = {on(Event::before_forward, [&](const State& state) {
+      features.push_back(state.batch.keyed_jagged("sparse"));
+      labels.push_back(state.batch["labels"]);
+    })};
+  });
+  CHECK(trained([&](TrainerOptions& run) {
+          run.train_data = std::make_shared<TensorDataset>(
+              Batch{{"sparse", KeyedJaggedTensor::concat_samples(features)},
+                    {"labels", at::cat(labels)}},
+              Sampling{.shuffle = false});
+          run.hparams.train_batch_size = 8;
+        }).equal(selected));
+
+  const auto mix = [](TrainerOptions& run) { run.algorithms = {MixUp::make()}; };
+  CHECK_FAILS(ConfigError, "mixup cannot mix the ids in the batch field 'sparse'", trained(mix));
+}
+
 TEST_CASE("the loss scale does not reach the tables") {
   const auto moved = [](Precision precision) {
     const auto model = std::make_shared<BagModel>(two_tables({.sgd = TableSgd{.lr = 0.1}}));
@@ -108,6 +160,83 @@ TEST_CASE("a batch that a learner skips leaves the tables alone too") {
 
   options.learners[0].loss_name = "other";
   CHECK_FAILS(ConfigError, "tables minimise the total loss", Trainer(options));
+}
+
+/// Makes the gradient of the empty bags NaN, or that of the others. That of `head` stays finite.
+struct SpoiltModel : BagModel {
+  using BagModel::BagModel;
+  Outputs forward(const Batch& batch) override {
+    const at::Tensor pooled = tables->forward(batch.keyed_jagged("sparse")).values();
+    pooled.register_hook([this, is_empty = pooled.eq(0)](const at::Tensor& gradient) {
+      return gradient.masked_fill(spoils_empty_bags ? is_empty : ~is_empty,
+                                  std::numeric_limits<float>::quiet_NaN());
+    });
+    return {{"predictions", pooled.mv(head)}};
+  }
+
+  bool spoils_empty_bags = false;
+};
+
+TEST_CASE("learners skip a batch that would spoil only the tables, unless no row would get that") {
+  for (const bool spoils_empty_bags : {false, true}) {
+    const auto model = std::make_shared<SpoiltModel>(two_tables(adagrad));
+    model->spoils_empty_bags = spoils_empty_bags;
+    TrainerOptions options = bag_run(model);
+    options.learners = {{.optimizer = std::exchange(options.optimizer, {})}};
+    Trainer trainer(options);
+    const at::Tensor before = weights_of(*model);
+    trainer.fit();
+    CHECK(weights_of(*model).equal(spoils_empty_bags ? trained() : before));
+  }
+}
+
+/// Looks up one id for each sample.
+struct Lookup : nn::Layer {
+  at::Tensor forward(const at::Tensor& ids) override {
+    return tables->forward(KeyedJaggedTensor::from_dict({{"user", ids}, {"item", ids}})).values();
+  }
+
+  std::shared_ptr<EmbeddingBagCollection> tables =
+      register_module("tables", std::make_shared<EmbeddingBagCollection>(two_tables(adagrad)));
+};
+
+struct SlottedLookup : nn::Layer {
+  at::Tensor forward(const at::Tensor& ids) override { return lookup(ids); }
+
+  nn::Slot& lookup = add_slot("lookup", std::make_shared<Lookup>()).mark_segment();
+};
+
+TEST_CASE("what would keep tables from learning is an error") {
+  const auto network = std::make_shared<SlottedLookup>();
+  TrainerOptions options = toy_run(1_ba);
+  options.model = std::make_shared<Classifier>(network);
+  options.train_data = TensorDataset::make(at::arange(8), at::arange(8));
+  options.optimizer = {};
+
+  options.hparams.recompute = RecomputeHparams();
+  CHECK_FAILS(ConfigError, "a segment looks up embedding tables", Trainer(options).fit());
+  options.hparams.recompute->no_recompute_segments = {0};
+  CHECK_NOTHROW(Trainer(options).fit());
+
+  options.hparams.recompute.reset();
+  Trainer later(options);
+  network->lookup.replace(std::make_shared<Lookup>());
+  CHECK_FAILS(ConfigError, "have changed since the Trainer was made", later.fit());
+}
+
+TEST_CASE("row norms are logged at an interval in any unit, and at the end") {
+  EmbeddingsHparams hparams = two_tables(adagrad);
+  hparams.tables_to_log = {"item"};
+  for (const Time interval : {3_ba, 1_ep, 48_sp}) {
+    const auto log = std::make_shared<Recorder>();
+    TrainerOptions options = bag_run(std::make_shared<BagModel>(hparams));
+    options.loggers = {log};
+    options.hparams.max_duration = 112_sp;
+    options.hparams.log_interval = interval;
+    Trainer(std::move(options)).fit();
+    // After batches 3, 6 and 7.
+    CHECK(log->values("tables/item/norm").size() == 3);
+  }
 }
 
 TEST_CASE("a run that does not train takes no memory for moments") {

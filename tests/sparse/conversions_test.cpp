@@ -59,6 +59,16 @@ TEST_CASE("a sparse tensor keeps its empty rows, and every id in the order of it
   CHECK(lengths(vectors) == Integers{0, 1, 0});
 }
 
+TEST_CASE("a sparse tensor's entries get their gradients, in whatever order they came") {
+  const at::Tensor values = at::tensor({1.F, 2.F, 3.F}).requires_grad_();
+  const auto in_rows = [&](const Integers& rows) {
+    return to_jagged(at::sparse_coo_tensor(longs(rows).unsqueeze(0), values, {4}));
+  };
+  in_rows({2, 0, 1}).values().dot(at::tensor({10.F, 20.F, 30.F})).backward();
+  CHECK(integers(values.grad()) == Integers{30, 10, 20});
+  CHECK_FAILS(Error, "several entries at one coordinate", in_rows({2, 0, 2}));
+}
+
 TEST_CASE("a dictionary keeps each key's samples in line") {
   const auto features = KeyedJaggedTensor::from_dict(
       {{"z", coo({0}, {1}, {16'777'217}, 3)}, {"a", longs({4, 5, 6}).to(at::kInt).view({3, 1})}});

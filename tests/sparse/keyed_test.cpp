@@ -108,8 +108,10 @@ TEST_CASE("parts of a keyed jagged tensor that do not fit are refused with their
   CHECK_FAILS(Error, "3 keys into runs of [1, 1]", first.split(Integers{1, 1}));
   CHECK_FAILS(Error, "runs of [4, -1]", first.split(Integers{4, -1}));
   CHECK_FAILS(Error, "[2, 6) out of 5", first.slice(2, 6));
-  CHECK_FAILS(Error, "has 2 samples and 'a' has 5",
-              KeyedJaggedTensor::concat(std::array{first, recorded_features("second")}));
+  const KeyedJaggedTensor shorter = recorded_features("second").permute(Integers{1});
+  CHECK_FAILS(Error, "'b' has 2 samples and 'a' has 5",
+              KeyedJaggedTensor::concat(std::array{first, shorter}));
+  CHECK_FAILS(Error, "use concat_samples", KeyedJaggedTensor::concat(std::array{first, first}));
   const auto join_to = [&](const KeyedJaggedTensor& other) {
     return KeyedJaggedTensor::concat_samples(std::array{first, other});
   };
@@ -117,6 +119,17 @@ TEST_CASE("parts of a keyed jagged tensor that do not fit are refused with their
   CHECK_FAILS(Error, "all or none", join_to({first.keys(), first.values(), first.lengths()}));
   CHECK_FAILS(Error, "integers to those of floats",
               join_to({first.keys(), first.weights(), first.lengths(), first.weights()}));
+}
+
+TEST_CASE("only a vector of integers selects samples") {
+  const KeyedJaggedTensor first = recorded_features("first");
+  for (const at::Tensor& indices :
+       {at::ones({5}, at::kBool), at::full({2}, 1.5), at::ones({3, 1}, at::kLong)}) {
+    CHECK_FAILS(Error, "samples are selected by a vector of integers", first.select(indices));
+    CHECK_FAILS(Error, "rows are selected by a vector of integers", first["a"].select(indices));
+  }
+  CHECK_FAILS(Error, "row -1 out of 5", first["a"].select(longs({-1})));
+  CHECK(first.select(longs({})).length_per_key() == Integers{0, 0, 0});
 }
 
 TEST_CASE("lengths whose sum wraps around to the number of values are refused") {

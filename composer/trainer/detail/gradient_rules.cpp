@@ -8,6 +8,8 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
+#include <composer/trainer/detail/table_learner.h>
+
 namespace composer::detail {
 namespace {
 
@@ -29,8 +31,9 @@ std::vector<at::Tensor> gradients_of(const std::vector<const Parameter*>& parame
 
 }  // namespace
 
-GradientRules::GradientRules(State& state, GradientSync& sync, std::vector<LearnerHparams> learners)
-    : state_(state), sync_(sync), learners_(std::move(learners)) {}
+GradientRules::GradientRules(State& state, GradientSync& sync, const TableLearner& tables,
+                             std::vector<LearnerHparams> learners)
+    : state_(state), sync_(sync), tables_(tables), learners_(std::move(learners)) {}
 
 void GradientRules::start_batch() {
   if (std::ranges::any_of(learners_, may_skip)) buffers_.emplace(state_.model->network());
@@ -38,6 +41,8 @@ void GradientRules::start_batch() {
 
 bool GradientRules::screen(bool overflowed) {
   const at::NoGradGuard no_grad;
+  const bool spoils_tables =
+      !overflowed && std::ranges::any_of(learners_, may_skip) && !tables_.has_finite_gradients();
   bool skipped = overflowed;
   for (const LearnerHparams& main : learners_) {
     if (!main.auxiliary_to.empty()) continue;
@@ -45,13 +50,14 @@ bool GradientRules::screen(bool overflowed) {
     log_norms(main, team);
     if (overflowed) {
       skip(main, team);
-    } else if (may_skip(main) && is_invalid(team.norm.item<double>(), main)) {
+    } else if (may_skip(main) && (spoils_tables || is_invalid(team.norm.item<double>(), main))) {
       skip(main, team);
       skipped = true;
       notice_once("skipped " + main.name,
-                  fmt::format("the learner '{0}' skips batch {1}, whose gradient norm is {2:g}; "
+                  fmt::format("the learner '{0}' skips batch {1}, whose gradient norm is {2:g}{3}; "
                               "{0}/skipped marks this and any later ones",
-                              main.name, state_.timestamp.batch + 1, team.norm.item<double>()));
+                              main.name, state_.timestamp.batch + 1, team.norm.item<double>(),
+                              spoils_tables ? ", and not finite for the embedding tables" : ""));
     } else {
       clip(main, team);
       state_.log(main.name + "/skipped", 0);

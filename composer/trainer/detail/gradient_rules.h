@@ -13,11 +13,14 @@
 
 namespace composer::detail {
 
+class TableLearner;
+
 /// What `learners` do to their gradients before the update: measure, skip, clip and regularise.
 class GradientRules {
  public:
   /// `learners` are settled, and describe `state.learners` one for one.
-  GradientRules(State& state, GradientSync& sync, std::vector<LearnerHparams> learners);
+  GradientRules(State& state, GradientSync& sync, const TableLearner& tables,
+                std::vector<LearnerHparams> learners);
 
   std::span<const LearnerHparams> learners() const { return learners_; }
 
@@ -25,7 +28,8 @@ class GradientRules {
   void start_batch();
   /// Logs the norms and clips. A learner that skips the step is left without gradients, as all are
   /// after an overflow of the loss scale. A collective, which waits for the device if it may skip.
-  /// Returns whether any learner skips.
+  /// A gradient of the tables that is not finite counts as every learner's. Returns whether any
+  /// skips.
   bool screen(bool overflowed);
   void regularise();
 
@@ -48,6 +52,7 @@ class GradientRules {
 
   State& state_;
   GradientSync& sync_;
+  const TableLearner& tables_;
   std::vector<LearnerHparams> learners_;
   /// A batch that spoils the gradients has spoilt BatchNorm's statistics too.
   std::optional<BufferSnapshot> buffers_;

@@ -18,12 +18,14 @@ class TableLearner {
 
   /// Throws ConfigError if the run's learners leave unclear what the tables minimise.
   void check_losses() const;
+  /// Throws ConfigError if the model has gained or lost tables.
+  void check_unchanged() const;
   void clear_gradients();
   /// Those of the lookups, and so of this rank's samples.
   std::vector<at::Tensor> gradients() const;
   /// These two are collectives.
+  bool has_finite_gradients() const;
   void apply_gradients();
-  void log_norms();
 
  private:
   State& state_;

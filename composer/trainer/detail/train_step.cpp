@@ -42,11 +42,12 @@ TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams
   most_microbatch_size_ = fixed ? size.count : std::numeric_limits<int64_t>::max();
   if (state.precision == Precision::amp_fp16) scaler_.emplace(state.device);
   if (learners.empty()) return;
-  rules_.emplace(state, sync, std::move(learners));
+  rules_.emplace(state, sync, tables, std::move(learners));
   passes_.emplace(state, rules_->learners());
 }
 
 void TrainStep::start() {
+  tables_.check_unchanged();
   // Surgery may have changed the parameters.
   sync_.adopt();
   if (rules_) {
@@ -96,13 +97,11 @@ void TrainStep::run(bool idle) {
     for (Learner& learner : state_.learners) learner.apply_gradients();
   }
   sync_.finish_update();
-  update_tables(/*applies=*/finite && !skipped);
-}
-
-void TrainStep::update_tables(bool applies) {
-  if (tables_.collections().empty()) return;
-  applies ? tables_.apply_gradients() : tables_.clear_gradients();
-  if (completes(hparams_.log_interval)) tables_.log_norms();
+  if (finite && !skipped) {
+    tables_.apply_gradients();
+  } else {
+    tables_.clear_gradients();
+  }
 }
 
 void TrainStep::compute_gradients_within_memory() {
@@ -225,24 +224,26 @@ void TrainStep::backward(size_t microbatch, BatchLoss& loss) {
 
 bool TrainStep::unscale_gradients() {
   if (!scaler_) return true;
-  std::vector<at::Tensor> gradients = tables_.gradients();
+  const at::NoGradGuard no_grad;
+  // A lookup is where its ids are, which may be the CPU in a run on a GPU.
+  const std::vector<at::Tensor> of_tables = tables_.gradients();
+  std::vector<at::Tensor> gradients = of_tables;
+  for (at::Tensor& gradient : gradients) gradient = gradient.to(state_.device);
   for (Learner& learner : state_.learners) {
     std::ranges::move(learner.gradients(), std::back_inserter(gradients));
   }
-  const at::NoGradGuard no_grad;
-  return scaler_->unscale(gradients, *state_.process_group);
-}
-
-bool TrainStep::completes(const Time& interval) const {
-  Timestamp after = state_.timestamp;
-  after.finish_batch(0, 0, 0);
-  const Timeline& timeline = state_.timeline;
-  return timeline.interval_passed(interval, state_.timestamp, after) ||
-         timeline.max_duration == Time{static_cast<double>(after.batch), TimeUnit::batch};
+  const bool finite = scaler_->unscale(gradients, *state_.process_group);
+  for (size_t i = 0; i < of_tables.size(); ++i) of_tables[i].copy_(gradients[i]);
+  return finite;
 }
 
 bool TrainStep::scores_batch() const {
-  return !repeating_ && completes(hparams_.training_metrics_interval);
+  if (repeating_) return false;
+  Timestamp after = state_.timestamp;
+  after.finish_batch(0, 0, 0);
+  const Timeline& timeline = state_.timeline;
+  return timeline.interval_passed(hparams_.training_metrics_interval, state_.timestamp, after) ||
+         timeline.max_duration == Time{static_cast<double>(after.batch), TimeUnit::batch};
 }
 
 int64_t TrainStep::microbatch_size(int64_t samples) const {

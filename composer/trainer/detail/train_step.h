@@ -51,9 +51,6 @@ class TrainStep : public Stateful {
   void forward_and_backward(size_t microbatch, BatchLoss& loss);
   void backward(size_t microbatch, BatchLoss& loss);
   bool unscale_gradients();
-  void update_tables(bool applies);
-  /// Whether that much has passed when this batch is done, or training ends with it.
-  bool completes(const Time& interval) const;
   bool scores_batch() const;
   int64_t microbatch_size(int64_t samples) const;
 
