@@ -41,11 +41,12 @@ bool have_labels(const std::vector<fs::path>& paths) {
   std::optional<fs::path> labelled;
   std::optional<fs::path> unlabelled;
   for (const fs::path& path : paths) {
-    detail::read_first_sample(*open_file(path), detail::criteo_format, [&](std::string_view line) {
+    detail::any_sample(*open_file(path), detail::criteo_format, [&](std::string_view line) {
       const bool has_label = detail::has_criteo_label(line);
       detail::ExampleColumns unused;
       detail::add_criteo_line(line, has_label, unused);
       (has_label ? labelled : unlabelled) = path;
+      return true;
     });
     if (labelled && unlabelled) {
       throw DataError("{}: {} has labels and {} has none; set data_root to files of one kind", name,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include <composer/hparams/schema.h>
 
 namespace composer {
@@ -66,6 +68,17 @@ void SyntheticRecsysHparams::describe(Schema& s) {
       .keyed_by("name");
 
   s.check(is_length_or_range(synthetic_bag_length), "synthetic_bag_length", length_or_range);
+  bool uses_exponent = synthetic_ids == IdDistribution::zipf;
+  for (const SyntheticFeature& feature : synthetic_features) {
+    const bool is_zipf = feature.ids.value_or(synthetic_ids) == IdDistribution::zipf;
+    uses_exponent |= is_zipf;
+    s.check(is_zipf || !feature.zipf_exponent, "synthetic_features",
+            fmt::format("'{}' has a zipf_exponent, but uniform ids; set its ids to zipf",
+                        feature.name));
+  }
+  s.check(
+      uses_exponent || synthetic_zipf_exponent == SyntheticRecsysHparams().synthetic_zipf_exponent,
+      "synthetic_zipf_exponent", "is for Zipf ids; set synthetic_ids to zipf, or remove it");
   const PoolFormat format = pool.synthetic_memory_format;
   s.check(format == PoolFormat::contiguous_format || format == PoolFormat::preserve_format,
           "synthetic_memory_format", "is for images; remove it");

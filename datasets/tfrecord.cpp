@@ -14,6 +14,7 @@
 #include <composer/datasets/detail/recsys/example_roles.h>
 #include <composer/datasets/detail/recsys/layouts.h>
 #include <composer/datasets/detail/recsys/record_files.h>
+#include <composer/datasets/detail/recsys/shard_labels.h>
 #include <composer/datasets/detail/recsys/synthetic_recsys.h>
 #include <composer/datasets/detail/recsys/tfrecord_frames.h>
 
@@ -52,12 +53,6 @@ bool is_shard(const fs::path& path) {
                               [&](const char* ending) { return file.ends_with(ending); });
 }
 
-/// Which examples have any label: none for inference, and some if labels of 0 are left out.
-enum class Labelled : uint8_t { none, some, all };
-
-constexpr std::string_view mixed_labels_fix =
-    "set data_root to files of one kind, or write labels of 0 too";
-
 class TfRecordSource final : public detail::BlockSource {
  public:
   explicit TfRecordSource(TfRecordHparams hparams)
@@ -66,26 +61,14 @@ class TfRecordSource final : public detail::BlockSource {
         roles_(detail::roles_of(hparams_, schema_, {})),
         files_(detail::data_files(name, hparams_.files, is_shard), detail::tfrecord_format,
                hparams_.indexing, most_decoded_bytes(schema_)),
-        labelled_(first_block_labels()) {}
+        labelled_(detail::have_labels(files_, roles_.labels)) {}
 
   std::vector<int64_t> block_sizes() const override { return files_.block_sizes(); }
 
   Batch read(int64_t block) const override {
     detail::ExampleParser parser(roles_);
-    bool has_labels = false;
-    files_.read(block, [&](std::string_view example) {
-      has_labels |= parser.add(example);
-      if (!has_labels || labelled_ != Labelled::none) return;
-      throw DataError("the record has labels, but the first block of the files has none; {}",
-                      mixed_labels_fix);
-    });
-    // A shard for inference must not pass for negatives.
-    const auto shard = files_.file_starting_with(block);
-    if (shard && !has_labels && labelled_ == Labelled::all) {
-      throw DataError("{} starts with no labels, unlike the first file; {}", shard->string(),
-                      mixed_labels_fix);
-    }
-    if (labelled_ == Labelled::none) parser.examples().labels.clear();
+    files_.read(block, [&](std::string_view example) { parser.add(example); });
+    if (!labelled_) parser.examples().labels.clear();
     Batch batch = detail::batch_of(parser.examples(), detail::names_of(layout().ids));
     if (batch.fields().empty()) {
       throw ConfigError("{} has no features to give; set dense, binary or ids", name);
@@ -97,26 +80,19 @@ class TfRecordSource final : public detail::BlockSource {
   FeatureLayout layout() const override { return detail::layout_of(roles_); }
 
   void use_features(const FeatureLayout& needed) override {
-    roles_ = detail::roles_of(hparams_, schema_, needed);
-    detail::check_features(name, layout(), needed);
-    labelled_ = first_block_labels();
+    detail::ExampleRoles roles = detail::roles_of(hparams_, schema_, needed);
+    const FeatureLayout given = detail::layout_of(roles);
+    detail::check_features(name, given, needed);
+    if (given.tasks != layout().tasks) labelled_ = detail::have_labels(files_, roles.labels);
+    roles_ = std::move(roles);
   }
 
  private:
-  Labelled first_block_labels() const {
-    if (block_sizes().empty()) return Labelled::none;
-    detail::ExampleParser parser(roles_);
-    int64_t labelled = 0;
-    files_.read(0, [&](std::string_view example) { labelled += parser.add(example) ? 1 : 0; });
-    if (labelled == 0) return Labelled::none;
-    return labelled == parser.examples().samples ? Labelled::all : Labelled::some;
-  }
-
   TfRecordHparams hparams_;
   ExampleSchema schema_;
   detail::ExampleRoles roles_;
   detail::RecordFiles files_;
-  Labelled labelled_;
+  bool labelled_;
 };
 
 /// A schema that is at hand is used, since a model may take its widths from it.
@@ -154,8 +130,10 @@ void TfRecordHparams::describe(Schema& s) {
 std::shared_ptr<Dataset> TfRecord::build(const Hparams& hparams, const DatasetContext& context) {
   if (hparams.synthetic.pool.use_synthetic) {
     return std::make_shared<detail::SyntheticRecsys>(
-        detail::SyntheticRecsys::Samples{.dataset = std::string(name),
-                                         .layout = synthetic_layout(hparams)},
+        detail::SyntheticRecsys::Samples{
+            .dataset = std::string(name),
+            .layout = synthetic_layout(hparams),
+            .has_numbers = !hparams.dense.empty() || !hparams.binary.empty()},
         hparams.synthetic, hparams.files, hparams.sampling, context);
   }
   return detail::block_dataset(name, std::make_unique<TfRecordSource>(hparams), hparams.files,

@@ -104,6 +104,9 @@ TEST_CASE("criteo names the file and line of a fault") {
   CHECK_FAILS(DataError, "if it is a header", logs.read(line_of("label\t", {"I1"}, {})));
   CHECK_FAILS(DataError, "hold no samples", logs.read(""));
 
+  CHECK_FAILS(DataError, "line 41: the file ends within the line, after 3",
+              logs.open(logs.write("cut", criteo_lines(0, 40) + "1\t5\t1")));
+
   std::string whole = logs.gzipped(criteo_lines(0, 40));
   CHECK_FAILS(DataError, "is truncated", logs.read(whole.substr(0, whole.size() - 3)));
   CHECK_FAILS(DataError, "is damaged", logs.read(whole + "stray text"));
@@ -128,6 +131,8 @@ TEST_CASE("data_root is a file, a folder or a pattern, with numbers in their ord
   CHECK(ids("logs") == ids_from(0, 7));
   CHECK(ids("logs/day_*") == ids_from(0, 6));
   CHECK(ids("logs/day_{2,10.gz}") == ids_from(2, 4));
+  logs.write("logs/day_10", criteo_lines(4, 2));
+  CHECK_FAILS(DataError, "day_10.gz and", ids("logs"));
   CHECK_FAILS(DataError, "where there is no data file", ids("logs/week_*"));
   CHECK_FAILS(ConfigError, "criteo needs data_root", Criteo::make());
   CHECK_FAILS(ConfigError, "only local files", logs.open("s3://bucket/logs"));

@@ -74,6 +74,9 @@ TEST_CASE("synthetic tfrecord takes its widths from a schema that is at hand") {
   CHECK(TfRecord::make(keys)->shape().features->dense == 5);
   keys.schema = "elsewhere/schema.json";
   CHECK(TfRecord::make(keys)->shape().features == nullptr);
+  CHECK_NOTHROW(TfRecord::make(keys)->use_features({.dense = 5}));
+  CHECK_FAILS(ConfigError, "needs the widths",
+              TfRecord::make(keys)->use_features({.ids = {{"user"}}}));
 }
 
 TEST_CASE("Zipf ids come up in proportion to a power of their rank") {
@@ -111,6 +114,19 @@ TEST_CASE("bag lengths and ids are chosen for all features, or for one") {
               samples_for(model, pool_of(5, {.synthetic_features = {{.name = "d"}}})));
   CHECK_FAILS(ConfigError, "the least and the most",
               samples_for(model, pool_of(5, {.synthetic_bag_length = {3, 1}})));
+}
+
+TEST_CASE("an exponent without Zipf ids is refused") {
+  const FeatureLayout model{.ids = {{"a", 100}}};
+  CHECK_FAILS(ConfigError, "set synthetic_ids to zipf",
+              samples_for(model, pool_of(5, {.synthetic_zipf_exponent = 2})));
+  CHECK_FAILS(
+      ConfigError, "'a' has a zipf_exponent",
+      samples_for(model, pool_of(5, {.synthetic_features = {{.name = "a", .zipf_exponent = 2}}})));
+  const SyntheticFeature zipf{.name = "a", .ids = IdDistribution::zipf};
+  const Batch batch = samples_for(
+      model, pool_of(50, {.synthetic_zipf_exponent = 50, .synthetic_features = {zipf}}));
+  CHECK(distinct(batch.keyed_jagged("sparse").values()).size() == 1);
 }
 
 TEST_CASE("synthetic edges join the tables of their relations") {

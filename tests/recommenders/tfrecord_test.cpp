@@ -107,17 +107,42 @@ TEST_CASE("tfrecord takes ids and labels from the model, and may have no labels"
   CHECK(batch["labels"].equal((at::arange(12) % 2).to(at::kFloat).view({12, 1})));
   CHECK(!batch_for_model("unlabelled.tfrecord").contains("labels"));
 
+  // The schema lies among the shards.
+  TfRecordHparams folder = shards.keys(recorded);
+  folder.labels = {};
+  CHECK(TfRecord::make(folder)->size() == 48);
+}
+
+TEST_CASE("a shard without labels is refused among those that write labels of 0") {
+  const Shards shards;
   TfRecordHparams mixed = shards.keys(recorded / "unlabelled.tfrecord");
   mixed.files.data_root.push_back(recorded / "gzip.tfrecord");
-  CHECK_FAILS(DataError, "gzip.tfrecord, record 1: the record has labels",
-              every_sample(*TfRecord::make(mixed)));
+  CHECK_FAILS(DataError, "unlabelled.tfrecord has none", TfRecord::make(mixed));
   std::ranges::reverse(mixed.files.data_root);
-  CHECK_FAILS(DataError, "unlabelled.tfrecord starts with no labels",
-              every_sample(*TfRecord::make(mixed)));
+  CHECK_FAILS(DataError, "unlabelled.tfrecord has none", TfRecord::make(mixed));
+  mixed.labels = {};
+  CHECK_FAILS(DataError, "unlabelled.tfrecord has none",
+              TfRecord::make(mixed)->use_features({.tasks = {"click"}}));
+}
+
+TEST_CASE("labels of 0 may be left out, wherever the positives lie") {
+  const Shards shards;
   const std::string positive = record_of(field(1, entry("click", integers("\x01"))));
-  CHECK(shards.read(record_of("") + positive)["labels"].sum().item<float>() == 1);
-  // The schema lies among the shards.
-  CHECK(TfRecord::make(shards.keys(recorded))->size() == 48);
+  const std::string stated_negative = record_of(field(1, entry("click", integers("\0"s))));
+  std::string negatives;
+  // Several blocks of them.
+  for (int i = 0; i < 200; ++i) negatives += record_of("");
+  const auto positives_in = [&](const std::vector<std::string>& files) {
+    const std::string folder = std::to_string(++shards.files);
+    for (size_t i = 0; i < files.size(); ++i)
+      shards.write(fmt::format("{}/{}", folder, i), files[i]);
+    const Batch batch = every_sample(*TfRecord::make(shards.keys(shards / folder)));
+    return ids_in(batch["labels"].sum(1).nonzero());
+  };
+  CHECK(positives_in({negatives + positive}) == Ids{200});
+  CHECK(positives_in({negatives, positive}) == Ids{200});
+  CHECK(positives_in({positive, negatives}) == Ids{0});
+  CHECK(positives_in({stated_negative, "", negatives + positive}) == Ids{201});
 }
 
 TEST_CASE("tfrecord reads every encoding that Protocol Buffers allows") {
@@ -202,6 +227,8 @@ TEST_CASE("tfrecord checks its schema, and its keys against it") {
   CHECK_FAILS(ConfigError, "of fixed length", with(&TfRecordHparams::dense, "history"));
   CHECK_FAILS(ConfigError, "of length 1", with(&TfRecordHparams::labels, "flags"));
   CHECK_FAILS(ConfigError, "names a feature twice", with(&TfRecordHparams::ids, "user"));
+  CHECK_FAILS(ConfigError, "'like' is a feature too", with(&TfRecordHparams::dense, "like"));
+  CHECK_FAILS(ConfigError, "'click' is a feature too", with(&TfRecordHparams::ids, "click"));
   CHECK_FAILS(ConfigError, "needs schema", TfRecord::make({.files = shards.keys().files}));
   CHECK_FAILS(ConfigError, "in the same order",
               TfRecord::make(shards.keys())->use_features({.tasks = {"click", "like"}}));

@@ -21,6 +21,8 @@ Compression compression_of(std::string_view head) {
   return head.starts_with(gzip_magic) ? Compression::gzip : Compression::none;
 }
 
+int64_t fields_of(std::string_view line) { return 1 + std::ranges::count(line, '\t'); }
+
 std::optional<Frame> first_line(std::string_view bytes, bool ends_file) {
   const size_t end = std::min(bytes.find('\n'), bytes.size());
   if (end > max_line_bytes) {
@@ -34,10 +36,16 @@ std::optional<Frame> first_line(std::string_view bytes, bool ends_file) {
   if (line.ends_with('\r')) line.remove_suffix(1);
   if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
   const bool is_blank = line.find_first_not_of(' ') == std::string_view::npos;
+  // A download that broke off is found as the file is indexed, and not hours into a run.
+  if (end == bytes.size() && !is_blank && fields_of(line) < feature_fields) {
+    throw DataError(
+        "the file ends within the line, after {} of its fields between tabs; replace it with a "
+        "whole "
+        "copy, or remove the line",
+        fields_of(line));
+  }
   return Frame{std::min(end + 1, bytes.size()), is_blank ? std::nullopt : std::optional(line)};
 }
-
-int64_t fields_of(std::string_view line) { return 1 + std::ranges::count(line, '\t'); }
 
 /// The fields of one line, from left to right.
 class Fields {

@@ -60,6 +60,17 @@ int64_t width_of(const ExampleFeatures& features) {
   return width;
 }
 
+void check_labels_are_no_features(const ExampleRoles& roles) {
+  for (const ExampleFeature& label : roles.labels) {
+    for (const auto* role : {&roles.dense, &roles.binary, &roles.ids}) {
+      if (std::ranges::count(*role, label.name, &ExampleFeature::name) == 0) continue;
+      throw ConfigError(
+          "tfrecord: the label '{}' is a feature too, and would give itself away; remove one",
+          label.name);
+    }
+  }
+}
+
 }  // namespace
 
 ExampleRoles roles_of(const TfRecordHparams& hparams, const ExampleFeatures& schema,
@@ -75,6 +86,7 @@ ExampleRoles roles_of(const TfRecordHparams& hparams, const ExampleFeatures& sch
   if (roles.labels.empty() && std::ranges::find_first_of(model.tasks, known) != model.tasks.end()) {
     roles.labels = choose(schema, model.tasks, "the model's tasks", one_number);
   }
+  check_labels_are_no_features(roles);
   if (hparams.weights) roles.weight = choose(schema, {*hparams.weights}, "weights", one_number)[0];
 
   const int64_t values = width_of(roles.dense) + width_of(roles.binary) + width_of(roles.ids);

@@ -140,13 +140,13 @@ void read_block(Input& file, const RecordFormat& format, const RecordBlock& bloc
   }
 }
 
-void read_first_sample(Input& file, const RecordFormat& format, const SampleTaker& take) {
+bool any_sample(Input& file, const RecordFormat& format, const SampleTest& passes) {
   RecordStream records(file, format);
   while (const auto frame = records.next()) {
-    if (!frame->sample) continue;
-    at_record(file, format, records.records() - 1, [&] { take(*frame->sample); });
-    return;
+    const auto test = [&] { return frame->sample && passes(*frame->sample); };
+    if (at_record(file, format, records.records() - 1, test)) return true;
   }
+  return false;
 }
 
 }  // namespace composer::detail

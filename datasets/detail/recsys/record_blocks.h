@@ -31,8 +31,9 @@ struct BlockLimits {
   int64_t samples;
 };
 
-/// May throw DataError, to which the place is added.
+/// These may throw DataError, to which the place is added.
 using SampleTaker = std::function<void(std::string_view sample)>;
+using SampleTest = std::function<bool(std::string_view sample)>;
 using BlockTaker = std::function<void(const RecordBlock& block, const AccessPoint& point)>;
 
 /// Reads the whole file, and gives each block with the point from which to read it.
@@ -42,7 +43,7 @@ COMPOSER_API void find_blocks(Input& file, const RecordFormat& format, BlockLimi
 COMPOSER_API void read_block(Input& file, const RecordFormat& format, const RecordBlock& block,
                              AccessPoint point, const SampleTaker& take);
 
-/// Reads no further than the first sample, if there is one.
-void read_first_sample(Input& file, const RecordFormat& format, const SampleTaker& take);
+/// Reads no further than the first sample that passes.
+bool any_sample(Input& file, const RecordFormat& format, const SampleTest& passes);
 
 }  // namespace composer::detail

@@ -5,8 +5,10 @@
 #include <bit>
 #include <functional>
 #include <future>
+#include <set>
 #include <utility>
 
+#include <composer/base/error.h>
 #include <composer/base/files.h>
 #include <composer/base/machine.h>
 #include <composer/datasets/detail/recsys/block_order.h>
@@ -22,6 +24,17 @@ BlockLimits limits_of(const RecordIndexing& indexing, int64_t decoded_bytes) {
   // A power of two, so that a small change of features does not call for new indexes.
   const uint64_t samples = std::bit_floor<uint64_t>(most_growth * bytes / decoded_bytes);
   return {bytes, std::max<int64_t>(samples, 1)};
+}
+
+/// Their samples would count twice, and be on both sides of a split by `offset` and `limit`.
+void check_no_unpacked_copies(const std::vector<fs::path>& paths) {
+  const std::set all(paths.begin(), paths.end());
+  for (const fs::path& path : paths) {
+    const fs::path unpacked = fs::path(path).replace_extension();
+    if (path.extension() != ".gz" || !all.contains(unpacked)) continue;
+    throw DataError("data_root has both {} and {}; remove one, or use a pattern that fits only one",
+                    path.string(), unpacked.string());
+  }
 }
 
 /// Runs each job once, until one fails. They wait for files, so they stay off LibTorch's threads.
@@ -45,6 +58,7 @@ void run_jobs(int64_t jobs, const std::function<void(int64_t)>& run) {
 RecordFiles::RecordFiles(std::vector<fs::path> paths, const RecordFormat& format,
                          const RecordIndexing& indexing, int64_t decoded_bytes)
     : paths_(std::move(paths)), format_(format), indexes_(paths_.size()) {
+  check_no_unpacked_copies(paths_);
   const fs::path folder =
       indexing.cache_dir ? expand_home(indexing.cache_dir->string()) : cache_folder() / "indexes";
   run_jobs(std::ssize(paths_), [&](int64_t file) {
@@ -61,16 +75,24 @@ std::vector<int64_t> RecordFiles::block_sizes() const {
   return sizes;
 }
 
-std::optional<fs::path> RecordFiles::file_starting_with(int64_t block) const {
-  const int64_t file = run_holding(starts_, block);
-  return block == starts_[file] ? std::optional(paths_[file]) : std::nullopt;
-}
-
 void RecordFiles::read(int64_t block, const SampleTaker& take) const {
   const int64_t file = run_holding(starts_, block);
   const RecordIndex& index = *indexes_[file];
   const int64_t number = block - starts_[file];
   read_block(*open_file(paths_[file]), format_, index.block(number), index.point(number), take);
+}
+
+RecordFiles::Division RecordFiles::divide_by(const SampleTest& passes) const {
+  std::vector<std::atomic<bool>> found(paths_.size());
+  run_jobs(std::ssize(paths_), [&](int64_t file) {
+    found[file] = any_sample(*open_file(paths_[file]), format_, passes);
+  });
+  Division files;
+  for (size_t file = 0; file < paths_.size(); ++file) {
+    if (indexes_[file]->blocks() == 0) continue;
+    (found[file] ? files.with : files.without).push_back(paths_[file]);
+  }
+  return files;
 }
 
 }  // namespace composer::detail

@@ -19,9 +19,16 @@ class RecordFiles {
               const RecordIndexing& indexing, int64_t decoded_bytes);
 
   std::vector<int64_t> block_sizes() const;
-  std::optional<std::filesystem::path> file_starting_with(int64_t block) const;
   /// Any thread may call it.
   void read(int64_t block, const SampleTaker& take) const;
+
+  /// A file without records is in neither.
+  struct Division {
+    std::vector<std::filesystem::path> with;
+    std::vector<std::filesystem::path> without;
+  };
+  /// By whether any sample of a file passes the test, which runs on several threads at once.
+  Division divide_by(const SampleTest& passes) const;
 
  private:
   std::vector<std::filesystem::path> paths_;

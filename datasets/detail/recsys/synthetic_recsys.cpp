@@ -153,6 +153,12 @@ void SyntheticRecsys::use_features(const FeatureLayout& features) {
     throw ConfigError("{} gives edges, but the model has no relations; use a dataset of examples",
                       samples_.dataset);
   }
+  if (samples_.has_numbers && layout.dense + layout.binary == 0) {
+    throw ConfigError(
+        "{}: synthetic data needs the widths of the features in dense and binary; set schema to a "
+        "file that exists, or give the model their number",
+        samples_.dataset);
+  }
   check_names(samples_.dataset, layout, hparams_);
   const std::scoped_lock lock(mutex_);
   if (!same_layout(layout, layout_)) pool_.reset();

@@ -26,6 +26,8 @@ class COMPOSER_API SyntheticRecsys final : public Dataset {
     Kind kind = Kind::examples;
     /// What the dataset's own hparams say. The model's features fill in what is zero or empty.
     FeatureLayout layout;
+    /// The hparams name dense or binary features, perhaps without their widths.
+    bool has_numbers = false;
   };
 
   SyntheticRecsys(Samples samples, SyntheticRecsysHparams hparams, const RecsysFiles& files,
