@@ -40,6 +40,11 @@ class Entities {
 
   ValueType type() const { return vocabulary_ ? vocabulary_->type : ValueType::integer; }
   bool are_rows() const { return !saved_.defined() && !vocabulary_; }
+  /// A checkpoint does not say how its ids were stored, but hashes are hardly ever small.
+  bool may_be_hashes_or_unsigned() const {
+    const auto is_large = [](int64_t id) { return static_cast<uint64_t>(id) >> 53 != 0; };
+    return !vocabulary_ && std::ranges::any_of(ids_, is_large);
+  }
 
   /// Null for the rows after the last entity's.
   ColumnValues of(Share rows) const {
@@ -93,6 +98,11 @@ int export_table(const TableExport& request) {
     fmt::print("Wrote {} rows of {} numbers to {}\n", table->rows(), table->columns(),
                display_location(request.output));
     if (entities.are_rows()) print_notice("the table has no vocabulary, so its ids are its rows");
+    if (entities.may_be_hashes_or_unsigned()) {
+      print_notice(
+          "text ids are written as their hashes, and unsigned ones as int64; to write them as the "
+          "data has them, give --vocab FOLDER");
+    }
   });
 }
 

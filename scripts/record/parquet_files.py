@@ -60,6 +60,7 @@ def write_types() -> None:
             "too_long": [Decimal(1), Decimal(-1), Decimal(2**64)],
             "day": pa.array([0, 1, 2], pa.date32()),
             "nested": [[[1]], [[2]], []],
+            "json": pa.array(["[1, 2]", "[]", "[3]"], pa.json_()),
         },
     )
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <arrow/extension/json.h>
 #include <arrow/extension_type.h>
 #include <arrow/type.h>
 #include <parquet/arrow/schema.h>
@@ -54,6 +55,12 @@ std::vector<ColumnSource> column_sources(const parquet::FileMetaData& footer,
   std::vector<ColumnSource> sources;
   for (const auto& field : manifest.schema_fields) {
     add_leaves(field, {.name = field.field->name()}, sources);
+  }
+  // fastparquet stores lists as JSON, and each would pass for one text.
+  for (ColumnSource& source : sources) {
+    if (!footer.schema()->Column(source.leaf)->logical_type()->is_JSON()) continue;
+    source.column.type = ValueType::other;
+    source.type = arrow::extension::json();
   }
   for (const auto& entry : partitions_of(file)) {
     const auto is_named = [&](const ColumnSource& own) { return own.column.name == entry.first; };

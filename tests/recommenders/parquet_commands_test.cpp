@@ -91,6 +91,11 @@ TEST_CASE("a table that is trained on edges resumes, and is exported with its en
   const auto tweets = graph.exported("tweets.parquet", {"saved", "--table", "tweet"});
   CHECK(tweets[0].ids == std::vector<int64_t>{0, 1, 2, 3, 4});
 
+  CHECK(graph.run({"export", "saved", "--table=user", "-o", "hashes.parquet"}).err ==
+        doctest::Contains("text ids are written as their hashes"));
+  CHECK(graph.run({"export", "saved", "--table=user", "--vocab=users", "-o", "texts.parquet"})
+            .err.empty());
+
   graph.succeed({"data", "vocab", "edges", "--column", "lhs", "-o", "others"});
   const Outcome wrong =
       graph.run({"export", "saved", "--table=user", "--vocab=others", "-o", "wrong.parquet"});

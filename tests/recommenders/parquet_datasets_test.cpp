@@ -68,6 +68,13 @@ TEST_CASE("relations may be names, and come from the folders' names") {
   CHECK(batch["rhs"][4].item<int64_t>() == id_of_text("dan"));
 }
 
+TEST_CASE("a pattern passes over what Spark leaves beside its edges") {
+  for (const std::string pattern : {"spark/*", "spark/*/*.parquet"}) {
+    CHECK(holds(edges({.files = recorded(pattern)}, {"fav", "follow me"})["rel"],
+                {0, 0, 0, 0, 1, 1}));
+  }
+}
+
 TEST_CASE("a graph of one relation needs no column for it") {
   const ParquetEdgesHparams hparams{.files = recorded("vocab"), .lhs = "id", .rhs = "row"};
   CHECK(holds(edges(hparams, {"fav"})["rel"], {0, 0, 0}));

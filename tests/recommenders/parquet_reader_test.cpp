@@ -80,6 +80,7 @@ TEST_CASE("what is no id or number is refused with its place") {
               typed("too_long"));
   CHECK_FAILS(DataError, "'day' holds date32", typed("day"));
   CHECK_FAILS(DataError, "'nested' holds list<item: list", typed("nested"));
+  CHECK_FAILS(DataError, "'json' holds extension<arrow.json>", typed("json"));
   CHECK_FAILS(DataError, "holds string, and not numbers", typed("string", ReadAs::numbers));
   CHECK_FAILS(DataError, "no column 'strng'; did you mean 'string'?", typed("strng"));
 }
@@ -121,12 +122,14 @@ TEST_CASE("small row groups are read together, and a large one in parts") {
 }
 
 TEST_CASE("a folder like Spark's gives its data files, with their partitions as columns") {
-  for (const std::string path : {"spark", "spark/*", "spark/rel=*/*.parquet"}) {
+  for (const std::string path : {"spark", "spark/*", "spark/*/*.parquet", "spark/{*,*/*}"}) {
     const ParquetReaders files = open_parquet(recorded / path);
     REQUIRE(files.size() == 2);
     CHECK(read(*files[0], "rel").ids == Ids(4, id_of_text("fav")));
     CHECK(read(*files[1], "rel").ids == Ids(2, id_of_text("follow me")));
   }
+  CHECK(open_parquet(recorded / "spark/_temporary/*").size() == 1);
+
   const TemporaryFolder folder;
   const std::string bytes = read_file(recorded / "edges.parquet", 1 << 20);
   folder.write("day=07/rel=9/rate=0.5/lost=__HIVE_DEFAULT_PARTITION__/000000_0", bytes);
@@ -139,8 +142,8 @@ TEST_CASE("a folder like Spark's gives its data files, with their partitions as 
 
 TEST_CASE("missing and damaged files are errors") {
   const TemporaryFolder folder;
-  CHECK_FAILS(DataError, "there is nothing at", open_parquet(folder / "absent"));
-  CHECK_FAILS(DataError, "has no Parquet files", open_parquet(folder.path()));
+  CHECK_FAILS(DataError, "there is no Parquet file at", open_parquet(folder / "absent"));
+  CHECK_FAILS(DataError, "there is no Parquet file at", open_parquet(folder.path()));
   CHECK_FAILS(DataError, "has no rows",
               open_parquet(recorded / "spark/rel=fav/part-1.snappy.parquet"));
   std::string bytes = read_file(recorded / "pages_v1.parquet", 1 << 20);

@@ -147,6 +147,17 @@ TEST_CASE("a built vocabulary has the frequent ids of lists and of unsigned colu
   CHECK(ids_of("types.parquet", {.columns = {{"top64"}}}) == Ids{0, INT64_MIN, -1});
 }
 
+TEST_CASE("a vocabulary's inputs may include empty files, as when a shell lists them") {
+  const TemporaryFolder folder;
+  const auto parts = recorded / "spark/rel=fav";
+  detail::VocabularyOptions options{
+      .inputs = {parts / "part-1.snappy.parquet", parts / "part-2.parquet"}, .columns = {{"lhs"}}};
+  CHECK_FAILS(DataError, "the files have no rows",
+              detail::build_vocabulary(folder.path(), options));
+  options.inputs.push_back(parts / "part-0.snappy.parquet");
+  CHECK(detail::build_vocabulary(folder.path(), options).uses == 4);
+}
+
 TEST_CASE("a vocabulary that cannot be built leaves nothing") {
   const TemporaryFolder folder;
   const auto attempt = [&](const std::string& input, detail::VocabularyOptions options) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include <composer/base/detail/parquet_files.h>
 #include <composer/base/error.h>
 #include <composer/base/text_id.h>
 #include <composer/embedding/detail/vocabulary.h>
@@ -97,16 +98,25 @@ void count_column(const ParquetReader& file, const VocabularyColumn& column,
   }
 }
 
-Tally count_entities(const VocabularyOptions& options) {
-  ParquetReaders files;
+/// A file that several inputs name counts once.
+ParquetReaders open_inputs(const std::vector<fs::path>& inputs) {
+  std::vector<fs::path> files;
   std::set<fs::path> seen;
-  std::optional<ValueType> type;
-  for (const fs::path& input : options.inputs) {
-    for (auto& file : open_parquet(input)) {
-      if (!seen.insert(fs::weakly_canonical(file->name())).second) continue;
-      for (const auto& column : options.columns) type = joint_id_type(type, *file, column.name);
-      files.push_back(std::move(file));
+  for (const fs::path& input : inputs) {
+    for (const fs::path& file : find_parquet_files(input)) {
+      if (seen.insert(fs::weakly_canonical(file)).second) files.push_back(file);
     }
+  }
+  ParquetReaders readers = open_parquet_files(files);
+  if (readers.empty()) throw DataError("the files have no rows; check how they were made");
+  return readers;
+}
+
+Tally count_entities(const VocabularyOptions& options) {
+  const ParquetReaders files = open_inputs(options.inputs);
+  std::optional<ValueType> type;
+  for (const auto& file : files) {
+    for (const auto& column : options.columns) type = joint_id_type(type, *file, column.name);
   }
   Tally tally{.index = IdIndex(), .type = type.value_or(ValueType::integer)};
   for (const VocabularyColumn& column : options.columns) {

@@ -37,8 +37,7 @@ IdMap::IdMap(const TableHparams& table)
   if (entities == rows_ && unknown_ids_ == UnknownIds::modulo) {
     throw ConfigError(
         "the table '{}' has no rows for unknown ids after its {} entities; raise num_embeddings, "
-        "or "
-        "set unknown_ids to drop",
+        "or set unknown_ids to drop",
         name_, entities);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <composer/base/detail/parquet_files.h>
 #include <composer/base/error.h>
 #include <composer/datasets/detail/recsys/data_root.h>
 #include <composer/embedding/detail/vocabulary.h>
@@ -9,12 +10,7 @@
 namespace composer::detail {
 
 ParquetReaders open_parquet_data(std::string_view dataset, const RecsysFiles& files) {
-  ParquetReaders readers;
-  for (const auto& path : data_files(dataset, files, is_parquet_file)) {
-    if (open_file(path)->size() == 0) continue;
-    auto reader = open_parquet_file(path);
-    if (reader->rows() > 0) readers.push_back(std::move(reader));
-  }
+  ParquetReaders readers = open_parquet_files(data_files(dataset, files, is_parquet_file));
   if (readers.empty()) {
     throw DataError("{}: the files of data_root have no rows; check how they were made", dataset);
   }
