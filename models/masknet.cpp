@@ -11,23 +11,37 @@
 #include <composer/embedding/collection.h>
 #include <composer/models/detail/ranker.h>
 #include <composer/models/detail/recommender.h>
+#include <composer/models/detail/tower_layers.h>
 #include <composer/nn/layer_norm.h>
 #include <composer/nn/layers.h>
 
 namespace composer {
 namespace {
 
+void check_input_norm(const InputNormHparams& hparams, const FeatureLayout& layout) {
+  // It turns one number into 0, and two into 1 and -1.
+  const int64_t width = layout.dense + layout.binary;
+  if (hparams.layer_norm && (width == 1 || width == 2)) {
+    throw ConfigError(
+        "a layer norm would erase the values of fewer than 3 dense and binary features, and there "
+        "{}; set the model's input_norm.layer_norm to false",
+        width == 1 ? "is 1" : "are 2");
+  }
+  const bool has_own_limit = hparams.clip_magnitude != InputNormHparams().clip_magnitude;
+  if (layout.dense == 0 && (hparams.momentum || has_own_limit)) {
+    throw ConfigError(
+        "the model's input_norm.{} is for dense features, and the dataset has none; remove the key",
+        hparams.momentum ? "momentum" : "clip_magnitude");
+  }
+}
+
 /// Of the dense features, with the binary ones as a side activation if there are any.
 class InputNorm : public nn::Layer {
  public:
   InputNorm(const InputNormHparams& hparams, const FeatureLayout& layout)
       : limit_(hparams.clip_magnitude) {
+    check_input_norm(hparams, layout);
     const int64_t width = layout.dense + layout.binary;
-    if (hparams.layer_norm && width == 1) {
-      throw ConfigError(
-          "a layer norm would erase the only dense or binary feature; set the model's "
-          "input_norm.layer_norm to false");
-    }
     if (hparams.batch_norm && layout.dense > 0) {
       const nn::BatchNormOptions options{.num_features = layout.dense,
                                          .momentum = hparams.momentum.value_or(0.01)};
@@ -191,9 +205,11 @@ void RankingTask::describe(Schema& s) {
   s.field("serving_weight", serving_weight, "Its factor in the output `score`");
 
   const auto& mlp = tower.mask_net_config ? tower.mask_net_config->mlp : tower.mlp_config;
+  const char* key = tower.mask_net_config ? "mask_net_config" : "mlp_config";
   s.check(!tower.is_set() || (mlp && (mlp->layer_sizes.empty() || mlp->layer_sizes.back() == 1)),
-          tower.mask_net_config ? "mask_net_config" : "mlp_config",
-          "must give one logit; end it with an MLP whose last layer size is 1");
+          key, "must give one logit; end it with an MLP whose last layer size is 1");
+  s.check(!mlp || !mlp->final_layer_activation, key,
+          "could give no probability below 0.5; remove its final_layer_activation");
 }
 
 void MaskNetHparams::describe(Schema& s) {

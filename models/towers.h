@@ -2,17 +2,16 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <vector>
 
 #include <composer/base/export.h>
 #include <composer/hparams/schema.h>
-#include <composer/nn/layer.h>
 
 namespace composer {
 
 struct COMPOSER_API TowerBatchNorm {
+  bool affine = true;
   double momentum = 0.1;
 
   void describe(Schema& s);
@@ -61,15 +60,4 @@ struct COMPOSER_API TowerHparams {
   bool is_set() const { return mlp_config || mask_net_config; }
 };
 
-namespace detail {
-
-struct Tower {
-  std::shared_ptr<nn::Layer> layer;
-  int64_t outputs;
-};
-
-/// Its linear layers start with Xavier-uniform weights and zero biases.
-Tower build_tower(const TowerHparams& hparams, int64_t inputs);
-
-}  // namespace detail
 }  // namespace composer

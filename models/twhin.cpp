@@ -64,6 +64,10 @@ void TwHINHparams::describe(Schema& s) {
       .at_least(0);
   s.field("hits_at", hits_at, "Report the share of the ranks that are at most each of these")
       .at_least(1);
+  s.check(eval_candidates != 0 || hits_at.empty() || hits_at == TwHINHparams().hits_at, "hits_at",
+          "needs ranks; remove it, or raise eval_candidates");
+  s.check(std::set(hits_at.begin(), hits_at.end()).size() == hits_at.size(), "hits_at",
+          "has a number twice; remove one");
   s.unsupported("translation_optimizer",
                 "the run's optimizer trains the translations; write optimizers: {sgd: {lr: ...}} "
                 "at the top level, with schedulers in place of learning_rate");

@@ -173,13 +173,13 @@ at::Tensor EdgeModel::rank(const Edges& edges, const Rows& rows) const {
   const at::Tensor tables = at::tensor(rhs_tables_, at::kLong).index_select(0, edges.rel);
   const at::Tensor ranks = lhs.new_empty({lhs.size(0)});
   for (int64_t table = 0; table < std::ssize(candidates_); ++table) {
-    if (!candidates_[table].defined()) continue;
+    const at::Tensor members = (tables == table).nonzero().flatten().to(device);
+    if (members.numel() == 0) continue;
     const at::Tensor ids = candidates_[table].to(device);
     const at::Tensor candidates =
         entities_.look_up(tables_for(candidates_[table], table), candidates_[table], device)
             .to(at::kDouble);
     const at::Tensor own_ids = entities_.canonical(table, edges.rhs).to(device).unsqueeze(1);
-    const at::Tensor members = (tables == table).nonzero().flatten().to(device);
     for (const at::Tensor& some : members.split(divide_up(most_scores_at_once, ids.numel()))) {
       ranks.index_copy_(0, some,
                         ranks_among(scores.index_select(0, some),

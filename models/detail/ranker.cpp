@@ -1,6 +1,7 @@
 #include <composer/models/detail/ranker.h>
 
 #include <array>
+#include <string>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -13,12 +14,11 @@
 namespace composer::detail {
 namespace {
 
-at::TensorOptions floats_beside(const Batch& batch) {
-  return at::dtype(at::kFloat).device(data_of(batch.fields().front().value).device());
-}
-
 at::Tensor columns(const Batch& batch, const char* field, int64_t count) {
-  if (count == 0) return at::empty({batch.samples(), 0}, floats_beside(batch));
+  if (count == 0) {
+    const at::Device device = data_of(batch.fields().front().value).device();
+    return at::empty({batch.samples(), 0}, at::dtype(at::kFloat).device(device));
+  }
   const at::Tensor& values = batch[field];
   if (values.dim() != 2 || values.size(1) != count) {
     throw DataError(
@@ -28,21 +28,13 @@ at::Tensor columns(const Batch& batch, const char* field, int64_t count) {
   return values.to(at::kFloat);
 }
 
-at::Tensor total_weight(const Batch& batch) {
-  return batch.contains("weights") ? batch["weights"].sum(at::kFloat)
-                                   : at::scalar_tensor(batch.samples(), floats_beside(batch));
-}
-
 }  // namespace
 
 Ranker::Ranker(std::shared_ptr<torch::nn::Module> network, FeatureLayout layout,
                const std::vector<double>& pos_weights)
     : Model(std::move(network)),
       layout_(std::make_shared<const FeatureLayout>(std::move(layout))),
-      pos_weights_(at::tensor(pos_weights, at::kFloat)) {
-  if (layout_->tasks.size() == 1) return;
-  for (const std::string& task : layout_->tasks) terms_.push_back("tasks/" + task);
-}
+      pos_weights_(at::tensor(pos_weights, at::kFloat)) {}
 
 at::Tensor Ranker::dense(const Batch& batch) const {
   return columns(batch, "dense", layout_->dense);
@@ -60,19 +52,12 @@ at::Tensor Ranker::cross_entropies(const Outputs& outputs, const Batch& batch) c
 }
 
 NamedTensors Ranker::loss(const Outputs& outputs, const Batch& batch) {
-  const at::Tensor sums = cross_entropies(outputs, batch).sum(0);
-  const at::Tensor weight = total_weight(batch);
-  const at::Tensor by_task = sums / at::where(weight > 0, weight, 1);
+  const at::Tensor by_task = cross_entropies(outputs, batch).mean(0);
   NamedTensors terms{{"total", by_task.mean()}};
-  for (int64_t i = 0; i < std::ssize(terms_); ++i) terms[terms_[i]] = by_task[i];
+  const std::vector<std::string>& tasks = layout_->tasks;
+  if (tasks.size() == 1) return terms;
+  for (int64_t i = 0; i < std::ssize(tasks); ++i) terms["tasks/" + tasks[i]] = by_task[i];
   return terms;
-}
-
-NamedTensors Ranker::loss_weights(const Batch& batch) const {
-  const at::Tensor weight = total_weight(batch);
-  NamedTensors weights{{"total", weight}};
-  for (const std::string& term : terms_) weights[term] = weight;
-  return weights;
 }
 
 at::Tensor Ranker::sample_losses(const Outputs& outputs, const Batch& batch) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include <composer/core/checks_data.h>
@@ -12,7 +10,7 @@
 namespace composer::detail {
 
 /// A model whose output `logits` [B, tasks] answers a yes-or-no question for each task. Its loss is
-/// the mean over the tasks of their weighted mean cross-entropy.
+/// the mean over the samples and tasks of the cross-entropy times the sample's weight.
 class Ranker : public Model, public ChecksData {
  public:
   /// `pos_weights` has a factor for the positives of each of the layout's tasks.
@@ -20,7 +18,6 @@ class Ranker : public Model, public ChecksData {
          const std::vector<double>& pos_weights);
 
   NamedTensors loss(const Outputs& outputs, const Batch& batch) override;
-  NamedTensors loss_weights(const Batch& batch) const override;
   at::Tensor sample_losses(const Outputs& outputs, const Batch& batch) override;
   Metrics metrics() const override;
   std::shared_ptr<const FeatureLayout> features() const override { return layout_; }
@@ -37,8 +34,6 @@ class Ranker : public Model, public ChecksData {
 
   std::shared_ptr<const FeatureLayout> layout_;
   at::Tensor pos_weights_;
-  /// The name of each task's term of the loss, if there are several.
-  std::vector<std::string> terms_;
 };
 
 }  // namespace composer::detail

@@ -56,10 +56,9 @@ def sparse(batch: Tensors) -> KeyedJaggedTensor:
 
 
 def weighted_loss(logits: Tensor, batch: Tensors, pos_weight: Tensor | None = None) -> Tensor:
-    losses = binary_cross_entropy_with_logits(
-        logits, batch["labels"], pos_weight=pos_weight, reduction="none"
+    return binary_cross_entropy_with_logits(
+        logits, batch["labels"], batch["weights"].unsqueeze(1), pos_weight=pos_weight
     )
-    return (batch["weights"] @ losses / batch["weights"].sum()).mean()
 
 
 def one_step(
@@ -132,6 +131,7 @@ class MaskNet(nn.Module):  # type: ignore[misc]
             self.backbone = Backbone(inputs, parallel)
         seen = {"share_none": inputs, "share_all": 6, "share_partial": inputs + 6}[sharing]
         fav = nn.Sequential(nn.Linear(seen, 3), nn.BatchNorm1d(3), nn.ReLU(), nn.Linear(3, 1))
+        fav[1].requires_grad_(sharing != "share_all")
         self.towers = nn.ModuleDict({"is__fav": fav, "reply": nn.Sequential(nn.Linear(seen, 1))})
 
     def forward(self, batch: Tensors) -> Tensor:
