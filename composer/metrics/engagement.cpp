@@ -70,9 +70,9 @@ at::Tensor AUROC::compute(const at::Tensor& tally) const {
   const at::Tensor positive = weight_by_score(samples.labels > 0.5);
   const at::Tensor negative = weight_by_score(samples.labels <= 0.5);
   const at::Tensor beaten = negative.cumsum(0) - (negative / 2);
-  // A NaN would be sorted like any value.
-  return at::where(scores.isnan().any(), not_a_number,
-                   positive.dot(beaten) / (positive.sum() * negative.sum()));
+  const at::Tensor pairs = positive.sum() * negative.sum();
+  // A NaN would be sorted like any value, and 0 / 0 would be printed as -nan.
+  return at::where(scores.isnan().any() | (pairs == 0), not_a_number, positive.dot(beaten) / pairs);
 }
 
 at::Tensor RCE::tally(const Outputs& outputs, const Batch& batch) const {

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <string>
 
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
@@ -98,7 +99,7 @@ TEST_CASE("a task with one outcome has no score, and the evaluation says so") {
       {std::make_shared<AUROC>(), std::make_shared<RCE>(), std::make_shared<NRCE>()}, 2);
   options.loggers = {log};
   const Scores scores = Trainer(std::move(options)).eval().at("eval");
-  for (const char* name : {"AUROC", "RCE", "NRCE"}) CHECK(std::isnan(scores.at(name)));
+  for (const char* name : {"AUROC", "RCE", "NRCE"}) CHECK(std::to_string(scores.at(name)) == "nan");
   REQUIRE(log->notices.size() == 1);
   CHECK(log->notices[0].starts_with("'eval' gives no value for AUROC, NRCE, RCE"));
 }
