@@ -229,6 +229,7 @@ void MaskNetHparams::describe(Schema& s) {
           "How many dense features a sample has. Unset: as the dataset says")
       .at_least(0);
   s.field("binary_in_features", binary_in_features, "The same for the binary ones").at_least(0);
+  s.unsupported("featurization_config", "set the norms and the clamp under input_norm");
 
   s.check(!backbone || backbone->is_set(), "backbone", "is empty; give it mask_net_config");
   s.check(

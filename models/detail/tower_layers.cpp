@@ -39,8 +39,9 @@ Tower build_mlp(const MlpTower& hparams, int64_t width) {
     const int64_t size = hparams.layer_sizes[i];
     const bool is_hidden = i + 1 < hparams.layer_sizes.size();
     layers->push_back(xavier_linear(std::exchange(width, size), size));
-    if (is_hidden && hparams.batch_norm)
+    if (is_hidden && hparams.batch_norm) {
       layers->push_back(batch_norm_of(*hparams.batch_norm, size));
+    }
     if (is_hidden || hparams.final_layer_activation) {
       layers->push_back(std::make_shared<nn::ReLU>());
     }

@@ -1,4 +1,5 @@
 #include <array>
+#include <numbers>
 #include <ranges>
 #include <string>
 
@@ -46,10 +47,11 @@ std::shared_ptr<Model> dlrm() {
 }
 
 std::shared_ptr<Model> masknet(std::string_view sharing) {
-  std::string keys = fmt::format("{}, multi_task_type: {}", embeddings, sharing) + R"(, tasks: [
-      {name: is.fav, mlp_config: {layer_sizes: [3, 1], batch_norm: {momentum: 0.1}},
-       pos_downsampling_rate: 0.5, neg_downsampling_rate: 0.1},
-      {name: reply, mlp_config: {layer_sizes: [1]}, pos_weight: 3, serving_weight: -4}])";
+  std::string keys = fmt::format(R"({}, multi_task_type: {}, tasks: [
+      {{name: is.fav, mlp_config: {{layer_sizes: [3, 1], batch_norm: {{affine: {}}}}},
+       pos_downsampling_rate: 0.5, neg_downsampling_rate: 0.1}},
+      {{name: reply, mlp_config: {{layer_sizes: [1]}}, pos_weight: 3, serving_weight: -4}}])",
+                                 embeddings, sharing, sharing != "share_all");
   if (sharing != "share_none") {
     keys += fmt::format(R"(, backbone: {{mask_net_config: {{use_parallel: {}, mask_blocks: [
         {{output_size: 5, aggregation_size: 3, input_layer_norm: true}},
@@ -197,6 +199,37 @@ TEST_CASE("ranks change neither dlrm's weighted update nor twhin's ranking") {
   });
 }
 
+TEST_CASE("a ranker's loss is a mean over the samples, however microbatches and ranks split them") {
+  const auto check = [](const std::shared_ptr<ProcessGroup>& group) {
+    const auto model = build("masknet", R"(input_norm: {batch_norm: false, layer_norm: false},
+        tasks: [{name: a, mlp_config: {layer_sizes: [1]}},
+                {name: b, mlp_config: {layer_sizes: [1]}, pos_weight: 3}])",
+                             {.dense = 1});
+    for (const auto& [name, tensor] : model->save_state()) tensor.zero_();
+    const Batch batch{{"dense", at::zeros({5, 1})},
+                      {"labels", at::tensor({1, 0, 0, 1, 1, 1, 0, 0, 1, 0}).view({5, 2})},
+                      {"weights", at::tensor({8, 1, 0, 2, 4})}};
+    Trainer trainer({.model = model,
+                     .train_data = std::make_shared<TensorDataset>(batch, Sampling{false, false}),
+                     .optimizer = SGD::with({.lr = 1}),
+                     .device = at::kCPU,
+                     .process_group = group,
+                     .hparams = {.max_duration = 1_ba,
+                                 .train_batch_size = 5,
+                                 .device_train_microbatch_size = CountOrAuto{2},
+                                 .seed = 1}});
+    trainer.fit();
+    // At a logit of 0, each of the 10 answers costs ln 2 and pulls the bias by 1/2, times its
+    // weight. The positives and negatives weigh 12 and 3 in a, and 3 * 1 and 14 in b.
+    CHECK(trainer.state().loss.read() == doctest::Approx(std::numbers::ln2 * (15 + 17) / 10));
+    const NamedTensors end = model->save_state();
+    CHECK(end.at("towers.a.0.bias").item<double>() == doctest::Approx((12 - 3) / 20.0));
+    CHECK(end.at("towers.b.0.bias").item<double>() == doctest::Approx((3 - 14) / 20.0));
+  };
+  check(nullptr);
+  on_ranks(2, check);
+}
+
 TEST_CASE("a batch whose weights are all 0 has no loss and no gradient") {
   const auto model = dlrm();
   Batch batch = Twin("dlrm").batch();
@@ -320,6 +353,8 @@ TEST_CASE("settings that a recommender cannot follow are errors that name the fi
               build("twhin", embeddings + ", relations: [{name: a, lhs: user, rhs: tweet}]"));
   CHECK_FAILS(ConfigError, "no relation has the table 'item'",
               build("twhin", embeddings + ", relations: [{name: a, lhs: user, rhs: user}]"));
+  CHECK_FAILS(ConfigError, "needs ranks", twhin("eval_candidates: 0, hits_at: [5]"));
+  CHECK_FAILS(ConfigError, "has a number twice", twhin("hits_at: [5, 5]"));
   CHECK_FAILS(DataError, "has rel 4", twhin("hits_at: 1")->forward(edges({0}, 4, {0})));
 
   CHECK_FAILS(ConfigError, "must end in the tables' embedding_dim, 4",
@@ -335,6 +370,18 @@ TEST_CASE("settings that a recommender cannot follow are errors that name the fi
 
   CHECK_FAILS(ConfigError, "has no input", build("masknet", "tasks: [name: a]"));
   CHECK_FAILS(ConfigError, "would erase", build("masknet", "tasks: [name: a]", {.dense = 1}));
+  CHECK_FAILS(ConfigError, "there are 2",
+              build("masknet", "tasks: [name: a]", {.dense = 1, .binary = 1}));
+  CHECK_FAILS(ConfigError, "input_norm.momentum is for dense features",
+              build("masknet", "tasks: [name: a], input_norm: {momentum: 0.5}", {.binary = 3}));
+  CHECK_FAILS(ConfigError, "input_norm.clip_magnitude is for dense features",
+              build("masknet", "tasks: [name: a], input_norm: {clip_magnitude: 2}", {.binary = 3}));
+  CHECK_FAILS(ConfigError, "remove its final_layer_activation",
+              build("masknet",
+                    "tasks: [{name: a, mlp_config: {layer_sizes: [1], "
+                    "final_layer_activation: true}}]"));
+  CHECK_FAILS(ConfigError, "under input_norm",
+              build("masknet", "tasks: [name: a], featurization_config: {}"));
   CHECK_FAILS(ConfigError, "needs a backbone",
               build("masknet", "tasks: [name: a], multi_task_type: share_all"));
   CHECK_FAILS(ConfigError, "must give one logit",
