@@ -1,3 +1,4 @@
+#include <composer/base/parquet.h>
 #include <composer/embedding/detail/table_host.h>
 #include <composer/kernels/allocator.h>
 #include <composer/metrics/metrics.h>
@@ -387,6 +388,28 @@ TEST_CASE("all ranks refuse tables that they cannot divide") {
     hparams.tables[0].num_embeddings += group->rank();
     CHECK_FAILS(ConfigError, "num_embeddings (37 and 38)",
                 Trainer(on_group(run_of(hparams), group)));
+  });
+}
+
+TEST_CASE("all ranks refuse a vocab of which one has another copy") {
+  on_ranks(3, [](const Group& group) {
+    // As on several machines, one path leads each rank to its own file.
+    const TemporaryFolder machine;
+    std::filesystem::current_path(machine.path());
+    EmbeddingsHparams hparams = three_tables(row_wise);
+    hparams.tables[2].vocab = "vocab.parquet";
+    const auto run_with = [&](const std::vector<int64_t>& ids) {
+      std::filesystem::remove("vocab.parquet");
+      const auto file = create_parquet("vocab.parquet", {{"id"}, {"row"}});
+      file->write(std::array{ColumnValues{.ids = ids}, ColumnValues{.ids = {0, 1}}});
+      file->finish();
+      return run_of(hparams);
+    };
+    check_matches([&] { return run_with({1, 0}); }, group);
+
+    const TrainerOptions options = group->rank() == 2 ? run_with({0, 1}) : run_with({1, 0});
+    CHECK_FAILS(ConfigError, "ranks 0 and 2 have read different vocabs for the table 'flag'",
+                Trainer(on_group(options, group)));
   });
 }
 
