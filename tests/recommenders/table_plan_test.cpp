@@ -156,5 +156,14 @@ TEST_CASE("a plan's description names each part and each rank's memory") {
         "  rank 1 holds 880 B, and has 38% of the load");
 }
 
+TEST_CASE("a plan's description stays short on many ranks") {
+  const Tables tables{pinned(sized(1000, 10), row_wise), pinned(sized(5, 10), table_wise)};
+  // Each rank has 400 bytes and 0.1 of a load of 20, and one has 200 bytes and 10 more.
+  CHECK(describe_plans(tables, plan(tables, 100), 100) ==
+        "  table (1000 x 10)  row_wise     rows 0-9 on rank 0, 98 more parts, 990-999 on rank 99\n"
+        "  table (5 x 10)     table_wise   on rank 0\n"
+        "  a rank holds 400 B to 600 B, and has 0.5% to 50.5% of the load");
+}
+
 }  // namespace
 }  // namespace composer::detail

@@ -21,6 +21,8 @@ constexpr int64_t most_replicated_bytes = 2 << 20;
 constexpr int64_t least_slice_width = 32;
 /// A split costs messages, so a rank may have this many times its share.
 constexpr double tolerance = 1.1;
+/// A description abridges longer lists of parts or ranks.
+constexpr int most_listed = 8;
 
 /// Memory and load, each as a fraction of all tables'.
 struct Burden {
@@ -124,7 +126,7 @@ std::vector<Burden> deal(std::vector<TablePlan>& plans, int ranks, const Scale& 
     const Burden added = weigh(plan->parts.front());
     const auto last = chosen.begin() + std::ssize(plan->parts);
     std::iota(chosen.begin(), chosen.end(), 0);
-    std::ranges::partial_sort(chosen, last, {}, [&](int rank) {
+    std::ranges::nth_element(chosen, last, {}, [&](int rank) {
       return std::pair((borne[rank].memory * added.memory) + (borne[rank].load * added.load), rank);
     });
     std::sort(chosen.begin(), last);
@@ -147,7 +149,27 @@ std::string describe_parts(const TablePlan& plan) {
     const Share& share = by_rows ? placed.part.rows : placed.part.columns;
     places.push_back(fmt::format("{}-{} on rank {}", share.begin, share.end - 1, placed.rank));
   }
+  if (places.size() > most_listed) {
+    places = {places.front(), fmt::format("{} more parts", places.size() - 2), places.back()};
+  }
   return fmt::format("{} {}", by_rows ? "rows" : "columns", fmt::join(places, ", "));
+}
+
+std::string describe_ranks(std::span<const double> bytes, std::span<const double> load) {
+  if (bytes.size() > most_listed) {
+    const auto [least_bytes, most_bytes] = std::ranges::minmax(bytes);
+    const auto [least_load, most_load] = std::ranges::minmax(load);
+    return fmt::format("  a rank holds {} to {}, and has {:.3g}% to {:.3g}% of the load",
+                       format_bytes(least_bytes), format_bytes(most_bytes), 100 * least_load,
+                       100 * most_load);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(bytes.size());
+  for (size_t rank = 0; rank < bytes.size(); ++rank) {
+    lines.push_back(fmt::format("  rank {} holds {}, and has {:.3g}% of the load", rank,
+                                format_bytes(bytes[rank]), 100 * load[rank]));
+  }
+  return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
 }  // namespace
@@ -198,10 +220,7 @@ std::string describe_plans(std::span<const TableHparams> tables, std::span<const
       load[part.rank] += weigh(part).load;
     }
   }
-  for (int rank = 0; rank < ranks; ++rank) {
-    lines.push_back(fmt::format("  rank {} holds {}, and has {:.3g}% of the load", rank,
-                                format_bytes(bytes[rank]), 100 * load[rank]));
-  }
+  lines.push_back(describe_ranks(bytes, load));
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 

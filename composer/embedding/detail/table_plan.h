@@ -35,7 +35,7 @@ struct TablePlan {
 COMPOSER_API std::vector<TablePlan> plan_tables(std::span<const TableHparams> tables, int ranks,
                                                 bool trains);
 
-/// A line for each table, then one for each rank.
+/// A line for each table, then one for each rank or, if they are many, one for all.
 COMPOSER_API std::string describe_plans(std::span<const TableHparams> tables,
                                         std::span<const TablePlan> plans, int ranks);
 
