@@ -1,7 +1,9 @@
 #include <composer/embedding/collection.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
+#include <span>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -49,6 +51,14 @@ void check_trainable(const KeyedJaggedTensor& features) {
 JaggedTensor without_unit_weights(const JaggedTensor& bags) {
   const at::Tensor& weights = bags.weights();
   return weights.defined() && weights.eq(1).all().item<bool>() ? bags.with_weights({}) : bags;
+}
+
+/// No row gets an empty bag's gradient, which is not finite if the model takes a norm's root.
+void zero_empty_bags(std::span<const JaggedTensor> bags, std::span<const at::Tensor> gradients) {
+  for (size_t i = 0; i < bags.size(); ++i) {
+    const at::Tensor empty = bags[i].lengths().eq(0).nonzero().flatten();
+    gradients[i].index_fill_(0, empty.to(gradients[i].device()), 0);
+  }
 }
 
 void find_collections(torch::nn::Module& module, const std::string& prefix,
@@ -146,14 +156,14 @@ void EmbeddingBagCollection::forget_lookups() { lookups_.clear(); }
 std::vector<at::Tensor> EmbeddingBagCollection::gradients() const {
   std::vector<at::Tensor> found;
   for (const auto& [bags, pooled] : lookups_) {
-    if (!pooled.grad().defined()) continue;
-    // No row gets an empty bag's gradient, which is not finite if the model takes a norm's root.
-    const std::vector<at::Tensor> columns = pooled.grad().split_with_sizes(widths_, 1);
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const at::Tensor empty_bags = bags[i].lengths().eq(0).nonzero().flatten();
-      if (empty_bags.numel() > 0) columns[i].index_fill_(0, empty_bags.to(pooled.device()), 0);
+    at::Tensor& gradient = pooled.mutable_grad();
+    if (!gradient.defined()) continue;
+    // Autograd gives the terms of a sum of views one gradient, which must not be changed twice.
+    if (gradient.storage().use_count() > 1) gradient = gradient.clone();
+    if (!std::isfinite(gradient.sum().item<float>())) {
+      zero_empty_bags(bags, gradient.split_with_sizes(widths_, 1));
     }
-    found.push_back(pooled.grad());
+    found.push_back(gradient);
   }
   return found;
 }

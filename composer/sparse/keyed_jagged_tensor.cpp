@@ -96,8 +96,10 @@ KeyedJaggedTensor KeyedJaggedTensor::concat(std::span<const KeyedJaggedTensor> p
   for (const KeyedJaggedTensor& part : parts) {
     if (part.keys_.empty()) continue;
     // A lookup by key would see only the first part.
-    if (part.keys_ == keys) {
-      throw Error("two parts have the keys {}; to append their samples, use concat_samples", keys);
+    const auto shared = std::ranges::find_first_of(part.keys_, keys);
+    if (shared != part.keys_.end()) {
+      throw Error("two parts have the key '{}'; to append their samples, use concat_samples",
+                  *shared);
     }
     runs.push_back({&part, 0, part.rows_.rows()});
     keys.insert(keys.end(), part.keys_.begin(), part.keys_.end());

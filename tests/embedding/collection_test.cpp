@@ -77,6 +77,20 @@ TEST_CASE("pooled rows may be changed in place, and are not kept until the step"
   CHECK(tables.table("a").weight()[6].item<float>() == 4);
 }
 
+TEST_CASE("each lookup's gradient can be changed on its own") {
+  EmbeddingBagCollection tables({{table_named("a")}});
+  number_rows(tables, "a");
+  const auto pooled = [&](const std::vector<int64_t>& ids, const std::vector<int64_t>& lengths) {
+    return tables.forward({{"a"}, longs(ids), longs(lengths)}).values().view(-1);
+  };
+  // Autograd hands both the same memory.
+  (pooled({3}, {1, 0}) + pooled({5, 7}, {1, 1})).dot(at::tensor({4.F, 8.F})).backward();
+  for (const at::Tensor& gradient : tables.gradients()) gradient.div_(4);
+  tables.step(0);
+  CHECK(tables.table("a").weight().flatten().equal(
+      longs({0, 1, 2, 2, 4, 4, 6, 5, 8, 9}).to(at::kFloat)));
+}
+
 TEST_CASE("weights that would be ignored are refused") {
   TableHparams table = table_named("a");
   table.pooling = Pooling::mean;

@@ -190,6 +190,35 @@ TEST_CASE("learners skip a batch that would spoil only the tables, unless no row
   }
 }
 
+/// Adds a second lookup, in which each sample has the next one's ids, before or after flattening.
+struct SummingModel : BagModel {
+  using BagModel::BagModel;
+  Outputs forward(const Batch& batch) override {
+    const KeyedJaggedTensor& ids = batch.keyed_jagged("sparse");
+    const at::Tensor own = tables->forward(ids).values();
+    const at::Tensor next = tables->forward(ids.select(at::arange(ids.stride()).roll(-1))).values();
+    const at::Tensor both = adds_views ? (own.flatten() + next.flatten()).view_as(own) : own + next;
+    return {{"predictions", (both * head).sum(1)}};
+  }
+
+  bool adds_views = false;
+};
+
+TEST_CASE("lookups that autograd gives one gradient are screened and unscaled apart") {
+  for (const Precision precision : {Precision::fp32, Precision::amp_fp16}) {
+    const auto summed = [&](bool adds_views) {
+      const auto model = std::make_shared<SummingModel>(two_tables(adagrad));
+      model->adds_views = adds_views;
+      TrainerOptions options = bag_run(model);
+      options.learners = {{.optimizer = std::exchange(options.optimizer, {})}};
+      options.hparams.precision = precision;
+      Trainer(std::move(options)).fit();
+      return weights_of(*model);
+    };
+    CHECK(summed(true).equal(summed(false)));
+  }
+}
+
 /// Looks up one id for each sample.
 struct Lookup : nn::Layer {
   at::Tensor forward(const at::Tensor& ids) override {

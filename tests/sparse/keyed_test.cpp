@@ -110,7 +110,9 @@ TEST_CASE("parts of a keyed jagged tensor that do not fit are refused with their
   CHECK_FAILS(Error, "[2, 6) out of 5", first.slice(2, 6));
   const KeyedJaggedTensor shorter = recorded_features("second").permute(Integers{1});
   CHECK_FAILS(Error, "'b' has 2 samples and 'a' has 5",
-              KeyedJaggedTensor::concat(std::array{first, shorter}));
+              KeyedJaggedTensor::concat(std::array{first.permute(Integers{0}), shorter}));
+  CHECK_FAILS(Error, "two parts have the key 'c'",
+              KeyedJaggedTensor::concat(std::array{first, first.permute(Integers{2, 1, 0})}));
   CHECK_FAILS(Error, "use concat_samples", KeyedJaggedTensor::concat(std::array{first, first}));
   const auto join_to = [&](const KeyedJaggedTensor& other) {
     return KeyedJaggedTensor::concat_samples(std::array{first, other});
