@@ -74,6 +74,8 @@ class EdgeFiles final : public detail::ParquetBlocks {
     names_.clear();
     hashes_.clear();
     for (const Relation& relation : needed.relations) {
+      detail::check_ids_fit_vocabulary(files(), chosen()[0].name, needed, relation.lhs);
+      detail::check_ids_fit_vocabulary(files(), chosen()[1].name, needed, relation.rhs);
       names_.push_back(relation.name);
       hashes_.push_back(id_of_text(relation.name));
     }

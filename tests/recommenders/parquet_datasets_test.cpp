@@ -8,6 +8,8 @@
 #include <composer/core/feature_layout.h>
 #include <composer/datasets/parquet_edges.h>
 #include <composer/datasets/parquet_features.h>
+#include <composer/embedding/collection.h>
+#include <composer/embedding/detail/build_vocabulary.h>
 
 #include <tests/support/test.h>
 
@@ -41,6 +43,14 @@ Batch edges(const ParquetEdgesHparams& hparams, const std::vector<std::string>& 
 Batch examples(ParquetFeaturesHparams hparams) {
   hparams.files = recorded("features.parquet");
   return all_of(*ParquetFeatures::build(validated(hparams), {}));
+}
+
+IdFeature table_with(const std::string& name, const std::filesystem::path& vocab) {
+  TableHparams table{.name = name, .num_embeddings = 10, .embedding_dim = 1};
+  table.optimizer.sgd.emplace().lr = 1;
+  table.vocab = vocab;
+  table.unknown_ids = UnknownIds::drop;
+  return EmbeddingBagCollection(EmbeddingsHparams{{table}}).id_features().front();
 }
 
 bool holds(const at::Tensor& tensor, const Ids& values) { return tensor.equal(at::tensor(values)); }
@@ -160,6 +170,29 @@ TEST_CASE("values that a field cannot have are errors with their place") {
               examples({.dense = {"click"}, .labels = {"click"}}));
   CHECK_FAILS(ConfigError, "'past' is not in ids",
               examples({.ids = {"user"}, .id_columns = {{"past"}}}));
+}
+
+TEST_CASE("text ids do not go with a vocabulary of integers, nor integers with one of text") {
+  const auto integers = recorded("vocab").data_root[0];
+  const TemporaryFolder texts;
+  detail::build_vocabulary(texts.path(),
+                           {.inputs = recorded("spark").data_root, .columns = {{"lhs"}}});
+
+  const auto graph = ParquetEdges::build({.files = recorded("spark")}, {});
+  FeatureLayout model = graph_of({"fav", "follow me"});
+  model.ids[0] = table_with("user", texts.path());
+  CHECK_NOTHROW(graph->use_features(model));
+  model.ids[1] = table_with("tweet", integers);
+  CHECK_FAILS(DataError, "'rhs' holds text, but the vocab of the table 'tweet' holds integers",
+              graph->use_features(model));
+
+  const auto logs = ParquetFeatures::build({.files = recorded("features.parquet"),
+                                            .ids = {"user", "history"},
+                                            .id_columns = {{"history", "seen"}}},
+                                           {});
+  CHECK_NOTHROW(logs->use_features({.ids = {table_with("history", integers)}}));
+  CHECK_FAILS(DataError, "'seen' holds integers, but the vocab of the table 'history' holds text",
+              logs->use_features({.ids = {table_with("history", texts.path())}}));
 }
 
 TEST_CASE("synthetic data needs no files") {

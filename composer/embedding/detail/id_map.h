@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include <composer/base/export.h>
 #include <composer/embedding/table_hparams.h>
 #include <composer/sparse/jagged_tensor.h>
 
@@ -30,5 +31,8 @@ class IdMap {
   UnknownIds unknown_ids_;
   std::shared_ptr<const Vocabulary> vocabulary_;
 };
+
+/// The vocabulary that a result of `known_ids` keeps alive. Null for any other tensor.
+COMPOSER_API const Vocabulary* vocabulary_behind(const at::Tensor& known_ids);
 
 }  // namespace composer::detail

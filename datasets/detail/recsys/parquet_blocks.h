@@ -20,6 +20,11 @@ void check_no_lists(const ParquetReader& file, const ColumnChoice& column);
 /// Throws DataError if the ids are integers in some files and text in others.
 void check_ids_agree(const ParquetReaders& files, const std::string& column);
 
+/// Throws DataError if the column holds text and the vocabulary of the model's `table` integers, or
+/// the reverse: every id would be unknown, which `drop` and `modulo` would hide.
+void check_ids_fit_vocabulary(const ParquetReaders& files, const std::string& column,
+                              const FeatureLayout& model, const std::string& table);
+
 /// Some rows of one file, with the values of each chosen column.
 struct ParquetBlock {
   const ParquetReader* file;

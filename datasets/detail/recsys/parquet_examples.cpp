@@ -144,6 +144,10 @@ class ExampleFiles final : public ParquetBlocks {
 
   void use_features(const FeatureLayout& needed) override {
     check_features(dataset_name, plan_.layout, needed);
+    for (size_t i = 0; i < plan_.bags.size(); ++i) {
+      check_ids_fit_vocabulary(files(), chosen()[plan_.bags[i].ids].name, needed,
+                               plan_.layout.ids[i].name);
+    }
   }
 
  private:
