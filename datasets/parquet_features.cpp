@@ -27,7 +27,8 @@ void IdColumns::describe(Schema& s) {
 
 void ParquetFeaturesHparams::describe(Schema& s) {
   s.mixin(files);
-  s.field("dense", dense, "Columns of numbers, or of lists of one length. Null and NaN are 0");
+  s.field("dense", dense,
+          "Columns of numbers, or of lists of one length. Null, NaN and infinity are 0");
   s.field("binary", binary, "The same, for values that are 0 or 1, or false or true");
   s.field("ids", ids, "Columns of integers or text, or of lists of them, named as their tables");
   s.field("id_columns", id_columns, "For those of `ids` that have weights, or another column")

@@ -14,19 +14,31 @@ namespace composer {
 
 namespace fs = std::filesystem;
 
-bool is_parquet_file(const fs::path& path) {
+namespace {
+
+bool starts_as_parquet(const fs::path& path) {
   constexpr std::string_view magic = "PAR1";
-  constexpr std::array<std::string_view, 3> extensions{".parquet", ".parq", ".pq"};
-  if (path.extension() == draft_suffix) return false;
-  if (std::ranges::count(extensions, to_lower(path.extension().string())) > 0) return true;
-  // Hive's files have no extension.
   const auto file = open_file(path);
   return file->size() >= std::ssize(magic) && file->read_text(0, magic.size()) == magic;
 }
 
+}  // namespace
+
+bool is_parquet_file(const fs::path& path) {
+  constexpr std::array<std::string_view, 3> extensions{".parquet", ".parq", ".pq"};
+  if (path.extension() == draft_suffix) return false;
+  if (std::ranges::count(extensions, to_lower(path.extension().string())) > 0) return true;
+  // Hive's files have no extension.
+  return starts_as_parquet(path);
+}
+
 std::unique_ptr<ParquetReader> open_parquet_file(const fs::path& path) {
-  // Arrow would wait for ever on a pipe.
-  open_file(path);
+  // This also refuses a pipe, on which Arrow would wait for ever.
+  if (!starts_as_parquet(path)) {
+    throw DataError(
+        "{} is not a Parquet file, or is encrypted; convert it, as with pandas' to_parquet",
+        path.string());
+  }
   return detail::table_component().parquet.open(path);
 }
 

@@ -130,6 +130,15 @@ def write_features() -> None:
     frame.to_parquet(FOLDER / "features.parquet")
 
 
+def write_gaps() -> None:
+    """pandas infers each part's types from its own values, and the first part has none."""
+    (FOLDER / "gaps").mkdir()
+    empty = {"user": [NAN], "taste": [NAN], "past": [[]], "age": [None], "ratio": [-np.inf]}
+    full = {"user": ["ann"], "taste": [[1, 2]], "past": [[{"item": 7, "stars": 4}]], "age": [None]}
+    pd.DataFrame(empty).to_parquet(FOLDER / "gaps/part-0.parquet")
+    pd.DataFrame(full).assign(ratio=0.5).to_parquet(FOLDER / "gaps/part-1.parquet")
+
+
 def write_vocabularies() -> None:
     write("vocab/part-0.parquet", {"id": pa.array([2**64 - 1, 40], pa.uint64()), "row": [2, 0]})
     write("vocab/part-1.parquet", {"row": pa.array([1], pa.int8()), "id": pa.array([7], "uint64")})
@@ -143,4 +152,5 @@ if __name__ == "__main__":
     write_pages()
     write_edges()
     write_features()
+    write_gaps()
     write_vocabularies()

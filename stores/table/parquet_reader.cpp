@@ -51,7 +51,7 @@ class MappedParquet final : public ParquetReader {
 
   const std::string& name() const override { return name_; }
   int64_t rows() const override { return starts_.back(); }
-  bool contains(const std::string& column) const override { return by_name_.contains(column); }
+  bool contains(const std::string& column) const override { return find(column) != nullptr; }
 
   const ParquetColumn& column(const ColumnChoice& choice) const override {
     return source_of(choice).column;
@@ -119,6 +119,14 @@ class MappedParquet final : public ParquetReader {
     return parquet::ParquetFileReader::OpenFile(name_, /*memory_map=*/true, properties, footer_);
   }
 
+  /// Where a struct is null in every row, pandas leaves out its members; it stands for them.
+  const ColumnSource* find(const std::string& name) const {
+    if (const auto own = by_name_.find(name); own != by_name_.end()) return own->second;
+    const size_t dot = name.rfind('.');
+    const ColumnSource* outer = dot == std::string::npos ? nullptr : find(name.substr(0, dot));
+    return outer != nullptr && outer->column.type == ValueType::null ? outer : nullptr;
+  }
+
   const ColumnSource& source_of(const ColumnChoice& choice) const {
     const auto& [name, as] = choice;
     if (!contains(name)) {
@@ -130,7 +138,7 @@ class MappedParquet final : public ParquetReader {
     if (by_name_.count(name) > 1) {
       throw DataError("{} has several columns called {}; rename all but one", name_, quote(name));
     }
-    const ColumnSource& source = *by_name_.find(name)->second;
+    const ColumnSource& source = *find(name);
     const ValueType type = source.column.type;
     if (type == ValueType::other || (as == ReadAs::numbers && is_hashed(type))) {
       throw DataError("{}: the column {} holds {}, and not {}; convert it, or choose another",

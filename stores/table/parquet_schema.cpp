@@ -7,6 +7,7 @@
 #include <arrow/extension_type.h>
 #include <arrow/type.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/statistics.h>
 
 #include <composer/stores/table/arrow_status.h>
 #include <composer/stores/table/column_builder.h>
@@ -44,6 +45,17 @@ void add_leaves(const parquet::arrow::SchemaField& field, ParquetColumn column,
   }
 }
 
+bool has_only_nulls(const parquet::FileMetaData& footer, int leaf) {
+  for (int group = 0; group < footer.num_row_groups(); ++group) {
+    const auto chunk = footer.RowGroup(group)->ColumnChunk(leaf);
+    const auto counts = chunk->statistics();
+    if (!counts || !counts->HasNullCount() || counts->null_count() != chunk->num_values()) {
+      return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<ColumnSource> column_sources(const parquet::FileMetaData& footer,
@@ -56,8 +68,12 @@ std::vector<ColumnSource> column_sources(const parquet::FileMetaData& footer,
   for (const auto& field : manifest.schema_fields) {
     add_leaves(field, {.name = field.field->name()}, sources);
   }
-  // fastparquet stores lists as JSON, and each would pass for one text.
   for (ColumnSource& source : sources) {
+    // pandas stores a column of nothing but NaN as floats, whatever it holds in other files.
+    if (source.column.type == ValueType::real && has_only_nulls(footer, source.leaf)) {
+      source.column.type = ValueType::null;
+    }
+    // fastparquet stores lists as JSON, and each would pass for one text.
     if (!footer.schema()->Column(source.leaf)->logical_type()->is_JSON()) continue;
     source.column.type = ValueType::other;
     source.type = arrow::extension::json();

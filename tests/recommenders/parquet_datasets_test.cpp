@@ -143,6 +143,22 @@ TEST_CASE("columns become a ranker's fields, with nulls as zeros and empty bags"
   CHECK(holds_numbers(sparse.weights(), {1, 1, 0.5, 2, 3}, {5}));
 }
 
+TEST_CASE("a file in which a column has no values fits the other files, and infinity is 0") {
+  const Batch batch =
+      all_of(*ParquetFeatures::build({.files = recorded("gaps"),
+                                      .dense = {"taste", "age", "ratio"},
+                                      .ids = {"user", "past"},
+                                      .id_columns = {{"past", "past.item", "past.stars"}}},
+                                     {}));
+  CHECK(holds_numbers(batch["dense"], {0, 0, 0, 0, 1, 2, 0, 0.5}, {2, 4}));
+  const KeyedJaggedTensor& sparse = batch.keyed_jagged("sparse");
+  CHECK(holds(sparse.lengths(), {0, 1, 0, 1}));
+  CHECK(holds(sparse.values(), {id_of_text("ann"), 7}));
+  CHECK(holds_numbers(sparse.weights(), {1, 4}, {2}));
+  CHECK_FAILS(DataError, "part-1.parquet has no column 'past.itme'",
+              ParquetFeatures::build({.files = recorded("gaps"), .ids = {"past.itme"}}, {}));
+}
+
 TEST_CASE("examples for inference have no labels") {
   const Batch batch = examples({.ids = {"seen"}});
   CHECK(batch.fields().size() == 1);

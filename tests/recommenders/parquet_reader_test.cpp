@@ -146,6 +146,8 @@ TEST_CASE("missing and damaged files are errors") {
   CHECK_FAILS(DataError, "there is no Parquet file at", open_parquet(folder.path()));
   CHECK_FAILS(DataError, "has no rows",
               open_parquet(recorded / "spark/rel=fav/part-1.snappy.parquet"));
+  CHECK_FAILS(DataError, "edges.csv is not a Parquet file",
+              open_parquet(folder.write("edges.csv", "lhs,rhs\n1,2\n")));
   std::string bytes = read_file(recorded / "pages_v1.parquet", 1 << 20);
   CHECK_FAILS(DataError, "cut.parquet (",
               open_parquet(folder.write("cut.parquet", bytes.substr(0, bytes.size() / 2))));

@@ -59,16 +59,19 @@ struct Plan {
 /// Most writers store lists of one length like any others, so the first list may have to tell.
 int64_t width_of(const ParquetReaders& files, const ColumnChoice& choice) {
   const std::array chosen{choice};
+  bool has_lists = false;
   for (const auto& file : files) {
     const ParquetColumn& column = file->column(choice);
     if (column.list_length > 0) return column.list_length;
     if (!column.is_list && column.type != ValueType::null) return 1;
     if (!column.is_list) continue;
+    has_lists = true;
     for (const Share run : file->runs(chosen)) {
       const std::vector<int64_t> offsets = file->read(chosen, run).front().offsets;
       if (offsets.back() > 0) return *std::ranges::upper_bound(offsets, 0);
     }
   }
+  if (!has_lists) return 1;
   throw DataError("{}: the column '{}' is empty in every row; leave it out", dataset_name,
                   choice.name);
 }
@@ -172,7 +175,8 @@ class ExampleFiles final : public ParquetBlocks {
             throw DataError("{}: {} {}", examples.place(row, name), number_text(cell[i]),
                             matrix.rule.otherwise);
           }
-          corner[(row * matrix.width) + i] = cell[i];
+          // One infinite feature would make every weight NaN.
+          if (std::isfinite(cell[i])) corner[(row * matrix.width) + i] = cell[i];
         }
       }
       corner += width;
