@@ -59,7 +59,16 @@ std::optional<Found> look_at(const std::string& location, const Progress& progre
   return std::nullopt;
 }
 
+/// Such a file would otherwise be taken for damaged weights.
+void check_is_no_index(const std::string& location) {
+  const std::string shown = display_location(location);
+  const std::string name = std::filesystem::path(shown).filename();
+  if (name != detail::manifest_file && name != detail::torchsnapshot_metadata_file) return;
+  throw DataError("cannot read {}: it only lists tensors; give the folder that holds it", shown);
+}
+
 Found find(const std::string& location, const Progress& progress) {
+  check_is_no_index(location);
   if (auto found = look_at(location, progress)) return std::move(*found);
   if (auto found = look_at(join_location(location, "latest"), progress)) return std::move(*found);
   std::error_code ignored;
@@ -71,6 +80,12 @@ Found find(const std::string& location, const Progress& progress) {
         "cannot read {}: it is a folder of torchsnapshot's, of which only embedding tables are "
         "read; give it to a table as pretrained, or to export with --table",
         display_location(location));
+  }
+  if (!is_url(location) && open_if_there(join_location(location, "__0_0.distcp"))) {
+    throw DataError(
+        "cannot read {0}: it is a folder of torch.distributed.checkpoint's; make one file of it "
+        "with `python -m torch.distributed.checkpoint.format_utils dcp_to_torch {0} FILE.pt`",
+        location);
   }
   throw DataError(
       "cannot read {}: it is neither a file of weights nor a folder with a checkpoint's {}",

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <vector>
@@ -12,6 +13,7 @@
 #include <tests/cli/composer_process.h>
 #include <tests/recommenders/saved_runs.h>
 #include <tests/stores/s3_server.h>
+#include <tests/support/loopback_server.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -44,6 +46,13 @@ fs::path vocab_of(const fs::path& folder, const std::vector<int64_t>& ids) {
   file->write(std::array{ColumnValues{.ids = ids}, ColumnValues{.ids = {0, 1, 2}}});
   file->finish();
   return folder;
+}
+
+std::vector<std::string> notices_of(TrainerOptions options) {
+  const auto log = std::make_shared<Recorder>();
+  options.loggers = {log};
+  const Trainer trainer(std::move(options));
+  return log->notices;
 }
 
 struct Trained : TemporaryFolder {
@@ -96,6 +105,27 @@ TEST_CASE_FIXTURE(Trained, "weights alone leave the tables' moments at zero") {
   options.callbacks = {CheckpointSaver::make({.folder = *this / "light", .weights_only = true})};
   Trainer(options).fit();
   CHECK(read_checkpoint(*this / "light").tensors.size() == 3);
+}
+
+TEST_CASE("a run that goes on is told which optimizers its checkpoint lacks") {
+  const auto notices_without = [](const std::string& pattern) {
+    const TemporaryFolder folder;
+    TrainerOptions first = run_of(two_tables(adam));
+    first.callbacks = {CheckpointSaver::make({.folder = folder.path(), .ignore_keys = {pattern}})};
+    Trainer(first).fit();
+    std::string text;
+    for (const std::string& notice : notices_of(loading(run_of(two_tables(adam)), folder.path()))) {
+      const size_t start = notice.find("has no optimizer");
+      if (start != std::string::npos) text += notice.substr(start);
+    }
+    return text;
+  };
+  CHECK(notices_without("callbacks").empty());
+  CHECK(notices_without("learners") == "has no optimizer, so it starts afresh");
+  CHECK(notices_without("learners/sgd") ==
+        "has no optimizer but its tables', so the others start afresh");
+  CHECK(notices_without("learners/tables/*.item.*") ==
+        "has no optimizer for these tables, so theirs start afresh: item");
 }
 
 TEST_CASE_FIXTURE(Trained, "a table of another size is refused, or ignored with its moments") {
@@ -297,7 +327,18 @@ TEST_CASE("a saved table is found by its exact name, or its tensor's") {
   CHECK(!open_saved_table(file, "plain.weight")->entity_ids().defined());
   CHECK_FAILS(DataError, "whole name: a.embedding_bags.user.weight, b.embedding_bags.user.weight",
               open_saved_table(file, "user"));
-  CHECK_FAILS(DataError, "no table 'ser2'; choose from: a.", open_saved_table(file, "ser2"));
+  CHECK_FAILS(DataError, "no table 'ser2'; choose from: user, user2",
+              open_saved_table(file, "ser2"));
+}
+
+TEST_CASE("a folder's list of tensors, and PyTorch's other folders, are refused with advice") {
+  const TemporaryFolder folder;
+  for (const char* name : {"manifest.json", ".snapshot_metadata"}) {
+    CHECK_FAILS(DataError, "give the folder that holds it",
+                open_saved_table(folder.write(name, "{}"), "user"));
+  }
+  folder.write("dcp/__0_0.distcp", "");
+  CHECK_FAILS(DataError, "format_utils dcp_to_torch", open_saved_table(folder / "dcp", "user"));
 }
 
 TEST_CASE("a saved table refuses a part that is outside it, or does not fit its target") {
@@ -342,6 +383,34 @@ TEST_CASE_FIXTURE(Trained, "pretrained fills a table once, and yields to a check
   fs::remove_all(*this / "ba1");
   check_same(loaded(), end);
   CHECK_FAILS(DataError, "pretrained, of the table 'item': cannot read", Trainer(run_of(tables)));
+}
+
+TEST_CASE_FIXTURE(Trained, "a new run is told when load_path takes the place of pretrained") {
+  tables.tables[1].pretrained = PretrainedTable{"item", *this / "ba1"};
+  const auto notices = [&](const LoadHparams& load) {
+    return std::ranges::count_if(
+        notices_of(loading(run_of(tables), path(), load)), [](const std::string& text) {
+          return text.find("supplies " + item_weight + "; to use pretrained") != std::string::npos;
+        });
+  };
+  CHECK(notices({.load_weights_only = true}) == 1);
+  CHECK(notices({.load_weights_only = true, .load_ignore_keys = {item_weight}}) == 0);
+  CHECK(notices({}) == 0);
+}
+
+TEST_CASE("pretrained tables that share a file download it once") {
+  const LoopbackServer server(LoopbackServer::Responses{
+      {"/w.pt", LoopbackServer::ok(read_file(recorded / "fused.pt", 1 << 20))}});
+  EmbeddingsHparams tables = recorded_tables();
+  for (TableHparams& table : tables.tables) {
+    table.pretrained = PretrainedTable{table.name, server.url() + "/w.pt"};
+  }
+  BagModel model(tables);
+  load_pretrained_tables(model.network());
+  CHECK(model.tables->table("user").weight().equal(at::arange(10, at::kFloat).view({5, 2})));
+  CHECK(model.tables->table("item").weight().equal(at::arange(10, 31, at::kFloat).view({7, 3})));
+  // The other asks whether it is a snapshot.
+  CHECK(server.requests() == 2);
 }
 
 TEST_CASE("pretrained is checked before the tables take memory, and is never passed over") {

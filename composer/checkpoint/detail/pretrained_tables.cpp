@@ -1,16 +1,19 @@
 #include <composer/checkpoint/detail/pretrained_tables.h>
 
 #include <composer/base/files.h>
+#include <composer/checkpoint/detail/table_source.h>
 
 namespace composer::detail {
 namespace {
 
-std::unique_ptr<SavedTable> open_source(const LiveTable& table) {
+using SourcesByUri = std::map<std::string, TableSource>;
+
+std::unique_ptr<SavedTable> open_source(const LiveTable& table, SourcesByUri& opened) {
   const TableHparams& hparams = table.hparams();
   const auto& [name, uri] = *hparams.pretrained;
   std::unique_ptr<SavedTable> source;
   try {
-    source = open_saved_table(expand_home(uri), name);
+    source = opened.try_emplace(uri, expand_home(uri)).first->second.open(name);
   } catch (const DataError& error) {
     throw DataError("pretrained, of the table '{}': {}", hparams.name, error.what());
   }
@@ -28,21 +31,20 @@ std::unique_ptr<SavedTable> open_source(const LiveTable& table) {
   return source;
 }
 
-bool is_due(const LiveTable& table) { return table.collection->awaits_weights(table.index); }
-
 }  // namespace
 
 void PretrainedTables::check() {
+  SourcesByUri opened;
   for (const LiveTable& table : tables_) {
-    if (!is_due(table) || sources_.contains(table.weight_name)) continue;
-    sources_.emplace(table.weight_name, open_source(table));
+    if (!table.awaits_pretrained() || sources_.contains(table.weight_name)) continue;
+    sources_.emplace(table.weight_name, open_source(table, opened));
   }
 }
 
 void PretrainedTables::fill() {
   check();
   for (const LiveTable& table : tables_) {
-    if (!is_due(table)) continue;
+    if (!table.awaits_pretrained()) continue;
     if (const EmbeddingTable* held = table.held()) {
       sources_.at(table.weight_name)->read(held->part(), held->weight());
     }

@@ -21,7 +21,6 @@ namespace {
 
 using Piece = TorchsnapshotMatrix::Piece;
 
-constexpr std::string_view metadata_name = ".snapshot_metadata";
 constexpr int64_t block_bytes = int64_t{8} << 20;
 
 bool is_http(std::string_view location) {
@@ -187,7 +186,8 @@ std::string explain_missing_metadata(const std::string& folder) {
   std::ranges::sort(names, std::greater(),
                     [](std::string_view name) { return std::pair(name.size(), name); });
   for (const std::string& name : names) {
-    if (const std::string inner = join_location(folder, name); open_in(inner, metadata_name)) {
+    if (const std::string inner = join_location(folder, name);
+        open_in(inner, torchsnapshot_metadata_file)) {
       return fmt::format("is a folder of snapshots; give one of them, such as {}",
                          display_location(inner));
     }
@@ -195,14 +195,15 @@ std::string explain_missing_metadata(const std::string& folder) {
   return fmt::format(
       "is an incomplete snapshot: it has no {}, which is written last, and which a copy may have "
       "left out as hidden; copy it again, or give another",
-      metadata_name);
+      torchsnapshot_metadata_file);
 }
 
 }  // namespace
 
 bool is_torchsnapshot(const std::string& location) {
   try {
-    return open_in(location, metadata_name) || !explain_missing_metadata(location).empty();
+    return open_in(location, torchsnapshot_metadata_file) ||
+           !explain_missing_metadata(location).empty();
   } catch (const DataError&) {
     // The location may be a file, and some servers forbid any path that they do not have.
     if (is_url(location)) return false;
@@ -212,7 +213,7 @@ bool is_torchsnapshot(const std::string& location) {
 
 std::unique_ptr<SavedTable> open_torchsnapshot_table(const std::string& location,
                                                      std::string_view name) {
-  if (const auto metadata = open_in(location, metadata_name)) {
+  if (const auto metadata = open_in(location, torchsnapshot_metadata_file)) {
     return std::make_unique<TorchsnapshotTable>(location,
                                                 find_torchsnapshot_matrix(*metadata, name));
   }
@@ -220,7 +221,7 @@ std::unique_ptr<SavedTable> open_torchsnapshot_table(const std::string& location
     throw DataError("{} {}", display_location(location), reason);
   }
   throw DataError("{} is not a snapshot; give the folder that holds {}", display_location(location),
-                  metadata_name);
+                  torchsnapshot_metadata_file);
 }
 
 }  // namespace composer::detail

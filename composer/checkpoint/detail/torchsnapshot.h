@@ -10,6 +10,8 @@
 
 namespace composer::detail {
 
+inline constexpr std::string_view torchsnapshot_metadata_file = ".snapshot_metadata";
+
 /// Whether the location is a snapshot's folder. An unfinished snapshot counts, and so does a
 /// folder of snapshots, so that opening it can say what is wrong.
 COMPOSER_API bool is_torchsnapshot(const std::string& location);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -200,6 +201,28 @@ void load_own_weights(const Checkpoint& checkpoint, Model& model) {
   load_weights(model, checkpoint, /*strict=*/true, none);
 }
 
+/// For a checkpoint that has the state of some optimizer.
+void note_missing_optimizers(const Checkpoint& checkpoint, const State& state) {
+  const NamedTensors of_tables = tensors_under(table_learners_prefix, checkpoint.tensors);
+  if (!state.learners.empty() &&
+      tensors_under(learners_prefix, checkpoint.tensors).size() == of_tables.size()) {
+    state.notice(fmt::format("{} has no optimizer but its tables', so the others start afresh",
+                             checkpoint.location));
+  }
+  std::set<std::string> with_state;
+  for (const auto& item : of_tables) with_state.insert(parameter_of(item.first));
+  std::vector<std::string> without;
+  for (const LiveTable& table : live_tables(state.model->network())) {
+    const bool is_saved =
+        checkpoint.tensors.contains(std::string(model_prefix) + table.weight_name);
+    if (is_saved && !with_state.contains(table.weight_name))
+      without.push_back(table.hparams().name);
+  }
+  if (without.empty()) return;
+  state.notice(fmt::format("{} has no optimizer for these tables, so theirs start afresh: {}",
+                           checkpoint.location, first_few(without)));
+}
+
 void note_what_is_missing(const Checkpoint& checkpoint, const LoadHparams& hparams,
                           const State& state) {
   if (!checkpoint.info || hparams.load_weights_only || !state.train_data) return;
@@ -207,7 +230,23 @@ void note_what_is_missing(const Checkpoint& checkpoint, const LoadHparams& hpara
     state.notice(fmt::format("{} has no time, so the run starts at zero", checkpoint.location));
   } else if (tensors_under("learners/", checkpoint.tensors).empty()) {
     state.notice(fmt::format("{} has no optimizer, so it starts afresh", checkpoint.location));
+  } else {
+    note_missing_optimizers(checkpoint, state);
   }
+}
+
+/// A run that goes on has the same keys as when it began, so only a new one is told.
+void note_unused_pretrained(const Checkpoint& checkpoint, const std::vector<LiveTable>& awaiting,
+                            const State& state) {
+  if (state.start != Start::fresh || !state.train_data) return;
+  std::vector<std::string> names;
+  for (const LiveTable& table : awaiting) {
+    if (!table.awaits_pretrained()) names.push_back(table.weight_name);
+  }
+  if (names.empty()) return;
+  state.notice(
+      fmt::format("{} supplies {}; to use pretrained instead, list that in load_ignore_keys",
+                  checkpoint.location, first_few(names)));
 }
 
 }  // namespace
@@ -244,10 +283,13 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
       load_own_weights(checkpoint, *state.model);
     } else {
       const bool strict = hparams.load_strict_model_weights;
+      std::vector<LiveTable> awaiting = live_tables(state.model->network());
+      std::erase_if(awaiting, std::not_fn(&LiveTable::awaits_pretrained));
       for (const auto& text : load_weights(*state.model, checkpoint, strict, ignored, renames)) {
         state.notice(text);
       }
       note_what_is_missing(checkpoint, hparams, state);
+      note_unused_pretrained(checkpoint, awaiting, state);
     }
     if (state.train_data) tables.load_optimizers(checkpoint, saved.tensors);
   });
