@@ -23,6 +23,8 @@ struct IdFeature {
   std::optional<int64_t> rows;
   /// Defined if the table has a vocabulary: the int64 ids that it knows.
   at::Tensor known_ids;
+  /// Whether those are hashes of text.
+  bool knows_text = false;
 };
 
 /// A kind of edge, with the names of the id features at its ends.
@@ -41,6 +43,8 @@ struct FeatureLayout {
   std::vector<std::string> tasks;
   /// `rel` counts through these. Empty unless the samples are edges.
   std::vector<Relation> relations;
+  /// What the files call the dense and then the binary features, if they have names.
+  std::vector<std::string> columns;
 };
 
 }  // namespace composer

@@ -117,7 +117,8 @@ std::vector<IdFeature> EmbeddingBagCollection::id_features() const {
   std::vector<IdFeature> features;
   features.reserve(hparams_.tables.size());
   for (size_t i = 0; i < names_.size(); ++i) {
-    features.push_back({names_[i], hparams_.tables[i].num_embeddings, id_maps_[i].known_ids()});
+    features.push_back({names_[i], hparams_.tables[i].num_embeddings, id_maps_[i].known_ids(),
+                        id_maps_[i].knows_text()});
   }
   return features;
 }

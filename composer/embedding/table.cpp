@@ -44,11 +44,22 @@ void check(const EmbeddingTableOptions& options) {
           "its part must lie within it, and have a column");
 }
 
+at::Tensor allocate_rows(const EmbeddingTableOptions& options, at::IntArrayRef shape,
+                         at::ScalarType type) try {
+  return at::empty(shape, type);
+} catch (const OutOfMemoryError& error) {
+  throw OutOfMemoryError(
+      "the table '{}' is too large ({}); shrink it, give it an optimizer with less state, or "
+      "divide it among more machines",
+      options.name, error.what());
+}
+
 /// Each is keyed by its place, so that a part starts as it would in the whole table.
 template <class Weight>
 at::Tensor first_weights(const EmbeddingTableOptions& options, const TablePart& part) {
   const int64_t width = part.columns.size();
-  at::Tensor weight = at::empty({part.rows.size(), width}, c10::CppTypeToScalarType<Weight>::value);
+  at::Tensor weight =
+      allocate_rows(options, {part.rows.size(), width}, c10::CppTypeToScalarType<Weight>::value);
   auto* const first = weight.mutable_data_ptr<Weight>();
   const RandomKey key = options.key.with(options.name).with("weights");
   const float scale = 0x1p-31F / std::sqrt(static_cast<float>(options.num_embeddings));
@@ -125,11 +136,13 @@ Share EmbeddingTable::gradient_columns() const {
 void EmbeddingTable::prepare_moments() {
   const RowRule rule = options_.optimizer.rule;
   if (is_adam(rule) && !first_moment_.defined()) {
-    first_moment_ = at::zeros(weight_.sizes(), at::kFloat);
+    first_moment_ = allocate_rows(options_, weight_.sizes(), at::kFloat).zero_();
   }
   if (rule != RowRule::sgd && !second_moment_.defined()) {
     second_moment_ =
-        at::zeros({weight_.size(0), is_rowwise(rule) ? 1 : weight_.size(1)}, at::kFloat);
+        allocate_rows(options_, {weight_.size(0), is_rowwise(rule) ? 1 : weight_.size(1)},
+                      at::kFloat)
+            .zero_();
   }
 }
 

@@ -106,7 +106,8 @@ struct Trainer::Parts {
     if (loader && hparams.recompute && hparams.recompute->enable) {
       options.callbacks.push_back(std::make_shared<detail::Recomputation>(*hparams.recompute));
     }
-    if (loader && has_tables(*state.model)) {
+    const bool had_tables = has_tables(*state.model);
+    if (loader && had_tables) {
       options.callbacks.push_back(std::make_shared<detail::TableNorms>(hparams.log_interval));
     }
     if (hparams.parallelism) {
@@ -118,6 +119,7 @@ struct Trainer::Parts {
     // Before the tables take their memory; but what a checkpoint supplies needs no source.
     if (!start.checkpoint) detail::on_every_rank(*state.process_group, [&] { pretrained.check(); });
     sync = detail::make_gradient_sync(state, hparams);
+    if (loader && !had_tables) detail::check_no_tables_to_log(state.model->network());
     tables.emplace(state, *sync);
     if (options.val_data) options.evaluators.insert(options.evaluators.begin(), {options.val_data});
     evaluation.emplace(state, *engine, hparams, options.evaluators);

@@ -61,6 +61,11 @@ TEST_CASE("twhin's file trains, evaluates, predicts and benches") {
   check_commands("twhin", "parquet_edges", "metrics/eval/MRR");
 }
 
+TEST_CASE("a table that does not fit in memory is named") {
+  CHECK(run(TemporaryFolder(), "train", "twhin", {"--memory_limit=5MB"}).err ==
+        doctest::Contains("the table 'user' is too large"));
+}
+
 TEST_CASE("a model and a dataset of different kinds do not validate") {
   const TemporaryFolder folder;
   const auto error = [&](std::string_view model, const std::string& flag) {

@@ -211,6 +211,17 @@ TEST_CASE("text ids do not go with a vocabulary of integers, nor integers with o
               logs->use_features({.ids = {table_with("history", texts.path())}}));
 }
 
+TEST_CASE("a model refuses its features in another order") {
+  const auto data_of = [](std::vector<std::string> dense) {
+    return ParquetFeatures::build(
+        {.files = recorded("features.parquet"), .dense = std::move(dense)}, {});
+  };
+  const FeatureLayout trained = *data_of({"taste", "age"})->shape().features;
+  CHECK_NOTHROW(data_of({"taste", "paid"})->use_features(trained));
+  CHECK_FAILS(ConfigError, "the feature 'age' where the model takes 'taste'",
+              data_of({"age", "taste"})->use_features(trained));
+}
+
 TEST_CASE("synthetic data needs no files") {
   ParquetFeaturesHparams features{.dense = {"taste"}, .labels = {"click"}, .dense_width = 5};
   features.synthetic.pool.use_synthetic = true;

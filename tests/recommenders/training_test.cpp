@@ -253,6 +253,18 @@ TEST_CASE("what would keep tables from learning is an error") {
   CHECK_FAILS(ConfigError, "have changed since the Trainer was made", later.fit());
 }
 
+TEST_CASE("tables that a plugin adds cannot ask for norms that no one would log") {
+  EmbeddingsHparams hparams = two_tables(adagrad);
+  hparams.tables_to_log = {"item"};
+  TrainerOptions options = toy_run(1_ba);
+  options.callbacks = {std::make_shared<Watcher>([&](Event event, State& state) {
+    if (event != Event::init) return;
+    state.model->network().register_module("late",
+                                           std::make_shared<EmbeddingBagCollection>(hparams));
+  })};
+  CHECK_FAILS(ConfigError, "tables_to_log needs", Trainer(std::move(options)));
+}
+
 TEST_CASE("row norms are logged at an interval in any unit, and at the end") {
   EmbeddingsHparams hparams = two_tables(adagrad);
   hparams.tables_to_log = {"item"};

@@ -13,10 +13,6 @@
 namespace composer::detail {
 namespace {
 
-using SharedVocabulary = std::shared_ptr<const Vocabulary>;
-
-void release_vocabulary(void* owner) { delete static_cast<SharedVocabulary*>(owner); }
-
 JaggedTensor only(const JaggedTensor& bags, const at::Tensor& kept) {
   const at::Tensor kept_before = at::constant_pad_nd(kept.cumsum(0), {1, 0});
   const at::Tensor& weights = bags.weights();
@@ -70,11 +66,12 @@ at::Tensor IdMap::known_ids() const {
   if (!vocabulary_) return {};
   const std::vector<int64_t>& ids = vocabulary_->index.ids();
   // A view, which keeps the vocabulary alive.
-  return at::for_blob(const_cast<int64_t*>(ids.data()), {std::ssize(ids)})
-      .context(new SharedVocabulary(vocabulary_), release_vocabulary)
-      .options(at::kLong)
-      .make_tensor();
+  return at::from_blob(
+      const_cast<int64_t*>(ids.data()), {std::ssize(ids)}, [owner = vocabulary_](void* /*ids*/) {},
+      at::kLong);
 }
+
+bool IdMap::knows_text() const { return vocabulary_ && is_hashed(vocabulary_->type); }
 
 JaggedTensor IdMap::look_up(const JaggedTensor& bags) const {
   constexpr int64_t ids_per_task = 4096;
@@ -99,13 +96,6 @@ JaggedTensor IdMap::look_up(const JaggedTensor& bags) const {
       "build the vocab from this data too, or set the table's unknown_ids to modulo or drop",
       name_, id_text(ids[unknown - rows.begin()], vocabulary_->type), entities,
       is_hashed(vocabulary_->type) ? " (these are hashes of text)" : "");
-}
-
-const Vocabulary* vocabulary_behind(const at::Tensor& known_ids) {
-  if (!known_ids.defined()) return nullptr;
-  const auto* owner =
-      known_ids.storage().data_ptr().cast_context<SharedVocabulary>(release_vocabulary);
-  return owner != nullptr ? owner->get() : nullptr;
 }
 
 }  // namespace composer::detail

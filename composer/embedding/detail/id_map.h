@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 
-#include <composer/base/export.h>
 #include <composer/embedding/table_hparams.h>
 #include <composer/sparse/jagged_tensor.h>
 
@@ -22,6 +21,7 @@ class IdMap {
   JaggedTensor rows_of(const JaggedTensor& ids) const;
   /// Int64: the entity of each of the first rows. Undefined without a vocabulary.
   at::Tensor known_ids() const;
+  bool knows_text() const;
 
  private:
   JaggedTensor look_up(const JaggedTensor& bags) const;
@@ -31,8 +31,5 @@ class IdMap {
   UnknownIds unknown_ids_;
   std::shared_ptr<const Vocabulary> vocabulary_;
 };
-
-/// The vocabulary that a result of `known_ids` keeps alive. Null for any other tensor.
-COMPOSER_API const Vocabulary* vocabulary_behind(const at::Tensor& known_ids);
 
 }  // namespace composer::detail

@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/error.h>
 #include <composer/core/state.h>
 #include <composer/embedding/detail/table_host.h>
 
@@ -52,6 +53,15 @@ void TableNorms::log(State& state) const {
       state.log(table_log_key(collections_, prefix, tables[i].name, "norm"),
                 mean_row_norm(*collection, i, *state.process_group));
     }
+  }
+}
+
+void check_no_tables_to_log(torch::nn::Module& network) {
+  for (const auto& [prefix, collection] : embedding_collections(network)) {
+    if (collection->hparams().tables_to_log.empty()) continue;
+    throw ConfigError(
+        "tables_to_log needs a model that has tables before the Trainer is made; add them earlier, "
+        "or remove the key");
   }
 }
 

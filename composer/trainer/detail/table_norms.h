@@ -27,4 +27,7 @@ class TableNorms : public Callback {
   std::optional<Timestamp> before_;
 };
 
+/// For a run without that callback. Throws ConfigError if a plugin has added tables that need it.
+void check_no_tables_to_log(torch::nn::Module& network);
+
 }  // namespace composer::detail

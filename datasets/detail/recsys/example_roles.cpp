@@ -100,7 +100,9 @@ ExampleRoles roles_of(const TfRecordHparams& hparams, const ExampleFeatures& sch
 FeatureLayout layout_of(const ExampleRoles& roles) {
   FeatureLayout layout{.dense = width_of(roles.dense),
                        .binary = width_of(roles.binary),
-                       .tasks = names_in(roles.labels)};
+                       .tasks = names_in(roles.labels),
+                       .columns = names_in(roles.dense)};
+  for (const ExampleFeature& feature : roles.binary) layout.columns.push_back(feature.name);
   for (const ExampleFeature& feature : roles.ids) layout.ids.push_back({.name = feature.name});
   return layout;
 }

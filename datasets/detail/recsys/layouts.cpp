@@ -37,6 +37,14 @@ void check_features(std::string_view dataset, const FeatureLayout& given,
   }
   check_width(dataset, "dense", given.dense, needed.dense);
   check_width(dataset, "binary", given.binary, needed.binary);
+  if (given.columns != needed.columns &&
+      std::ranges::is_permutation(given.columns, needed.columns)) {
+    const auto [own, trained] = std::ranges::mismatch(given.columns, needed.columns);
+    throw ConfigError(
+        "{} has the feature '{}' where the model takes '{}'; give all datasets their dense and "
+        "binary features in one order",
+        dataset, *own, *trained);
+  }
   const std::vector<std::string> names = names_of(given.ids);
   for (const IdFeature& feature : needed.ids) {
     if (std::ranges::count(names, feature.name) > 0) continue;

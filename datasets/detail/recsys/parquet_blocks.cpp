@@ -6,7 +6,6 @@
 #include <composer/base/detail/parquet_files.h>
 #include <composer/base/error.h>
 #include <composer/datasets/detail/recsys/data_root.h>
-#include <composer/embedding/detail/id_map.h>
 #include <composer/embedding/detail/vocabulary.h>
 
 namespace composer::detail {
@@ -33,17 +32,15 @@ void check_ids_agree(const ParquetReaders& files, const std::string& column) {
 void check_ids_fit_vocabulary(const ParquetReaders& files, const std::string& column,
                               const FeatureLayout& model, const std::string& table) {
   const auto feature = std::ranges::find(model.ids, table, &IdFeature::name);
-  if (feature == model.ids.end()) return;
-  const Vocabulary* vocabulary = vocabulary_behind(feature->known_ids);
-  if (vocabulary == nullptr) return;
-  const auto kind = [](ValueType type) { return is_hashed(type) ? "text" : "integers"; };
+  if (feature == model.ids.end() || !feature->known_ids.defined()) return;
+  const auto kind = [](bool is_text) { return is_text ? "text" : "integers"; };
   for (const auto& file : files) {
     const ValueType type = file->column({column}).type;
-    if (type == ValueType::null || is_hashed(type) == is_hashed(vocabulary->type)) continue;
+    if (type == ValueType::null || is_hashed(type) == feature->knows_text) continue;
     throw DataError(
         "{}: the column '{}' holds {}, but the vocab of the table '{}' holds {}, so no id would be "
         "known; convert one of them, or build the vocab from this data",
-        file->name(), column, kind(type), table, kind(vocabulary->type));
+        file->name(), column, kind(is_hashed(type)), table, kind(feature->knows_text));
   }
 }
 

@@ -230,7 +230,9 @@ class ExampleFiles final : public ParquetBlocks {
 FeatureLayout stated_layout(const ParquetFeaturesHparams& hparams) {
   FeatureLayout layout{.dense = hparams.dense_width.value_or(std::ssize(hparams.dense)),
                        .binary = hparams.binary_width.value_or(std::ssize(hparams.binary)),
-                       .tasks = hparams.labels};
+                       .tasks = hparams.labels,
+                       .columns = hparams.dense};
+  layout.columns.insert(layout.columns.end(), hparams.binary.begin(), hparams.binary.end());
   for (const std::string& name : hparams.ids) layout.ids.push_back({.name = name});
   return layout;
 }
