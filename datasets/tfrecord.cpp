@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <set>
 #include <system_error>
 #include <utility>
+
+#include <fmt/ranges.h>
 
 #include <composer/base/files.h>
 #include <composer/base/text.h>
@@ -78,6 +81,26 @@ class TfRecordSource final : public detail::BlockSource {
 
   /// It has the tasks even without labels, since a model's heads may follow them.
   FeatureLayout layout() const override { return detail::layout_of(roles_); }
+
+  /// A name that the schema and the files spell differently would pass for zeros.
+  std::string doubt() const override {
+    constexpr size_t most_shown = 5;
+    std::set<std::string_view> absent;
+    for (const detail::ExampleFeature& feature : schema_) absent.insert(feature.name);
+    int64_t examples = 0;
+    files_.read(0, [&](std::string_view example) {
+      ++examples;
+      if (absent.empty()) return;
+      for (const std::string_view found : detail::feature_names_in(example)) absent.erase(found);
+    });
+    if (absent.empty()) return {};
+    const size_t shown = std::min(absent.size(), most_shown);
+    return fmt::format(
+        "no example up to record {} has the schema's '{}'{}, so check that the files use such "
+        "names",
+        examples, fmt::join(absent.begin(), std::next(absent.begin(), shown), "', '"),
+        absent.size() > shown ? fmt::format(" or {} more", absent.size() - shown) : "");
+  }
 
   void use_features(const FeatureLayout& needed) override {
     detail::ExampleRoles roles = detail::roles_of(hparams_, schema_, needed);

@@ -131,6 +131,8 @@ TEST_CASE("data_root is a file, a folder or a pattern, with numbers in their ord
   CHECK(ids("logs") == ids_from(0, 7));
   CHECK(ids("logs/day_*") == ids_from(0, 6));
   CHECK(ids("logs/day_{2,10.gz}") == ids_from(2, 4));
+  CHECK_FAILS(DataError, "day_2 twice",
+              Criteo::make({.files = {.data_root = {logs / "logs/", logs / "logs/./day_2"}}}));
   logs.write("logs/day_10", criteo_lines(4, 2));
   CHECK_FAILS(DataError, "day_10.gz and", ids("logs"));
   CHECK_FAILS(DataError, "where there is no data file", ids("logs/week_*"));

@@ -145,6 +145,21 @@ TEST_CASE("labels of 0 may be left out, wherever the positives lie") {
   CHECK(positives_in({stated_negative, "", negatives + positive}) == Ids{201});
 }
 
+TEST_CASE("tfrecord's summary names the features that the first examples all lack") {
+  const Shards shards;
+  const auto summary = [&](const fs::path& file) {
+    TfRecordHparams keys = shards.keys(file);
+    keys.indexing.block_size = {100'000};
+    return TfRecord::make(keys)->summary();
+  };
+  CHECK(summary(recorded / "examples.tfrecord").ends_with("the tasks like, click"));
+  CHECK(summary(recorded / "unlabelled.tfrecord") ==
+        doctest::Contains("no example up to record 12 has the schema's 'click', 'like', so"));
+  const std::string misspelt = record_of(field(1, entry("Click", integers("\x01"))));
+  CHECK(summary(shards.write("misspelt", misspelt)) ==
+        doctest::Contains("'click', 'continuous', 'counts', 'flags', 'history' or 4 more"));
+}
+
 TEST_CASE("tfrecord reads every encoding that Protocol Buffers allows") {
   const std::string unknown = "\x28\x81\x01"s + "\x31" + "8 bytes." + "\x3d" + "four";
   const std::string unpacked = field(3, "\x08\x05"s + field(1, "\x06\x07") + "\x08\x08");
@@ -193,6 +208,8 @@ TEST_CASE("tfrecord names the record that is damaged, or that differs from the s
   CHECK_FAILS(DataError, "'counts' has the length 3, but the schema says 2",
               with("counts", integers("\1\2\3")));
   CHECK_FAILS(DataError, "no valid tf.Example", with("like", floats("odd")));
+  CHECK_FAILS(DataError, "record 2: the binary feature 'flags' has the value 7",
+              with("flags", integers("\1\7")));
   CHECK_FAILS(DataError, "the label 'like' is nan", with("like", floats(bytes_of(NAN))));
   CHECK_FAILS(DataError, "the weight 'weight' is -1", with("weight", floats(bytes_of(-1.0F))));
 }

@@ -71,9 +71,12 @@ class BlockDataset final : public Dataset {
   }
 
   std::string summary() const override {
-    const std::string features = summary_of(*shape().features);
-    return fmt::format("a recommender: {} samples{}{}", *size(), features.empty() ? "" : " with ",
-                       features);
+    const std::shared_lock lock(source_mutex_);
+    const std::string features = summary_of(source_->layout());
+    const std::string doubt = source_->doubt();
+    return fmt::format("a recommender: {} samples{}{}{}{}", *size(),
+                       features.empty() ? "" : " with ", features, doubt.empty() ? "" : "; ",
+                       doubt);
   }
 
   void use_features(const FeatureLayout& features) override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include <composer/core/batch.h>
@@ -22,6 +23,8 @@ class BlockSource {
   virtual Batch read(int64_t block) const = 0;
 
   virtual FeatureLayout layout() const = 0;
+  /// What is allowed but may be a mistake, if anything: a clause for the dataset's summary.
+  virtual std::string doubt() const { return {}; }
   /// Adapts to the model, or throws ConfigError: see `check_features`. It may be called again, but
   /// never during a `read`.
   virtual void use_features(const FeatureLayout& needed) = 0;

@@ -40,8 +40,7 @@ std::optional<Frame> first_line(std::string_view bytes, bool ends_file) {
   if (end == bytes.size() && !is_blank && fields_of(line) < feature_fields) {
     throw DataError(
         "the file ends within the line, after {} of its fields between tabs; replace it with a "
-        "whole "
-        "copy, or remove the line",
+        "whole copy, or remove the line",
         fields_of(line));
   }
   return Frame{std::min(end + 1, bytes.size()), is_blank ? std::nullopt : std::optional(line)};

@@ -1,7 +1,9 @@
 #include <composer/datasets/detail/recsys/example_parser.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
 #include <composer/base/error.h>
@@ -45,7 +47,38 @@ void append_list(ListKind kind, std::string_view list, std::vector<T>& values) {
   }
 }
 
+void check_binary(const ExampleFeature& feature, std::span<const float> values) {
+  const auto other = std::ranges::find_if(values, [](float x) { return x != 0 && x != 1; });
+  if (other == values.end()) return;
+  throw DataError("the binary feature '{}' has the value {}; make it 0 or 1, or list it in dense",
+                  feature.name, *other);
+}
+
+/// Gives `take` each name with its tf.train.Feature.
+template <class Take>
+void for_each_feature(std::string_view example, const Take& take) {
+  for (ProtobufFields features(example); features.next(first_field);) {
+    for (ProtobufFields entries(features.bytes()); entries.next(first_field);) {
+      std::string_view name;
+      std::string_view message;
+      for (ProtobufFields entry(entries.bytes()); entry.next();) {
+        if (entry.number() == first_field) name = entry.bytes();
+        if (entry.number() == entry_value) message = entry.bytes();
+      }
+      take(name, message);
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<std::string_view> feature_names_in(std::string_view example) {
+  std::vector<std::string_view> names;
+  for_each_feature(example, [&](std::string_view name, std::string_view message) {
+    if (!message.empty()) names.push_back(name);
+  });
+  return names;
+}
 
 ExampleParser::ExampleParser(const ExampleRoles& roles) : roles_(roles) {
   for (const auto* role : {&roles.dense, &roles.binary, &roles.ids, &roles.labels}) {
@@ -58,7 +91,10 @@ ExampleParser::ExampleParser(const ExampleRoles& roles) : roles_(roles) {
 bool ExampleParser::add(std::string_view example) {
   find_features(example);
   for (const ExampleFeature& feature : roles_.dense) append(feature, examples_.dense);
-  for (const ExampleFeature& feature : roles_.binary) append(feature, examples_.binary);
+  for (const ExampleFeature& feature : roles_.binary) {
+    append(feature, examples_.binary);
+    check_binary(feature, std::span(examples_.binary).last(*feature.length));
+  }
   for (size_t i = 0; i < roles_.ids.size(); ++i) {
     Bags& bags = examples_.sparse[i];
     const int64_t before = std::ssize(bags.ids);
@@ -85,17 +121,9 @@ bool ExampleParser::add(std::string_view example) {
 
 void ExampleParser::find_features(std::string_view example) {
   for (auto& [name, message] : found_) message = {};
-  for (ProtobufFields features(example); features.next(first_field);) {
-    for (ProtobufFields entries(features.bytes()); entries.next(first_field);) {
-      std::string_view name;
-      std::string_view message;
-      for (ProtobufFields entry(entries.bytes()); entry.next();) {
-        if (entry.number() == first_field) name = entry.bytes();
-        if (entry.number() == entry_value) message = entry.bytes();
-      }
-      if (const auto slot = found_.find(name); slot != found_.end()) slot->second = message;
-    }
-  }
+  for_each_feature(example, [&](std::string_view name, std::string_view message) {
+    if (const auto slot = found_.find(name); slot != found_.end()) slot->second = message;
+  });
 }
 
 template <class T>

@@ -22,6 +22,9 @@ struct ExampleRoles {
   std::optional<ExampleFeature> weight;
 };
 
+/// Of the features that a tf.Example has a list for. Throws DataError.
+std::vector<std::string_view> feature_names_in(std::string_view example);
+
 /// Collects tf.Example messages. An absent feature of fixed length is zeros, but for the weight,
 /// which is 1. Throws DataError, which does not say where.
 class COMPOSER_API ExampleParser {

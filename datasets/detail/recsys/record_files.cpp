@@ -5,7 +5,8 @@
 #include <bit>
 #include <functional>
 #include <future>
-#include <set>
+#include <map>
+#include <system_error>
 #include <utility>
 
 #include <composer/base/error.h>
@@ -27,13 +28,20 @@ BlockLimits limits_of(const RecordIndexing& indexing, int64_t decoded_bytes) {
 }
 
 /// Their samples would count twice, and be on both sides of a split by `offset` and `limit`.
-void check_no_unpacked_copies(const std::vector<fs::path>& paths) {
-  const std::set all(paths.begin(), paths.end());
+void check_no_copies(const std::vector<fs::path>& paths) {
+  std::map<fs::path, const fs::path*> by_unpacked_name;
   for (const fs::path& path : paths) {
-    const fs::path unpacked = fs::path(path).replace_extension();
-    if (path.extension() != ".gz" || !all.contains(unpacked)) continue;
+    std::error_code ignored;
+    fs::path name = fs::absolute(path, ignored).lexically_normal();
+    if (name.extension() == ".gz") name.replace_extension();
+    const auto [entry, is_new] = by_unpacked_name.try_emplace(name, &path);
+    if (is_new) continue;
+    const fs::path& earlier = *entry->second;
+    if (earlier.filename() == path.filename()) {
+      throw DataError("data_root has {} twice; give entries that do not overlap", path.string());
+    }
     throw DataError("data_root has both {} and {}; remove one, or use a pattern that fits only one",
-                    path.string(), unpacked.string());
+                    path.string(), earlier.string());
   }
 }
 
@@ -58,7 +66,7 @@ void run_jobs(int64_t jobs, const std::function<void(int64_t)>& run) {
 RecordFiles::RecordFiles(std::vector<fs::path> paths, const RecordFormat& format,
                          const RecordIndexing& indexing, int64_t decoded_bytes)
     : paths_(std::move(paths)), format_(format), indexes_(paths_.size()) {
-  check_no_unpacked_copies(paths_);
+  check_no_copies(paths_);
   const fs::path folder =
       indexing.cache_dir ? expand_home(indexing.cache_dir->string()) : cache_folder() / "indexes";
   run_jobs(std::ssize(paths_), [&](int64_t file) {
