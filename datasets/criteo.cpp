@@ -74,6 +74,7 @@ class CriteoSource final : public detail::BlockSource {
   FeatureLayout layout() const override { return layout_of(labelled_); }
   void use_features(const FeatureLayout& needed) override {
     detail::check_features(name, layout(), needed);
+    for (const IdFeature& table : needed.ids) detail::check_id_kind(name, table, /*is_text=*/false);
   }
 
  private:

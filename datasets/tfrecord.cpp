@@ -106,6 +106,10 @@ class TfRecordSource final : public detail::BlockSource {
     detail::ExampleRoles roles = detail::roles_of(hparams_, schema_, needed);
     const FeatureLayout given = detail::layout_of(roles);
     detail::check_features(name, given, needed);
+    for (const IdFeature& table : needed.ids) {
+      const auto feature = std::ranges::find(roles.ids, table.name, &detail::ExampleFeature::name);
+      detail::check_id_kind(name, table, feature->kind == detail::ListKind::bytes_list);
+    }
     if (given.tasks != layout().tasks) labelled_ = detail::have_labels(files_, roles.labels);
     roles_ = std::move(roles);
   }

@@ -58,6 +58,15 @@ void check_features(std::string_view dataset, const FeatureLayout& given,
       dataset, given.tasks, needed.tasks);
 }
 
+void check_id_kind(std::string_view dataset, const IdFeature& table, bool is_text) {
+  if (!table.known_ids.defined() || table.knows_text == is_text) return;
+  const std::string_view given = is_text ? "text" : "integers";
+  throw ConfigError(
+      "{} gives '{}' as {}, but the table's vocab holds {}, so no id would be known; build the "
+      "vocab from {}",
+      dataset, table.name, given, is_text ? "integers" : "text", given);
+}
+
 bool same_layout(const FeatureLayout& a, const FeatureLayout& b) {
   return a.dense == b.dense && a.binary == b.binary && a.tasks == b.tasks &&
          std::ranges::equal(a.ids, b.ids, same_feature) &&

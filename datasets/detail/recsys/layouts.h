@@ -14,6 +14,10 @@ namespace composer::detail {
 void check_features(std::string_view dataset, const FeatureLayout& given,
                     const FeatureLayout& needed);
 
+/// Throws ConfigError if the ids are text and the table's vocabulary has integers, or the reverse:
+/// every id would be unknown, which `drop` and `modulo` would hide.
+void check_id_kind(std::string_view dataset, const IdFeature& table, bool is_text);
+
 bool same_layout(const FeatureLayout& a, const FeatureLayout& b);
 
 std::vector<std::string> names_of(const std::vector<IdFeature>& features);
