@@ -175,6 +175,12 @@ TEST_CASE("tfrecord reads every encoding that Protocol Buffers allows") {
   CHECK(batch["binary"].equal(at::zeros({2, 2})));
 }
 
+TEST_CASE("a dense value that is not finite is 0") {
+  const std::string numbers = bytes_of(NAN) + bytes_of(-2.5F) + bytes_of(-INFINITY);
+  const Batch batch = Shards().read(record_of(field(1, entry("continuous", floats(numbers)))));
+  CHECK(batch["dense"].equal(at::tensor({0.0F, -2.5F, 0.0F, 0.0F, 0.0F}).view({1, 5})));
+}
+
 TEST_CASE("a plain file whose first length looks like a compressed header is plain") {
   for (const size_t length : {0x8b1f, 0x9c78}) {
     const std::string example = field(9, std::string(length - 4, 'x'));

@@ -90,7 +90,11 @@ ExampleParser::ExampleParser(const ExampleRoles& roles) : roles_(roles) {
 
 bool ExampleParser::add(std::string_view example) {
   find_features(example);
-  for (const ExampleFeature& feature : roles_.dense) append(feature, examples_.dense);
+  for (const ExampleFeature& feature : roles_.dense) {
+    append(feature, examples_.dense);
+    // Writers mark a missing number with NaN, and a single one would spoil every weight.
+    for (float& x : std::span(examples_.dense).last(*feature.length)) x = std::isfinite(x) ? x : 0;
+  }
   for (const ExampleFeature& feature : roles_.binary) {
     append(feature, examples_.binary);
     check_binary(feature, std::span(examples_.binary).last(*feature.length));
