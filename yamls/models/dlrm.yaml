@@ -1,5 +1,5 @@
 # DLRM on random samples that are shaped like Criteo's click logs. For the real ones, give each
-# dataset a data_root and --use_synthetic false.
+# dataset a data_root, and remove its use_synthetic.
 model:
   dlrm:
     embeddings:

@@ -1,5 +1,5 @@
 # TwHIN with the sizes and rates of the-algorithm-ml's local.yaml, on random edges. For real ones,
-# give each dataset a data_root and --use_synthetic false.
+# give each dataset a data_root, and remove its use_synthetic.
 model:
   twhin:
     embeddings:

@@ -5,11 +5,8 @@
 #include <bit>
 #include <functional>
 #include <future>
-#include <map>
-#include <system_error>
 #include <utility>
 
-#include <composer/base/error.h>
 #include <composer/base/files.h>
 #include <composer/base/machine.h>
 #include <composer/datasets/detail/recsys/block_order.h>
@@ -25,24 +22,6 @@ BlockLimits limits_of(const RecordIndexing& indexing, int64_t decoded_bytes) {
   // A power of two, so that a small change of features does not call for new indexes.
   const uint64_t samples = std::bit_floor<uint64_t>(most_growth * bytes / decoded_bytes);
   return {bytes, std::max<int64_t>(samples, 1)};
-}
-
-/// Their samples would count twice, and be on both sides of a split by `offset` and `limit`.
-void check_no_copies(const std::vector<fs::path>& paths) {
-  std::map<fs::path, const fs::path*> by_unpacked_name;
-  for (const fs::path& path : paths) {
-    std::error_code ignored;
-    fs::path name = fs::absolute(path, ignored).lexically_normal();
-    if (name.extension() == ".gz") name.replace_extension();
-    const auto [entry, is_new] = by_unpacked_name.try_emplace(name, &path);
-    if (is_new) continue;
-    const fs::path& earlier = *entry->second;
-    if (earlier.filename() == path.filename()) {
-      throw DataError("data_root has {} twice; give entries that do not overlap", path.string());
-    }
-    throw DataError("data_root has both {} and {}; remove one, or use a pattern that fits only one",
-                    path.string(), earlier.string());
-  }
 }
 
 /// Runs each job once, until one fails. They wait for files, so they stay off LibTorch's threads.
@@ -66,7 +45,6 @@ void run_jobs(int64_t jobs, const std::function<void(int64_t)>& run) {
 RecordFiles::RecordFiles(std::vector<fs::path> paths, const RecordFormat& format,
                          const RecordIndexing& indexing, int64_t decoded_bytes)
     : paths_(std::move(paths)), format_(format), indexes_(paths_.size()) {
-  check_no_copies(paths_);
   const fs::path folder =
       indexing.cache_dir ? expand_home(indexing.cache_dir->string()) : cache_folder() / "indexes";
   run_jobs(std::ssize(paths_), [&](int64_t file) {
