@@ -24,6 +24,10 @@ struct LoneGroup : ProcessGroup {
     return {};
   }
   Pending reduce_scatter(const at::Tensor& /*rows*/) override { return {}; }
+  Pending all_to_all(const at::Tensor& /*received*/, std::span<const int64_t> /*received_rows*/,
+                     const at::Tensor& /*sent*/, std::span<const int64_t> /*sent_rows*/) override {
+    return {};
+  }
   Group split(int /*color*/) override { return nullptr; }
 
   std::vector<std::string> happenings;

@@ -190,6 +190,10 @@ struct CountingGroup : ProcessGroup {
   Pending broadcast(const at::Tensor& x, int root) override { return group->broadcast(x, root); }
   Pending all_gather(const at::Tensor& rows) override { return group->all_gather(rows); }
   Pending reduce_scatter(const at::Tensor& rows) override { return group->reduce_scatter(rows); }
+  Pending all_to_all(const at::Tensor& received, std::span<const int64_t> received_rows,
+                     const at::Tensor& sent, std::span<const int64_t> sent_rows) override {
+    return group->all_to_all(received, received_rows, sent, sent_rows);
+  }
   Group split(int color) override { return std::make_shared<CountingGroup>(group->split(color)); }
 
   Group group;
