@@ -101,6 +101,24 @@ bool has_plain_rows(const at::Tensor& matrix) {
          (matrix.stride(1) == 1 || matrix.size(1) == 1);
 }
 
+/// A table's columns of a wide gradient fall into few of a cache's sets. Points the lookups whose
+/// rows each piece will read several times at packed copies, which it returns.
+std::vector<std::vector<float>> pack_reread(std::span<detail::BagGradients> lookups, int64_t width,
+                                            int64_t pieces) {
+  constexpr int64_t least_reads = 4;
+  std::vector<std::vector<float>> copies;
+  for (auto& [bags, gradient, stride] : lookups) {
+    if (stride <= width || bags.offsets.back() < least_reads * bags.size() * pieces) continue;
+    float* const packed = copies.emplace_back(bags.size() * width).data();
+    for (int64_t bag = 0; bag < bags.size(); ++bag) {
+      std::copy_n(gradient + (bag * stride), width, packed + (bag * width));
+    }
+    gradient = packed;
+    stride = width;
+  }
+  return copies;
+}
+
 detail::RowStep row_step(const EmbeddingTable& table, double lr) {
   const EmbeddingTableOptions& options = table.options();
   const RowOptimizer& optimizer = options.optimizer;
@@ -264,7 +282,8 @@ void EmbeddingTable::step_all(std::span<const Step> steps) {
   }
   // Each piece of a table reads all its ids, so it has no more pieces than there are threads.
   detail::run_tasks(ids, /*tasks_per_thread=*/4, at::get_num_threads(), [&](const auto& task) {
-    const auto& [rows, step, lookups] = jobs[task.table];
+    auto [rows, step, lookups] = jobs[task.table];
+    const auto copies = pack_reread(lookups, step.gradient_columns.size(), task.count);
     const Share& held = steps[task.table].table->part_.rows;
     detail::update_rows(rows, step, detail::sorted_uses(lookups, held, {task.index, task.count}));
   });

@@ -224,6 +224,18 @@ TEST_CASE("neither microbatches nor threads change a bit of the update") {
   }
 }
 
+TEST_CASE("a gradient may be some columns of a wider one, for short bags and for long") {
+  const at::Tensor gradient = at::arange(3 * 20, at::kFloat).view({3, 20}).narrow(1, 5, 8);
+  for (const int64_t length : {1, 9}) {
+    EmbeddingTable table = table_of(3, 8, RowRule::sgd);
+    table.weight().zero_();
+    table.accumulate_views(
+        {at::arange(3).repeat_interleave(length), at::full({3}, length, at::kLong)}, gradient);
+    table.step(1);
+    CHECK(table.weight().equal(gradient * -length));
+  }
+}
+
 TEST_CASE("a part starts and changes as it does in the whole table") {
   constexpr Share rows{1700, 4100, 5000};
   constexpr Share columns{3, 22, 35};
