@@ -178,7 +178,7 @@ JaggedTensor EmbeddingTable::checked(const JaggedTensor& bags) const {
     throw Error("the feature '{}' must be a vector of integers on the CPU, but is {} of {} on {}",
                 options_.name, ids.sizes(), at::toString(ids.scalar_type()), ids.device().str());
   }
-  const JaggedTensor plain = bags.with_values(ids.to(at::kLong).contiguous());
+  JaggedTensor plain = bags.with_values(ids.to(at::kLong).contiguous());
   if (const auto stray = kernels::id_outside(plain.values(), part_.rows.begin, part_.rows.end)) {
     throw Error("the feature '{}' has the id {}, but its table has only the rows {} to {}; {}",
                 options_.name, *stray, part_.rows.begin, part_.rows.end - 1,

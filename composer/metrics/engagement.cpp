@@ -62,8 +62,9 @@ at::Tensor TaskMetric::merge(const at::Tensor& a, const at::Tensor& b) const {
 
 at::Tensor AUROC::compute(const at::Tensor& tally) const {
   const Samples samples(tally.index_select(0, tally.select(1, 0).argsort()));
-  const auto [scores, score_of, counts] =
-      at::unique_consecutive(samples.logits, /*return_inverse=*/true);
+  const auto runs = at::unique_consecutive(samples.logits, /*return_inverse=*/true);
+  const at::Tensor& scores = std::get<0>(runs);
+  const at::Tensor& score_of = std::get<1>(runs);
   const auto weight_by_score = [&](const at::Tensor& counted) {
     return at::zeros_like(scores).index_add_(0, score_of, samples.weights * counted);
   };

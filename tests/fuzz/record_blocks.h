@@ -27,10 +27,11 @@ inline int64_t read_in_blocks(std::string_view bytes, const detail::RecordFormat
     return true;
   });
   int64_t total = 0;
-  for (const auto& [block, point] : blocks) {
+  for (const auto& found : blocks) {
+    const detail::RecordBlock& block = found.first;
     int64_t samples = 0;
     unless_refused<DataError>([&] {
-      detail::read_block(file, format, block, point, [&](std::string_view sample) {
+      detail::read_block(file, format, block, found.second, [&](std::string_view sample) {
         ++samples;
         take(sample);
       });

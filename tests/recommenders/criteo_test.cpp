@@ -53,9 +53,10 @@ TEST_CASE("criteo takes logarithms of counts, and 0 for what is missing") {
   const Logs logs;
   const std::string first = line_of("1\t", {"5", "", "-2", "1382"}, {"68fd1e64", "", "FFFFFFFF"});
   const std::string second = line_of("0\t", {"0", "3.0", " 7 "}, {"00000001", "a"});
-  for (const std::string& text :
-       {first + "\n" + second + "\n", first + "\n" + second, first + "\r\n" + second + "\r\n\r\n",
-        "\xef\xbb\xbf" + first + "\n\n" + second, logs.gzipped(first + "\n" + second)}) {
+  const std::vector texts{
+      first + "\n" + second + "\n", first + "\n" + second, first + "\r\n" + second + "\r\n\r\n",
+      "\xef\xbb\xbf" + first + "\n\n" + second, logs.gzipped(first + "\n" + second)};
+  for (const std::string& text : texts) {
     const Batch batch = logs.read(text);
     const at::Tensor expected = at::zeros({2, 13});
     expected[0][0] = std::log(6);

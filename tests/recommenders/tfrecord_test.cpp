@@ -161,7 +161,7 @@ TEST_CASE("tfrecord's summary names the features that the first examples all lac
 }
 
 TEST_CASE("tfrecord reads every encoding that Protocol Buffers allows") {
-  const std::string unknown = "\x28\x81\x01"s + "\x31" + "8 bytes." + "\x3d" + "four";
+  const std::string unknown = "\x28\x81\x01"s + '\x31' + "8 bytes." + '\x3d' + "four";
   const std::string unpacked = field(3, "\x08\x05"s + field(1, "\x06\x07") + "\x08\x08");
   const std::string single_float = field(2, "\x0d" + bytes_of(0.5F));
   const std::string name_last = field(1, field(2, single_float) + unknown + field(1, "weight"));

@@ -33,7 +33,7 @@ Paths matches_of(const fs::path& pattern) {
   };
   Paths matches;
   for (const fs::path match : std::span(found.gl_pathv, found.gl_pathc)) {
-    if (std::none_of(match.begin(), match.end(), is_unwanted)) matches.push_back(match);
+    if (std::ranges::none_of(match, is_unwanted)) matches.push_back(match);
   }
   return matches;
 }

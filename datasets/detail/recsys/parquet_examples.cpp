@@ -156,7 +156,7 @@ class ExampleFiles final : public ParquetBlocks {
  private:
   at::Tensor numbers_of(const ParquetBlock& examples, const Matrix& matrix) const {
     at::Tensor numbers = at::zeros({examples.rows.size(), matrix.width}, at::kFloat);
-    float* corner = numbers.mutable_data_ptr<float>();
+    auto* corner = numbers.mutable_data_ptr<float>();
     for (size_t column = matrix.first; const int64_t width : matrix.widths) {
       const ColumnValues& values = examples.columns[column];
       const std::string& name = chosen()[column++].name;

@@ -97,7 +97,7 @@ std::string bytes_of_block(Input& file, Compression compression, const RecordBlo
     whole = fill(stream, std::span(bytes).first(std::min<size_t>(lead, bytes.size())));
   }
   bytes.resize(block.bytes);
-  if (!whole || !fill(stream, bytes) || crc32c::Crc32c(bytes) != block.checksum) {
+  if (!whole || !fill(stream, bytes) || std::cmp_not_equal(crc32c::Crc32c(bytes), block.checksum)) {
     throw DataError(
         "{} has changed since it was indexed; run `touch` on it to have it indexed again, and do "
         "not change it during a run",

@@ -20,7 +20,7 @@ BlockLimits limits_of(const RecordIndexing& indexing, int64_t decoded_bytes) {
   constexpr int64_t most_growth = 8;
   const int64_t bytes = indexing.block_size.bytes;
   // A power of two, so that a small change of features does not call for new indexes.
-  const uint64_t samples = std::bit_floor<uint64_t>(most_growth * bytes / decoded_bytes);
+  const auto samples = std::bit_floor<uint64_t>(most_growth * bytes / decoded_bytes);
   return {bytes, std::max<int64_t>(samples, 1)};
 }
 

@@ -2,6 +2,7 @@
 #include <composer/datasets/detail/recsys/record_index.h>
 
 #include <system_error>
+#include <utility>
 
 #include <crc32c/crc32c.h>
 
@@ -53,7 +54,7 @@ AccessPoint RecordIndex::point(int64_t number) const {
   AccessPoint point{entry.stored, entry.position, static_cast<int>(entry.bits)};
   if (entry.window_bytes == 0) return point;
   point.window = open_file(path_)->read_text(entry.window_begin, entry.window_bytes);
-  if (crc32c::Crc32c(point.window) != entry.window_checksum) {
+  if (std::cmp_not_equal(crc32c::Crc32c(point.window), entry.window_checksum)) {
     throw DataError("the index {} is damaged or was replaced; delete it, and start again",
                     path_.string());
   }

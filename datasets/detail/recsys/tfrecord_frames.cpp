@@ -1,7 +1,6 @@
 #include <composer/datasets/detail/recsys/tfrecord_frames.h>
 
 #include <bit>
-#include <cstring>
 
 #include <crc32c/crc32c.h>
 
@@ -19,9 +18,9 @@ constexpr size_t checksum_bytes = 4;
 constexpr size_t header_bytes = length_bytes + checksum_bytes;
 
 template <class T>
-T load(const char* bytes) {
+T load(std::string_view bytes) {
   T value{};
-  std::memcpy(&value, bytes, sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 
@@ -29,7 +28,7 @@ T load(const char* bytes) {
 bool is_intact(std::string_view bytes) {
   constexpr uint32_t mask = 0xa282ead8;
   return std::rotr(crc32c::Crc32c(bytes.data(), bytes.size()), 15) + mask ==
-         load<uint32_t>(bytes.data() + bytes.size());
+         load<uint32_t>({bytes.data() + bytes.size(), checksum_bytes});
 }
 
 bool has_zlib_header(std::string_view head) {
@@ -55,7 +54,7 @@ std::optional<Frame> first_record(std::string_view bytes, bool ends_file) {
           "the checksum of the record's length is wrong, so the file is damaged or is no TFRecord "
           "file; give a good copy, plain or compressed by gzip or zlib");
     }
-    const auto length = load<uint64_t>(bytes.data());
+    const auto length = load<uint64_t>(bytes);
     if (length > max_record_bytes) {
       throw DataError("the record has {} bytes, more than the limit of {}; write smaller examples",
                       length, ByteSize{max_record_bytes}.to_string());
