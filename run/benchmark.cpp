@@ -37,7 +37,7 @@ void choose_data(Choice<Dataset>& dataset, bool real) {
 }
 
 void run_steps(Trainer& trainer, const detail::StepTimer& timer, int64_t steps, bool forward_only) {
-  const auto left = [&] { return steps - std::ssize(timer.steps()); };
+  const auto left = [&] { return steps - timer.step_count(); };
   while (left() > 0) {
     if (forward_only) {
       trainer.predict(
@@ -45,7 +45,7 @@ void run_steps(Trainer& trainer, const detail::StepTimer& timer, int64_t steps, 
           [&](const Batch& /*batch*/, const Outputs& /*outputs*/) { return left() > 1; });
     } else if (!trainer.step() && left() > 0) {
       throw ConfigError("the run ended after {} of {} steps; raise max_duration",
-                        timer.steps().size(), steps);
+                        timer.step_count(), steps);
     }
   }
 }
@@ -168,7 +168,8 @@ BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams,
 
   release_cpu_memory();  // The peak is that of the steps, not of building the whole model.
   run_steps(trainer, *timer, steps, hparams.forward_only);
-  summarize(std::span(timer->steps()).subspan(hparams.warmup), hparams.repeats, result);
+  const std::vector<Step> timed = timer->steps();
+  summarize(std::span(timed).subspan(hparams.warmup), hparams.repeats, result);
   record_conditions(trainer.state(), result);
   measure_loader(trainer.state(), run.trainer, hparams, result);
   return result;

@@ -19,10 +19,9 @@ namespace {
 /// Bounds the memory of ranking, whatever the batch size.
 constexpr int64_t most_scores_at_once = int64_t{1} << 21;
 
-/// The Trainer keys the default generator by the seed and the microbatch.
-RandomStream stream_of_this_pass(at::Device device) {
-  const at::Tensor bits =
-      at::randint(std::numeric_limits<int64_t>::max(), {}, at::dtype(at::kLong).device(device));
+/// The Trainer keys the CPU's generator by the seed and the microbatch.
+RandomStream stream_of_this_pass() {
+  const at::Tensor bits = at::randint(std::numeric_limits<int64_t>::max(), {}, at::kLong);
   return RandomStream(RandomKey(bits.item<int64_t>()));
 }
 
@@ -191,7 +190,7 @@ at::Tensor EdgeModel::rank(const Edges& edges, const Rows& rows) const {
 }
 
 Outputs EdgeModel::forward(const Batch& batch) {
-  RandomStream random = stream_of_this_pass(translations_.device());
+  RandomStream random = stream_of_this_pass();
   const Edges edges = read_edges(batch);
   const Rows rows = look_up(edges, hparams_.global_negatives, random);
   Outputs outputs = rows.scores(edges);

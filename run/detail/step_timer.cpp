@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include <torch/cuda.h>
-
 #include <composer/core/state.h>
 
 namespace composer::detail {
@@ -34,21 +32,32 @@ double StepSplit::* phase_ending_at(Event event) {
 }  // namespace
 
 void StepTimer::on(Event event, State& state) {
-  if (event == Event::fit_start || event == Event::predict_start) {
-    watch_.lap();
-    samples_before_ = 0;
-  }
+  const bool starts = event == Event::fit_start || event == Event::predict_start;
+  if (starts) samples_before_ = 0;
   const auto phase = phase_ending_at(event);
-  if (phase == nullptr) return;
-  if (state.device.is_cuda()) torch::cuda::synchronize();
-  const double ms = watch_.lap() * 1000;
-  current_.split.*phase += ms;
-  current_.ms += ms;
+  if (phase == nullptr && !starts) return;
+  marks_.push_back({DeviceInstant(state.device), phase});
 
   if (event != Event::batch_end && event != Event::predict_batch_end) return;
   const Timestamp& now = event == Event::batch_end ? state.timestamp : state.predict_timestamp;
-  current_.samples = now.sample - std::exchange(samples_before_, now.sample);
-  steps_.push_back(std::exchange(current_, {}));
+  marks_.back().samples = now.sample - std::exchange(samples_before_, now.sample);
+  ++step_count_;
+}
+
+std::vector<StepTimer::Step> StepTimer::steps() const {
+  std::vector<Step> steps;
+  Step step;
+  for (size_t i = 1; i < marks_.size(); ++i) {
+    const auto& [instant, phase, samples] = marks_[i];
+    if (phase == nullptr) continue;
+    const double ms = instant.ms_since(marks_[i - 1].instant);
+    step.split.*phase += ms;
+    step.ms += ms;
+    if (!samples) continue;
+    step.samples = *samples;
+    steps.push_back(std::exchange(step, {}));
+  }
+  return steps;
 }
 
 }  // namespace composer::detail

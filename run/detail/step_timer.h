@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <optional>
 #include <vector>
 
-#include <composer/base/stopwatch.h>
 #include <composer/core/callback.h>
 #include <composer/run/benchmark.h>
+#include <composer/run/detail/device_instant.h>
 
 namespace composer::detail {
 
@@ -21,13 +23,22 @@ class StepTimer : public Callback {
   std::string_view name() const override { return "step_timer"; }
   void on(Event event, State& state) override;
 
-  const std::vector<Step>& steps() const { return steps_; }
+  int64_t step_count() const { return step_count_; }
+  /// Waits for the device.
+  std::vector<Step> steps() const;
 
  private:
-  Stopwatch watch_;
-  Step current_;
+  struct Mark {
+    DeviceInstant instant;
+    /// The phase that ends here. Null at the start of a loop.
+    double StepSplit::* phase = nullptr;
+    /// Of the step that ends here, if one does.
+    std::optional<int64_t> samples;
+  };
+
+  std::deque<Mark> marks_;
   int64_t samples_before_ = 0;
-  std::vector<Step> steps_;
+  int64_t step_count_ = 0;
 };
 
 }  // namespace composer::detail

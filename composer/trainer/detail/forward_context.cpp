@@ -26,6 +26,8 @@ Autocast::~Autocast() {
 }
 
 void seed_default_generator(at::Device device, RandomKey key) {
+  // A model on a GPU may draw on the CPU too.
+  if (!device.is_cpu()) seed_default_generator(at::kCPU, key);
   at::Generator generator = at::globalContext().defaultGenerator(device);
   const std::scoped_lock lock(generator.mutex());
   generator.set_current_seed(key.bits());

@@ -56,15 +56,15 @@ Cost measure_steps(const nlohmann::json& task, const RunHparams& run,
   Trainer trainer(std::move(options));
 
   const int steps = run.tuning.profile_end_step;
-  while (std::ssize(timer->steps()) < steps) {
-    if (!trainer.step() && std::ssize(timer->steps()) < steps) {
-      throw Error("the run ended after {} of {} steps; raise max_duration", timer->steps().size(),
+  while (timer->step_count() < steps) {
+    if (!trainer.step() && timer->step_count() < steps) {
+      throw Error("the run ended after {} of {} steps; raise max_duration", timer->step_count(),
                   steps);
     }
   }
+  const std::vector<detail::StepTimer::Step> timed = timer->steps();
   return {.peak_bytes = trainer.state().process_group->max(cpu_allocator_statistics().peak_in_use),
-          .step_seconds =
-              median_seconds(std::span(timer->steps()).subspan(run.tuning.profile_start_step))};
+          .step_seconds = median_seconds(std::span(timed).subspan(run.tuning.profile_start_step))};
 }
 
 nlohmann::json answer(const nlohmann::json& task, const RunHparams& run,
