@@ -6,7 +6,14 @@ target_link_libraries(test_main PUBLIC doctest::doctest composer_headers)
 target_compile_definitions(test_main PUBLIC
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
 
-# One program per folder of tests, and one CTest entry per file.
+function(composer_test_entry name program stem)
+  add_test(NAME ${name} COMMAND ${program} "--source-file=*/${stem}.cpp"
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  # A filter that matches nothing would pass.
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " ${ARGN})
+endfunction()
+
+# One program per folder of tests, and one CTest entry per file. Those in device/ run on a GPU too.
 function(composer_tests folder)
   composer_sources(sources ${folder})
   composer_program(test_${folder} SOURCES ${sources} ${ARGN})
@@ -16,10 +23,11 @@ function(composer_tests folder)
   list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
   foreach(source ${sources})
     cmake_path(GET source STEM stem)
-    add_test(NAME ${folder}/${stem} COMMAND test_${folder} "--source-file=*/${stem}.cpp"
-             WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-    # A filter that matches nothing would pass.
-    set_tests_properties(${folder}/${stem} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+    composer_test_entry(${folder}/${stem} test_${folder} ${stem})
+    if(folder STREQUAL "device")
+      composer_test_entry(gpu/${stem} test_${folder} ${stem}
+                          ENVIRONMENT TEST_DEVICE=gpu SKIP_RETURN_CODE 77)
+    endif()
   endforeach()
 endfunction()
 
@@ -39,7 +47,7 @@ foreach(folder kernels sparse core distributed nn optim metrics data embedding c
 endforeach()
 composer_tests(datasets TORCH
   PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive nlohmann_json::nlohmann_json)
-foreach(folder algorithms callbacks models run parallel parity tasks recommenders cli)
+foreach(folder algorithms callbacks models run parallel parity tasks recommenders device cli)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
 
