@@ -148,7 +148,8 @@ class Comparison:
 
     def _ask(self, name: str, request: Request, for_text: bool = False) -> Sample:
         if (name, for_text) not in self._peers:
-            peer = self._peers[name, for_text] = Peer(name, for_text)
+            kind = contenders.TEXT if for_text else contenders.IMAGES
+            peer = self._peers[name, for_text] = Peer(name, kind)
             self._cleanup.callback(peer.close)
         return self._peers[name, for_text].measure(request)
 

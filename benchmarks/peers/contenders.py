@@ -14,6 +14,9 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "build/release/bin"
 # Of the ddp workload.
 RANKS = 2
+# Only a peer for text imports transformers.
+IMAGES = "peers.workload:Workload"
+TEXT = "peers.text:TextWorkload"
 
 # Each peer is a function of its name, in this module.
 _MODULES = {
@@ -90,10 +93,9 @@ def decode_ours(request: Request) -> Sample:
 
 
 class Peer:
-    """A worker process, which is idle between measurements. Only for text has it transformers."""
+    """A worker process, which is idle between measurements. `kind` names its workloads' class."""
 
-    def __init__(self, name: str, for_text: bool = False) -> None:
-        kind = "peers.text:TextWorkload" if for_text else "peers.workload:Workload"
+    def __init__(self, name: str, kind: str = IMAGES) -> None:
         self._name = name
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115 - open for as long as the worker
         self._worker = subprocess.Popen(

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from peers import fbgemm
 from peers.contenders import PROGRAMS, run_program
-from peers.report import markdown
+from peers.report import markdown, ratio_of_rounds
 
 Step = Callable[[Tensor], None]
 
@@ -82,13 +82,6 @@ def time_ours(rule: str, batches: Tensor, gradient: Tensor) -> float:
         return float(run_program(PROGRAMS / "table_steps", file, rule, ROWS, WARMUP))
 
 
-def ratio(theirs: list[float], ours: list[float]) -> str:
-    if not theirs:
-        return ""
-    ratios = [one / other for one, other in zip(theirs, ours, strict=True)]
-    return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
-
-
 def compare(rule: str, rounds: int) -> list[list[str]]:
     gradient = torch.randn(BAGS, TABLES, WIDTH)
     timers: dict[str, Callable[[Tensor], float]] = {
@@ -106,7 +99,7 @@ def compare(rule: str, rounds: int) -> list[list[str]]:
             for name, timer in timers.items():
                 times[name].append(timer(batches))
         ours = times.pop("ours")
-        ratios = [ratio(theirs, ours) for theirs in times.values()]
+        ratios = [ratio_of_rounds(theirs, ours) if theirs else "" for theirs in times.values()]
         rows.append([rule, distribution, f"{median(ours):.1f}", *ratios])
     return rows
 

@@ -47,6 +47,12 @@ def markdown(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
+def ratio_of_rounds(theirs: Sequence[float], ours: Sequence[float]) -> str:
+    """The median and the range of their time over ours."""
+    ratios = [one / other for one, other in zip(theirs, ours, strict=True)]
+    return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
 def _ratio(ratio: Mapping[str, Any] | None, group: str) -> str:
     if ratio is None:
         return ""

@@ -14,7 +14,8 @@ def bare(workload: Workload) -> None:
 def tuned(workload: Workload, compile_model: bool = False) -> None:
     model = workload.tuned_model()
     if compile_model:
-        model.compile()
+        # Module.compile() would leave an nn.Sequential's own forward as it is.
+        model = torch.compile(model)
     loop(workload, model, workload.optimizer(model, fused=True))
 
 

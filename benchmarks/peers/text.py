@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from transformers import GPT2Config, GPT2LMHeadModel
 
+from peers.on_device import OnDevice
 from peers.workload import Workload
 
 # As in benchmarks/decode.cpp.
@@ -35,6 +36,10 @@ class TextWorkload(Workload):
 
     def loss(self, model: nn.Module, batch: dict[str, Tensor]) -> Tensor:
         return model(**batch, use_cache=False).loss
+
+
+class TextOnDevice(OnDevice, TextWorkload):
+    pass
 
 
 def transformers(workload: TextWorkload) -> None:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
@@ -33,7 +32,7 @@ class Workload:
     """One epoch of `warmup + steps` batches. A runner calls `step_done` after each."""
 
     def __init__(self, file: Path, warmup: int, steps: int) -> None:
-        self.hparams = yaml.safe_load(file.read_text())
+        self.hparams = self.parse(file.read_text())
         (self.data,) = self.hparams["train_dataset"].values()
         self.batch_size: int = self.hparams["train_batch_size"]
         self.batches = warmup + steps
@@ -41,6 +40,13 @@ class Workload:
         self._channels_last = False
         self._times = [time.perf_counter()]
         torch.manual_seed(self.hparams["seed"])
+
+    @staticmethod
+    def parse(text: str) -> dict[str, Any]:
+        # Imported late, since a GPU's machine may have nothing but PyTorch.
+        import yaml
+
+        return dict(yaml.safe_load(text))
 
     @property
     def classes(self) -> int:
