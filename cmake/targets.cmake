@@ -40,6 +40,12 @@ target_link_libraries(composer_headers INTERFACE fmt::fmt)
 # at::parallel_for is inline, and runs on one thread in code that is compiled without OpenMP.
 add_library(composer_torch INTERFACE)
 target_link_libraries(composer_torch INTERFACE composer_headers torch OpenMP::OpenMP_CXX)
+# The wheel's libtorch.so exports pieces of std::filesystem, of which remove_all crashes. The
+# library that a program names first wins.
+if(EXISTS "${TORCH_INSTALL_PREFIX}/__init__.py" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(composer_torch INTERFACE
+    "LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state")
+endif()
 
 set(precompiled_headers <torch/nn.h> <torch/autograd.h> <torch/utils.h> <ATen/Parallel.h>
   <fmt/format.h> <fmt/ranges.h> <chrono> <filesystem> <fstream> <ranges> <span> <thread>)
