@@ -27,7 +27,17 @@ from typing import Any
 import cpuinfo
 
 from peers import contenders, photos, report
-from peers.contenders import PROGRAMS, RANKS, ROOT, MeasurementError, Peer, Request, Sample
+from peers.contenders import (
+    IMAGES,
+    PROGRAMS,
+    RANKS,
+    ROOT,
+    TEXT,
+    MeasurementError,
+    Peer,
+    Request,
+    Sample,
+)
 
 # The steps of one round: (warm-up, timed).
 STEPS = {
@@ -82,7 +92,7 @@ class Comparison:
     def __init__(self, options: argparse.Namespace, cleanup: ExitStack) -> None:
         self._options = options
         self._cleanup = cleanup
-        self._peers: dict[tuple[str, bool], Peer] = {}
+        self._peers: dict[tuple[str, str], Peer] = {}
 
     def run(self, workload: str) -> dict[str, Any]:
         samples: dict[str, list[Sample]] = {name: [] for name in self._contenders(workload)}
@@ -140,18 +150,17 @@ class Comparison:
             return self._ask(name, request)
         request = self._request(workload, *self._steps(workload))
         if name != "ours":
-            return self._ask(name, request, for_text="gpt" in workload)
+            return self._ask(name, request, TEXT if "gpt" in workload else IMAGES)
         if workload.endswith(DECODING):
             return contenders.decode_ours(request)
         key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"
         return contenders.bench_ours(request, key)
 
-    def _ask(self, name: str, request: Request, for_text: bool = False) -> Sample:
-        if (name, for_text) not in self._peers:
-            kind = contenders.TEXT if for_text else contenders.IMAGES
-            peer = self._peers[name, for_text] = Peer(name, kind)
+    def _ask(self, name: str, request: Request, kind: str = IMAGES) -> Sample:
+        if (name, kind) not in self._peers:
+            peer = self._peers[name, kind] = Peer(name, kind)
             self._cleanup.callback(peer.close)
-        return self._peers[name, for_text].measure(request)
+        return self._peers[name, kind].measure(request)
 
 
 def _compare(options: argparse.Namespace) -> dict[str, Any]:

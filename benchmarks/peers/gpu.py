@@ -10,7 +10,6 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache, partial
@@ -92,10 +91,6 @@ def time_ours(file: Path, steps: int) -> float:
     return float(json.loads(report)["ms_per_step"])
 
 
-def time_peer(peer: Callable[[], Peer], request: Request) -> float:
-    return peer().measure(request).ms
-
-
 def measure(case: Case, device: str, rounds: int) -> dict[str, list[float]]:
     """A contender that fails is left with no times."""
     with ExitStack() as cleanup:
@@ -111,8 +106,11 @@ def measure(case: Case, device: str, rounds: int) -> dict[str, list[float]]:
         def started(function: str) -> Peer:
             return cleanup.enter_context(closing(Peer(function, kind)))
 
+        def time_peer(function: str) -> float:
+            return started(function).measure(request).ms
+
         for name, function in PEERS.items() if find_spec(case.needs) else ():
-            timers[name] = partial(time_peer, partial(started, function), request)
+            timers[name] = partial(time_peer, function)
 
         times: dict[str, list[float]] = {name: [] for name in timers}
         for _ in range(rounds):
