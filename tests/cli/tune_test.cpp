@@ -54,12 +54,11 @@ tuning: {profile_start_step: 1, profile_end_step: 2, project_dir: tuned}
         {{"x", at::ones({samples, width}, type)}, {"y", at::arange(samples) % 4}});
   }
 
-  /// Whether a process has this workspace in its command line, as those of trials do.
+  /// Whether a process runs in this workspace. A command line would not tell while one is starting.
   bool has_trial_process() const {
     for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-      std::string words;
-      std::getline(std::ifstream(entry.path() / "cmdline"), words);
-      if (words.find(path().string()) != std::string::npos) return true;
+      std::error_code ended;
+      if (std::filesystem::equivalent(entry.path() / "cwd", path(), ended)) return true;
     }
     return false;
   }
@@ -67,10 +66,11 @@ tuning: {profile_start_step: 1, profile_end_step: 2, project_dir: tuned}
 
 template <class Condition>
 bool eventually(const Condition& holds) {
-  for (int attempt = 0; attempt < 12'000 && !holds(); ++attempt) {
+  for (int attempt = 0; attempt < 12'000; ++attempt) {
+    if (holds()) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  return holds();
+  return false;
 }
 
 }  // namespace
@@ -112,6 +112,7 @@ TEST_CASE_FIXTURE(Tuning, "a search that is killed leaves no process, and goes o
   const auto interrupt_at = [&](const std::string& trial, int signal, const Words& line) {
     const ComposerProcess search(path(), line);
     CHECK(eventually([&] { return exists(path() / "tuned" / trial / "stderr.log0"); }));
+    CHECK(has_trial_process());
     ::kill(search.id(), signal);
     const Outcome outcome = search.wait();
     CHECK(eventually([&] { return !has_trial_process(); }));
