@@ -8,6 +8,10 @@ set(COMPOSER_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 
 # Kineto is linked into LibTorch; its package warns when it finds no separate library.
 set(kineto_LIBRARY torch CACHE STRING "")
+# Without a GPU to ask, that package would choose architectures that CUDA 13 has dropped.
+if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
+  set(TORCH_CUDA_ARCH_LIST 7.5+PTX 8.0 9.0)
+endif()
 find_package(Torch 2.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(fmt REQUIRED)
@@ -70,6 +74,11 @@ if(Parquet_FOUND AND Iconv_FOUND)
   list(APPEND components composer_table_reader)
 else()
   message(STATUS "Apache Arrow's Parquet or iconv was not found, so this build reads no tables")
+endif()
+
+if(TARGET torch_cuda)
+  add_subdirectory(cuda)
+  list(APPEND components composer_cuda)
 endif()
 
 composer_library(engine TORCH

@@ -30,6 +30,7 @@ class COMPOSER_API Alibi
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   bool has_effect_ = false;

@@ -29,6 +29,7 @@ class COMPOSER_API BlurPool : public detail::SurgeryAlgorithm<BlurPool, BlurPool
   using SurgeryAlgorithm::SurgeryAlgorithm;
 
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

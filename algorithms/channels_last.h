@@ -17,6 +17,7 @@ class COMPOSER_API ChannelsLast : public Plugin<ChannelsLast, Algorithm, NoHpara
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   /// Last, to catch the layers that other algorithms add.
   int priority() const override { return -100; }
 };

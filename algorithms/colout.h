@@ -55,6 +55,7 @@ class COMPOSER_API ColOut : public Plugin<ColOut, Algorithm, ColOutHparams> {
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   SampleTransform sample_transform(const DataShape& data) const override;
   /// After progressive_resizing and before cutout.
   int priority() const override { return 20; }

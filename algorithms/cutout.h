@@ -40,6 +40,7 @@ class COMPOSER_API CutOut : public Plugin<CutOut, Algorithm, CutOutHparams> {
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   /// After progressive_resizing and colout, so that the holes stay square.
   int priority() const override { return 10; }
 };

@@ -31,6 +31,7 @@ class COMPOSER_API EMA : public Plugin<EMA, Algorithm, EMAHparams> {
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   /// First, so that other algorithms find the live weights back in the model.
   int priority() const override { return 90; }
   std::optional<std::string> conflict_with(const Algorithm& other) const override;

@@ -31,6 +31,7 @@ class COMPOSER_API Factorize : public detail::SurgeryAlgorithm<Factorize, Factor
   using SurgeryAlgorithm::SurgeryAlgorithm;
 
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

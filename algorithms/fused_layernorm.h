@@ -14,6 +14,7 @@ class COMPOSER_API FusedLayerNorm : public Plugin<FusedLayerNorm, Algorithm, NoH
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

@@ -33,6 +33,7 @@ class COMPOSER_API GatedLinearUnits
   using SurgeryAlgorithm::SurgeryAlgorithm;
 
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

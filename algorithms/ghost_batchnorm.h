@@ -27,6 +27,7 @@ class COMPOSER_API GhostBatchNorm
   using SurgeryAlgorithm::SurgeryAlgorithm;
 
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

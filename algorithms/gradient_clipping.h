@@ -50,6 +50,7 @@ class COMPOSER_API GradientClipping
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

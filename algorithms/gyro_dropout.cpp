@@ -9,6 +9,7 @@
 #include <torch/nn.h>
 
 #include <composer/algorithms/detail/surgery.h>
+#include <composer/core/detail/host_driven.h>
 #include <composer/core/state.h>
 
 namespace composer {
@@ -22,7 +23,7 @@ int64_t round_at(const GyroClock& clock, const GyroDropoutHparams& hparams) {
   return clock.step / std::max<int64_t>(steps_per_round, 1);
 }
 
-class GyroDropoutLayer : public nn::Layer {
+class GyroDropoutLayer : public nn::Layer, public detail::HostDriven {
  public:
   GyroDropoutLayer(const GyroDropoutHparams& hparams, std::shared_ptr<const GyroClock> clock,
                    int64_t number)

@@ -28,6 +28,7 @@ class COMPOSER_API LabelSmoothing
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   Batch::Value original_;

@@ -44,6 +44,7 @@ class COMPOSER_API LayerFreezing : public Plugin<LayerFreezing, Algorithm, Layer
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   std::optional<std::string> conflict_with(const Algorithm& other) const override;
 
  private:

@@ -29,6 +29,7 @@ class COMPOSER_API LowPrecisionGroupNorm
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   /// The weights fit a plain GroupNorm as well.
   std::optional<std::string> surgery() const override { return std::nullopt; }
 };

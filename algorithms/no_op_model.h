@@ -13,6 +13,7 @@ class COMPOSER_API NoOpModel : public Plugin<NoOpModel, Algorithm, NoHparams> {
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   /// First, so that nothing is spent on the model that goes.
   int priority() const override { return 100; }
 };

@@ -53,6 +53,7 @@ class COMPOSER_API ProgressiveResizing
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   /// Before colout and cutout, which then have less to do.
   int priority() const override { return 30; }
 

@@ -29,6 +29,7 @@ class COMPOSER_API RandAugment : public Plugin<RandAugment, Algorithm, RandAugme
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   SampleTransform sample_transform(const DataShape& data) const override;
   /// Its check for masks comes before any algorithm resizes the images.
   int priority() const override { return 50; }

@@ -45,6 +45,7 @@ class COMPOSER_API SelectiveBackprop
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   /// First, so that no work goes into samples that are then dropped.
   int priority() const override { return 40; }
 };

@@ -43,6 +43,7 @@ class COMPOSER_API SWA : public Plugin<SWA, Algorithm, SWAHparams> {
 
   bool match(Event event, const State& state) const override;
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   std::optional<std::string> conflict_with(const Algorithm& other) const override;
 
   NamedTensors save_state() const override;

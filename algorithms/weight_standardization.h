@@ -28,6 +28,7 @@ class COMPOSER_API WeightStandardization
   using SurgeryAlgorithm::SurgeryAlgorithm;
 
   void apply(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

@@ -32,6 +32,7 @@ class COMPOSER_API ActivationMonitor
   ~ActivationMonitor() override;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return !due_; }
   void close(State& state) override;
 
  private:

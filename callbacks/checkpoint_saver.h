@@ -36,6 +36,7 @@ class COMPOSER_API CheckpointSaver
   ~CheckpointSaver() override;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   void between_steps(State& state, const Boundary& boundary) override;
   void close(State& state) override;
 

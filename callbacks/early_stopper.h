@@ -25,6 +25,7 @@ class COMPOSER_API EarlyStopper : public Plugin<EarlyStopper, Callback, EarlySto
       : Plugin(settings), Stopper(info.name) {}
 
   void on(Event event, State& state) override { follow(event, state); }
+  bool capturable(const State& /*state*/) const override { return true; }
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 

@@ -37,6 +37,7 @@ class COMPOSER_API ExportForInference
                               const Context& context = {});
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   void between_steps(State& state, const Boundary& boundary) override;
 
  private:

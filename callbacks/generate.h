@@ -32,6 +32,7 @@ class COMPOSER_API Generate : public Plugin<Generate, Callback, GenerateHparams>
   explicit Generate(const GenerateHparams& settings, const Context& context = {});
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   void start(const State& state);

@@ -22,6 +22,7 @@ class COMPOSER_API GradMonitor : public Plugin<GradMonitor, Callback, GradMonito
   using Plugin::Plugin;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 };
 
 }  // namespace composer

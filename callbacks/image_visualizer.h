@@ -41,6 +41,7 @@ class COMPOSER_API ImageVisualizer
                            const Context& context = {});
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return !due_; }
 
  private:
   void show(const State& state, const std::string& key);

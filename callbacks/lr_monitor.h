@@ -14,6 +14,7 @@ class COMPOSER_API LRMonitor : public Plugin<LRMonitor, Callback, NoHparams> {
   using Plugin::Plugin;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   EmbeddingCollections collections_;

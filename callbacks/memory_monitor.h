@@ -25,6 +25,7 @@ class COMPOSER_API MemoryMonitor : public Plugin<MemoryMonitor, Callback, Memory
   explicit MemoryMonitor(const MemoryMonitorHparams& settings = {});
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   void explain_gaps(const State& state) const;

@@ -18,6 +18,7 @@ class COMPOSER_API NormMonitor : public Plugin<NormMonitor, Callback, NormMonito
   using Plugin::Plugin;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   bool due_ = false;

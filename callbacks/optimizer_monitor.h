@@ -29,6 +29,7 @@ class COMPOSER_API OptimizerMonitor
   using Plugin::Plugin;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   void log_norms(State& state) const;

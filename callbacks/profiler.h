@@ -63,6 +63,7 @@ class COMPOSER_API Profiler : public Plugin<Profiler, Callback, ProfilerHparams>
   ~Profiler() override;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return !recorder_; }
   void between_steps(State& state, const Boundary& boundary) override;
   void close(State& state) override;
 

@@ -32,6 +32,7 @@ class COMPOSER_API RuntimeEstimator
   using Plugin::Plugin;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 

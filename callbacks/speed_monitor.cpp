@@ -31,6 +31,10 @@ void SpeedMonitor::on(Event event, State& state) {
   log_times(state);
 }
 
+bool SpeedMonitor::capturable(const State& state) const {
+  return !hparams().count_flops || work_->known_flops(state).has_value();
+}
+
 void SpeedMonitor::close(State& /*state*/) {
   // A failed step may have left a count running.
   work_ = std::make_unique<detail::WorkMeter>();

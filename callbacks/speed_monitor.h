@@ -40,6 +40,7 @@ class COMPOSER_API SpeedMonitor : public Plugin<SpeedMonitor, Callback, SpeedMon
   ~SpeedMonitor() override;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& state) const override;
   void close(State& state) override;
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;

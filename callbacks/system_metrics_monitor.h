@@ -35,6 +35,7 @@ class COMPOSER_API SystemMetricsMonitor
   ~SystemMetricsMonitor() override;
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   std::unique_ptr<detail::SystemProbe> probe_;

@@ -31,6 +31,7 @@ class COMPOSER_API ThresholdStopper
       : Plugin(settings), Stopper(info.name) {}
 
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 

@@ -10,10 +10,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 # Programs take -fPIC too: a precompiled header is only shared between equal flags.
-add_compile_options(-fPIC -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
+set(options -fPIC -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
   # Hparams are set by designated initialisers that leave most members out.
   -Wno-missing-field-initializers
   "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local,-Wshadow>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 
 if(COMPOSER_SANITIZE)
   add_compile_options(-fsanitize=${COMPOSER_SANITIZE} -fno-sanitize-recover=all)
@@ -26,7 +27,7 @@ endif()
 
 # Every include reads <composer/...>, also for the folders that sit beside composer/.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/composer")
-foreach(folder algorithms callbacks datasets models stores tokenizers run cli)
+foreach(folder algorithms callbacks datasets models stores tokenizers run cli cuda)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}"
        "${PROJECT_BINARY_DIR}/include/composer/${folder}" SYMBOLIC)
 endforeach()

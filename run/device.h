@@ -23,7 +23,7 @@ struct COMPOSER_API Cpu : Factory<Cpu, Device, NoHparams> {
 };
 
 struct COMPOSER_API Gpu : Factory<Gpu, Device, NoHparams> {
-  static constexpr PluginInfo info{"gpu", "The first CUDA device"};
+  static constexpr PluginInfo info{"gpu", "A CUDA device: the ranks of a machine take one each"};
   /// Throws ConfigError if there is none.
   static std::shared_ptr<Device> build(const NoHparams& hparams, const NoContext& context);
 };

@@ -13,7 +13,7 @@ function(composer_test_entry name program stem)
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " ${ARGN})
 endfunction()
 
-# One program per folder of tests, and one CTest entry per file. Those in device/ run on a GPU too.
+# One program per folder of tests, and one CTest entry per file. Those in device/ run on each kind of device.
 function(composer_tests folder)
   composer_sources(sources ${folder})
   composer_program(test_${folder} SOURCES ${sources} ${ARGN})
@@ -23,8 +23,12 @@ function(composer_tests folder)
   list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
   foreach(source ${sources})
     cmake_path(GET source STEM stem)
-    composer_test_entry(${folder}/${stem} test_${folder} ${stem})
+    # Those in device/gpu/ make no sense on a CPU.
+    if(NOT source MATCHES "/tests/device/gpu/")
+      composer_test_entry(${folder}/${stem} test_${folder} ${stem})
+    endif()
     if(folder STREQUAL "device")
+      composer_test_entry(simulated/${stem} test_${folder} ${stem} ENVIRONMENT TEST_DEVICE=simulated)
       composer_test_entry(gpu/${stem} test_${folder} ${stem}
                           ENVIRONMENT TEST_DEVICE=gpu SKIP_RETURN_CODE 77)
     endif()

@@ -17,6 +17,8 @@ class WorkMeter {
   void on(Event event, const State& state);
   /// Of all ranks, so far. A sample is taken to cost the others what it costs this one.
   double flops() const { return flops_; }
+  /// Of the state's batch, unless they have to be counted.
+  std::optional<double> known_flops(const State& state) const;
 
  private:
   void start_microbatch(const State& state);
@@ -25,6 +27,7 @@ class WorkMeter {
   double flops_ = 0;
   /// On this rank.
   double batch_flops_ = 0;
+  bool saw_forward_ = false;
   int64_t samples_before_batch_ = 0;
   std::map<std::vector<int64_t>, double> flops_by_shape_;
   std::vector<int64_t> shape_;

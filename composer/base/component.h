@@ -20,6 +20,10 @@
 
 namespace composer {
 
+namespace detail {
+struct GpuRuntime;
+}
+
 /// What a component adds.
 struct Extensions {
   /// By the scheme of the URLs that they serve.
@@ -27,6 +31,7 @@ struct Extensions {
   TableReader table_reader = nullptr;
   ColumnarReader columnar_reader = nullptr;
   ParquetFormat parquet;
+  const detail::GpuRuntime* gpu = nullptr;
 };
 
 /// What the entry point gives. `version` stays first in every release, and is checked first.

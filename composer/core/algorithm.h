@@ -40,6 +40,10 @@ class COMPOSER_API Algorithm : public Stateful {
     compute();
   }
 
+  /// As Callback::capturable. From before_forward to after_backward, it and its layers may give
+  /// the device work, if that is the same for every batch and has no effect on the host.
+  virtual bool capturable(const State& /*state*/) const { return false; }
+
   /// A change of each training input, made in the loader's threads. It is asked for once, in the
   /// listed order, and may throw ConfigError if the data does not suit.
   virtual SampleTransform sample_transform(const DataShape& /*data*/) const { return nullptr; }

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
+#include <composer/core/detail/batch_tensors.h>
 #include <composer/sparse/detail/transfer.h>
 
 namespace composer {
@@ -32,20 +33,6 @@ int64_t rows_of(const Batch::Field& field) {
   return data.size(0);
 }
 
-template <class Change>
-Batch::Value map_value(const Batch::Value& value, const Change& change) {
-  if (const auto* dense = std::get_if<at::Tensor>(&value)) return change(*dense);
-  if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return jagged->map(change);
-  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return keyed->map(change);
-  if (const auto* keyed = std::get_if<KeyedTensor>(&value)) {
-    return keyed->with_values(change(keyed->values()));
-  }
-  auto targets = std::get<ClassTargets>(value);
-  targets.labels = change(targets.labels);
-  for (ClassTargets::Mixed& other : targets.mixed) other.labels = change(other.labels);
-  return targets;
-}
-
 /// `pick_jagged` takes either kind of jagged tensor, and `pick_rows` a row for each sample.
 template <class PickJagged, class PickRows>
 Batch::Value pick_samples(const Batch::Field& field, const PickJagged& pick_jagged,
@@ -54,7 +41,7 @@ Batch::Value pick_samples(const Batch::Field& field, const PickJagged& pick_jagg
   if (is_blank(field)) return value;
   if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return pick_jagged(*jagged);
   if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return pick_jagged(*keyed);
-  return map_value(value, pick_rows);
+  return detail::map_value(value, pick_rows);
 }
 
 /// Throws Error unless the field is of that kind.
@@ -185,7 +172,7 @@ Batch Batch::select(const at::Tensor& indices) const {
 
 Batch Batch::map(const TensorChange& change) const {
   Batch changed = *this;
-  for (auto& [name, value] : changed.fields_) value = map_value(value, change);
+  for (auto& [name, value] : changed.fields_) value = detail::map_value(value, change);
   return changed;
 }
 

@@ -36,6 +36,11 @@ class COMPOSER_API Callback : public Stateful {
   virtual std::string_view name() const = 0;
   virtual void on(Event event, State& state) = 0;
 
+  /// Whether a CUDA graph may stand in for the passes of the present batch. Then the events from
+  /// before_forward to after_backward may not come, and the next batch overwrites the outputs and
+  /// the gradients, so what is to be kept must be cloned.
+  virtual bool capturable(const State& /*state*/) const { return false; }
+
   /// Called after each step's events, when the loggers have received its record. It is called even
   /// if an earlier callback has thrown here, so that the step can still be saved.
   virtual void between_steps(State& /*state*/, const Boundary& /*boundary*/) {}
@@ -56,6 +61,7 @@ class COMPOSER_API Logger : public Callback {
   static constexpr std::string_view kind = "logger";
 
   void on(Event /*event*/, State& /*state*/) override {}
+  bool capturable(const State& /*state*/) const override { return true; }
   virtual void write(const Record& record) = 0;
   virtual void write_image(const Image& /*image*/, const Timestamp& /*time*/) {}
   /// Called before a checkpoint: what has been received should now outlive the process.

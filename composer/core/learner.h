@@ -51,8 +51,15 @@ class COMPOSER_API Learner : public Stateful {
   /// The gradients that exist, made dense.
   std::vector<at::Tensor> gradients();
   void clear_gradients();
-  /// Updates each parameter that has a gradient.
-  void apply_gradients();
+  /// Updates each parameter that has a gradient, unless `skip`, a 0-dim float, is 1.
+  void apply_gradients(const at::Tensor& skip = {});
+
+  /// Whether that is only work for a GPU, which the host does not wait for and a graph can repeat.
+  bool updates_on_device() const;
+  /// Brings the rates that such an update reads up to date. `apply_gradients` does it too.
+  void send_rates();
+  /// Calls `visit` with each tensor that it reads or writes. Some may be undefined.
+  void for_each_operand(const std::function<void(const at::Tensor&)>& visit) const;
 
   const LearnerRole& role() const { return role_; }
   const Optimizer& optimizer() const { return *optimizer_; }
@@ -65,10 +72,21 @@ class COMPOSER_API Learner : public Stateful {
   void restore_state(const NamedTensors& saved) override;
 
  private:
+  /// A group's rate on the device.
+  struct SentRate {
+    at::Tensor tensor;
+    double value = 0;
+  };
+
+  bool updates_on_device(const ParameterGroup& group) const;
+  const at::Tensor& send_rate(size_t group);
+
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<std::shared_ptr<Scheduler>> schedulers_;
   LearnerRole role_;
   std::vector<ParameterGroup> groups_;
+  /// One for each group.
+  std::vector<SentRate> sent_rates_;
   double multiplier_ = 1;
 };
 

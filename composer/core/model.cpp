@@ -1,13 +1,29 @@
 #include <composer/core/model.h>
 
+#include <algorithm>
+#include <string>
 #include <utility>
 
+#include <c10/util/Type.h>
 #include <fmt/ranges.h>
 #include <torch/utils.h>
 
 #include <composer/base/error.h>
+#include <composer/core/detail/host_driven.h>
 
 namespace composer {
+namespace {
+
+template <class Object>
+bool is_stock(const Object& object) {
+  if (dynamic_cast<const detail::HostDriven*>(&object) != nullptr) return false;
+  const std::string type = c10::demangle(typeid(object).name());
+  // This one calls a function of the user's.
+  if (type == "torch::nn::FunctionalImpl") return false;
+  return type.starts_with("torch::nn::") || type.starts_with("composer::");
+}
+
+}  // namespace
 
 Model::Model(std::shared_ptr<torch::nn::Module> network) : network_(std::move(network)) {
   if (!network_) throw ConfigError("a model needs a network, but was given a null pointer");
@@ -30,6 +46,12 @@ at::Tensor Model::sample_losses(const Outputs& outputs, const Batch& batch) {
     losses.push_back(sum);
   }
   return at::stack(losses);
+}
+
+bool Model::capturable() const {
+  const auto modules = network_->modules();
+  return is_stock(*this) &&
+         std::ranges::all_of(modules, [](const auto& module) { return is_stock(*module); });
 }
 
 NamedTensors Model::tensors() const {

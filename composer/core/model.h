@@ -47,6 +47,10 @@ class COMPOSER_API Model : public Stateful {
   /// True for a loss that compares the samples of a batch, and so changes with microbatching.
   virtual bool loss_couples_samples() const { return false; }
 
+  /// Whether `forward` and `loss` give the device the same work for all batches of one shape, so
+  /// that a CUDA graph can repeat it. By default: whether all its code is LibTorch's or ours.
+  virtual bool capturable() const;
+
   virtual Metrics metrics() const { return {}; }
 
   /// For a model of text: it takes the ids below this.

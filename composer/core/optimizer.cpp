@@ -1,5 +1,7 @@
 #include <composer/core/optimizer.h>
 
+#include <composer/base/error.h>
+
 namespace composer {
 
 void ParameterGroupHparams::describe(Schema& s) {
@@ -16,6 +18,11 @@ void Grouping::describe(Schema& s) {
           "group sets one");
   s.field("param_groups", param_groups,
           "Other rates for some parameters. Each joins the first group that matches its name");
+}
+
+void Optimizer::update_on_device(std::span<Parameter* const> /*parameters*/, const Rates& /*rates*/,
+                                 const DeviceScalars& /*scalars*/) const {
+  throw Error("{} overrides updates_on_device, so it must override update_on_device too", name());
 }
 
 }  // namespace composer

@@ -23,6 +23,8 @@ struct Parameter {
   std::vector<at::Tensor> moments;
   /// Updates so far. During an update, that one is counted.
   int64_t steps = 0;
+  /// That count as a 0-dim float. Once a GPU updates the parameter, only this one is kept up.
+  at::Tensor device_steps;
   /// Set if `value` is only some rows of the parameter.
   std::optional<Shard> shard;
 };
@@ -33,6 +35,13 @@ struct Rates {
   /// Before any schedule.
   double initial_lr = 0;
   double weight_decay = 0;
+};
+
+/// What changes from one update to the next, as 0-dim floats on a GPU.
+struct DeviceScalars {
+  at::Tensor lr;
+  /// If it is defined and 1, the update must change nothing.
+  at::Tensor skip;
 };
 
 /// Other rates for the parameters whose names match.
@@ -79,6 +88,14 @@ class COMPOSER_API Optimizer {
 
   /// Updates parameters that all have a dense gradient. Runs with autograd off.
   virtual void update(std::span<Parameter* const> parameters, const Rates& rates) const = 0;
+
+  /// Whether a group with these rates can take `update_on_device`.
+  virtual bool updates_on_device(const Rates& /*rates*/) const { return false; }
+  /// The same update for fp32 parameters on a GPU, laid out like their gradients. It reads
+  /// `scalars` and `device_steps` in place of `rates.lr` and `steps`, and must not wait for them:
+  /// so a CUDA graph can repeat it, and a loss scaler can skip it.
+  virtual void update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                                const DeviceScalars& scalars) const;
 };
 
 }  // namespace composer

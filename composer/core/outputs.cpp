@@ -1,5 +1,6 @@
 #include <composer/core/outputs.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include <ATen/ATen.h>
@@ -48,6 +49,20 @@ const DeferredLogits* Outputs::deferred(std::string_view name) const {
 const NamedTensors& Outputs::all() const {
   while (!deferred_.empty()) (*this)[std::string(deferred_.begin()->first)];
   return tensors_;
+}
+
+Outputs Outputs::detached() const {
+  const auto detach = [](at::Tensor& tensor) {
+    if (tensor.defined()) tensor = tensor.detach();
+  };
+  Outputs copy = *this;
+  for (auto& [name, tensor] : copy.tensors_) detach(tensor);
+  for (auto& [key, tensors] : copy.remembered_) std::ranges::for_each(tensors, detach);
+  for (auto& [name, pending] : copy.deferred_) {
+    auto& [hidden, weight, bias] = pending.logits;
+    for (at::Tensor* tensor : {&hidden, &weight, &bias}) detach(*tensor);
+  }
+  return copy;
 }
 
 const std::vector<at::Tensor>& Outputs::remember(

@@ -39,6 +39,9 @@ class COMPOSER_API Outputs {
   /// Every output, with the deferred ones computed.
   const NamedTensors& all() const;
 
+  /// The same tensors, cut off from autograd. Deferred logits stay deferred.
+  Outputs detached() const;
+
   /// Computes once what several metrics derive from the outputs. `set` forgets it.
   const std::vector<at::Tensor>& remember(
       const std::string& key, const std::function<std::vector<at::Tensor>()>& compute) const;

@@ -127,7 +127,7 @@ void Loader::seek(const Cursor& cursor) {
       .first_position = cursor.samples,
       .order = size_ && sampling_.shuffle ? dataset_->shuffled_order(key.with("order")) : nullptr,
       .key = key.with("samples"),
-      .pin = options_.hparams.pin_memory && options_.device.is_cuda(),
+      .pin = options_.hparams.pin_memory && !options_.device.is_cpu(),
       // Every rank reads all of a stream, and so sees it end at the same batch.
       .rank = size_ ? options_.rank : 0,
       .ranks = size_ ? options_.ranks : 1};

@@ -6,29 +6,14 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/core/detail/batch_tensors.h>
 
 namespace composer {
-namespace {
-
-Batch::Value detached(const Batch::Value& value) {
-  const auto detach = [](const at::Tensor& data) { return data.detach(); };
-  if (const auto* dense = std::get_if<at::Tensor>(&value)) return detach(*dense);
-  if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return jagged->map(detach);
-  if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return keyed->map(detach);
-  if (const auto* keyed = std::get_if<KeyedTensor>(&value)) {
-    return keyed->with_values(detach(keyed->values()));
-  }
-  return value;
-}
-
-}  // namespace
 
 TensorDataset::TensorDataset(Batch samples, Sampling sampling)
     : Dataset(sampling), samples_(std::move(samples)) {
   if (samples_.samples() == 0) throw ConfigError("a TensorDataset needs at least one sample");
-  for (int i = 0; i < std::ssize(samples_.fields()); ++i) {
-    samples_.set(i, detached(samples_.fields()[i].value));
-  }
+  samples_ = detail::map_tensors(samples_, [](const at::Tensor& data) { return data.detach(); });
 }
 
 std::shared_ptr<TensorDataset> TensorDataset::make(const at::Tensor& inputs,

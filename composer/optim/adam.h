@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,9 @@ class COMPOSER_API Adam final : public detail::RuleOptimizer<Adam, AdamHparams> 
 
   std::string_view class_name() const override { return "Adam"; }
   std::vector<std::string> moment_names() const override;
+  bool updates_on_device(const Rates& rates) const override;
+  void update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                        const DeviceScalars& scalars) const override;
 
  private:
   kernels::UpdateRule rule(const Rates& rates, int64_t step) const override;
@@ -56,6 +60,9 @@ class COMPOSER_API AdamW final : public detail::RuleOptimizer<AdamW, AdamWHparam
 
   std::string_view class_name() const override { return "AdamW"; }
   std::vector<std::string> moment_names() const override;
+  bool updates_on_device(const Rates& rates) const override;
+  void update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                        const DeviceScalars& scalars) const override;
 
  private:
   kernels::UpdateRule rule(const Rates& rates, int64_t step) const override;
@@ -82,6 +89,9 @@ class COMPOSER_API DecoupledAdamW final
 
   std::string_view class_name() const override { return "DecoupledAdamW"; }
   std::vector<std::string> moment_names() const override;
+  bool updates_on_device(const Rates& rates) const override;
+  void update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                        const DeviceScalars& scalars) const override;
 
  private:
   kernels::UpdateRule rule(const Rates& rates, int64_t step) const override;

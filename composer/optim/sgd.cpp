@@ -1,6 +1,9 @@
 #include <composer/optim/sgd.h>
 
+#include <ATen/ATen.h>
+
 #include <composer/optim/detail/common_fields.h>
+#include <composer/optim/detail/operand_lists.h>
 
 namespace composer {
 namespace {
@@ -18,6 +21,16 @@ kernels::SgdRule rule_of(const SGDHparams& hparams, kernels::WeightDecay decay, 
           // The velocity starts as the first gradient, undampened.
           .gradient_share = step == 1 ? 1 : 1 - hparams.dampening,
           .nesterov = hparams.nesterov};
+}
+
+// Dampening spares the first update, and only the device knows which one that is.
+bool can_fuse(const SGDHparams& hparams) { return hparams.momentum == 0 || hparams.dampening == 0; }
+
+void fused_sgd(const SGDHparams& hparams, const detail::OperandLists& lists, double l2,
+               const DeviceScalars& scalars) {
+  at::_fused_sgd_(lists.values, lists.gradients, lists.moments[0], l2, hparams.momentum, scalars.lr,
+                  /*dampening=*/0, hparams.nesterov, /*maximize=*/false, /*is_first_step=*/false,
+                  /*grad_scale=*/std::nullopt, detail::if_defined(scalars.skip));
 }
 
 }  // namespace
@@ -43,10 +56,33 @@ kernels::UpdateRule SGD::rule(const Rates& rates, int64_t step) const {
   return rule_of(hparams(), detail::decay_in_gradient(rates), rates.lr, step);
 }
 
+bool SGD::updates_on_device(const Rates& /*rates*/) const {
+  return fast_paths() && can_fuse(hparams());
+}
+
+void SGD::update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                           const DeviceScalars& scalars) const {
+  fused_sgd(hparams(), detail::OperandLists(parameters), rates.weight_decay, scalars);
+}
+
 std::vector<std::string> DecoupledSGDW::moment_names() const { return moments_of(hparams()); }
 
 kernels::UpdateRule DecoupledSGDW::rule(const Rates& rates, int64_t step) const {
   return rule_of(hparams(), detail::decay_by_schedule(rates), rates.lr, step);
+}
+
+bool DecoupledSGDW::updates_on_device(const Rates& rates) const {
+  return fast_paths() && can_fuse(hparams()) && rates.initial_lr > 0;
+}
+
+void DecoupledSGDW::update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                                     const DeviceScalars& scalars) const {
+  const detail::OperandLists lists(parameters);
+  if (rates.weight_decay != 0) {
+    const at::Tensor lr = scalars.skip.defined() ? scalars.lr * (1 - scalars.skip) : scalars.lr;
+    at::_foreach_mul_(lists.values, at::rsub(lr, 1, rates.weight_decay / rates.initial_lr));
+  }
+  fused_sgd(hparams(), lists, /*l2=*/0, scalars);
 }
 
 }  // namespace composer

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,9 @@ class COMPOSER_API SGD final : public detail::RuleOptimizer<SGD, SGDHparams> {
 
   std::string_view class_name() const override { return "SGD"; }
   std::vector<std::string> moment_names() const override;
+  bool updates_on_device(const Rates& rates) const override;
+  void update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                        const DeviceScalars& scalars) const override;
 
  private:
   kernels::UpdateRule rule(const Rates& rates, int64_t step) const override;
@@ -48,6 +52,9 @@ class COMPOSER_API DecoupledSGDW final
 
   std::string_view class_name() const override { return "DecoupledSGDW"; }
   std::vector<std::string> moment_names() const override;
+  bool updates_on_device(const Rates& rates) const override;
+  void update_on_device(std::span<Parameter* const> parameters, const Rates& rates,
+                        const DeviceScalars& scalars) const override;
 
  private:
   kernels::UpdateRule rule(const Rates& rates, int64_t step) const override;

@@ -112,6 +112,8 @@ void TrainerHparams::describe(Schema& s) {
           "on a GPU, fp32 on a CPU");
   s.field("fast_paths", fast_paths,
           "Memory reuse, layouts and fused kernels. False runs the plain ATen reference");
+  s.field("cuda_graphs", cuda_graphs,
+          "On a GPU, and with fast_paths: replay the step as a CUDA graph wherever that is safe");
   s.field("sharding", sharding, "Divides the optimizer's state, and more, among the ranks");
   s.field("recompute", recompute, "Computes activations again in backward, and does not keep them");
   s.field("parallelism", parallelism, "Splits layers and batches over a mesh of ranks");

@@ -40,6 +40,7 @@ struct COMPOSER_API TrainerHparams {
   std::optional<int64_t> seed;
   std::optional<Precision> precision;
   bool fast_paths = true;
+  bool cuda_graphs = true;
   std::optional<ShardingHparams> sharding;
   std::optional<RecomputeHparams> recompute;
   std::optional<ParallelismHparams> parallelism;

@@ -12,6 +12,7 @@
 #include <composer/distributed/detail/cpu_sharers.h>
 #include <composer/distributed/detail/variables.h>
 #include <composer/kernels/allocator.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 
 namespace composer {
 namespace {
@@ -55,6 +56,9 @@ void configure(const ProcessHparams& hparams, const Placement& placement, int cp
   context.setDeterministicCuDNN(hparams.deterministic_mode);
   context.setDeterministicMkldnn(hparams.deterministic_mode);
   context.setBenchmarkCuDNN(!hparams.deterministic_mode);
+  context.setAllowTF32CuDNN(hparams.allow_tf32.value_or(true));
+  context.setAllowTF32CuBLAS(hparams.allow_tf32.value_or(false));
+  detail::set_cuda_kernels(hparams.cuda_kernels);
   if (hparams.deterministic_mode) ::setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
 }
 
@@ -71,6 +75,11 @@ void ProcessHparams::describe(Schema& s) {
       .above(0);
   s.field("deterministic_mode", deterministic_mode,
           "Allow only kernels that give the same bits every time");
+  s.field("allow_tf32", allow_tf32,
+          "Let a GPU round the factors of fp32 products to 10 bits, which is several times faster. "
+          "Unset: as in PyTorch, for convolutions but not for matrices");
+  s.field("cuda_kernels", cuda_kernels,
+          "Use our own CUDA kernels in place of ATen's operators. They have not yet run on a GPU");
 }
 
 void configure_process(const ProcessHparams& hparams, const Placement& placement) {

@@ -15,7 +15,10 @@ class ProcessGroup;
 struct COMPOSER_API ProcessHparams {
   std::optional<int> num_threads;
   std::optional<ByteSize> memory_limit;
+  std::optional<ByteSize> gpu_memory_limit;
   bool deterministic_mode = false;
+  std::optional<bool> allow_tf32;
+  bool cuda_kernels = false;
   /// Keep freed tensor memory for the next step. In YAML it follows `fast_paths`.
   bool reuse_memory = true;
 

@@ -11,6 +11,7 @@
 #include <composer/checkpoint/detail/together.h>
 #include <composer/distributed/single_process.h>
 #include <composer/hparams/dump.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/fit_loop.h>
@@ -54,7 +55,7 @@ void check_options(const TrainerOptions& options) {
       has_null(options.loggers)) {
     throw ConfigError("one of the Trainer's plugins is a null pointer");
   }
-  if (options.device && options.device->is_cuda()) require_gpu();
+  if (options.device && options.device->type() == detail::gpu_type()) require_gpu();
   if (!options.train_data) return;
 
   const TrainerHparams& hparams = options.hparams;
@@ -143,6 +144,8 @@ struct Trainer::Parts {
     state.config = options.config.empty() ? dump(hparams) : options.config;
     state.seed = *hparams.seed;
     state.device = options.device ? *options.device : default_device();
+    // Tensors name their device in full, and are compared with this.
+    if (state.device == detail::gpu_type()) state.device = detail::current_gpu();
     state.precision = precision_on(state.device, hparams.precision);
     state.fast_paths = hparams.fast_paths;
     state.process_group = options.process_group;
@@ -285,12 +288,11 @@ void Trainer::restore_state(const NamedTensors& saved) {
 }
 
 at::Device default_device() {
-  return at::hasCUDA() && at::detail::getCUDAHooks().deviceCount() > 0 ? at::Device(at::kCUDA, 0)
-                                                                       : at::Device(at::kCPU);
+  return detail::gpu_count() > 0 ? detail::current_gpu() : at::Device(at::kCPU);
 }
 
 at::Device require_gpu() {
-  if (const at::Device device = default_device(); device.is_cuda()) return device;
+  if (const at::Device device = default_device(); !device.is_cpu()) return device;
   throw ConfigError("device: there is no GPU that this build can use; set device to cpu");
 }
 

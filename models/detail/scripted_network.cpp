@@ -19,6 +19,7 @@
 
 #include <composer/base/error.h>
 #include <composer/base/text.h>
+#include <composer/core/detail/host_driven.h>
 
 namespace composer::detail {
 namespace {
@@ -133,7 +134,7 @@ size_t fingerprint(const c10::IValue& value) {
   return hash;
 }
 
-class ScriptedNetwork : public nn::ScriptedLayer {
+class ScriptedNetwork : public nn::ScriptedLayer, public HostDriven {
  public:
   ScriptedNetwork(std::string path, const jit::Module& module)
       : path_(std::move(path)), module_(module), forward_(module.get_method("forward")) {

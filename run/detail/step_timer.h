@@ -22,6 +22,7 @@ class StepTimer : public Callback {
 
   std::string_view name() const override { return "step_timer"; }
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
   int64_t step_count() const { return step_count_; }
   /// Waits for the device.

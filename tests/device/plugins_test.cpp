@@ -5,8 +5,7 @@ namespace {
 
 /// On a GPU, Muon orthogonalises in bf16.
 bool is_close(const RunHparams& run, const at::Tensor& a, const at::Tensor& b, double tolerance) {
-  if (test_device().is_cuda() && run.optimizers && run.optimizers.name() == "muon")
-    tolerance = 1e-2;
+  if (on_gpu() && run.optimizers && run.optimizers.name() == "muon") tolerance = 1e-2;
   return a.cpu().allclose(b.cpu(), tolerance, tolerance);
 }
 

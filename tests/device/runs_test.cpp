@@ -25,10 +25,10 @@ struct SmallRun {
 }  // namespace
 
 TEST_CASE_FIXTURE(SmallRun, "a pool on the device gives the run of a pool on the CPU") {
-  const bool is_gpu = test_device().is_cuda();
+  const bool is_gpu = on_gpu();
   TrainerOptions options = on_test_device(with("", is_gpu ? "cuda" : "cpu"));
   const std::vector<int64_t> first{0};
-  CHECK(options.train_data->batch(first, RandomKey(0))[0].is_cuda() == is_gpu);
+  CHECK(options.train_data->batch(first, RandomKey(0))[0].is_cpu() != is_gpu);
   const at::Tensor weights = trained_weights(std::move(options)).cpu();
   CHECK(weights.equal(trained_weights(on_test_device(with(""))).cpu()));
   CHECK(weights.allclose(expected, 1e-4, 1e-4));
@@ -72,9 +72,8 @@ TEST_CASE_FIXTURE(SmallRun, "mixed precision computes in 16 bits, and resumes bi
 }
 
 TEST_CASE_FIXTURE(SmallRun, "a benchmark's phases add up to its step") {
-  const BenchmarkResult result =
-      benchmark(with(test_device().is_cuda() ? "device: gpu" : "device: cpu"),
-                {.warmup = 1, .steps = 3, .repeats = 1});
+  const BenchmarkResult result = benchmark(with(on_gpu() ? "device: gpu" : "device: cpu"),
+                                           {.warmup = 1, .steps = 3, .repeats = 1});
   const auto& [loading, forward, backward, optimizer, other] = result.split;
   CHECK(result.device == test_device().str());
   CHECK(forward > 0);

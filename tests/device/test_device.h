@@ -1,8 +1,8 @@
-// CTest runs each file of this folder twice: as device/NAME on the CPU, and as gpu/NAME on a GPU.
+// CTest runs each file of this folder as device/NAME on the CPU, as simulated/NAME on the stand-in
+// for a GPU, and as gpu/NAME on a real one. Those in gpu/ leave out the CPU.
 #pragma once
 
 #include <cstdlib>
-#include <string_view>
 
 #include <ATen/Context.h>
 
@@ -16,7 +16,7 @@ namespace composer::test {
 /// Ends the program as skipped if a GPU is asked for and there is none.
 inline at::Device test_device() {
   const char* const name = std::getenv("TEST_DEVICE");
-  if (name == nullptr || std::string_view(name) != "gpu") return at::kCPU;
+  if (name == nullptr) return at::kCPU;
   constexpr int skipped = 77;
   if (default_device().is_cpu()) std::_Exit(skipped);
 
@@ -29,9 +29,12 @@ inline at::Device test_device() {
   return default_device();
 }
 
+inline bool on_gpu() { return !test_device().is_cpu(); }
+
 inline TrainerOptions on_test_device(RunHparams run) {
-  if (test_device().is_cuda()) {
+  if (on_gpu()) {
     run.device = Gpu::with({});
+    run.trainer.precision = run.trainer.precision.value_or(Precision::fp32);
   } else {
     run.device = Cpu::with({});
   }

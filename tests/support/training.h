@@ -21,18 +21,23 @@ namespace composer::test {
 class Watcher : public Callback {
  public:
   using Action = std::function<void(Event, State&)>;
-  explicit Watcher(Action action) : action_(std::move(action)) {}
+  explicit Watcher(Action action, bool capturable = false)
+      : action_(std::move(action)), capturable_(capturable) {}
   std::string_view name() const override { return "watcher"; }
   void on(Event event, State& state) override { action_(event, state); }
+  bool capturable(const State& /*state*/) const override { return capturable_; }
 
  private:
   Action action_;
+  bool capturable_;
 };
 
 inline std::shared_ptr<Callback> on(Event wanted, const std::function<void(State&)>& action) {
-  return std::make_shared<Watcher>([=](Event event, State& state) {
-    if (event == wanted) action(state);
-  });
+  return std::make_shared<Watcher>(
+      [=](Event event, State& state) {
+        if (event == wanted) action(state);
+      },
+      /*capturable=*/wanted < Event::before_forward || wanted > Event::after_backward);
 }
 
 /// Keeps all that it is sent.

@@ -35,6 +35,9 @@ class RuleOptimizer : public Plugin<Self, Optimizer, H> {
     apply_rule(parameters, fused_, [&](int64_t step) { return rule(group, step); });
   }
 
+ protected:
+  bool fast_paths() const { return fused_; }
+
  private:
   /// The arithmetic of a parameter's update number `step`, counted from 1.
   virtual kernels::UpdateRule rule(const Rates& rates, int64_t step) const = 0;

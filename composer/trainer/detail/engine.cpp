@@ -120,6 +120,19 @@ void Engine::run_algorithms(Event event) {
   }
 }
 
+std::optional<std::string_view> Engine::uncapturable_plugin() const {
+  std::optional<std::string_view> name;
+  const auto ask = [&](const auto& plugins) {
+    for (const auto& plugin : plugins) {
+      if (!name && !plugin->capturable(state_)) name = plugin->name();
+    }
+  };
+  ask(algorithms_);
+  ask(callbacks_);
+  ask(state_.loggers);
+  return name;
+}
+
 void Engine::compute_gradients(const std::function<void()>& compute, size_t first) {
   if (first == algorithms_.size()) {
     compute();

@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <composer/core/algorithm.h>
@@ -21,6 +23,10 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
 
   void fire(Event event);
+  /// For an event that a graph is capturing, which callbacks must not take for a real one.
+  void run_algorithms(Event event);
+  /// The name of a plugin that forbids a graph of the present batch, if one does.
+  std::optional<std::string_view> uncapturable_plugin() const;
   /// Calls `compute` through every algorithm's `compute_gradients`, the first listed outermost.
   void compute_gradients(const std::function<void()>& compute, size_t first = 0);
   /// Sends what has been logged to the loggers, if anything has.
@@ -34,7 +40,6 @@ class Engine {
   const std::vector<std::shared_ptr<Callback>>& callbacks() const { return callbacks_; }
 
  private:
-  void run_algorithms(Event event);
   std::vector<Callback*> observers() const;
 
   State& state_;

@@ -28,6 +28,7 @@ class MappingCheck : public Callback {
 
   std::string_view name() const override { return "inputs_split_mapping"; }
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   InputMapping mapping_;

@@ -14,15 +14,17 @@ constexpr int64_t growth_interval = 2000;
 
 LossScaler::LossScaler(at::Device device)
     : scale_(at::full({}, initial_scale, at::dtype(at::kFloat).device(device))),
-      clean_steps_(at::zeros({}, at::dtype(at::kInt).device(device))) {}
+      clean_steps_(at::zeros({}, at::dtype(at::kInt).device(device))),
+      overflowed_(at::zeros_like(scale_)) {}
 
-bool LossScaler::unscale(const std::vector<at::Tensor>& gradients, ProcessGroup& group) {
-  at::Tensor overflowed = at::zeros_like(scale_);
-  at::_amp_foreach_non_finite_check_and_unscale_(gradients, overflowed, scale_.reciprocal());
+const at::Tensor& LossScaler::unscale(const std::vector<at::Tensor>& gradients,
+                                      ProcessGroup& group) {
+  overflowed_.zero_();
+  at::_amp_foreach_non_finite_check_and_unscale_(gradients, overflowed_, scale_.reciprocal());
   // With sharding, only one rank may see the overflow.
-  group.all_reduce(overflowed, Reduction::max).wait();
-  at::_amp_update_scale_(scale_, clean_steps_, overflowed, growth, backoff, growth_interval);
-  return !overflowed.item<bool>();
+  group.all_reduce(overflowed_, Reduction::max).wait();
+  at::_amp_update_scale_(scale_, clean_steps_, overflowed_, growth, backoff, growth_interval);
+  return overflowed_;
 }
 
 NamedTensors LossScaler::save_state() const {

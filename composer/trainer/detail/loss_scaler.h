@@ -8,14 +8,14 @@
 namespace composer::detail {
 
 /// Keeps fp16 gradients from underflowing, by the rule of PyTorch's GradScaler.
-class LossScaler : public Stateful {
+class COMPOSER_API LossScaler : public Stateful {
  public:
   explicit LossScaler(at::Device device);
 
   at::Tensor scale(const at::Tensor& loss) const { return loss.mul(scale_); }
-  /// Divides the scale out, and adapts it. Returns false after an overflow, when the update must
-  /// be skipped. Waits for the device.
-  bool unscale(const std::vector<at::Tensor>& gradients, ProcessGroup& group);
+  /// Divides the scale out, and adapts it. Does not wait for the device: the result is a flag
+  /// there, always the same tensor, which is 1 if the update must be skipped for an overflow.
+  const at::Tensor& unscale(const std::vector<at::Tensor>& gradients, ProcessGroup& group);
 
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
@@ -23,6 +23,7 @@ class LossScaler : public Stateful {
  private:
   at::Tensor scale_;
   at::Tensor clean_steps_;
+  at::Tensor overflowed_;
 };
 
 }  // namespace composer::detail

@@ -16,6 +16,7 @@ class TableNorms : public Callback {
 
   std::string_view name() const override { return "table_norms"; }
   void on(Event event, State& state) override;
+  bool capturable(const State& /*state*/) const override { return true; }
 
  private:
   /// A collective.

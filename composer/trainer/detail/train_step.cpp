@@ -12,6 +12,7 @@
 
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/learner_list.h>
 #include <composer/trainer/detail/table_learner.h>
@@ -41,6 +42,9 @@ TrainStep::TrainStep(State& state, Engine& engine, const TrainerHparams& hparams
   const bool fixed = hparams.device_train_microbatch_size && !size.automatic;
   most_microbatch_size_ = fixed ? size.count : std::numeric_limits<int64_t>::max();
   if (state.precision == Precision::amp_fp16) scaler_.emplace(state.device);
+  if (state.device.type() == gpu_type() && hparams.fast_paths && hparams.cuda_graphs) {
+    graphs_.emplace(state, engine);
+  }
   if (learners.empty()) return;
   rules_.emplace(state, sync, tables, std::move(learners));
   passes_.emplace(state, rules_->learners());
@@ -59,6 +63,7 @@ void TrainStep::start() {
     }
   }
   for (Learner& learner : state_.learners) learner.adopt(state_.model->network(), state_.shards);
+  if (graphs_) graphs_->start();
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
   const int64_t size =
       microbatch_size(divide_up(*hparams_.train_batch_size, state_.data_group().size()));
@@ -89,12 +94,15 @@ void TrainStep::run(bool idle) {
     compute_gradients_within_memory();
     repeating_ = true;
   });
-  const bool finite = unscale_gradients();
+  const at::Tensor overflowed = unscale_gradients();
+  // Rules and tables skip on the host, so it must wait for the flag. An optimizer can do without.
+  const bool waits = overflowed.defined() && (rules_ || !tables_.collections().empty());
+  const bool finite = !waits || !overflowed.item<bool>();
   const bool skipped = rules_ && rules_->screen(/*overflowed=*/!finite);
   engine_.fire(Event::after_train_batch);
   if (finite) {
     if (rules_) rules_->regularise();
-    for (Learner& learner : state_.learners) learner.apply_gradients();
+    apply_gradients(waits ? at::Tensor() : overflowed);
   }
   sync_.finish_update();
   if (finite && !skipped) {
@@ -102,6 +110,11 @@ void TrainStep::run(bool idle) {
   } else {
     tables_.clear_gradients();
   }
+}
+
+void TrainStep::apply_gradients(const at::Tensor& skip) {
+  if (graphs_ && graphs_->replay_update(skip)) return;
+  for (Learner& learner : state_.learners) learner.apply_gradients(skip);
 }
 
 void TrainStep::compute_gradients_within_memory() {
@@ -154,7 +167,13 @@ TooLarge TrainStep::run_microbatches(std::span<const Batch> microbatches, BatchL
         // Unsplit, the batch is in the state already.
         if (microbatches.size() > 1) state_.batch = microbatches[i];
         sync_.start_pass(/*last=*/i + 1 == microbatches.size());
-        forward_and_backward(i, loss);
+        if (graphs_ && microbatches.size() > 1) graphs_->decline("it is cut into microbatches");
+        // A replay would overwrite the first gradients, which an algorithm may have kept.
+        if (graphs_ && microbatches.size() == 1 && !repeating_) {
+          run_with_graphs(loss);
+        } else {
+          run_microbatch(i, loss);
+        }
         sync_.finish_pass();
       }
     });
@@ -163,6 +182,7 @@ TooLarge TrainStep::run_microbatches(std::span<const Batch> microbatches, BatchL
     const int64_t size = microbatches.front().samples();
     state_.outputs = {};
     state_.loss_terms.clear();
+    if (graphs_) graphs_->forget();
     if (size == 1) {
       throw OutOfMemoryError(
           "{}; even one sample is too much, so allow more memory, or use recompute or a higher "
@@ -189,22 +209,47 @@ void TrainStep::run_model(const Action& action) {
   }
 }
 
-void TrainStep::forward_and_backward(size_t microbatch, BatchLoss& loss) {
-  seed_default_generator(state_.device, state_.random_key("forward").with(microbatch));
+template <class Fire>
+void TrainStep::forward_and_backward(size_t microbatch, BatchLoss& loss, const Fire& fire) {
+  // They hold the nodes that accumulate gradients, which belong to the stream of their pass.
   state_.outputs = {};
+  state_.loss_terms.clear();
 
-  engine_.fire(Event::before_forward);
+  fire(Event::before_forward);
   run_model([&] { state_.outputs = state_.model->forward(state_.batch); });
-  engine_.fire(Event::after_forward);
-  if (scores_batch()) scoreboard_.add(state_.outputs, state_.batch);
+  fire(Event::after_forward);
 
-  engine_.fire(Event::before_loss);
+  fire(Event::before_loss);
   run_model([&] { state_.loss_terms = state_.model->loss(state_.outputs, state_.batch); });
-  engine_.fire(Event::after_loss);
+  fire(Event::after_loss);
 
-  engine_.fire(Event::before_backward);
+  fire(Event::before_backward);
   backward(microbatch, loss);
-  engine_.fire(Event::after_backward);
+  fire(Event::after_backward);
+}
+
+void TrainStep::run_microbatch(size_t microbatch, BatchLoss& loss) {
+  seed_default_generator(state_.device, state_.random_key("forward").with(microbatch));
+  forward_and_backward(microbatch, loss, [&](Event event) {
+    engine_.fire(event);
+    if (event == Event::after_forward && scores_batch()) {
+      scoreboard_.add(state_.outputs, state_.batch);
+    }
+  });
+}
+
+void TrainStep::run_with_graphs(BatchLoss& loss) {
+  if (!graphs_->allows_batch()) return run_microbatch(0, loss);
+  const auto eagerly = [&] {
+    forward_and_backward(0, loss, [&](Event event) { engine_.fire(event); });
+  };
+  const auto for_capture = [&] {
+    BatchLoss unreported(state_, std::span(&state_.batch, 1));
+    forward_and_backward(0, unreported, [&](Event event) { engine_.run_algorithms(event); });
+  };
+  const RandomKey draws = state_.random_key("forward").with(size_t{0});
+  if (graphs_->run_passes({eagerly, for_capture, draws})) loss.add(0, state_.loss_terms);
+  if (scores_batch()) scoreboard_.add(state_.outputs, state_.batch);
 }
 
 void TrainStep::backward(size_t microbatch, BatchLoss& loss) {
@@ -222,8 +267,8 @@ void TrainStep::backward(size_t microbatch, BatchLoss& loss) {
   objective("total").backward();
 }
 
-bool TrainStep::unscale_gradients() {
-  if (!scaler_) return true;
+at::Tensor TrainStep::unscale_gradients() {
+  if (!scaler_) return {};
   const at::NoGradGuard no_grad;
   // A lookup is where its ids are, which may be the CPU in a run on a GPU.
   const std::vector<at::Tensor> of_tables = tables_.gradients();
@@ -232,9 +277,9 @@ bool TrainStep::unscale_gradients() {
   for (Learner& learner : state_.learners) {
     std::ranges::move(learner.gradients(), std::back_inserter(gradients));
   }
-  const bool finite = scaler_->unscale(gradients, *state_.process_group);
+  at::Tensor overflowed = scaler_->unscale(gradients, *state_.process_group);
   for (size_t i = 0; i < of_tables.size(); ++i) of_tables[i].copy_(gradients[i]);
-  return finite;
+  return overflowed;
 }
 
 bool TrainStep::scores_batch() const {

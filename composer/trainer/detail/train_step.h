@@ -13,6 +13,7 @@
 #include <composer/trainer/detail/gradient_sync.h>
 #include <composer/trainer/detail/loss_scaler.h>
 #include <composer/trainer/detail/scoreboard.h>
+#include <composer/trainer/detail/step_graphs.h>
 #include <composer/trainer/hparams.h>
 
 namespace composer::detail {
@@ -48,9 +49,15 @@ class TrainStep : public Stateful {
   /// In the run's precision. An error names the algorithms that had reshaped the inputs.
   template <class Action>
   void run_model(const Action& action);
-  void forward_and_backward(size_t microbatch, BatchLoss& loss);
+  void run_microbatch(size_t microbatch, BatchLoss& loss);
+  void run_with_graphs(BatchLoss& loss);
+  /// Calls `fire` with each event.
+  template <class Fire>
+  void forward_and_backward(size_t microbatch, BatchLoss& loss, const Fire& fire);
   void backward(size_t microbatch, BatchLoss& loss);
-  bool unscale_gradients();
+  /// Returns the scaler's flag of an overflow, which is undefined without a scaler.
+  at::Tensor unscale_gradients();
+  void apply_gradients(const at::Tensor& skip);
   bool scores_batch() const;
   int64_t microbatch_size(int64_t samples) const;
 
@@ -63,6 +70,8 @@ class TrainStep : public Stateful {
   /// Both are set if the run has `learners`.
   std::optional<GradientRules> rules_;
   std::optional<BackwardPasses> passes_;
+  /// Set on a GPU, unless graphs are switched off.
+  std::optional<StepGraphs> graphs_;
   Scoreboard scoreboard_;
   bool shrinks_on_demand_;
   bool idle_ = false;
