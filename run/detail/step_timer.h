@@ -6,8 +6,8 @@
 #include <vector>
 
 #include <composer/core/callback.h>
+#include <composer/kernels/detail/device_instant.h>
 #include <composer/run/benchmark.h>
-#include <composer/run/detail/device_instant.h>
 
 namespace composer::detail {
 

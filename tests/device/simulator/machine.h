@@ -56,6 +56,8 @@ struct Machine {
   /// What each stream must have waited for before it runs again, since it has got memory back.
   std::map<int64_t, Clock> debts;
   Capture* capture = nullptr;
+  /// The share of the capacity that the allocator may take.
+  double memory_fraction = 1;
 };
 Machine& machine();
 

@@ -1,5 +1,6 @@
 // The device's allocator, and that of pinned memory.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <set>
 #include <utility>
@@ -37,7 +38,8 @@ class DeviceMemory final : public c10::DeviceAllocator {
   c10::DataPtr allocate(size_t bytes) override {
     if (bytes == 0) return {nullptr, current_device()};
     const std::scoped_lock lock(machine().mutex);
-    const bool fits = std::cmp_less_equal(bytes, capacity - allocated().current);
+    const int64_t limit = std::llround(machine().memory_fraction * static_cast<double>(capacity));
+    const bool fits = std::cmp_less_equal(bytes, limit - allocated().current);
     statistics.num_ooms += fits ? 0 : 1;
     TORCH_CHECK_WITH(OutOfMemoryError, fits, "the GPU is out of memory for ", bytes, " bytes");
     auto block = std::make_shared<Block>(bytes, current_stream_key());

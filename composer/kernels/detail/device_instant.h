@@ -18,10 +18,15 @@ class DeviceInstant {
     event_->record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
   }
 
-  /// Waits for the device, which must be that of `earlier`.
+  bool has_passed() const { return !event_ || event_->query(); }
+  void wait() const {
+    if (event_) event_->synchronize();
+  }
+
+  /// Waits for the device, unless this has passed. It must be the device of `earlier`.
   double ms_since(const DeviceInstant& earlier) const {
     if (!event_) return std::chrono::duration<double, std::milli>(time_ - earlier.time_).count();
-    event_->synchronize();
+    if (!has_passed()) wait();
     return earlier.event_->elapsedTime(*event_);
   }
 
