@@ -1,5 +1,7 @@
 #include <composer/callbacks/loggers/in_memory.h>
 
+#include <composer/core/detail/log_values.h>
+
 namespace composer {
 
 void InMemoryLogger::write(const Record& record) {
@@ -29,8 +31,14 @@ std::vector<InMemoryLogger::Point> InMemoryLogger::history(std::string_view key)
 }
 
 std::vector<double> InMemoryLogger::values(std::string_view key) const {
+  std::vector<Point> points = history(key);
+  std::vector<LogValue*> unread;
+  unread.reserve(points.size());
+  for (Point& point : points) unread.push_back(&point.value);
+  detail::fetch_together(unread);
   std::vector<double> values;
-  for (const Point& point : history(key)) values.push_back(point.value.read());
+  values.reserve(points.size());
+  for (const Point& point : points) values.push_back(point.value.read());
   return values;
 }
 

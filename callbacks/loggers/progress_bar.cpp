@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
 #include <composer/callbacks/loggers/detail/terminal.h>
+#include <composer/core/detail/log_values.h>
 #include <composer/core/state.h>
 
 namespace composer {
@@ -17,6 +20,8 @@ using detail::put;
 
 constexpr double terminal_update_seconds = 0.1;
 constexpr double plain_update_seconds = 5;
+/// Reading the loss leaves a GPU idle for a moment.
+constexpr double gpu_update_seconds = 1;
 constexpr int widest_bar = 30;
 
 std::string format_clock(double seconds) {
@@ -71,7 +76,8 @@ void ProgressBar::between_steps(State& /*state*/, const Boundary& boundary) {
 }
 
 void ProgressBar::draw(Event event, const State& state) {
-  if (event == Event::batch_end && update_is_due()) {
+  if (event == Event::batch_end && update_is_due() &&
+      (state.device.is_cpu() || since_update_.seconds() >= gpu_update_seconds)) {
     show(epoch_title(state, state.timestamp.epoch + 1), state.elapsed_fraction(),
          training_status(state));
   } else if (event == Event::eval_batch_end && update_is_due()) {
@@ -130,9 +136,16 @@ void ProgressBar::show(const std::string& title, std::optional<double> fraction,
 }
 
 void ProgressBar::write(const Record& record) {
+  std::vector<LogEntry> entries;
+  std::ranges::copy_if(record.entries, std::back_inserter(entries),
+                       [&](const LogEntry& entry) { return prints(entry.level); });
+  std::vector<LogValue*> unread;
+  unread.reserve(entries.size());
+  for (LogEntry& entry : entries) unread.push_back(&entry.value);
+  detail::fetch_together(unread);
   std::string values;
-  for (const auto& [key, value, level, is_sample] : record.entries) {
-    if (prints(level)) values += fmt::format("  {} {:.10g}", key, value.read());
+  for (const LogEntry& entry : entries) {
+    values += fmt::format("  {} {:.10g}", entry.key, entry.value.read());
   }
   if (!values.empty()) print_line(fmt::format("batch {}{}", record.time.batch, values));
 }

@@ -10,7 +10,8 @@ LogValue::LogValue(const at::Tensor& scalar) {
                 scalar.numel());
   }
   if (!scalar.is_cpu()) {
-    pending_ = scalar.detach().clone();
+    // All in one form, so that many can be fetched at once.
+    pending_ = scalar.detach().reshape({1}).to(at::kDouble, /*non_blocking=*/false, /*copy=*/true);
   } else if (scalar.scalar_type() == at::kFloat) {
     number_ = *scalar.const_data_ptr<float>();
   } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <composer/core/detail/log_values.h>
 #include <composer/core/state.h>
 
 namespace composer::detail {
@@ -36,6 +37,11 @@ bool RecordBuffer::reach(const Boundary& boundary) {
 }
 
 std::vector<DatedRecord> RecordBuffer::take() {
+  std::vector<LogValue*> values;
+  for (Record& record : records_) {
+    for (LogEntry& entry : record.entries) values.push_back(&entry.value);
+  }
+  fetch_together(values);
   since_take_.lap();
   return std::exchange(records_, {});
 }
