@@ -16,6 +16,7 @@
 #include <composer/run/detail/pax_evaluation.h>
 #include <composer/run/detail/pax_translation.h>
 #include <composer/run/detail/text_data.h>
+#include <composer/run/detail/uses_gpu.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/starting_point.h>
@@ -118,6 +119,19 @@ void notice_idle_optimizer(const RunHparams& written, const TrainerOptions& opti
   }
 }
 
+void notice_idle_gpu_keys(const ProcessHparams& process, const TrainerOptions& options) {
+  if (!options.device->is_cpu()) return;
+  for (const auto& [key, is_set] :
+       {std::pair{"gpu_memory_limit", process.gpu_memory_limit.has_value()},
+        {"allow_tf32", process.allow_tf32.value_or(false)},
+        {"cuda_kernels", process.cuda_kernels}}) {
+    if (!is_set) continue;
+    for (const auto& logger : options.loggers) {
+      logger->notice(fmt::format("{} has no effect, since the run is on the CPU", key));
+    }
+  }
+}
+
 /// A key that is newer than the checkpoint has changed only if it is not at its default.
 void add_later_keys(StartingPoint& from, const RunHparams& run) {
   if (from.start == Start::fresh || !from.checkpoint || !from.checkpoint->info) return;
@@ -128,6 +142,7 @@ void add_later_keys(StartingPoint& from, const RunHparams& run) {
 ProcessHparams process_hparams_of(const RunHparams& run) {
   ProcessHparams process = run.process;
   process.reuse_memory = process.reuse_memory && run.trainer.fast_paths;
+  if (!detail::uses_gpu(run)) process.gpu_memory_limit.reset();
   return process;
 }
 
@@ -173,6 +188,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
     options.model = build_model(run, options);
     notice_pretrained(options);
     notice_idle_optimizer(written, options);
+    notice_idle_gpu_keys(run.process, options);
     if (run.pax.metrics) detail::aggregate_metrics(*run.pax.metrics, options);
   });
   return options;

@@ -2,16 +2,19 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <c10/core/thread_pool.h>
 #include <dlfcn.h>
 
+#include <composer/base/error.h>
 #include <composer/base/machine.h>
 #include <composer/distributed/detail/cpu_sharers.h>
 #include <composer/distributed/detail/variables.h>
 #include <composer/kernels/allocator.h>
+#include <composer/kernels/detail/gpu_memory.h>
 #include <composer/kernels/detail/gpu_runtime.h>
 
 namespace composer {
@@ -37,6 +40,18 @@ void let_idle_threads_sleep() {
     reinterpret_cast<Setter>(setter)(0);
 }
 
+void limit_gpu_memory(const std::optional<ByteSize>& limit) {
+  if (limit && detail::gpu_count() == 0) {
+    throw ConfigError("gpu_memory_limit: there is no GPU; remove it, or use memory_limit");
+  }
+  // A process that never has a limit must not be made to set up a GPU.
+  static bool is_limited = false;
+  if (!limit && !is_limited) return;
+  detail::set_gpu_memory_limit(detail::current_gpu(),
+                               limit ? limit->bytes : std::numeric_limits<int64_t>::max());
+  is_limited = limit.has_value();
+}
+
 void configure(const ProcessHparams& hparams, const Placement& placement, int cpu_sharers) {
   validated(hparams);
   const int threads = hparams.num_threads.value_or(default_threads(cpu_sharers));
@@ -50,12 +65,15 @@ void configure(const ProcessHparams& hparams, const Placement& placement, int cp
   install_cpu_allocator({.reuse = hparams.reuse_memory,
                          .limit = hparams.memory_limit ? hparams.memory_limit->bytes : room});
 
+  limit_gpu_memory(hparams.gpu_memory_limit);
+
   auto& context = at::globalContext();
   context.setDeterministicAlgorithms(hparams.deterministic_mode, /*warn_only=*/false);
   context.setDeterministicFillUninitializedMemory(false);
   context.setDeterministicCuDNN(hparams.deterministic_mode);
   context.setDeterministicMkldnn(hparams.deterministic_mode);
   context.setBenchmarkCuDNN(!hparams.deterministic_mode);
+  // These also set the newer `fp32_precision` flags, which LibTorch requires to agree with them.
   context.setAllowTF32CuDNN(hparams.allow_tf32.value_or(true));
   context.setAllowTF32CuBLAS(hparams.allow_tf32.value_or(false));
   detail::set_cuda_kernels(hparams.cuda_kernels);
@@ -72,6 +90,10 @@ void ProcessHparams::describe(Schema& s) {
   s.field("memory_limit", memory_limit,
           "The most CPU memory that tensors may hold, such as 180MB. Unset: what the machine has "
           "free at the start")
+      .above(0);
+  s.field("gpu_memory_limit", gpu_memory_limit,
+          "The most memory of a rank's GPU that tensors and their cache may take, such as 40GB. "
+          "Unset: all that is free")
       .above(0);
   s.field("deterministic_mode", deterministic_mode,
           "Allow only kernels that give the same bits every time");
