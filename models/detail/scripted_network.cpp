@@ -20,6 +20,7 @@
 #include <composer/base/error.h>
 #include <composer/base/text.h>
 #include <composer/core/detail/host_driven.h>
+#include <composer/trainer/detail/gpu_shortage.h>
 
 namespace composer::detail {
 namespace {
@@ -223,6 +224,7 @@ class ScriptedNetwork : public nn::ScriptedLayer, public HostDriven {
     } catch (const std::runtime_error& error) {
       // The interpreter turns every error into text, with its own traceback in front.
       const std::string_view text = trim(error.what());
+      if (const auto shortage = gpu_shortage(text)) throw OutOfMemoryError("{}", *shortage);
       if (const size_t at = text.rfind("out of memory"); at != std::string_view::npos) {
         throw OutOfMemoryError("{}", text.substr(at));
       }

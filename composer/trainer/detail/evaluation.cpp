@@ -8,13 +8,19 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/base/stopwatch.h>
 #include <composer/base/text.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/core/checks_data.h>
+#include <composer/embedding/collection.h>
+#include <composer/kernels/detail/device_instant.h>
+#include <composer/kernels/detail/gpu_memory.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/forward_context.h>
+#include <composer/trainer/detail/gradient_sync.h>
 #include <composer/trainer/detail/skip_notice.h>
 #include <composer/trainer/detail/torch_errors.h>
 #include <composer/trainer/detail/write_check.h>
@@ -130,7 +136,11 @@ void forward(State& state, int64_t position, Outputs (Model::*pass)(const Batch&
 
 Evaluation::Evaluation(State& state, Engine& engine, const TrainerHparams& hparams,
                        const std::vector<Evaluator>& evaluators)
-    : state_(state), engine_(engine), hparams_(hparams) {
+    : state_(state),
+      engine_(engine),
+      hparams_(hparams),
+      most_microbatch_size_(
+          hparams.device_eval_microbatch_size.value_or(std::numeric_limits<int64_t>::max())) {
   for (const Evaluator& evaluator : evaluators) {
     const auto own = validated(evaluator.hparams, "evaluator");
     if (!evaluator.data) throw ConfigError("the evaluator '{}' has no data", own.label);
@@ -207,12 +217,15 @@ void Evaluation::evaluate(Entry& entry) {
 
   // Always epoch 0, so that every evaluation sees the same samples.
   entry.loader->seek({});
+  // The host runs ahead of a GPU, so the clock starts and stops when that has caught up.
+  DeviceInstant(state_.device).wait();
   for (Stopwatch watch; !entry.loader->exhausted();) {
     state_.batch = entry.loader->next().to(state_.device);
     const Share& share = entry.loader->share();
     const int64_t tokens = state_.batch.tokens();
     engine_.fire(Event::eval_batch_start);
     if (share.size() > 0) evaluate_batch(entry, Batch(state_.batch));
+    if (!state_.device.is_cpu() && entry.loader->exhausted()) DeviceInstant(state_.device).wait();
     count_batch(state_, state_.eval_timestamp, share, tokens, watch.lap());
     engine_.fire(Event::eval_batch_end);
   }
@@ -227,23 +240,53 @@ void Evaluation::evaluate(Entry& entry) {
 }
 
 void Evaluation::evaluate_batch(Entry& entry, const Batch& batch) {
-  const int64_t size = hparams_.device_eval_microbatch_size.value_or(batch.samples());
-  for (int64_t begin = 0; begin < batch.samples(); begin += size) {
-    if (size < batch.samples()) state_.batch = batch.slice(begin, begin + size);
-    engine_.fire(Event::eval_before_forward);
+  const int64_t first = state_.eval_timestamp.sample + entry.loader->share().begin;
+  for (int64_t begin = 0; begin < batch.samples();) {
+    const int64_t size = std::min(most_microbatch_size_, batch.samples() - begin);
+    state_.batch = size < batch.samples() ? batch.slice(begin, begin + size) : batch;
     try {
-      translate_torch_errors([&] {
-        forward(state_, state_.eval_timestamp.sample + entry.loader->share().begin + begin,
-                &Model::forward);
-      });
+      translate_torch_errors([&] { evaluate_microbatch(entry, first + begin); });
+      begin += size;
     } catch (const OutOfMemoryError& error) {
-      throw OutOfMemoryError("{}; set device_eval_microbatch_size below {}", error.what(),
-                             state_.batch.samples());
+      recover(error, size);
     }
-    engine_.fire(Event::eval_after_forward);
-    entry.scoreboard.add(state_.outputs, state_.batch);
   }
   state_.batch = batch;
+}
+
+void Evaluation::evaluate_microbatch(Entry& entry, int64_t position) {
+  engine_.fire(Event::eval_before_forward);
+  forward(state_, position, &Model::forward);
+  engine_.fire(Event::eval_after_forward);
+  Scoreboard scoreboard = entry.scoreboard;
+  scoreboard.add(state_.outputs, state_.batch);
+  entry.scoreboard = std::move(scoreboard);
+}
+
+void Evaluation::recover(const OutOfMemoryError& error, int64_t size) {
+  state_.outputs = {};
+  if (!make_room_ || !make_room_()) {
+    if (size == 1) {
+      throw OutOfMemoryError("{}; even one sample is too much to evaluate, so allow more memory",
+                             error.what());
+    }
+    if (!may_shrink()) {
+      throw OutOfMemoryError("{}; set device_eval_microbatch_size below {}", error.what(), size);
+    }
+    most_microbatch_size_ = divide_up(size, 2);
+    state_.notice(
+        fmt::format("out of memory; evaluating in microbatches of {}", most_microbatch_size_));
+  }
+  if (state_.device.type() == gpu_type()) release_gpu_memory(state_.device);
+}
+
+bool Evaluation::may_shrink() const {
+  // A rank shrinks alone, which those that share its forward pass could not follow.
+  const bool shares_passes =
+      state_.process_group->size() > 1 &&
+      ((hparams_.sharding && hparams_.sharding->enable && hparams_.sharding->stage == 3) ||
+       hparams_.parallelism || !embedding_collections(state_.model->network()).empty());
+  return shrinks_on_demand(hparams_) && !hparams_.device_eval_microbatch_size && !shares_passes;
 }
 
 NamedTensors Evaluation::save_state() const {

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include <composer/base/error.h>
 #include <composer/data/loader.h>
 #include <composer/trainer/detail/engine.h>
 #include <composer/trainer/detail/scoreboard.h>
@@ -24,6 +27,9 @@ class Evaluation : public Stateful {
  public:
   Evaluation(State& state, Engine& engine, const TrainerHparams& hparams,
              const std::vector<Evaluator>& evaluators);
+
+  /// `make_room` is called when memory runs out, and returns whether it has freed some.
+  void on_shortage(std::function<bool()> make_room) { make_room_ = std::move(make_room); }
 
   /// Runs the evaluators whose interval has passed since `before`.
   void run_due(const Timestamp& before);
@@ -49,11 +55,18 @@ class Evaluation : public Stateful {
   void run_where(const Predicate& is_due);
   void evaluate(Entry& entry);
   void evaluate_batch(Entry& entry, const Batch& batch);
+  /// Leaves the scores as they were if it throws.
+  void evaluate_microbatch(Entry& entry, int64_t position);
+  /// Prepares to try again after a microbatch of this size, or throws with the fix.
+  void recover(const OutOfMemoryError& error, int64_t size);
+  bool may_shrink() const;
 
   State& state_;
   Engine& engine_;
   const TrainerHparams& hparams_;
   std::vector<Entry> entries_;
+  std::function<bool()> make_room_;
+  int64_t most_microbatch_size_;
 };
 
 void predict(State& state, Engine& engine, const TrainerHparams& hparams,

@@ -1,11 +1,11 @@
 #include <composer/trainer/detail/fit_loop.h>
 
 #include <array>
+#include <utility>
 
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
-#include <composer/base/stopwatch.h>
 #include <composer/checkpoint/save_folder.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/skip_notice.h>
@@ -20,7 +20,9 @@ FitLoop::FitLoop(State& state, Engine& engine, const TrainerHparams& hparams, Lo
       hparams_(hparams),
       loader_(loader),
       train_step_(train_step),
-      evaluation_(evaluation) {}
+      evaluation_(evaluation) {
+  evaluation.on_shortage([&train_step] { return train_step.make_room(); });
+}
 
 bool FitLoop::step(const Stateful& run) {
   if (!fitting_) hear_requests();
@@ -82,7 +84,7 @@ void FitLoop::start_epoch() {
 }
 
 void FitLoop::train_batch() {
-  const Stopwatch watch;
+  DeviceInstant start(state_.device);
   const Timestamp before = state_.timestamp;
   engine_.fire(Event::before_dataloader);
   // Freed first, so that the next batch can reuse the memory.
@@ -101,7 +103,8 @@ void FitLoop::train_batch() {
   train_step_.run(/*idle=*/loader_.share().size() == 0);
   check.blame("the model or a callback");
 
-  count_batch(state_, state_.timestamp, loader_.share(), tokens, watch.seconds());
+  const double seconds = clock_.stop(std::move(start), state_.device);
+  count_batch(state_, state_.timestamp, loader_.share(), tokens, seconds);
   close_period(before, Event::batch_end, Event::batch_checkpoint);
 }
 

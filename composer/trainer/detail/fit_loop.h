@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <composer/data/loader.h>
+#include <composer/trainer/detail/batch_clock.h>
 #include <composer/trainer/detail/engine.h>
 #include <composer/trainer/detail/evaluation.h>
 #include <composer/trainer/detail/train_step.h>
@@ -48,6 +49,7 @@ class FitLoop : public Stateful {
   Loader& loader_;
   TrainStep& train_step_;
   Evaluation& evaluation_;
+  BatchClock clock_;
 
   bool fitting_ = false;
   bool stopping_ = false;

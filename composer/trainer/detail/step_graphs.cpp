@@ -69,6 +69,12 @@ void StepGraphs::forget() {
   replayed_passes_ = false;
 }
 
+bool StepGraphs::make_room() {
+  if (!holds_memory()) return false;
+  give_up("the GPU has run out of memory beside it");
+  return true;
+}
+
 void StepGraphs::decline(std::string_view reason) {
   if (has_given_up_ || reasons_.contains(reason)) return;
   reasons_.emplace(reason);

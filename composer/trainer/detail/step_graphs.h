@@ -34,6 +34,10 @@ class StepGraphs {
   /// Gives back the graphs' memory.
   void forget();
   void decline(std::string_view reason);
+  bool holds_memory() const { return passes_ || update_; }
+  /// For work that has run out of memory: if there are graphs, training goes on without them.
+  /// Returns whether there were.
+  bool make_room();
 
   /// Whether `run_passes` may be called for the state's batch.
   bool allows_batch();

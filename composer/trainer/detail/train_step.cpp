@@ -8,10 +8,12 @@
 #include <vector>
 
 #include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
 
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
+#include <composer/kernels/detail/gpu_memory.h>
 #include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/learner_list.h>
@@ -119,19 +121,27 @@ void TrainStep::apply_gradients(const at::Tensor& skip) {
 
 void TrainStep::compute_gradients_within_memory() {
   Batch batch = state_.batch;
-  std::optional<BufferSnapshot> buffers;
+  const auto drop_copy = c10::make_scope_exit([&] { buffers_.reset(); });
   // The first gradients may have been used to move the weights.
   if (repeating_) sync_.finish_update();
-  if (shrinks_on_demand_ || repeating_) buffers.emplace(state_.model->network());
   while (const TooLarge too_large = compute_gradients(batch)) {
-    most_microbatch_size_ = divide_up(*too_large, 2);
     state_.batch = batch;
-    buffers->restore();
+    if (buffers_) buffers_->restore();
+    const bool had_graphs = make_room();
+    // CUDA's libraries cannot use what the allocator has cached.
+    if (state_.device.type() == gpu_type()) release_gpu_memory(state_.device);
+    if (had_graphs) continue;
+    most_microbatch_size_ = divide_up(*too_large, 2);
     state_.log("trainer/device_train_microbatch_size", most_microbatch_size_);
     state_.notice(fmt::format("out of memory; trying microbatches of {}", most_microbatch_size_));
   }
   state_.batch = std::move(batch);
-  if (repeating_) buffers->restore();
+  if (repeating_ && buffers_) buffers_->restore();
+}
+
+void TrainStep::keep_buffers() {
+  const bool may_undo = shrinks_on_demand_ || repeating_ || (graphs_ && graphs_->holds_memory());
+  if (may_undo && !buffers_) buffers_.emplace(state_.model->network());
 }
 
 TooLarge TrainStep::compute_gradients(const Batch& batch) {
@@ -182,7 +192,7 @@ TooLarge TrainStep::run_microbatches(std::span<const Batch> microbatches, BatchL
     const int64_t size = microbatches.front().samples();
     state_.outputs = {};
     state_.loss_terms.clear();
-    if (graphs_) graphs_->forget();
+    if (graphs_ && graphs_->holds_memory() && buffers_) return size;
     if (size == 1) {
       throw OutOfMemoryError(
           "{}; even one sample is too much, so allow more memory, or use recompute or a higher "
@@ -229,6 +239,7 @@ void TrainStep::forward_and_backward(size_t microbatch, BatchLoss& loss, const F
 }
 
 void TrainStep::run_microbatch(size_t microbatch, BatchLoss& loss) {
+  keep_buffers();
   seed_default_generator(state_.device, state_.random_key("forward").with(microbatch));
   forward_and_backward(microbatch, loss, [&](Event event) {
     engine_.fire(event);
@@ -240,7 +251,10 @@ void TrainStep::run_microbatch(size_t microbatch, BatchLoss& loss) {
 
 void TrainStep::run_with_graphs(BatchLoss& loss) {
   if (!graphs_->allows_batch()) return run_microbatch(0, loss);
+  // Scoring needs memory even after a replay.
+  if (shrinks_on_demand_ && hparams_.compute_training_metrics && scores_batch()) keep_buffers();
   const auto eagerly = [&] {
+    keep_buffers();
     forward_and_backward(0, loss, [&](Event event) { engine_.fire(event); });
   };
   const auto for_capture = [&] {

@@ -9,6 +9,7 @@
 #include <composer/trainer/detail/backward_passes.h>
 #include <composer/trainer/detail/batch_loss.h>
 #include <composer/trainer/detail/engine.h>
+#include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/gradient_rules.h>
 #include <composer/trainer/detail/gradient_sync.h>
 #include <composer/trainer/detail/loss_scaler.h>
@@ -36,12 +37,16 @@ class TrainStep : public Stateful {
   void start();
   /// An `idle` rank has no samples of this batch, and only takes part in the update.
   void run(bool idle);
+  /// Gives up the CUDA graphs for the sake of their memory. Returns whether there were any.
+  bool make_room() { return graphs_ && graphs_->make_room(); }
 
   NamedTensors save_state() const override;
   void restore_state(const NamedTensors& saved) override;
 
  private:
   void compute_gradients_within_memory();
+  /// Before a forward pass that may have to be undone.
+  void keep_buffers();
   /// Replaces the gradients with those of `batch`, so it can be run again.
   TooLarge compute_gradients(const Batch& batch);
   /// This rank's part of that. Throws OutOfMemoryError if shrinking is no way out.
@@ -73,6 +78,8 @@ class TrainStep : public Stateful {
   /// Set on a GPU, unless graphs are switched off.
   std::optional<StepGraphs> graphs_;
   Scoreboard scoreboard_;
+  /// From before this batch's first forward pass. A replay needs no memory, and so no copy.
+  std::optional<BufferSnapshot> buffers_;
   bool shrinks_on_demand_;
   bool idle_ = false;
   /// Whether this batch's gradients have been computed before.
