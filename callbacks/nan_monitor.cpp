@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <optional>
 #include <ranges>
 #include <string>
@@ -94,9 +95,21 @@ class Search {
   std::optional<std::string> finding_;
 };
 
-void check_loss(const State& state) {
+std::vector<at::Tensor> loss_terms_of(const State& state) {
   const auto terms = std::views::values(state.loss_terms);
-  if (all_finite({terms.begin(), terms.end()})) return;
+  return {terms.begin(), terms.end()};
+}
+
+std::vector<at::Tensor> gradients_of(const State& state) {
+  std::vector<at::Tensor> gradients;
+  detail::for_each_trained(state, [&](const Learner& /*learner*/, const Parameter& parameter) {
+    gradients.push_back(parameter.value.grad());
+  });
+  return gradients;
+}
+
+void check_loss(const State& state) {
+  if (all_finite(loss_terms_of(state))) return;
   Search search;
   search.inspect_batch(state);
   search.inspect_weights(state, "the weight", "check the initial or loaded weights");
@@ -114,11 +127,7 @@ void check_loss(const State& state) {
 }
 
 void check_gradients(const State& state) {
-  std::vector<at::Tensor> gradients;
-  detail::for_each_trained(state, [&](const Learner& /*learner*/, const Parameter& parameter) {
-    gradients.push_back(parameter.value.grad());
-  });
-  if (all_finite(std::move(gradients))) return;
+  if (all_finite(gradients_of(state))) return;
   Search search;
   search.inspect_batch(state);
   // The backward pass starts at the last layer.
@@ -132,6 +141,15 @@ void check_gradients(const State& state) {
                    parameter.key(), advice);
   }
   search.report(state.timestamp.batch + 1);
+}
+
+/// Both of the above, with one wait.
+void check_passes(const State& state) {
+  std::vector<at::Tensor> tensors = gradients_of(state);
+  std::ranges::move(loss_terms_of(state), std::back_inserter(tensors));
+  if (all_finite(std::move(tensors))) return;
+  check_loss(state);
+  check_gradients(state);
 }
 
 NamedTensors finite_buffers(const State& state) {
@@ -160,13 +178,15 @@ void check_weights(const State& state, const NamedTensors& buffers) {
 
 void NaNMonitor::on(Event event, State& state) {
   if (event == Event::fit_start) buffers_ = finite_buffers(state);
-  if (event == Event::after_loss) check_loss(state);
+  // Scaled fp16 gradients overflow by design, and their step is skipped.
+  const bool checks_gradients = state.precision != Precision::amp_fp16;
   // Before clipping spreads one bad value to every gradient, unless they are then on their way to
-  // other ranks. Scaled fp16 gradients overflow by design, and their step is skipped.
-  const bool alone = state.process_group->size() == 1;
-  if (event == (alone ? Event::after_backward : Event::after_train_batch) &&
-      state.precision != Precision::amp_fp16) {
-    check_gradients(state);
+  // other ranks.
+  if (checks_gradients && state.process_group->size() == 1) {
+    if (event == Event::after_backward) check_passes(state);
+  } else {
+    if (event == Event::after_loss) check_loss(state);
+    if (event == Event::after_train_batch && checks_gradients) check_gradients(state);
   }
   if (event == Event::batch_end) check_weights(state, buffers_);
 }

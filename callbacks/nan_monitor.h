@@ -11,8 +11,8 @@ class COMPOSER_API NonFiniteError : public Error {
   using Error::Error;
 };
 
-/// Checks the loss, the gradients and the updated weights, each with one wait for the device. Only
-/// when one is bad does it search for the origin, by running the forward pass again.
+/// Checks the loss with the gradients, and then the updated weights, each with one wait for the
+/// device. Only when one is bad does it search for the origin, by running the forward pass again.
 class COMPOSER_API NaNMonitor : public Plugin<NaNMonitor, Callback, NoHparams> {
  public:
   static constexpr PluginInfo info{

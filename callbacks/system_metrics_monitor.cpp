@@ -15,7 +15,8 @@ SystemMetricsMonitor::~SystemMetricsMonitor() = default;
 void SystemMetricsMonitor::on(Event event, State& state) {
   if (state.process_group->rank() > 0) return;
   if (event == Event::init && !state.device.is_cpu()) {
-    state.notice("system_metrics_monitor does not read the GPU's sensors; nvidia-smi shows them");
+    state.notice(
+        "system_metrics_monitor reads only the memory of the GPU; nvidia-smi shows the rest");
   }
   const bool starts_batch = event == Event::batch_start || event == Event::eval_batch_start ||
                             event == Event::predict_batch_start;
@@ -28,6 +29,7 @@ void SystemMetricsMonitor::on(Event event, State& state) {
   };
   if (const auto busy = probe_->cpu_percentage()) log("cpu_", {{"percentage", *busy}});
   log("cpu_memory_", probe_->memory());
+  if (!state.device.is_cpu()) log("gpu_memory_", detail::gpu_memory_statistics(state.device));
   log("disk_memory_", detail::SystemProbe::disk_usage("."));
   log("network_", probe_->network());
 }

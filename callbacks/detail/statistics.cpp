@@ -58,6 +58,12 @@ Statistics allocator_statistics(c10::Device device) {
 
 Statistics blank_allocator_statistics() { return by_name({}); }
 
+Statistics gpu_memory_statistics(c10::Device device) {
+  const auto [free, total] = c10::getDeviceAllocator(device.type())->getMemoryInfo(device.index());
+  const auto used = static_cast<double>(total - free);
+  return {{"total", total}, {"used", used}, {"free", free}, {"percent", 100 * used / total}};
+}
+
 std::optional<double> SystemProbe::cpu_percentage() {
   std::ifstream file(proc_ / "stat");
   std::string label;

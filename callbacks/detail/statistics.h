@@ -23,6 +23,9 @@ Statistics allocator_statistics(c10::Device device);
 /// All that an accelerator's allocator reports, as zeros.
 Statistics blank_allocator_statistics();
 
+/// Of the whole GPU, with what other processes hold: `total`, `used`, `free` and `percent`.
+Statistics gpu_memory_statistics(c10::Device device);
+
 /// Reads Linux's counters, by the names of Python's psutil. What cannot be read is left out.
 class COMPOSER_API SystemProbe {
  public:

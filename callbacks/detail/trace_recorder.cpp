@@ -1,9 +1,11 @@
 #include <composer/callbacks/detail/trace_recorder.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -12,6 +14,8 @@
 
 #include <composer/base/machine.h>
 #include <composer/callbacks/detail/flops.h>
+#include <composer/callbacks/detail/gpu_timeline.h>
+#include <composer/kernels/detail/streams.h>
 
 namespace composer::detail {
 namespace {
@@ -42,10 +46,19 @@ struct TraceRecorder::Recording {
   std::mutex mutex;
   Trace trace;
   double tensor_bytes = -1;
+  std::optional<GpuTimeline> gpu;
+
+  /// Under the mutex.
+  bool is_full() const { return trace.size() + (gpu ? gpu->size() : 0) >= room; }
+
+  void add(GpuRange range) {
+    const std::scoped_lock lock(mutex);
+    if (!is_full()) gpu->add(std::move(range));
+  }
 
   void add(TraceSpan span) {
     const std::scoped_lock lock(mutex);
-    if (trace.size() >= room) return;
+    if (is_full()) return;
     if (!trace.thread_names.contains(span.thread)) {
       trace.thread_names[span.thread] = this_thread_name();
     }
@@ -54,7 +67,7 @@ struct TraceRecorder::Recording {
 
   void count(std::string name, Statistics values) {
     const std::scoped_lock lock(mutex);
-    if (values.empty() || trace.size() >= room) return;
+    if (values.empty() || is_full()) return;
     trace.counters.push_back({std::move(name), now(), std::move(values)});
   }
 
@@ -105,7 +118,40 @@ std::shared_ptr<Recording> current;
 struct OpenSpan : at::ObserverContext {
   std::shared_ptr<Recording> recording;
   TraceSpan span;
+  std::optional<DeviceInstant> gpu_start;
 };
+
+/// Whether this thread is inside an operator that is timed on the GPU, with all that it calls.
+thread_local bool is_timing_operator = false;
+
+bool is_on(c10::Device device, const c10::IValue& input) {
+  if (input.isTensorList())
+    return !input.toListRef().empty() && is_on(device, input.toListRef().front());
+  return input.isTensor() && input.toTensor().defined() && input.toTensor().device() == device;
+}
+
+/// Events are timed there too, since phases are found from them.
+void start_on_gpu(const at::RecordFunction& call, OpenSpan& open) {
+  const c10::Device device = open.recording->device;
+  if (open.span.category != "event") {
+    const auto is_there = [&](const c10::IValue& input) { return is_on(device, input); };
+    if (is_timing_operator || !open.span.name.starts_with("aten::") ||
+        std::ranges::none_of(call.inputs(), is_there)) {
+      return;
+    }
+    is_timing_operator = true;
+  }
+  open.gpu_start.emplace(device);
+}
+
+void end_on_gpu(OpenSpan& open) {
+  const c10::Device device = open.recording->device;
+  const bool is_event = open.span.category == "event";
+  if (!is_event) is_timing_operator = false;
+  open.recording->add(GpuRange{is_event ? "event" : "gpu_op", open.span.name,
+                               current_stream(device), std::move(*open.gpu_start),
+                               DeviceInstant(device)});
+}
 
 TraceSpan name_span(const at::RecordFunction& call) {
   const std::string_view name = call.name();
@@ -134,12 +180,14 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& call) {
   }
   span.thread = this_thread();
   span.start = now();
+  if (open->recording->gpu) start_on_gpu(call, *open);
   return open;
 }
 
 void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* context) {
   if (context == nullptr) return;
   auto& open = static_cast<OpenSpan&>(*context);
+  if (open.gpu_start) end_on_gpu(open);
   open.span.end = now();
   open.recording->add(std::move(open.span));
   if (open.recording->hparams.torch_prof_profile_memory) open.recording->count_tensor_memory();
@@ -150,13 +198,15 @@ void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* context) {
 TraceRecorder::TraceRecorder(const ProfilerHparams& hparams, c10::Device device, int64_t room)
     : recording_(new Recording{hparams, device, room}) {
   recording_->trace.thread_names[this_thread()] = "training";
+  if (!device.is_cpu()) recording_->gpu.emplace(device);
   const std::scoped_lock lock(current_mutex);
   if (current) throw ConfigError("two profilers cannot record at once in a process; keep one");
   sampler_ = std::jthread(
       [recording = recording_](const std::stop_token& stop) { recording->sample_machine(stop); });
-  handle_ = at::addGlobalCallback(
-      at::RecordFunctionCallback(on_start, on_end)
-          .needsInputs(hparams.torch_prof_with_flops || hparams.torch_prof_record_shapes));
+  handle_ =
+      at::addGlobalCallback(at::RecordFunctionCallback(on_start, on_end)
+                                .needsInputs(hparams.torch_prof_with_flops ||
+                                             hparams.torch_prof_record_shapes || !device.is_cpu()));
   current = recording_;
 }
 
@@ -168,12 +218,13 @@ TraceRecorder::~TraceRecorder() {
 
 bool TraceRecorder::is_full() const {
   const std::scoped_lock lock(recording_->mutex);
-  return recording_->trace.size() >= recording_->room;
+  return recording_->is_full();
 }
 
 Trace TraceRecorder::take() {
   sampler_ = {};
   const std::scoped_lock lock(recording_->mutex);
+  if (recording_->gpu) recording_->gpu->move_to(recording_->trace);
   return std::exchange(recording_->trace, {});
 }
 
