@@ -6,11 +6,12 @@
 #include <composer/run/detail/tuning/laboratory.h>
 #include <composer/run/detail/tuning/project.h>
 #include <composer/run/detail/tuning/summary.h>
+#include <composer/run/detail/uses_gpu.h>
 
 namespace composer {
 namespace {
 
-void check_tunable(const RunHparams& run, const Tuner& tuner, const TuneOptions& options) {
+void check_tunable(const RunHparams& run, const TuneOptions& options) {
   if (options.trial_command.empty()) throw ConfigError("tuning needs a trial_command");
   if (!run.train_dataset) throw ConfigError("tuning needs train_dataset");
   if (run.trainer.parallelism) {
@@ -18,16 +19,18 @@ void check_tunable(const RunHparams& run, const Tuner& tuner, const TuneOptions&
         "the tuner cannot search with parallelism or inputs_split_mapping; remove that, or compare "
         "meshes with composer bench");
   }
-  const at::Device device = run.device ? run.device.build()->torch_device : default_device();
-  if (!device.is_cpu() && tuner.needs_cost_model()) {
-    throw ConfigError(
-        "the cost model knows only CPU memory; on a GPU, use tuning.mode PROFILE, and give one of "
-        "sharding and recompute enable_tuning");
-  }
+  // It throws if the device is missing. Otherwise only the trials may touch a GPU.
+  if (run.device && !detail::uses_gpu(run)) run.device.build();
   if (const int ranks = run.nproc.value_or(1); ranks > *run.trainer.train_batch_size) {
     throw ConfigError("train_batch_size is {}, too few for {} ranks; raise it, or use fewer ranks",
                       *run.trainer.train_batch_size, ranks);
   }
+}
+
+std::optional<int64_t> memory_limit_of(const RunHparams& run) {
+  const auto& limit =
+      detail::uses_gpu(run) ? run.process.gpu_memory_limit : run.process.memory_limit;
+  return limit ? std::optional(limit->bytes) : std::nullopt;
 }
 
 /// Whether evaluation must be held to the winner's microbatch, which is known to fit.
@@ -38,7 +41,7 @@ bool must_split_evaluation(const RunHparams& run, const Strategy& winner) {
 
   const int64_t batch_size = *trainer.train_batch_size;
   const int64_t size = winner.microbatch_size(batch_size);
-  const bool is_memory_tight = run.process.memory_limit || size < winner.share(batch_size);
+  const bool is_memory_tight = memory_limit_of(run) || size < winner.share(batch_size);
   return is_memory_tight && winner.share(trainer.eval_batch_size.value_or(batch_size)) > size;
 }
 
@@ -88,18 +91,25 @@ RunHparams with_strategy(RunHparams run, const Strategy& strategy) {
 TunedRun tune(const RunHparams& written, const TuneOptions& options) {
   const RunHparams run = detail::translated(written);
   Tuner tuner(strategy_of(run));
-  check_tunable(run, tuner, options);
+  check_tunable(run, options);
   detail::Project project(run, options);
   detail::Laboratory laboratory(run, options, project);
-  const auto& limit = run.process.memory_limit;
-  const Testbed testbed{
-      .batch_size = *run.trainer.train_batch_size,
-      .cpus = available_cpus(),
-      .memory_limit = limit ? std::optional(limit->bytes) : std::nullopt,
-      .machine_memory = available_memory(),
-      .calibrate = [&](const CalibrationPlan& plan) { return laboratory.calibrate(plan); },
-      .evaluate = [&](const Trial& trial) { return laboratory.evaluate(trial); },
-      .on_notice = options.on_notice};
+  Testbed testbed{.batch_size = *run.trainer.train_batch_size,
+                  .cpus = available_cpus(),
+                  .gpus = detail::uses_gpu(run) ? detail::gpu_count() : 0,
+                  .memory_limit = memory_limit_of(run),
+                  .machine_memory = available_memory(),
+                  .evaluate = [&](const Trial& trial) { return laboratory.evaluate(trial); },
+                  .on_notice = options.on_notice};
+  testbed.calibrate = [&](const CalibrationPlan& plan) {
+    Calibration calibration = laboratory.calibrate(plan);
+    // Asking a GPU for its free memory would take some of it for good, so the probe has asked.
+    if (testbed.gpus > 0) {
+      testbed.machine_memory = calibration.gpu_room;
+      if (testbed.memory_limit > calibration.gpu_room) testbed.memory_limit.reset();
+    }
+    return calibration;
+  };
 
   TunedRun tuned{.search = tuner.tune(testbed)};
   const TuningResult& search = tuned.search;

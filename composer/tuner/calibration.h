@@ -84,6 +84,8 @@ struct Calibration {
   double opening_bytes = 0;
   /// For each sample of a rank's share: the batch, and those that are loaded ahead.
   double bytes_per_sample = 0;
+  /// On a GPU, where all these bytes then are: what it has free for a rank's tensors.
+  int64_t gpu_room = 0;
   /// Of the real training data.
   int loader_threads = 0;
 

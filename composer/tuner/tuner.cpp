@@ -68,7 +68,7 @@ void announce(std::span<const std::string> notices, const Testbed& testbed) {
 }  // namespace
 
 int64_t Testbed::memory_of_rank(const Strategy& strategy) const {
-  return memory_limit.value_or(machine_memory / strategy.ranks());
+  return memory_limit.value_or(gpus > 0 ? machine_memory : machine_memory / strategy.ranks());
 }
 
 Tuner::Tuner(Strategy strategy) : given_(validated(std::move(strategy))), strategy_(given_) {
@@ -93,6 +93,11 @@ TuningResult Tuner::tune(const Testbed& testbed) {
   const Calibration calibration = testbed.calibrate(needs_cost_model() ? plan : CalibrationPlan{});
   TuningResult result{.notices = space.narrow_to(calibration)};
   note_idle_keys(given_, space, result.notices);
+  if (testbed.gpus > 0 && !profiles) {
+    result.notices.emplace_back(
+        "COSTMODEL knows neither CUDA graphs nor how a GPU overlaps its work; PROFILE measures "
+        "both");
+  }
   const size_t first_notices = result.notices.size();
   announce(result.notices, testbed);
   if (needs_cost_model()) result.untried = space.candidates(testbed, calibration);

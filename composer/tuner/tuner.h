@@ -21,7 +21,9 @@ struct COMPOSER_API Testbed {
   /// The global batch, which no strategy changes.
   int64_t batch_size = 1;
   int cpus = 1;
-  /// Of each rank. Unset: the ranks divide `machine_memory`.
+  /// 0 for a run on the CPU. Otherwise each rank takes one, and memory is that of the GPU.
+  int gpus = 0;
+  /// Of each rank. Unset: the ranks divide `machine_memory`, or on GPUs have as much each.
   std::optional<int64_t> memory_limit;
   int64_t machine_memory = std::numeric_limits<int64_t>::max();
 

@@ -408,3 +408,31 @@ TEST_CASE("keys with no effect, and a winner that changes BatchNorm's batch, get
   CHECK(said("tuning: {dimensions: [ranks]}") == Contains("nproc have no effect"));
   CHECK(said("tuning: {mode: COSTMODEL, early_stop: 2}") == Contains("runs no trials"));
 }
+
+TEST_CASE("on GPUs the ranks take one each, threads are left alone, and a graph gets its trial") {
+  Testbed testbed = toy([](const Trial& trial) {
+    const bool replays =
+        trial.strategy.ranks() == 1 && trial.strategy.microbatch_size(batch) == batch;
+    return took(trial.predicted->step_seconds / (replays ? 10 : 1));
+  });
+  testbed.gpus = 2;
+  testbed.machine_memory = 1000 * mib;
+  testbed.calibrate = [](const CalibrationPlan& plan) {
+    Calibration calibration = toy_calibration(segments, plan);
+    // The threads make no difference, and so two ranks are predicted to be far faster.
+    for (Probe& probe : calibration.probes) probe.backward_seconds = 0.1 * probe.samples;
+    return calibration;
+  };
+  CHECK(testbed.memory_of_rank({.nproc = 2}) == 1000 * mib);
+  const TuningResult result = Tuner({}).tune(testbed);
+  CHECK(result.trials.front().strategy.ranks() == 2);
+  CHECK(result.best->strategy.ranks() == 1);
+  std::set<int> rank_counts;
+  for (const auto* trials : {&result.trials, &result.untried}) {
+    for (const Trial& trial : *trials) {
+      rank_counts.insert(trial.strategy.ranks());
+      CHECK(!trial.strategy.num_threads);
+    }
+  }
+  CHECK(rank_counts == std::set{1, 2});
+}

@@ -116,17 +116,19 @@ std::vector<std::string> SearchSpace::narrow_to(const Calibration& calibration) 
 }
 
 std::vector<Strategy> SearchSpace::layouts(const Testbed& testbed) const {
+  const bool on_gpus = testbed.gpus > 0;
   std::set<int> rank_counts{base_.ranks()};
   if (varies(ranks)) {
     const int degree = base_.sharding ? base_.sharding->degree.value_or(1) : 1;
-    if (degree > testbed.cpus) {
+    const int devices = on_gpus ? testbed.gpus : testbed.cpus;
+    if (degree > devices) {
       throw ConfigError(
-          "sharding.degree is {}, but the search starts no more ranks than the {} CPUs; lower it, "
+          "sharding.degree is {}, but the search starts no more ranks than the {} {}; lower it, "
           "or fix the ranks with -n",
-          degree, testbed.cpus);
+          degree, devices, on_gpus ? "GPUs" : "CPUs");
     }
-    const int least_threads = varies(threads) ? 1 : base_.num_threads.value_or(1);
-    const auto most = std::min<int64_t>(testbed.cpus / least_threads, testbed.batch_size);
+    const int least_each = on_gpus || varies(threads) ? 1 : base_.num_threads.value_or(1);
+    const auto most = std::min<int64_t>(devices / least_each, testbed.batch_size);
     rank_counts = {degree, std::max<int>(degree, most / degree * degree)};
     for (int count = degree; count <= most; count *= 2) rank_counts.insert(count);
   } else if (base_.ranks() % base_.degree() != 0) {
@@ -138,7 +140,8 @@ std::vector<Strategy> SearchSpace::layouts(const Testbed& testbed) const {
   for (const int count : rank_counts) {
     Strategy strategy = base_;
     if (varies(ranks)) strategy.nproc = count;
-    if (!varies(threads)) {
+    // The CPU's threads do next to nothing for a GPU's step.
+    if (on_gpus ? !was_asked_for(threads) : !varies(threads)) {
       found.push_back(std::move(strategy));
       continue;
     }

@@ -115,10 +115,17 @@ class PrunedSearch {
       (share_layout(tried.strategy, candidate.strategy) ? near : far)
           .push_back(tried.result->cost.step_seconds / tried.predicted->step_seconds);
     }
+    if (may_be_replayed(candidate.strategy)) return true;
     const double correction =
         near.empty() ? std::min(std::ranges::min(far), 1.0) / (1 + time_error_across_layouts)
                      : std::ranges::min(near) / (1 + time_error_within_layout);
     return candidate.predicted->step_seconds * correction < best->result->cost.step_seconds;
+  }
+
+  /// As a CUDA graph, which may be several times faster than predicted.
+  bool may_be_replayed(const Strategy& strategy) const {
+    return testbed_.gpus > 0 && strategy.ranks() == 1 &&
+           strategy.microbatch_size(testbed_.batch_size) == testbed_.batch_size;
   }
 
   std::span<const Trial> candidates_;

@@ -4,6 +4,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/stopwatch.h>
+#include <composer/kernels/detail/device_instant.h>
 #include <composer/run/detail/tuning/calibrate.h>
 
 namespace composer::detail {
@@ -13,12 +14,13 @@ namespace {
 constexpr int64_t large_elements = 1 << 20;
 
 template <class Collective>
-double median_seconds(ProcessGroup& group, const Collective& collective) {
+double median_seconds(ProcessGroup& group, c10::Device device, const Collective& collective) {
   std::array<double, 7> seconds{};
   group.barrier();
   for (double& taken : seconds) {
     const Stopwatch watch;
     collective().wait();
+    DeviceInstant(device).wait();
     taken = watch.seconds();
   }
   std::ranges::sort(seconds);
@@ -27,13 +29,13 @@ double median_seconds(ProcessGroup& group, const Collective& collective) {
 
 }  // namespace
 
-Link calibrate_link(ProcessGroup& group) {
-  const at::Tensor small = at::zeros({group.size()});
-  const at::Tensor large = at::zeros({group.size(), large_elements / group.size()});
+Link calibrate_link(ProcessGroup& group, c10::Device device) {
+  const at::Tensor small = at::zeros({group.size()}, device);
+  const at::Tensor large = at::zeros({group.size(), large_elements / group.size()}, device);
   const double latency =
-      median_seconds(group, [&] { return group.all_reduce(small, Reduction::sum); });
+      median_seconds(group, device, [&] { return group.all_reduce(small, Reduction::sum); });
   const auto per_byte = [&](const auto& collective) {
-    return std::max(0.0, median_seconds(group, collective) - latency) / large.nbytes();
+    return std::max(0.0, median_seconds(group, device, collective) - latency) / large.nbytes();
   };
   // Braces fix the order, which must be the same on all ranks.
   return {group.size(), latency, per_byte([&] { return group.all_reduce(large, Reduction::sum); }),

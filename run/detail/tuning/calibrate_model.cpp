@@ -29,8 +29,13 @@ constexpr double growth_with_samples = 1.5;
 constexpr int least_repeats = 2;
 constexpr int most_repeats = 5;
 
-/// A quarter of the batch is near enough to extrapolate from.
-int64_t largest_probe(int64_t batch_size) {
+/// The most that a GPU holds. The others that are loaded ahead are on the host.
+constexpr int batches_on_gpu = 4;
+
+/// A quarter of the batch is near enough to extrapolate from, but not on a GPU, whose time does not
+/// grow until the samples fill it.
+int64_t largest_probe(int64_t batch_size, bool on_gpu) {
+  if (on_gpu) return batch_size;
   return std::min(batch_size, std::max<int64_t>(batch_size / 4, 4));
 }
 
@@ -117,8 +122,8 @@ void follow_backward(const std::vector<int>& order, std::vector<WeightFacts>& we
 
 class Prober {
  public:
-  Prober(Trainer& trainer, PassRecorder& recorder, bool has_segments)
-      : trainer_(trainer), recorder_(recorder), has_segments_(has_segments) {}
+  Prober(Trainer& trainer, PassRecorder& recorder, TensorMemory memory, bool has_segments)
+      : trainer_(trainer), recorder_(recorder), memory_(memory), has_segments_(has_segments) {}
 
   Probe step(int64_t samples, bool recompute) {
     recorder_.prepare(samples, recompute);
@@ -147,6 +152,8 @@ class Prober {
 
  private:
   Probe measure(int64_t samples) {
+    // cuDNN tries out its algorithms for new shapes, in as much memory as there is.
+    if (!memory_.device().is_cpu()) step(samples, /*recompute=*/false);
     // The first step at a size, which is slow, is the one whose time is not needed.
     const Footprint recomputed = step(samples, has_segments_).kept;
     std::vector<Probe> repeats;
@@ -160,21 +167,30 @@ class Prober {
     return fastest;
   }
 
-  static bool double_would_fit(const Probe& probe) {
-    const AllocatorStatistics memory = cpu_allocator_statistics();
+  bool double_would_fit(const Probe& probe) const {
     // The third is for what backward adds.
-    return memory.in_use + (3 * std::ranges::max(probe.kept.forward_peak)) < *memory.limit;
+    return 3 * std::ranges::max(probe.kept.forward_peak) < memory_.room();
   }
 
   Trainer& trainer_;
   PassRecorder& recorder_;
+  TensorMemory memory_;
   bool has_segments_;
 };
 
+TensorMemory configure_without_limits(RunHparams& run) {
+  run.process.memory_limit.reset();
+  run.process.gpu_memory_limit.reset();
+  configure_process_for(run);
+  return TensorMemory(run);
+}
+
 /// To be called right after `assemble`.
-Calibration weigh(const TrainerOptions& assembled, const LoaderHparams& loader) {
-  return {.fixed_bytes = static_cast<double>(bytes_beside_weights(assembled)),
-          .opening_bytes = static_cast<double>(cpu_allocator_statistics().peak_in_use),
+Calibration weigh(const TrainerOptions& assembled, const LoaderHparams& loader,
+                  const TensorMemory& memory) {
+  return {.fixed_bytes = static_cast<double>(bytes_beside_weights(assembled, memory)),
+          .opening_bytes = static_cast<double>(memory.peak()),
+          .gpu_room = memory.device().is_cpu() ? 0 : memory.room() + memory.in_use(),
           .loader_threads = loader_threads(loader, *assembled.train_data, *assembled.device)};
 }
 
@@ -211,18 +227,17 @@ double moments_per_weight(const std::vector<Learner>& learners) {
 
 }  // namespace
 
-int64_t bytes_beside_weights(const TrainerOptions& assembled) {
-  int64_t bytes = cpu_allocator_statistics().in_use;
+int64_t bytes_beside_weights(const TrainerOptions& assembled, const TensorMemory& memory) {
+  int64_t bytes = memory.in_use();
   for (const at::Tensor& weight : weights_of(assembled.model->network())) {
-    bytes -= counted_bytes(weight.nbytes());
+    if (weight.device() == memory.device()) bytes -= counted_bytes(weight.nbytes());
   }
   return bytes;
 }
 
 Calibration calibrate_data(RunHparams run) {
-  run.process.memory_limit.reset();
-  configure_process_for(run);
-  return weigh(assemble(run), run.trainer.dataloader);
+  const TensorMemory memory = configure_without_limits(run);
+  return weigh(assemble(run), run.trainer.dataloader, memory);
 }
 
 Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_counts) {
@@ -230,20 +245,20 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
   const LoaderHparams loader = std::exchange(hparams.dataloader, {.num_workers = 0});
   const auto recompute = std::exchange(hparams.recompute, std::nullopt);
   const int64_t batch_size = *hparams.train_batch_size;
-  const int64_t largest = largest_probe(batch_size);
+  const int64_t largest = largest_probe(batch_size, uses_gpu(run));
   hparams.train_batch_size = largest;
   hparams.sharding.reset();
   hparams.grad_accum = {};
   hparams.device_train_microbatch_size.reset();
-  run.process.memory_limit.reset();
+  hparams.cuda_graphs = false;
   reduce_to_steps(run, most_steps);
-  configure_process_for(run);
+  const TensorMemory memory = configure_without_limits(run);
 
   TrainerOptions options = assemble(run);
-  Calibration calibration = weigh(options, loader);
+  Calibration calibration = weigh(options, loader, memory);
   // It refuses data that cannot fill the real batch, which no strategy would mend.
   const Loader check(options.train_data, {.batch_size = batch_size});
-  const auto recorder = std::make_shared<PassRecorder>();
+  const auto recorder = std::make_shared<PassRecorder>(memory);
   options.callbacks.push_back(recorder);
   Trainer trainer(std::move(options));
   const State& state = trainer.state();
@@ -260,7 +275,7 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
   if (thread_counts.empty()) return calibration;
 
   recorder->watch(segments, weights);
-  Prober prober(trainer, *recorder, !segments.empty());
+  Prober prober(trainer, *recorder, memory, !segments.empty());
   const int64_t smallest =
       std::min<int64_t>(largest, largest < 4 && !calibration.has_batch_norm ? 1 : 2);
   // The first step makes the moments.
@@ -271,7 +286,9 @@ Calibration calibrate_model(RunHparams run, const std::vector<int>& thread_count
     prober.climb(smallest, largest, calibration.probes);
   }
   count_copies(*recorder, calibration);
-  const int batches_held = 1 + (calibration.loader_threads * loader.prefetch_factor);
+  const int batches_held = memory.device().is_cpu()
+                               ? 1 + (calibration.loader_threads * loader.prefetch_factor)
+                               : batches_on_gpu;
   calibration.bytes_per_sample = recorder->bytes_per_sample() * batches_held;
   return calibration;
 }

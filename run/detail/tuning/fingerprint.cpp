@@ -14,6 +14,8 @@
 #include <composer/checkpoint/detail/manifest_fields.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/flatten.h>
+#include <composer/kernels/detail/gpu_memory.h>
+#include <composer/run/detail/uses_gpu.h>
 
 namespace composer::detail {
 namespace {
@@ -53,6 +55,10 @@ std::string machine_identity() {
   return fmt::format("{} {} {}", host.data(), cpu_name(), available_cpus());
 }
 
+std::string gpu_identity(const RunHparams& run) {
+  return uses_gpu(run) ? fmt::format(" {} {}", gpu_count(), gpu_name({gpu_type(), 0})) : "";
+}
+
 /// Of a folder only its presence counts, since it may also be where the run writes.
 std::string input_identity(const std::filesystem::path& path) {
   std::error_code ignored;
@@ -78,7 +84,8 @@ std::string run_identity(const RunHparams& run) {
 }  // namespace
 
 std::string fingerprint(const RunHparams& run, const std::string& program) {
-  return checksum_text(run_identity(run) + build_identity(program) + machine_identity());
+  return checksum_text(run_identity(run) + build_identity(program) + machine_identity() +
+                       gpu_identity(run));
 }
 
 }  // namespace composer::detail

@@ -10,11 +10,10 @@
 
 #include <composer/core/state.h>
 #include <composer/kernels/allocator.h>
+#include <composer/kernels/detail/device_instant.h>
 
 namespace composer::detail {
 namespace {
-
-int64_t bytes_in_use() { return cpu_allocator_statistics().in_use; }
 
 // An algorithm such as SAM runs the passes more than once.
 void raise(double& most, double value) { most = std::max(most, value); }
@@ -62,9 +61,9 @@ void PassRecorder::on(Event event, State& state) {
       cut_batch(state);
       break;
     case Event::before_train_batch:
-      base_bytes_ = bytes_in_use();
+      base_bytes_ = memory_.in_use();
       first_pass_bytes_.reset();
-      watch_.lap();
+      lap();
       break;
     case Event::before_forward:
       begin_forward();
@@ -74,13 +73,13 @@ void PassRecorder::on(Event event, State& state) {
       end_stretch();
       break;
     case Event::after_backward:
-      probe_.backward_seconds += watch_.lap();
+      probe_.backward_seconds += lap();
       break;
     case Event::after_train_batch:
       time_accumulation(state);
       break;
     case Event::batch_end:
-      probe_.update_seconds += watch_.lap();
+      probe_.update_seconds += lap();
       probe_.update_bytes = take_peak();
       finished_ = probe_;
       break;
@@ -94,19 +93,19 @@ void PassRecorder::begin_step(State& state) {
   state.batch = {};
   state.outputs = {};
   state.loss_terms.clear();
-  idle_bytes_ = bytes_in_use();
+  idle_bytes_ = memory_.in_use();
 
   const std::vector<double> by_stretch(segments_.size() + 1);
   probe_ = {.threads = at::get_num_threads(),
             .samples = samples_,
             .kept = {by_stretch, by_stretch, std::vector<double>(weight_count_)},
             .forward_seconds = by_stretch};
-  watch_.lap();
+  lap();
 }
 
 void PassRecorder::cut_batch(State& state) {
   const int64_t loaded = state.batch.samples();
-  probe_.loading_seconds_per_sample = watch_.lap() / loaded;
+  probe_.loading_seconds_per_sample = lap() / loaded;
   double bytes = 0;
   for (const Batch::Field& field : state.batch.fields()) bytes += data_of(field.value).nbytes();
   bytes_per_sample_ = bytes / loaded;
@@ -115,25 +114,25 @@ void PassRecorder::cut_batch(State& state) {
 }
 
 void PassRecorder::begin_forward() {
-  if (!first_pass_bytes_) first_pass_bytes_ = bytes_in_use();
-  carried_bytes_ = std::max<int64_t>(bytes_in_use() - *first_pass_bytes_, 0);
+  if (!first_pass_bytes_) first_pass_bytes_ = memory_.in_use();
+  carried_bytes_ = std::max<int64_t>(memory_.in_use() - *first_pass_bytes_, 0);
   stretch_ = 0;
   gradient_bytes_ = 0;
   probe_.kept.backward_order.clear();
-  restart_cpu_memory_peak();
+  memory_.restart_peak();
 }
 
 void PassRecorder::enter_stretch(int stretch) {
   // A segment may be skipped, or called again.
   while (stretch_ < stretch) {
     end_stretch();
-    raise(probe_.kept.start[++stretch_], bytes_in_use() - base_bytes_ - carried_bytes_);
+    raise(probe_.kept.start[++stretch_], memory_.in_use() - base_bytes_ - carried_bytes_);
   }
 }
 
 void PassRecorder::end_stretch() {
   raise(probe_.kept.forward_peak[stretch_], take_peak());
-  probe_.forward_seconds[stretch_] += watch_.lap();
+  probe_.forward_seconds[stretch_] += lap();
 }
 
 void PassRecorder::note_gradient(int weight, int64_t bytes) {
@@ -145,13 +144,18 @@ void PassRecorder::note_gradient(int weight, int64_t bytes) {
 void PassRecorder::time_accumulation(State& state) {
   const torch::NoGradGuard no_grad;
   const std::vector<at::Tensor> parameters = state.parameters_with_gradients();
-  probe_.update_seconds += watch_.lap();
+  probe_.update_seconds += lap();
   for (const at::Tensor& parameter : parameters) parameter.grad().add_(parameter, /*alpha=*/0);
-  probe_.accumulate_seconds = watch_.lap();
+  probe_.accumulate_seconds = lap();
+}
+
+double PassRecorder::lap() {
+  DeviceInstant(memory_.device()).wait();
+  return watch_.lap();
 }
 
 double PassRecorder::take_peak() const {
-  return static_cast<double>(restart_cpu_memory_peak() - base_bytes_ - carried_bytes_ -
+  return static_cast<double>(memory_.restart_peak() - base_bytes_ - carried_bytes_ -
                              gradient_bytes_);
 }
 

@@ -11,6 +11,7 @@
 #include <composer/base/stopwatch.h>
 #include <composer/core/callback.h>
 #include <composer/nn/recompute.h>
+#include <composer/run/detail/tuning/tensor_memory.h>
 #include <composer/tuner/calibration.h>
 
 namespace composer::detail {
@@ -18,6 +19,8 @@ namespace composer::detail {
 /// Cuts each batch down to a few samples, and records where the step's memory and time go.
 class PassRecorder : public Callback {
  public:
+  explicit PassRecorder(TensorMemory memory) : memory_(memory) {}
+
   std::string_view name() const override { return "pass_recorder"; }
   void on(Event event, State& state) override;
 
@@ -45,7 +48,10 @@ class PassRecorder : public Callback {
   /// The most that was held since the last call, beyond the base, the carried bytes and the
   /// finished gradients.
   double take_peak() const;
+  /// The seconds since the last call, once the device has done its work.
+  double lap();
 
+  TensorMemory memory_;
   std::vector<nn::Segment> segments_;
   std::vector<std::shared_ptr<const nn::Slot::Wrapper>> wrappers_;
   /// Held, since a hook lasts only as long as its node.

@@ -20,7 +20,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, ranks, latency_seconds, all_reduce_seco
                                    reduce_scatter_seconds_per_byte, all_gather_seconds_per_byte)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, segments, has_batch_norm, loss_couples_samples,
                                    weights, moments, weight_copies, fixed_bytes, opening_bytes,
-                                   bytes_per_sample, loader_threads, probes, links)
+                                   bytes_per_sample, gpu_room, loader_threads, probes, links)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cost, peak_bytes, step_seconds)
 
 NLOHMANN_JSON_SERIALIZE_ENUM(TrialStatus, {{TrialStatus::failed, "failed"},

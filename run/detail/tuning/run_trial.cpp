@@ -11,7 +11,6 @@
 #include <composer/distributed/join.h>
 #include <composer/distributed/launcher.h>
 #include <composer/hparams/load.h>
-#include <composer/kernels/allocator.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/step_timer.h>
 #include <composer/run/detail/tuning/calibrate.h>
@@ -32,12 +31,14 @@ double median_seconds(std::span<const detail::StepTimer::Step> steps) {
   return (ms[(ms.size() - 1) / 2] + ms[ms.size() / 2]) / 2 / 1000;
 }
 
-/// Counts as a tensor, but is never touched, and so takes nothing from the machine.
-at::Tensor ballast(int64_t bytes) { return at::empty({std::max<int64_t>(bytes, 0)}, at::kByte); }
+/// Counts as a tensor. On the CPU it is never touched, and so takes nothing from the machine.
+at::Tensor ballast(int64_t bytes, at::Device device) {
+  return at::empty({std::max<int64_t>(bytes, 0)}, at::dtype(at::kByte).device(device));
+}
 
-void claim_room_to_open(int64_t bytes) {
+void claim_room_to_open(int64_t bytes, at::Device device) {
   try {
-    detail::translate_torch_errors([&] { return ballast(bytes); });
+    detail::translate_torch_errors([&] { return ballast(bytes, device); });
   } catch (const OutOfMemoryError&) {
     throw OutOfMemoryError("out of memory: it takes {} to open the data and build the model",
                            format_bytes(bytes));
@@ -47,24 +48,42 @@ void claim_room_to_open(int64_t bytes) {
 Cost measure_steps(const nlohmann::json& task, const RunHparams& run,
                    const std::shared_ptr<ProcessGroup>& group) {
   configure_process_for(run, *group);
-  claim_room_to_open(task.at("opening_bytes"));
+  const detail::TensorMemory memory(run);
+  const at::Device device = memory.device();
+  claim_room_to_open(task.at("opening_bytes"), device);
   TrainerOptions options = assemble(run, group);
   const at::Tensor real_data =
-      ballast(task.at("fixed_bytes").get<int64_t>() - detail::bytes_beside_weights(options));
+      ballast(task.at("fixed_bytes").get<int64_t>() - detail::bytes_beside_weights(options, memory),
+              device);
   const auto timer = std::make_shared<detail::StepTimer>();
   options.callbacks.push_back(timer);
   Trainer trainer(std::move(options));
 
   const int steps = run.tuning.profile_end_step;
   while (timer->step_count() < steps) {
+    // The first steps take what is free, to try out algorithms and graphs, and can do without.
+    if (!device.is_cpu() && timer->step_count() == run.tuning.profile_start_step) {
+      detail::release_gpu_memory(device);
+      memory.restart_peak();
+    }
     if (!trainer.step() && timer->step_count() < steps) {
       throw Error("the run ended after {} of {} steps; raise max_duration", timer->step_count(),
                   steps);
     }
   }
   const std::vector<detail::StepTimer::Step> timed = timer->steps();
-  return {.peak_bytes = trainer.state().process_group->max(cpu_allocator_statistics().peak_in_use),
+  // A graph's memory is reserved without being in use, and gpu_memory_limit counts that too.
+  const int64_t peak =
+      device.is_cpu() ? memory.peak() : detail::gpu_memory_use(device).peak_reserved;
+  return {.peak_bytes = trainer.state().process_group->max(peak),
           .step_seconds = median_seconds(std::span(timed).subspan(run.tuning.profile_start_step))};
+}
+
+Link measure_link(RunHparams run, ProcessGroup& group) {
+  run.process = {};
+  configure_process_for(run, group);
+  const at::Device device = detail::TensorMemory(run).device();
+  return detail::calibrate_link(group, device);
 }
 
 nlohmann::json answer(const nlohmann::json& task, const RunHparams& run,
@@ -73,8 +92,7 @@ nlohmann::json answer(const nlohmann::json& task, const RunHparams& run,
   if (kind == time_steps) return measure_steps(task, run, group);
   if (kind == probe_data) return detail::calibrate_data(run);
   if (kind == probe_model) return detail::calibrate_model(run, task.at("thread_counts"));
-  configure_process({}, group->placement());
-  return detail::calibrate_link(*group);
+  return measure_link(run, *group);
 }
 
 int status_for(const std::exception& error) {

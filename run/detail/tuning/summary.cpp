@@ -46,7 +46,8 @@ std::string winner_table(const Trial& winner, const Testbed& testbed, int segmen
     const std::string_view source = winner.result ? "" : " (predicted)";
     row("step time", fmt::format("{}, or {:.0f} samples/s{}", time_of(*cost),
                                  testbed.batch_size / cost->step_seconds, source));
-    row("tensors a rank", fmt::format("{}{}", format_bytes(cost->peak_bytes), source));
+    row(testbed.gpus > 0 ? "memory a GPU" : "tensors a rank",
+        fmt::format("{}{}", format_bytes(cost->peak_bytes), source));
   }
   return text;
 }
@@ -66,10 +67,12 @@ std::string ending_of(const Trial& trial) {
 }
 
 [[noreturn]] void throw_nothing_fits(const TuningResult& search, const Testbed& testbed) {
+  const bool on_gpus = testbed.gpus > 0;
   const std::string room =
-      testbed.memory_limit
-          ? fmt::format("the memory_limit of {} a rank", format_bytes(*testbed.memory_limit))
-          : fmt::format("the machine's free {}", format_bytes(testbed.machine_memory));
+      testbed.memory_limit ? fmt::format("the {}memory_limit of {} a rank", on_gpus ? "gpu_" : "",
+                                         format_bytes(*testbed.memory_limit))
+                           : fmt::format("the {}'s free {}", on_gpus ? "GPU" : "machine",
+                                         format_bytes(testbed.machine_memory));
   const Trial& trial = *leanest(search.trials.empty() ? search.untried : search.trials);
   const std::string need = trial.predicted ? fmt::format("{} is predicted to need {}", trial.name,
                                                          format_bytes(trial.predicted->peak_bytes))
