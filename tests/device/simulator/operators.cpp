@@ -225,8 +225,8 @@ void install_operators() {
   own.impl("_has_compatible_shallow_copy_type",
            [](const at::Tensor& /*self*/, const at::Tensor& /*from*/) { return true; });
   // These have a generic form, which would stand before the fallback and is not CUDA's.
-  for (const char* name :
-       {"convolution", "convolution_backward", "native_layer_norm", "native_group_norm"}) {
+  for (const char* name : {"convolution", "convolution_backward", "native_layer_norm",
+                           "native_group_norm", "mse_loss"}) {
     own.impl(name, CppFunction::makeFromBoxedFunction<run_operator>());
   }
 
