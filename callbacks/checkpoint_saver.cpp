@@ -17,6 +17,7 @@
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
 #include <composer/core/state.h>
+#include <composer/kernels/detail/device_errors.h>
 
 namespace composer {
 namespace {
@@ -224,8 +225,9 @@ void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
 
 void CheckpointSaver::save(const State& state, const Boundary& boundary) {
   follow_writer(state, /*wait=*/true);
-  // A resumed run will not log these batches again.
-  detail::on_first_rank(*state.process_group, [&] {
+  detail::on_every_rank(*state.process_group, [&] {
+    detail::raise_device_errors();
+    // A resumed run will not log these batches again.
     for (const auto& logger : state.loggers) logger->flush();
   });
 

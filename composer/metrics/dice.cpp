@@ -10,20 +10,12 @@ namespace {
 /// Keeps the ratio defined for a class that is neither predicted nor true.
 constexpr double epsilon = 1e-5;
 
-at::Tensor wanted_probabilities(ClassTargets targets, const at::Tensor& logits) {
-  targets.labels = detail::fit_labels(targets.labels, logits).values;
-  for (ClassTargets::Mixed& other : targets.mixed) {
-    other.labels = detail::fit_labels(other.labels, logits).values;
-  }
-  return targets.dense(logits.size(1)).to(logits.scalar_type());
-}
-
 }  // namespace
 
 at::Tensor dice_loss(const at::Tensor& logits, const ClassTargets& targets,
                      const DiceOptions& options) {
   const at::Tensor scores = logits.to(at::promote_types(logits.scalar_type(), at::kFloat));
-  const at::Tensor wanted = wanted_probabilities(targets, scores);
+  const at::Tensor wanted = detail::wanted_probabilities(targets, scores);
   const at::Tensor counts = wanted.sum(1, /*keepdim=*/true).ne(0);
   const at::Tensor predicted = (options.sigmoid ? scores.sigmoid() : scores.softmax(1)) * counts;
 

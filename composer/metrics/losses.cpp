@@ -52,8 +52,9 @@ at::Tensor cross_entropy(const at::Tensor& logits, const ClassTargets& targets) 
       targets.smoothing == 0 && targets.mixed.empty()) {
     return at::nll_loss_nd(log_probabilities, own.values);
   }
-  const at::Tensor sum = detail::mix_over_labels(targets, logits, [&](const Labels& labels) {
-    return summed_cross_entropy(log_probabilities, labels, targets.smoothing);
+  const at::Tensor sum = targets.mix([&](const at::Tensor& labels) {
+    const Labels fitted = labels.is_same(targets.labels) ? own : detail::fit_labels(labels, logits);
+    return summed_cross_entropy(log_probabilities, fitted, targets.smoothing);
   });
   return mean_over(targets, sum);
 }

@@ -29,9 +29,8 @@ at::Tensor Classifier::sample_losses(const Outputs& outputs, const Batch& batch)
   const at::Tensor logits = outputs["logits"].detach().to(at::kFloat);
   if (logits.dim() != 2 || loss_ != Loss::cross_entropy)
     return Model::sample_losses(outputs, batch);
-  const ClassTargets targets = batch.class_targets(1);
-  detail::fit_labels(targets.labels, logits);
-  return -(logits.log_softmax(1) * targets.dense(logits.size(1))).sum(1);
+  const at::Tensor wanted = detail::wanted_probabilities(batch.class_targets(1), logits);
+  return -(logits.log_softmax(1) * wanted).sum(1);
 }
 
 NamedTensors Classifier::loss_weights(const Batch& batch) const {

@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/kernels/detail/device_errors.h>
 #include <composer/kernels/id_range.h>
 
 namespace composer::nn {
@@ -29,12 +30,16 @@ Embedding::Embedding(const Options& embedding_options)
 }
 
 at::Tensor Embedding::forward(const at::Tensor& ids) {
-  if (const auto stray = kernels::id_outside(ids, options.rows)) {
-    throw Error("the {} {} is out of range, since the model's {} is {}; {}", options.id_name,
-                *stray, options.size_key, options.rows,
-                *stray < 0 ? "ids start at 0" : "raise that, or use the model's own tokenizer");
-  }
-  return at::embedding(weight, ids, options.padding_id);
+  const auto judge = [own = options](const at::Tensor& values) {
+    if (const auto stray = kernels::id_outside(values, own.rows)) {
+      throw Error("the {} {} is out of range, since the model's {} is {}; {}", own.id_name, *stray,
+                  own.size_key, own.rows,
+                  *stray < 0 ? "ids start at 0" : "raise that, or use the model's own tokenizer");
+    }
+  };
+  return at::embedding(weight,
+                       composer::detail::checked_ids(ids, options.rows, options.id_name, judge),
+                       options.padding_id);
 }
 
 PositionEmbedding::PositionEmbedding(int64_t positions, int64_t width, std::string_view size_key)
@@ -47,14 +52,17 @@ PositionEmbedding::PositionEmbedding(int64_t width) : width_(width) {}
 at::Tensor PositionEmbedding::forward(const at::Tensor& positions) {
   if (is_off_) return at::zeros({width_}, positions.options().dtype(at::kFloat));
   if (!weight.defined()) return sinusoids(positions, width_);
-  if (const auto stray = kernels::id_outside(positions, weight.size(0))) {
+  const int64_t count = weight.size(0);
+  const auto judge = [count, key = size_key_](const at::Tensor& values) {
+    const auto stray = kernels::id_outside(values, count);
+    if (!stray) return;
     if (*stray < 0) throw Error("the position {} is negative; positions start at 0", *stray);
     throw Error(
         "a sequence of {} tokens is too long, since the model's {} is {}; raise that, or shorten "
         "the sequences",
-        *stray + 1, size_key_, weight.size(0));
-  }
-  return at::embedding(weight, positions);
+        *stray + 1, key, count);
+  };
+  return at::embedding(weight, composer::detail::checked_ids(positions, count, size_key_, judge));
 }
 
 void PositionEmbedding::switch_off() {

@@ -7,7 +7,7 @@
 
 namespace composer::nn {
 
-/// From ids of any shape to their rows of `weight`. An id on the CPU that has no row is an Error.
+/// From ids of any shape to their rows of `weight`. An id that has no row is an Error.
 class COMPOSER_API Embedding : public Layer {
  public:
   struct Options {

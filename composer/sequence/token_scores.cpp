@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/kernels/detail/device_errors.h>
 #include <composer/kernels/id_range.h>
 #include <composer/kernels/linear_cross_entropy.h>
 
@@ -12,14 +13,17 @@ namespace {
 kernels::CrossEntropies cross_entropies(const Outputs& outputs, const TokenTargets& targets) {
   const DeferredLogits* head = outputs.deferred("logits");
   const int64_t vocab_size = head != nullptr ? head->weight.size(0) : outputs["logits"].size(-1);
-  if (const auto stray = kernels::id_outside(targets.labels, vocab_size)) {
-    throw Error(
-        "the label {} is out of range, since the model's vocab_size is {}; raise that, or use the "
-        "model's own tokenizer",
-        *stray, vocab_size);
-  }
-  const kernels::WeightedLabels flat{targets.labels.flatten(), targets.weights.flatten(),
-                                     targets.smoothing};
+  const auto judge = [vocab_size](const at::Tensor& labels) {
+    if (const auto stray = kernels::id_outside(labels, vocab_size)) {
+      throw Error(
+          "the label {} is out of range, since the model's vocab_size is {}; raise that, or use "
+          "the model's own tokenizer",
+          *stray, vocab_size);
+    }
+  };
+  const kernels::WeightedLabels flat{
+      detail::checked_ids(targets.labels.flatten(), vocab_size, "token label", judge),
+      targets.weights.flatten(), targets.smoothing};
   if (head == nullptr) return kernels::cross_entropies(outputs["logits"].flatten(0, -2), flat);
   return kernels::linear_cross_entropies(head->hidden.flatten(0, -2), head->weight, head->bias,
                                          flat);

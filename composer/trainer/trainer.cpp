@@ -14,6 +14,7 @@
 #include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/agreement.h>
+#include <composer/trainer/detail/device_error_watch.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/gathered_outputs.h>
@@ -83,6 +84,7 @@ Precision precision_on(at::Device device, std::optional<Precision> wanted) {
 struct Trainer::Parts {
   TrainerHparams hparams;
   State state;
+  detail::DeviceErrors device_errors;
   std::optional<Loader> loader;
   std::unique_ptr<detail::GradientSync> sync;
   std::optional<detail::TableLearner> tables;
@@ -104,6 +106,10 @@ struct Trainer::Parts {
     const StartingPoint start = std::exchange(*options.starting_point, {});
 
     fill_state(options, start);
+    if (!state.device.is_cpu()) {
+      options.callbacks.insert(options.callbacks.begin(),
+                               std::make_shared<detail::DeviceErrorWatch>(device_errors));
+    }
     if (loader && hparams.recompute && hparams.recompute->enable) {
       options.callbacks.push_back(std::make_shared<detail::Recomputation>(*hparams.recompute));
     }
@@ -230,6 +236,7 @@ void Trainer::fit() {
 
 bool Trainer::step() {
   if (!parts_->loop) throw ConfigError("there is nothing to train on; give the run training data");
+  const detail::DeviceErrors::Scope checks(parts_->device_errors);
   try {
     return translate_torch_errors([&] { return parts_->loop->step(*this); });
   } catch (const std::exception& error) {
@@ -243,6 +250,9 @@ bool Trainer::step() {
 }
 
 std::map<std::string, Scores> Trainer::eval() {
+  // What goes wrong here, or in a prediction, has not reached the weights.
+  detail::DeviceErrors errors;
+  const detail::DeviceErrors::Scope checks(errors);
   return translate_torch_errors([&] { return parts_->evaluation->run_standalone(); });
 }
 
@@ -261,6 +271,8 @@ void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
     wanted = wanted && receive(batch, outputs);
     return parts_->sync->any_partner(wanted);
   };
+  detail::DeviceErrors errors;
+  const detail::DeviceErrors::Scope checks(errors);
   translate_torch_errors([&] {
     detail::predict(parts_->state, *parts_->engine, parts_->hparams, std::move(data), pass_on);
     parts_->sync->finish_inference();
@@ -273,6 +285,7 @@ State& Trainer::state() { return parts_->state; }
 const State& Trainer::state() const { return parts_->state; }
 
 NamedTensors Trainer::save_state() const {
+  parts_->device_errors.raise();
   NamedTensors saved = detail::save_parts(parts_->stateful_parts(), state().timestamp);
   saved.merge(detail::TableState(state().model->network()).save_state());
   return saved;
@@ -284,6 +297,7 @@ void Trainer::restore_state(const NamedTensors& saved) {
     detail::TableState(state().model->network()).restore_state(saved);
     detail::restore_parts(parts_->stateful_parts(), saved);
     state().timestamp = time;
+    parts_->device_errors.clear();
   });
 }
 

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
+#include <composer/kernels/detail/device_errors.h>
 
 namespace composer::detail {
 namespace {
@@ -61,8 +62,22 @@ Labels fit_labels(const at::Tensor& labels, const at::Tensor& logits) {
   }
   if (probabilities) return {values};
   if (values.scalar_type() != at::kLong) values = values.to(at::kLong);
-  if (values.is_cpu() && check_indices_on_cpu(values, logits.size(1))) return {values};
-  return {values.clamp_min(Labels::ignored), /*all_count=*/false};
+  const int64_t classes = logits.size(1);
+  if (!values.is_cpu()) {
+    check_on_device(values, {"class label", classes,
+                             [=](const at::Tensor& some) { check_indices_on_cpu(some, classes); }});
+  } else if (check_indices_on_cpu(values, classes)) {
+    return {values};
+  }
+  return {values.clamp(Labels::ignored, classes - 1), /*all_count=*/false};
+}
+
+at::Tensor wanted_probabilities(ClassTargets targets, const at::Tensor& logits) {
+  targets.labels = fit_labels(targets.labels, logits).values;
+  for (ClassTargets::Mixed& other : targets.mixed) {
+    other.labels = fit_labels(other.labels, logits).values;
+  }
+  return targets.dense(logits.size(1)).to(logits.scalar_type());
 }
 
 at::Tensor fit_targets(const at::Tensor& targets, const at::Tensor& predictions) {

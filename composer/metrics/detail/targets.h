@@ -17,8 +17,11 @@ struct Labels {
   bool all_count = true;
 };
 
-/// Throws Error if the labels do not fit the logits.
+/// Throws Error if the labels do not fit the logits. On a GPU, one out of range is a device error.
 Labels fit_labels(const at::Tensor& labels, const at::Tensor& logits);
+
+/// ClassTargets::dense, of labels that have been fitted to the logits, and in their type.
+at::Tensor wanted_probabilities(ClassTargets targets, const at::Tensor& logits);
 
 /// Regression targets in the shape and type of the predictions. Throws Error if they do not fit.
 at::Tensor fit_targets(const at::Tensor& targets, const at::Tensor& predictions);

@@ -15,8 +15,8 @@ struct TaskLabels {
   at::Tensor weights;
 };
 
-/// The fields of those names. Throws DataError if they do not fit the logits [B, tasks] or, on the
-/// CPU, if a label is no probability or a weight is negative or not finite.
+/// The fields of those names. Throws DataError if they do not fit the logits [B, tasks], if a
+/// label is no probability, or if a weight is negative or not finite. A GPU reports values later.
 COMPOSER_API TaskLabels task_labels(const Batch& batch, const at::Tensor& logits);
 
 }  // namespace composer::detail

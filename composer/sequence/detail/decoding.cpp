@@ -53,7 +53,7 @@ void check_ids(const at::Tensor& ids, const DecoderHparams& hparams, int64_t voc
     throw ConfigError("the eos id is {}, but the model's vocab_size is only {}; lower it",
                       *hparams.eos_id, vocab_size);
   }
-  if (const auto stray = kernels::id_outside(ids, vocab_size)) {
+  if (const auto stray = kernels::id_outside(ids.cpu(), vocab_size)) {
     throw Error(
         "the token id {} is out of range, since the model's vocab_size is {}; raise that, or use "
         "the model's own tokenizer",
