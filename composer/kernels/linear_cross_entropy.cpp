@@ -4,13 +4,13 @@
 #include <optional>
 
 #include <ATen/ATen.h>
-#include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
 #include <torch/autograd.h>
 
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
-#include <composer/kernels/detail/exponentials.h>
+#include <composer/kernels/detail/chunk_scores.h>
+#include <composer/kernels/detail/device_errors.h>
 #include <composer/kernels/id_range.h>
 #include <composer/kernels/matrix_product.h>
 #include <composer/kernels/span.h>
@@ -21,72 +21,60 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-/// Each chunk reads the whole weight twice and rewrites its gradient, which fewer rows would not
-/// repay.
-constexpr int64_t least_chunk_rows = 512;
-constexpr int64_t least_chunk_logits = 1 << 22;
-constexpr int64_t least_logits_per_thread = 1 << 14;
-
 at::ScalarType precise_type(const at::Tensor& x) {
   return at::promote_types(x.scalar_type(), at::kFloat);
 }
 
-/// Some rows' targets, and where their scores go.
-struct Chunk {
-  WeightedLabels targets;
-  at::Tensor each;
-  at::Tensor likeliest;
-};
-
-void score_with_simd(const at::Tensor& logits, const Chunk& chunk, bool differentiate) {
-  const int64_t classes = logits.size(1);
-  auto* const rows = logits.mutable_data_ptr<float>();
-  const auto* const labels = chunk.targets.labels.const_data_ptr<int64_t>();
-  const auto* const weights = chunk.targets.weights.const_data_ptr<float>();
-  const auto smoothing = static_cast<float>(chunk.targets.smoothing);
-  auto* const each = chunk.each.mutable_data_ptr<float>();
-  auto* const likeliest = chunk.likeliest.mutable_data_ptr<int64_t>();
-  const int64_t grain = divide_up(least_logits_per_thread, classes);
-  at::parallel_for(0, logits.size(0), grain, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const detail::RowScore score =
-          detail::score_row({rows + (i * classes), static_cast<size_t>(classes)},
-                            {labels[i], weights[i], smoothing}, differentiate);
-      each[i] = score.cross_entropy;
-      likeliest[i] = score.likeliest;
-    }
-  });
+/// Each chunk reads the whole weight twice and rewrites its gradient, which few rows would not
+/// repay. A GPU needs more of them, to have work for all its cores.
+int64_t rows_per_chunk(int64_t rows, const at::Tensor& weight) {
+  constexpr int64_t least_rows = 512;
+  constexpr int64_t most_gpu_rows = 8192;
+  constexpr int64_t cpu_logits = 1 << 22;
+  constexpr int64_t gpu_logits = 1 << 27;
+  const int64_t most = weight.is_cpu()
+                           ? std::max(least_rows, cpu_logits / weight.size(0))
+                           : std::clamp(gpu_logits / weight.size(0), least_rows, most_gpu_rows);
+  return divide_up(rows, divide_up(rows, most));
 }
 
-void score_with_aten(const at::Tensor& logits, const Chunk& chunk, bool differentiate) {
-  const auto& [labels, weights, smoothing] = chunk.targets;
-  const at::Tensor logs = logits.log_softmax(1, precise_type(logits));
-  const at::Tensor places = labels.unsqueeze(1);
-  const at::Tensor counts = weights != 0;
-  at::Tensor each = logs.gather(1, places).squeeze(1) * (smoothing - 1);
-  if (smoothing > 0) each -= logs.mean(1) * smoothing;
-  chunk.each.copy_(at::where(counts, each, 0));
-  chunk.likeliest.copy_(logits.argmax(1) * counts);
-  if (!differentiate) return;
-  logs.exp_().sub_(smoothing / static_cast<double>(logits.size(1)));
-  logs.scatter_add_(1, places, at::full_like(places, smoothing - 1, logs.options()));
-  logits.copy_(logs.mul_(weights.unsqueeze(1)));
+/// Casts a weight or a bias. On a GPU it also adds classes of zeros, since cuBLAS has its fast
+/// kernels only for aligned rows of logits, and GPT-2 has 50257.
+at::Tensor cast_classes(const at::Tensor& x, at::ScalarType type) {
+  constexpr int64_t alignment = 64;
+  const int64_t classes = x.size(0);
+  if (x.is_cpu() || classes % alignment == 0) return x.to(type);
+  at::DimVector shape(x.sizes());
+  shape[0] = divide_up(classes, alignment) * alignment;
+  at::Tensor padded = at::empty(shape, x.options().dtype(type));
+  padded.slice(0, 0, classes).copy_(x);
+  padded.slice(0, classes).zero_();
+  return padded;
 }
 
-/// Fills the chunk's scores. With `differentiate`, the logits become their gradient.
-void score(const at::Tensor& logits, const Chunk& chunk, bool differentiate) {
-  const bool has_simd = logits.is_cpu() && logits.scalar_type() == at::kFloat;
-  (has_simd ? score_with_simd : score_with_aten)(logits, chunk, differentiate);
+/// The logits' gradient is made before the loss scale is known, and in fp16 most of it would be
+/// subnormal. So a GPU keeps it in a unit that fills fp16's range, and its products in fp32.
+bool is_scaled(const at::Tensor& x) { return !x.is_cpu() && x.scalar_type() == at::kHalf; }
+
+/// No logit's gradient is greater than its row's weight.
+at::Tensor gradient_unit(const at::Tensor& weights) {
+  constexpr double greatest_in_units = 1 << 15;
+  constexpr double least_weight = 1e-30;
+  return weights.abs().max().clamp_min(least_weight) / greatest_in_units;
+}
+
+at::Tensor product(const at::Tensor& left, const at::Tensor& right) {
+  return is_scaled(left) ? at::mm(left, right, at::kFloat) : matrix_product(left, right);
 }
 
 /// A sum over chunks is kept in full precision, whatever the type of its factors.
 void add_product(at::Tensor& sum, const at::Tensor& left, const at::Tensor& right) {
   if (!sum.defined()) {
-    sum = matrix_product(left, right).to(precise_type(left));
+    sum = product(left, right).to(precise_type(left));
   } else if (sum.dtype() == left.dtype()) {
     matrix_product(left, right, sum, sum);
   } else {
-    sum += matrix_product(left, right);
+    sum += product(left, right);
   }
 }
 
@@ -94,6 +82,8 @@ struct Wanted {
   bool hidden;
   bool weight;
   bool bias;
+
+  bool any() const { return hidden || weight || bias; }
 };
 
 /// The gradients are made in the forward pass, while each chunk's logits are at hand.
@@ -102,36 +92,47 @@ struct FusedLoss : torch::autograd::Function<FusedLoss> {
                                const at::Tensor& weight, const std::optional<at::Tensor>& bias,
                                const WeightedLabels& targets, at::ScalarType type, Wanted wanted) {
     const int64_t rows = hidden.size(0);
-    const at::Tensor cast_weight = weight.to(type);
-    const at::Tensor cast_bias = bias ? bias->to(type) : at::Tensor();
+    const int64_t classes = weight.size(0);
+    const at::Tensor cast_weight = cast_classes(weight, type);
+    const at::Tensor cast_bias = bias ? cast_classes(*bias, type) : at::Tensor();
     const at::Tensor each = at::empty({rows}, hidden.options().dtype(precise_type(cast_weight)));
     const at::Tensor likeliest = at::empty_like(targets.labels);
-    const int64_t most_rows = std::max(least_chunk_rows, least_chunk_logits / weight.size(0));
-    const int64_t chunk_rows = divide_up(rows, divide_up(rows, most_rows));
-    const at::Tensor buffer = at::empty({chunk_rows, weight.size(0)}, cast_weight.options());
-    const at::Tensor d_hidden =
-        wanted.hidden ? at::empty(hidden.sizes(), buffer.options()) : at::Tensor();
+    const int64_t chunk_rows = rows_per_chunk(rows, weight);
+    const at::Tensor buffer = at::empty({chunk_rows, cast_weight.size(0)}, cast_weight.options());
+
+    const bool scales = wanted.any() && is_scaled(buffer);
+    const at::Tensor unit = scales ? gradient_unit(targets.weights) : at::Tensor();
+    const at::Tensor weights = scales ? targets.weights / unit : targets.weights;
+    const at::Tensor d_hidden = wanted.hidden
+                                    ? at::empty(hidden.sizes(), (scales ? each : buffer).options())
+                                    : at::Tensor();
     at::Tensor d_weight;
-    at::Tensor d_bias = wanted.bias ? at::zeros(bias->sizes(), each.options()) : at::Tensor();
+    at::Tensor d_bias = wanted.bias ? at::zeros({classes}, each.options()) : at::Tensor();
 
     for (int64_t first = 0; first < rows; first += chunk_rows) {
       const auto part = [&](const at::Tensor& x) { return x.slice(0, first, first + chunk_rows); };
       const at::Tensor inputs = part(hidden).to(type);
       at::Tensor logits = buffer.slice(0, 0, inputs.size(0));
       matrix_product(inputs, cast_weight.t(), cast_bias, logits);
-      score(logits,
-            {{part(targets.labels), part(targets.weights), targets.smoothing},
-             part(each),
-             part(likeliest)},
-            wanted.hidden || wanted.weight || wanted.bias);
-      if (wanted.hidden) {
+      detail::score_chunk(logits,
+                          {{part(targets.labels), part(weights), targets.smoothing},
+                           classes,
+                           part(each),
+                           part(likeliest)},
+                          wanted.any());
+      if (wanted.hidden && scales) {
+        part(d_hidden).copy_(product(logits, cast_weight));
+      } else if (wanted.hidden) {
         at::Tensor to = part(d_hidden);
         matrix_product(logits, cast_weight, {}, to);
       }
       if (wanted.weight) add_product(d_weight, logits.t(), inputs);
-      if (wanted.bias) d_bias += logits.sum(0, /*keepdim=*/false, each.scalar_type());
+      if (wanted.bias) {
+        d_bias += logits.sum(0, /*keepdim=*/false, each.scalar_type()).slice(0, 0, classes);
+      }
     }
-    context->save_for_backward({d_hidden, d_weight, d_bias});
+    if (wanted.weight) d_weight = d_weight.slice(0, 0, classes);
+    context->save_for_backward({d_hidden, d_weight, d_bias, unit});
     context->mark_non_differentiable({each, likeliest});
     return {(each * targets.weights).sum(), each, likeliest};
   }
@@ -141,8 +142,11 @@ struct FusedLoss : torch::autograd::Function<FusedLoss> {
       throw Error("the fused cross-entropy has no second derivative; set fast_paths to false");
     }
     variable_list results = context->get_saved_variables();
+    const at::Tensor factor =
+        results.back().defined() ? gradients[0] * results.back() : gradients[0];
+    results.pop_back();
     for (at::Tensor& result : results) {
-      if (result.defined()) result = result.to(precise_type(result)) * gradients[0];
+      if (result.defined()) result = result.to(precise_type(result)) * factor;
     }
     results.resize(results.size() + 3);
     return results;
@@ -183,11 +187,18 @@ CrossEntropies cross_entropies(const at::Tensor& logits, const WeightedLabels& t
 
 CrossEntropies linear_cross_entropies(const at::Tensor& hidden, const at::Tensor& weight,
                                       const at::Tensor& bias, const WeightedLabels& targets) {
-  if (const auto stray = id_outside(targets.labels, weight.size(0))) {
-    throw Error("the label {} is not one of the {} classes", *stray, weight.size(0));
+  const int64_t classes = weight.size(0);
+  const at::Tensor labels =
+      composer::detail::checked_ids(targets.labels, classes, "class", [=](const at::Tensor& ids) {
+        if (const auto stray = id_outside(ids, classes)) {
+          throw Error("the label {} is not one of the {} classes", *stray, classes);
+        }
+      });
+  if (!hidden.is_cpu()) {
+    // Finding the rows that count would wait. The others become zeros, lest they spread a NaN.
+    return fuse(hidden.masked_fill((targets.weights == 0).unsqueeze(1), 0), weight, bias,
+                {labels, targets.weights, targets.smoothing});
   }
-  // Finding the rows that count would wait for an accelerator.
-  if (!hidden.is_cpu()) return fuse(hidden, weight, bias, targets);
   const at::Tensor rows = targets.weights.nonzero().squeeze(1);
   const auto pick = [&](const at::Tensor& x) { return x.index_select(0, rows); };
   const auto [sum, each, likeliest] = fuse(
