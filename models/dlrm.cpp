@@ -9,6 +9,7 @@
 
 #include <composer/base/error.h>
 #include <composer/embedding/collection.h>
+#include <composer/models/detail/device_constant.h>
 #include <composer/models/detail/parts.h>
 #include <composer/models/detail/ranker.h>
 #include <composer/models/detail/recommender.h>
@@ -50,8 +51,9 @@ class Network : public nn::Layer {
       ++vectors;
       over_inputs = width_;
     }
-    pairs_ = at::ones({vectors, vectors}, at::kBool).triu(1).flatten().nonzero().flatten();
-    over_inputs += pairs_.numel();
+    pairs_ = detail::DeviceConstant(
+        at::ones({vectors, vectors}, at::kBool).triu(1).flatten().nonzero().flatten());
+    over_inputs += vectors * (vectors - 1) / 2;
 
     const std::span<const int64_t> sizes(hparams.over_arch_layer_sizes);
     const auto hidden = sizes.first(sizes.size() - 1);
@@ -74,13 +76,13 @@ class Network : public nn::Layer {
   /// The dot product of each pair among the vectors that lie side by side in each row.
   at::Tensor products(const at::Tensor& rows) const {
     const at::Tensor vectors = rows.unflatten(1, {-1, width_});
-    const at::Tensor places = pairs_.to(rows.device()).expand({rows.size(0), -1});
+    const at::Tensor places = pairs_.beside(rows).expand({rows.size(0), -1});
     return vectors.bmm(vectors.mT()).flatten(1).gather(1, places);
   }
 
   int64_t width_;
   /// The places of the strict upper triangle in a flattened square.
-  at::Tensor pairs_;
+  detail::DeviceConstant pairs_;
   nn::Slot* dense_arch_ = nullptr;
   nn::Slot* over_arch_ = nullptr;
 };

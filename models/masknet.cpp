@@ -9,6 +9,7 @@
 
 #include <composer/base/error.h>
 #include <composer/embedding/collection.h>
+#include <composer/models/detail/device_constant.h>
 #include <composer/models/detail/ranker.h>
 #include <composer/models/detail/recommender.h>
 #include <composer/models/detail/tower_layers.h>
@@ -165,17 +166,17 @@ class EngagementModel final : public detail::Ranker {
       input = at::cat({input, network_.tables->forward(batch.keyed_jagged("sparse")).values()}, 1);
     }
     const at::Tensor logits = network_.forward(input).to(at::kFloat);
-    const at::Tensor calibrated = (logits.detach() + shifts_.to(logits.device())).sigmoid();
+    const at::Tensor calibrated = (logits.detach() + shifts_.beside(logits)).sigmoid();
     return {{"logits", logits},
             {"probabilities", logits.detach().sigmoid()},
             {"calibrated_probabilities", calibrated},
-            {"score", (calibrated * serving_weights_.to(logits.device())).sum(1)}};
+            {"score", (calibrated * serving_weights_.beside(logits)).sum(1)}};
   }
 
  private:
   Network& network_;
-  at::Tensor shifts_;
-  at::Tensor serving_weights_;
+  detail::DeviceConstant shifts_;
+  detail::DeviceConstant serving_weights_;
 };
 
 }  // namespace

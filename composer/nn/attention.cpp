@@ -1,10 +1,8 @@
 #include <composer/nn/attention.h>
 
 #include <bit>
-#include <cmath>
 #include <limits>
 #include <optional>
-#include <vector>
 
 #include <ATen/ATen.h>
 
@@ -16,10 +14,12 @@ at::Tensor both(const at::Tensor& a, const at::Tensor& b) {
 }
 
 /// A geometric series for a power of two of heads. Further heads fall between its terms.
-double alibi_slope(int64_t head, int64_t heads) {
+at::Tensor alibi_slopes(int64_t first, int64_t count, int64_t heads, at::Device device) {
   const auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(heads)));
-  const auto term = static_cast<double>(head < power ? 2 * (head + 1) : (2 * (head - power)) + 1);
-  return std::exp2(-4 * term / static_cast<double>(power));
+  const at::Tensor head = at::arange(first, first + count, at::dtype(at::kDouble).device(device));
+  const at::Tensor term =
+      at::where(head < power, head + 1, head + (0.5 - static_cast<double>(power)));
+  return (term * (-8 / static_cast<double>(power))).exp2().to(at::kFloat);
 }
 
 /// How far each key lies before each query: [queries, keys].
@@ -59,12 +59,10 @@ at::Tensor Attention::attend(const at::Tensor& queries, const KeyValueCache::Ent
     mask = both(mask, distances(query_count, key_count, queries.device()) >= 0);
   }
   if (alibi) {
-    std::vector<float> slopes(queries.size(1));
-    for (int64_t i = 0; i < std::ssize(slopes); ++i) {
-      slopes[i] = static_cast<float>(alibi_slope(first_head + i, options.heads));
-    }
-    at::Tensor bias = at::tensor(slopes).to(queries.device()).view({1, -1, 1, 1}) *
-                      -distances(query_count, key_count, queries.device()).abs();
+    const at::Tensor slopes =
+        alibi_slopes(first_head, queries.size(1), options.heads, queries.device());
+    at::Tensor bias =
+        slopes.view({1, -1, 1, 1}) * -distances(query_count, key_count, queries.device()).abs();
     if (mask.defined()) bias = at::where(mask, bias, -std::numeric_limits<float>::infinity());
     mask = bias.to(queries.scalar_type());
   }

@@ -47,8 +47,8 @@ at::Tensor Ranker::binary(const Batch& batch) const {
 at::Tensor Ranker::cross_entropies(const Outputs& outputs, const Batch& batch) const {
   const at::Tensor& logits = outputs["logits"];
   const auto [labels, weights] = task_labels(batch, logits);
-  return at::binary_cross_entropy_with_logits(
-      logits, labels, weights.unsqueeze(1), pos_weights_.to(logits.device()), at::Reduction::None);
+  return at::binary_cross_entropy_with_logits(logits, labels, weights.unsqueeze(1),
+                                              pos_weights_.beside(logits), at::Reduction::None);
 }
 
 NamedTensors Ranker::loss(const Outputs& outputs, const Batch& batch) {

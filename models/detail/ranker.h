@@ -6,6 +6,7 @@
 #include <composer/core/checks_data.h>
 #include <composer/core/feature_layout.h>
 #include <composer/core/model.h>
+#include <composer/models/detail/device_constant.h>
 
 namespace composer::detail {
 
@@ -33,7 +34,7 @@ class Ranker : public Model, public ChecksData {
   at::Tensor cross_entropies(const Outputs& outputs, const Batch& batch) const;
 
   std::shared_ptr<const FeatureLayout> layout_;
-  at::Tensor pos_weights_;
+  DeviceConstant pos_weights_;
 };
 
 }  // namespace composer::detail
