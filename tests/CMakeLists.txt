@@ -10,7 +10,8 @@ function(composer_test_entry name program stem)
   add_test(NAME ${name} COMMAND ${program} "--source-file=*/${stem}.cpp"
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   # A filter that matches nothing would pass.
-  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " ${ARGN})
+  set_tests_properties(${name} PROPERTIES
+    FAIL_REGULAR_EXPRESSION "test cases: +0 " SKIP_RETURN_CODE 77 ${ARGN})
 endfunction()
 
 # One program per folder of tests, and one CTest entry per file. Those in device/ run on each kind of device.
@@ -29,8 +30,7 @@ function(composer_tests folder)
     endif()
     if(folder STREQUAL "device")
       composer_test_entry(simulated/${stem} test_${folder} ${stem} ENVIRONMENT TEST_DEVICE=simulated)
-      composer_test_entry(gpu/${stem} test_${folder} ${stem}
-                          ENVIRONMENT TEST_DEVICE=gpu SKIP_RETURN_CODE 77)
+      composer_test_entry(gpu/${stem} test_${folder} ${stem} ENVIRONMENT TEST_DEVICE=gpu)
     endif()
   endforeach()
 endfunction()

@@ -4,12 +4,14 @@
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/cli/composer_process.h>
+#include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
 namespace composer::test {
 
-TEST_CASE("evaluation and prediction read a table as the training table was read") {
+TEST_CASE("evaluation and prediction read a table as the training table was read" *
+          needs_tables()) {
   const Workspace folder;
   folder.write("train.csv", "noise,size,kind\n1,101,ant\n2,102,ant\n2,108,cat\n1,109,cat\n");
   // With their own order of columns, classes or statistics, these would be misjudged.

@@ -18,8 +18,6 @@ namespace {
 using doctest::Contains;
 using Words = std::vector<std::string>;
 
-const auto needs_server = doctest::skip(!S3Server::is_available());
-
 std::set<std::string> entries_of(const std::string& folder) {
   const auto names = store_for(folder)->list(folder);
   return {names.begin(), names.end()};
@@ -62,7 +60,7 @@ TEST_CASE_FIXTURE(Remote, "a run without URLs loads no component") {
   }
 }
 
-TEST_CASE_FIXTURE(Remote, "a run that saves to S3 survives SIGKILL" * needs_server) {
+TEST_CASE_FIXTURE(Remote, "a run that saves to S3 survives SIGKILL" * needs_s3()) {
   S3Server::get();
   const Words keys{"--autoresume", "--max_duration=150ba", "--save_interval=3ba",
                    "--save_num_checkpoints_to_keep=2"};
@@ -89,7 +87,7 @@ TEST_CASE_FIXTURE(Remote, "a run that saves to S3 survives SIGKILL" * needs_serv
   CHECK(read("runs/a/metrics.jsonl") == read("runs/b/metrics.jsonl"));
 }
 
-TEST_CASE_FIXTURE(Remote, "load_path takes S3's checkpoints, pointers and files" * needs_server) {
+TEST_CASE_FIXTURE(Remote, "load_path takes S3's checkpoints, pointers and files" * needs_s3()) {
   const std::string& endpoint = S3Server::get().endpoint();
   output_of(training("a", "s3://runs/loaded"));
   output_of(training("b", "saved"));
@@ -105,7 +103,7 @@ TEST_CASE_FIXTURE(Remote, "load_path takes S3's checkpoints, pointers and files"
   CHECK(loss_of("s3://runs/weights.safetensors") == last);
 }
 
-TEST_CASE_FIXTURE(Remote, "a bucket that cannot be written stops the run at once" * needs_server) {
+TEST_CASE_FIXTURE(Remote, "a bucket that cannot be written stops the run at once" * needs_s3()) {
   S3Server::get();
   const Outcome outcome = run(training("a", "s3://absent/a"));
   CHECK(outcome.status == 1);

@@ -74,8 +74,7 @@ TEST_CASE("inspect, export and eval read a sharded checkpoint in one process") {
   check_commands_read_shards(shared_folder());
 }
 
-TEST_CASE("ranks save shards to S3, and resume and prune them" *
-          doctest::skip(!S3Server::is_available())) {
+TEST_CASE("ranks save shards to S3, and resume and prune them" * needs_s3()) {
   // The ranks find the server through the environment that they inherit.
   if (!is_rank()) S3Server::get();
   check_commands_read_shards("s3://runs/sharded");

@@ -4,6 +4,7 @@
 #include <composer/datasets/table.h>
 
 #include <tests/datasets/helpers.h>
+#include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
@@ -37,6 +38,8 @@ void check_is_fruit(const std::shared_ptr<Dataset>& data) {
   CHECK(labels(data) == Labels{1, 0, 1});
   CHECK(data->shape().num_classes == 2);
 }
+
+TEST_SUITE_BEGIN("tables" * needs_tables());
 
 TEST_CASE("table reads what pandas writes, without its index") {
   for (const char* name :
@@ -239,6 +242,8 @@ TEST_CASE("a table's keys are checked without its file, and its twin has its sha
   CHECK(inputs(twin) != Floats{1, 2, 3, 4, 5, 6});
   CHECK(twin->shape().num_classes == 3);
 }
+
+TEST_SUITE_END();
 
 }  // namespace
 }  // namespace composer::test

@@ -12,6 +12,7 @@
 #include <composer/datasets/token_files.h>
 
 #include <tests/datasets/texts.h>
+#include <tests/support/needs.h>
 #include <tests/tokenizers/recorded.h>
 
 #include <tests/support/test.h>
@@ -159,7 +160,7 @@ TEST_CASE("glue frames, cuts and pads pairs as transformers does") {
   }
 }
 
-TEST_CASE("glue reads the layouts of the benchmark and of the hub") {
+TEST_CASE("glue reads the layouts of the benchmark and of the hub" * needs_tables()) {
   const TextFolder folder;
   folder.write("CoLA/train.tsv", "gj04\t1\t\ta\ngj04\t0\t*\tbc\n");
   folder.write("MRPC/train.tsv", "\xef\xbb\xbfQuality\t#1 ID\t#1 String\t#2 String\n1\t9\ta\tb\n");

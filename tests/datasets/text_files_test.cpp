@@ -13,6 +13,7 @@
 #include <composer/tokenizers/load.h>
 
 #include <tests/datasets/texts.h>
+#include <tests/support/needs.h>
 #include <tests/tokenizers/recorded.h>
 
 #include <tests/support/test.h>
@@ -109,7 +110,7 @@ TEST_CASE("ids lose the padding that their attention_mask marks") {
       documents_of(folder.file("b.jsonl", R"({"input_ids": [5, 6], "attention_mask": [1]})")));
 }
 
-TEST_CASE("Parquet files, and Arrow files and streams, give what pyarrow wrote") {
+TEST_CASE("Parquet files, and Arrow files and streams, give what pyarrow wrote" * needs_tables()) {
   const TextFolder folder;
   for (const std::string name : {"kinds.parquet", "kinds.feather", "kinds.arrow"}) {
     CAPTURE(name);
@@ -351,7 +352,7 @@ TEST_CASE("text is tokenized once, and again only if it changes or its tokens ar
   CHECK_FAILS(DataError, "set cache_dir", documents_of(files));
 }
 
-TEST_CASE("mutated files of text are read or refused") {
+TEST_CASE("mutated files of text are read or refused" * needs_tables()) {
   const TextFolder folder;
   Files files{{"a.jsonl", "{\"text\": \"a\", \"b\": {\"c\": [1]}}\n{\"text\": \"\\u00e9\"}\n"},
               {"a.tsv", "id\ttext\r\n1\t\"a \"\"b\"\"\"\r\n2\té"},

@@ -14,6 +14,7 @@
 #include <tests/recommenders/saved_runs.h>
 #include <tests/stores/s3_server.h>
 #include <tests/support/loopback_server.h>
+#include <tests/support/needs.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -175,7 +176,7 @@ TEST_CASE_FIXTURE(Trained, "a Trainer's state holds its tables") {
               Trainer(run_of(tables)).restore_state(state));
 }
 
-TEST_CASE("rows load only under the vocabulary that they were saved with") {
+TEST_CASE("rows load only under the vocabulary that they were saved with" * needs_tables()) {
   const TemporaryFolder folder;
   const fs::path saved = folder / "saved";
   EmbeddingsHparams tables = two_tables(adam);
@@ -233,7 +234,7 @@ TEST_CASE("damage deep in a table fails only what reads it, and autoresume goes 
   CHECK(fs::exists(folder / "ba3.damaged"));
 }
 
-TEST_CASE("a table goes to an object store and back" * doctest::skip(!S3Server::is_available())) {
+TEST_CASE("a table goes to an object store and back" * needs_s3()) {
   S3Server::get();
   const EmbeddingsHparams tables = large_tables();
   Trainer(saving(run_of(tables), "s3://runs/tables")).step();

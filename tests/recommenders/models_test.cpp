@@ -17,6 +17,7 @@
 
 #include <tests/models/from_yaml.h>
 #include <tests/recommenders/bag_model.h>
+#include <tests/support/needs.h>
 #include <tests/support/ranks.h>
 #include <tests/support/training.h>
 
@@ -302,7 +303,8 @@ TEST_CASE("entities that twhin cannot tell apart have the middle rank among the 
   CHECK((sampled == 3).sum().item<int>() == 5);
 }
 
-TEST_CASE("with a vocabulary, twhin's entities are its ids, and an unknown one ranks last") {
+TEST_CASE("with a vocabulary, twhin's entities are its ids, and an unknown one ranks last" *
+          needs_tables()) {
   const TemporaryFolder folder;
   const auto file = create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
   file->write(std::array{ColumnValues{.ids = {30, 4, 17}}, ColumnValues{.ids = {0, 1, 2}}});

@@ -8,6 +8,7 @@
 #include <composer/checkpoint/saved_table.h>
 
 #include <tests/cli/composer_process.h>
+#include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
@@ -70,7 +71,8 @@ TEST_CASE("validation reads neither vocabularies nor data") {
       {"-f", "run.yaml", "--validate", "--train_dataset.parquet_edges.data_root", "no"});
 }
 
-TEST_CASE("a table that is trained on edges resumes, and is exported with its entities") {
+TEST_CASE("a table that is trained on edges resumes, and is exported with its entities" *
+          needs_tables()) {
   const Graph graph;
   graph.train();
   const auto users = graph.exported("users.parquet", {"saved", "--table", "user"});

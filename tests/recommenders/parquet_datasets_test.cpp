@@ -11,6 +11,8 @@
 #include <composer/embedding/collection.h>
 #include <composer/embedding/detail/build_vocabulary.h>
 
+#include <tests/support/needs.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {
@@ -61,6 +63,8 @@ bool holds_numbers(const at::Tensor& tensor, const std::vector<float>& values,
 }
 
 }  // namespace
+
+TEST_SUITE_BEGIN("tables" * needs_tables());
 
 TEST_CASE("edges have the relations' indices, between offset and limit") {
   ParquetEdgesHparams hparams{.files = recorded("edges.parquet"), .lhs = "rhs", .rhs = "lhs"};
@@ -233,5 +237,7 @@ TEST_CASE("synthetic data needs no files") {
   const Batch batch = edges({.files = features.files, .synthetic = features.synthetic}, {"fav"});
   CHECK(batch["lhs"].lt(20).sum().item<int64_t>() == 6);
 }
+
+TEST_SUITE_END();
 
 }  // namespace composer::test

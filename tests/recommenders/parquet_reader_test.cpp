@@ -8,6 +8,8 @@
 #include <composer/base/parquet.h>
 #include <composer/base/text_id.h>
 
+#include <tests/support/needs.h>
+
 #include <tests/support/test.h>
 
 namespace composer::test {
@@ -27,6 +29,8 @@ ColumnValues typed(const std::string& name, ReadAs as = ReadAs::ids) {
 }
 
 }  // namespace
+
+TEST_SUITE_BEGIN("tables" * needs_tables());
 
 TEST_CASE("every type of number is read as ids and as numbers") {
   for (const std::string name :
@@ -183,5 +187,7 @@ TEST_CASE("a file that is not finished does not appear") {
   create_parquet(folder / "dropped.parquet", {{"id"}})->write(std::array{ColumnValues{.ids = {1}}});
   CHECK(std::filesystem::is_empty(folder.path()));
 }
+
+TEST_SUITE_END();
 
 }  // namespace composer::test

@@ -4,6 +4,7 @@
 #include <composer/embedding/detail/build_vocabulary.h>
 
 #include <tests/recommenders/record_data.h>
+#include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
@@ -20,7 +21,8 @@ FeatureLayout model_with(const std::string& name, const fs::path& vocab) {
   return {.ids = EmbeddingBagCollection(EmbeddingsHparams{{table}}).id_features()};
 }
 
-TEST_CASE("criteo and tfrecord refuse a vocabulary of another kind than their ids") {
+TEST_CASE("criteo and tfrecord refuse a vocabulary of another kind than their ids" *
+          needs_tables()) {
   const fs::path recorded = "tests/recommenders";
   const TemporaryFolder folder;
   const fs::path integers = recorded / "parquet/vocab";

@@ -6,6 +6,7 @@
 #include <composer/base/parquet.h>
 
 #include <tests/cli/composer_process.h>
+#include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
@@ -45,7 +46,7 @@ Outcome run(const TemporaryFolder& folder, std::vector<std::string> words) {
   return ComposerProcess(folder.path(), words).wait();
 }
 
-TEST_CASE("edges rank among a divided table's entities as among a whole one's") {
+TEST_CASE("edges rank among a divided table's entities as among a whole one's" * needs_tables()) {
   const TemporaryFolder folder;
   write_graph(folder, {9, 3, 4, 0, 7, 8, 2});
   const Outcome trained = run(folder, {"train", "-n", "2", "--save_folder=saved"});
@@ -59,7 +60,8 @@ TEST_CASE("edges rank among a divided table's entities as among a whole one's") 
   CHECK(score_on("3") == score_on("1"));
 }
 
-TEST_CASE("an id without a row ends all ranks, with the error of the one that read it") {
+TEST_CASE("an id without a row ends all ranks, with the error of the one that read it" *
+          needs_tables()) {
   const TemporaryFolder folder;
   write_graph(folder, {9, 3, 4, 0, 7, 10, 2});
   const Outcome outcome = run(folder, {"train", "-n", "3"});

@@ -5,6 +5,7 @@
 #include <composer/nn/layers.h>
 
 #include <tests/recommenders/bag_model.h>
+#include <tests/support/needs.h>
 #include <tests/support/ranks.h>
 #include <tests/support/training.h>
 
@@ -391,7 +392,7 @@ TEST_CASE("all ranks refuse tables that they cannot divide") {
   });
 }
 
-TEST_CASE("all ranks refuse a vocab of which one has another copy") {
+TEST_CASE("all ranks refuse a vocab of which one has another copy" * needs_tables()) {
   on_ranks(3, [](const Group& group) {
     // As on several machines, one path leads each rank to its own file.
     const TemporaryFolder machine;

@@ -9,6 +9,7 @@
 #include <composer/embedding/detail/vocabulary.h>
 
 #include <tests/cli/composer_process.h>
+#include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
@@ -57,6 +58,8 @@ Outcome build(const Workspace& workspace, const std::string& input, Texts words)
 }
 
 }  // namespace
+
+TEST_SUITE_BEGIN("tables" * needs_tables());
 
 TEST_CASE("an index numbers its ids as they come, however it grows") {
   detail::IdIndex index;
@@ -179,5 +182,7 @@ TEST_CASE("a vocabulary that cannot be built leaves nothing") {
               attempt("spark", {.columns = {{"lhs"}}, .keep_going = stop_writing}));
   CHECK(std::filesystem::is_empty(folder.path()));
 }
+
+TEST_SUITE_END();
 
 }  // namespace composer::test

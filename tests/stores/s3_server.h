@@ -20,6 +20,7 @@
 #include <composer/base/store.h>
 
 #include <tests/support/loopback_port.h>
+#include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
@@ -143,5 +144,7 @@ class S3Server {
   std::vector<std::string> sockets_;
   pid_t id_ = 0;
 };
+
+inline Needs needs_s3() { return {"Apache Arrow and SeaweedFS's weed", S3Server::is_available()}; }
 
 }  // namespace composer::test

@@ -16,8 +16,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-const auto needs_server = doctest::skip(!S3Server::is_available());
-
 Store& s3() {
   S3Server::get();
   return *store_for("s3://runs");
@@ -53,7 +51,7 @@ TEST_CASE("an unknown scheme is refused with the known ones, and without its sec
               store_for("sftp://user:secret@host/file"));
 }
 
-TEST_CASE("objects are written, replaced, listed and removed" * needs_server) {
+TEST_CASE("objects are written, replaced, listed and removed" * needs_s3()) {
   put("s3://runs/files/a run 100%/one", "old");
   put("s3://runs/files/a run 100%/one", "new");
   put("s3://runs/files/empty", "");
@@ -72,7 +70,7 @@ TEST_CASE("objects are written, replaced, listed and removed" * needs_server) {
   CHECK(s3().list("s3://runs/files") == Names{"empty"});
 }
 
-TEST_CASE("a large object goes up in parts, and small reads of it share requests" * needs_server) {
+TEST_CASE("a large object goes up in parts, and small reads of it share requests" * needs_s3()) {
   const std::string bytes = noise((size_t{70} << 20) + 1);
   put("s3://runs/large", bytes);
   CHECK((get("s3://runs/large") == bytes));
@@ -93,7 +91,7 @@ TEST_CASE("a large object goes up in parts, and small reads of it share requests
   CHECK(file->read_text(5, 3) == bytes.substr(5, 3));
 }
 
-TEST_CASE("an upload that is dropped leaves no object, and spares the old one" * needs_server) {
+TEST_CASE("an upload that is dropped leaves no object, and spares the old one" * needs_s3()) {
   put("s3://runs/dropped/old", "old");
   for (const size_t size : {size_t{10}, size_t{12} << 20}) {
     s3().create("s3://runs/dropped/new")->write(noise(size));
@@ -103,7 +101,7 @@ TEST_CASE("an upload that is dropped leaves no object, and spares the old one" *
   }
 }
 
-TEST_CASE("threads share the store, and a query may name the endpoint" * needs_server) {
+TEST_CASE("threads share the store, and a query may name the endpoint" * needs_s3()) {
   const std::string folder =
       "s3://runs/threads?region=eu-west-1&endpoint_override=" + S3Server::get().endpoint();
   std::vector<std::future<void>> uploads;
@@ -114,13 +112,13 @@ TEST_CASE("threads share the store, and a query may name the endpoint" * needs_s
   CHECK(sorted_list("s3://runs/threads") == Names{"a", "b", "c"});
 }
 
-TEST_CASE("a missing bucket does not pass for an empty one" * needs_server) {
+TEST_CASE("a missing bucket does not pass for an empty one" * needs_s3()) {
   CHECK_FAILS(DataError, "read s3://absent/a: there is no bucket", s3().open("s3://absent/a", {}));
   CHECK_FAILS(DataError, "list s3://absent/a: there is no bucket", s3().list("s3://absent/a"));
   CHECK_FAILS(DataError, "cannot write s3://absent/a: ", put("s3://absent/a", "a"));
 }
 
-TEST_CASE("a refusal names the location and the fix, but no secret" * needs_server) {
+TEST_CASE("a refusal names the location and the fix, but no secret" * needs_s3()) {
   const std::string url = "s3://trainer:hunter2@runs/first";
   CHECK_FAILS(DataError, "cannot read s3://runs/first: ", s3().open(url, {}));
   CHECK_FAILS(DataError, "check the credentials", s3().open(url, {}));
@@ -132,7 +130,7 @@ TEST_CASE("a refusal names the location and the fix, but no secret" * needs_serv
   CHECK_FAILS(DataError, "regoin", s3().open("s3://runs/first?regoin=us-east-1", {}));
 }
 
-TEST_CASE("an endpoint that is down is an error after a few tries" * needs_server) {
+TEST_CASE("an endpoint that is down is an error after a few tries" * needs_s3()) {
   const LoopbackPort closed;
   const std::string url =
       fmt::format("s3://runs/first?endpoint_override=http://127.0.0.1:{}", closed.number);
