@@ -4,44 +4,31 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(composer VERSION ${version} LANGUAGES C CXX)
 
 option(COMPOSER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(COMPOSER_ONLY_CUDA "Build only the component for GPUs, which needs no small library" OFF)
 set(COMPOSER_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 
-# Kineto is linked into LibTorch; its package warns when it finds no separate library.
-set(kineto_LIBRARY torch CACHE STRING "")
-# Without a GPU to ask, that package would choose architectures that CUDA 13 has dropped.
-if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
-  set(TORCH_CUDA_ARCH_LIST 7.5+PTX 8.0 9.0)
+include(cmake/torch.cmake)
+if(NOT COMPOSER_ONLY_CUDA)
+  include(cmake/libraries.cmake)
 endif()
-find_package(Torch 2.11 REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(fmt REQUIRED)
-find_package(yaml-cpp REQUIRED)
-find_package(cxxopts REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(hwy REQUIRED)
-find_package(Crc32c REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(LibArchive REQUIRED)
-find_package(CURL REQUIRED)
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-find_package(PCRE2 CONFIG REQUIRED COMPONENTS 8BIT)
-find_package(utf8proc REQUIRED)
-find_library(SENTENCEPIECE_LIBRARY sentencepiece REQUIRED)
-find_path(SENTENCEPIECE_INCLUDE_DIR sentencepiece_processor.h REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_package(Arrow QUIET)
-find_package(Parquet QUIET)
-find_package(Iconv QUIET)
-
 include(cmake/targets.cmake)
 include(cmake/embed.cmake)
 
+# Components, which nothing links: a run loads one when it meets a GPU, a URL or a table.
+set(components)
+if(TARGET torch_cuda)
+  add_subdirectory(cuda)
+  list(APPEND components composer_cuda)
+elseif(COMPOSER_WHEEL)
+  message(STATUS "This PyTorch is for CPUs only, so this build uses no GPU")
+endif()
+if(COMPOSER_ONLY_CUDA)
+  return()
+endif()
+
 composer_library(config
   FOLDERS composer/base composer/hparams
-  PRIVATE yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-target_include_directories(composer_config SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+  PRIVATE yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json composer::xxhash ${CMAKE_DL_LIBS})
 
 composer_library(download
   FOLDERS stores/download
@@ -51,14 +38,12 @@ composer_library(tokenizers
   FOLDERS tokenizers
   PUBLIC composer::config
   PRIVATE composer::download nlohmann_json::nlohmann_json OpenSSL::Crypto PCRE2::8BIT
-          utf8proc::utf8proc ${SENTENCEPIECE_LIBRARY})
-target_include_directories(composer_tokenizers SYSTEM PRIVATE ${SENTENCEPIECE_INCLUDE_DIR})
+          utf8proc::utf8proc composer::sentencepiece)
 
-# Components, which nothing links: a run loads one when it meets a URL or a table.
 composer_library(http_store
   FOLDERS stores/http
   PRIVATE composer::config composer::download)
-set(components composer_http_store)
+list(APPEND components composer_http_store)
 if(Arrow_FOUND)
   composer_library(object_store
     FOLDERS stores/object
@@ -74,11 +59,6 @@ if(Parquet_FOUND AND Iconv_FOUND)
   list(APPEND components composer_table_reader)
 else()
   message(STATUS "Apache Arrow's Parquet or iconv was not found, so this build reads no tables")
-endif()
-
-if(TARGET torch_cuda)
-  add_subdirectory(cuda)
-  list(APPEND components composer_cuda)
 endif()
 
 composer_library(engine TORCH

@@ -10,8 +10,9 @@ if(NOT COMPOSER_WHEEL)
             "from importlib.util import find_spec; print(*find_spec('torch').submodule_search_locations)"
     OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed ERROR_QUIET)
   if(failed)
-    message(FATAL_ERROR "${python} has no PyTorch. Run `pip install 'torch>=2.11'`, or set PYTHON "
-                        "to an interpreter that has it.")
+    message(FATAL_ERROR "${python} has no PyTorch. Run `pip install 'torch>=2.11'` in a virtual "
+                        "environment, and activate that or set PYTHON to its interpreter. Without "
+                        "the CUDA Toolkit, take PyTorch's wheel for CPUs only.")
   endif()
   set(COMPOSER_WHEEL "${wheel}" CACHE PATH "The folder of Python's package torch")
 endif()

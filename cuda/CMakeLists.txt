@@ -6,5 +6,6 @@ add_library(composer_cuda SHARED ${sources})
 set_target_properties(composer_cuda PROPERTIES
   DEFINE_SYMBOL "" CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
 target_link_libraries(composer_cuda PRIVATE composer_headers torch CUDA::cudart)
+target_compile_options(composer_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
 # It is loaded only where there is a GPU, which would be late to learn of a missing symbol.
 target_link_options(composer_cuda PRIVATE LINKER:--no-undefined)

@@ -1,6 +1,3 @@
-find_package(doctest REQUIRED)
-find_package(OpenSSL REQUIRED COMPONENTS SSL)
-
 add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest composer_headers)
 target_compile_definitions(test_main PUBLIC

@@ -24,7 +24,12 @@ ENGINE = (
 )
 PLUGINS = ("algorithms", "callbacks", "datasets", "models")
 # A folder may include itself and the layers before its own.
-LAYERS = (*((folder,) for folder in (*ENGINE, "cuda", "stores", "tokenizers")), PLUGINS, ("run",), ("cli",))
+LAYERS = (
+    *((folder,) for folder in (*ENGINE, "cuda", "stores", "tokenizers")),
+    PLUGINS,
+    ("run",),
+    ("cli",),
+)
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
 WITHOUT_LIBTORCH = ("base", "hparams", "stores", "tokenizers")
 LIBTORCH = ("ATen", "c10", "torch")

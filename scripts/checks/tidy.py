@@ -9,6 +9,7 @@ Usage: tidy.py TOOLS_FOLDER BUILD_FOLDER FILE..., from the repository's root, af
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -35,7 +36,9 @@ class Tidy:
         entry = self._entries[source.resolve()]
         flags = entry["command"].replace(str(Path(entry["directory"]).parents[1]), "")
         settings = [folder / ".clang-tidy" for folder in source.parents]
-        inputs = self._inputs[(self._build / entry["output"]).resolve()]
+        # Before 3.26, CMake names the output only in the command.
+        words = shlex.split(entry["command"])
+        inputs = self._inputs[(self._build / words[words.index("-o") + 1]).resolve()]
         files = sorted({source, *inputs, *filter(Path.exists, settings)})
         # The tools' folder is named by the environment's pins, so it stands for the system headers.
         facts = [*self._command, flags, *(f"{file} {_digest(file)}" for file in files)]

@@ -1,0 +1,44 @@
+# Finds LibTorch, the CUDA Toolkit if that needs it, and the OpenMP and fmt that suit it.
+
+if(COMPOSER_WHEEL AND EXISTS "${COMPOSER_WHEEL}/lib/libtorch_cuda.so")
+  file(STRINGS "${COMPOSER_WHEEL}/version.py" line REGEX "^cuda")
+  string(REGEX MATCH "[0-9]+" cuda_major "${line}")
+  string(CONCAT advice
+    "The PyTorch in ${COMPOSER_WHEEL} is for CUDA ${cuda_major}. Put that CUDA Toolkit's nvcc on "
+    "PATH, or set PYTHON to an interpreter whose PyTorch is for CPUs only.")
+  if(NOT DEFINED ENV{CUDACXX})
+    find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+    if(NOT CMAKE_CUDA_COMPILER)
+      message(FATAL_ERROR "There is no nvcc. ${advice}")
+    endif()
+  endif()
+  enable_language(CUDA)
+  if(NOT CMAKE_CUDA_COMPILER_VERSION MATCHES "^${cuda_major}\\.")
+    message(FATAL_ERROR "nvcc is of CUDA ${CMAKE_CUDA_COMPILER_VERSION}. ${advice}")
+  endif()
+  # LibTorch's package chooses the architectures itself, and warns of CMake's default.
+  unset(CMAKE_CUDA_ARCHITECTURES CACHE)
+  unset(CMAKE_CUDA_ARCHITECTURES)
+endif()
+
+# Kineto is linked into LibTorch; its package warns when it finds no separate library.
+set(kineto_LIBRARY torch CACHE STRING "")
+# Without a GPU to ask, that package would choose architectures that CUDA 13 has dropped.
+if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
+  set(TORCH_CUDA_ARCH_LIST 7.5+PTX 8.0 9.0)
+endif()
+find_package(Torch 2.11 REQUIRED)
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+if(COMPOSER_WHEEL AND EXISTS "${COMPOSER_WHEEL}/include/fmt")
+  # The wheel's headers hide the system's, but not those of a prefix such as the bundle.
+  find_package(fmt QUIET NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
+  if(NOT fmt_FOUND)
+    add_library(fmt::fmt INTERFACE IMPORTED)
+    target_include_directories(fmt::fmt INTERFACE "${COMPOSER_WHEEL}/include")
+    target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+  endif()
+else()
+  find_package(fmt REQUIRED)
+endif()
