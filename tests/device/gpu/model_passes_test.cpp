@@ -29,17 +29,17 @@ void for_models(const std::set<std::string_view>& names,
   });
 }
 
-/// What the device has been asked for from one event to another, the last time.
+/// What the device has been asked for from one event to another, each time.
 struct Meter {
   std::shared_ptr<Callback> between(Event from, Event to) {
     return std::make_shared<Watcher>([=, this](Event event, State& /*state*/) {
       if (event == from) start = simulator::counts();
-      if (event == to) counts = simulator::counts() - start;
+      if (event == to) counts.push_back(simulator::counts() - start);
     });
   }
 
   simulator::Counts start;
-  simulator::Counts counts;
+  std::vector<simulator::Counts> counts;
 };
 
 /// The arguments of each call of an operator in the first step.
@@ -67,7 +67,7 @@ TEST_CASE("every model trains, evaluates and predicts, and its passes do not wai
     CAPTURE(name_of(precision));
     for_models({}, [&](RunHparams run) {
       run.trainer.precision = precision;
-      run.trainer.eval_subset_num_batches = 1;
+      run.trainer.eval_subset_num_batches = 2;
       TrainerOptions options = on_test_device(run);
       const auto data = options.val_data = options.train_data;
       Meter training;
@@ -87,7 +87,8 @@ TEST_CASE("every model trains, evaluates and predicts, and its passes do not wai
 
       // Tables read their ids on the host.
       if (!embedding_collections(trainer.state().model->network()).empty()) return;
-      for (const simulator::Counts& counts : {training.counts, evaluation.counts}) {
+      // An evaluation waits after its last batch, to stop its clock.
+      for (const simulator::Counts& counts : {training.counts.at(1), evaluation.counts.at(0)}) {
         CHECK(counts.waits == 0);
         CHECK(counts.uploads == 0);
       }
@@ -109,7 +110,7 @@ TEST_CASE("recomputed segments give the same bits, and do not wait") {
           Meter meter;
           options.callbacks.push_back(meter.between(Event::before_forward, Event::after_backward));
           CHECK(trained_weights(std::move(options)).equal(expected));
-          CHECK(meter.counts.waits == 0);
+          CHECK(meter.counts.at(1).waits == 0);
         });
   }
 }
