@@ -18,6 +18,7 @@
 #include <composer/checkpoint/detail/together.h>
 #include <composer/core/state.h>
 #include <composer/kernels/detail/device_errors.h>
+#include <composer/kernels/detail/streams.h>
 
 namespace composer {
 namespace {
@@ -225,6 +226,8 @@ void CheckpointSaver::between_steps(State& state, const Boundary& boundary) {
 
 void CheckpointSaver::save(const State& state, const Boundary& boundary) {
   follow_writer(state, /*wait=*/true);
+  // If an exchange between GPUs has failed and spoilt the weights, the next collective throws.
+  if (!state.device.is_cpu()) detail::current_stream(state.device).synchronize();
   detail::on_every_rank(*state.process_group, [&] {
     detail::raise_device_errors();
     // A resumed run will not log these batches again.

@@ -47,6 +47,9 @@ int Rank::run(const Launch& launch, const RunHparams& run, const Task& task,
   }
   // c10d would add a warning, with a backtrace, for each connection that a failure closes.
   if (!launch.is_verbose()) FLAGS_caffe2_log_level = c10::GLOG_FATAL;
+  if (options.placement->local_world_size == launch.world_size()) {
+    ::setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);  // Or it would listen on the network.
+  }
   try {
     rank.group_ = join_ranks(options);
     rank.watch_.emplace(rank.group_, end_soon);

@@ -32,14 +32,15 @@ struct JoinOptions {
 /// not counted the machine's ranks, `local_world_size` is 0, and `join_ranks` finds that out.
 COMPOSER_API std::optional<Placement> placement_from_environment();
 
-/// Waits for all ranks, and connects them by Gloo. A process that is alone opens no socket.
+/// Waits for all ranks, and connects them by Gloo. NCCL follows when a GPU is first used. A process
+/// that is alone opens no socket.
 COMPOSER_API std::shared_ptr<ProcessGroup> join_ranks(const JoinOptions& options = {});
 
 /// An application's own group, which needs a backend for CPU tensors. Every rank must call this.
 COMPOSER_API std::shared_ptr<ProcessGroup> adopt_ranks(
     const c10::intrusive_ptr<c10d::ProcessGroup>& group);
 
-/// The same for a bare backend. Only `split` needs the store, which may be null otherwise.
+/// The same for a bare backend. Only `split` and NCCL need the store, which may be null otherwise.
 COMPOSER_API std::shared_ptr<ProcessGroup> adopt_ranks(
     const c10::intrusive_ptr<c10d::Backend>& backend, const c10::intrusive_ptr<c10d::Store>& store);
 

@@ -9,6 +9,7 @@
 #include <composer/checkpoint/detail/pretrained_tables.h>
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
+#include <composer/distributed/detail/rank_gpu.h>
 #include <composer/distributed/single_process.h>
 #include <composer/hparams/dump.h>
 #include <composer/kernels/detail/gpu_runtime.h>
@@ -71,6 +72,13 @@ void check_options(const TrainerOptions& options) {
       !detail::has_schedulers(options.learners)) {
     throw ConfigError("scale_schedule_ratio needs a scheduler; add one, or change max_duration");
   }
+}
+
+/// With its index, since tensors name their device in full and are compared with it.
+at::Device device_of(const TrainerOptions& options) {
+  if (options.device && *options.device != detail::gpu_type()) return *options.device;
+  detail::take_gpu(options.process_group->placement());
+  return default_device();
 }
 
 Precision precision_on(at::Device device, std::optional<Precision> wanted) {
@@ -149,15 +157,17 @@ struct Trainer::Parts {
     state.run_id = start.run_id;
     state.config = options.config.empty() ? dump(hparams) : options.config;
     state.seed = *hparams.seed;
-    state.device = options.device ? *options.device : default_device();
-    // Tensors name their device in full, and are compared with this.
-    if (state.device == detail::gpu_type()) state.device = detail::current_gpu();
+    state.device = device_of(options);
     state.precision = precision_on(state.device, hparams.precision);
     state.fast_paths = hparams.fast_paths;
     state.process_group = options.process_group;
     state.model = options.model;
     state.train_data = options.train_data;
     state.loggers = options.loggers;
+    if (const auto obstacle = detail::join_gpus(*state.process_group, state.device)) {
+      state.notice(fmt::format(
+          "the GPUs' tensors travel through the CPU, which is slow, because {}", *obstacle));
+    }
     detail::form_data_axis(state, hparams);
     if (options.train_data) {
       detail::introduce(*state.model, *options.train_data);

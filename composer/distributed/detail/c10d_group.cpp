@@ -1,6 +1,7 @@
 #include <composer/distributed/detail/c10d_group.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -11,8 +12,12 @@
 #include <composer/base/error.h>
 #include <composer/base/random_token.h>
 #include <composer/distributed/detail/deadline.h>
+#include <composer/distributed/detail/gpu_collectives.h>
+#include <composer/distributed/detail/machines.h>
 #include <composer/distributed/detail/reduce_rows.h>
+#include <composer/distributed/detail/staged_link.h>
 #include <composer/distributed/single_process.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 
 namespace composer::detail {
 namespace {
@@ -21,6 +26,8 @@ namespace {
 constexpr int64_t most_direct_bytes = 1 << 20;
 /// The fewest that MPI offers.
 constexpr int tag_count = 1 << 15;
+/// For NCCL, beside an adopted backend that does not tell its own.
+constexpr std::chrono::minutes default_timeout(5);
 
 std::byte* bytes_of(const at::Tensor& tensor) { return static_cast<std::byte*>(tensor.data_ptr()); }
 int64_t size_of(const at::Tensor& tensor) { return tensor.numel() * tensor.element_size(); }
@@ -30,13 +37,19 @@ std::vector<at::Tensor> message(std::byte* bytes, int64_t size) {
 }
 
 void check_exchangeable(const at::Tensor& tensor) {
-  if (!tensor.is_cpu()) {
-    throw ConfigError("this version's ranks exchange only CPU tensors; set `device: cpu`");
+  if (!tensor.is_cpu() && tensor.device().type() != gpu_type()) {
+    throw Error("ranks exchange only tensors on a CPU or a GPU, not on {}", tensor.device().str());
   }
   if (!tensor.is_contiguous()) throw Error("ranks exchange only contiguous tensors");
 }
 
-/// The bytes of each rank's rows. As bytes, tensors of every type can travel.
+/// Throws Error if it cannot travel at all. An empty tensor is empty on all ranks, and needs none.
+bool needs_link(const at::Tensor& tensor) {
+  check_exchangeable(tensor);
+  return !tensor.is_cpu() && tensor.numel() > 0;
+}
+
+/// The bytes of each rank's rows.
 std::vector<int64_t> bytes_by_rank(const at::Tensor& tensor, std::span<const int64_t> rows,
                                    int ranks) {
   check_exchangeable(tensor);
@@ -63,6 +76,7 @@ C10dGroup::C10dGroup(const Placement& placement, BackendPointer backend, StorePo
 
 Pending C10dGroup::all_reduce(const at::Tensor& tensor, Reduction reduction) {
   check_reducible(tensor.scalar_type());
+  if (needs_link(tensor)) return link_for(tensor.device()).all_reduce(tensor, reduction);
   return start(tensor, [&](Collective& collective) {
     if (size_of(tensor) * (size() - 1) <= most_direct_bytes) {
       exchange_and_reduce(collective, tensor.numel(), /*stride=*/0, reduction);
@@ -77,6 +91,7 @@ Pending C10dGroup::all_reduce(const at::Tensor& tensor, Reduction reduction) {
 
 Pending C10dGroup::broadcast(const at::Tensor& tensor, int root) {
   if (root < 0 || root >= size()) throw Error("there is no rank {} among {}", root, size());
+  if (needs_link(tensor)) return link_for(tensor.device()).broadcast(tensor, root);
   return start(tensor, [&](Collective& collective) {
     const int64_t bytes = size_of(tensor);
     if (bytes * (size() - 1) > most_direct_bytes) {
@@ -92,6 +107,7 @@ Pending C10dGroup::broadcast(const at::Tensor& tensor, int root) {
 
 Pending C10dGroup::all_gather(const at::Tensor& rows) {
   check_rows(rows);
+  if (needs_link(rows)) return link_for(rows.device()).all_gather(rows);
   return start(rows, [&](Collective& collective) {
     const int64_t bytes = size_of(rows) / size();
     const auto row = [&](int of) { return bytes_of(rows) + (of * bytes); };
@@ -103,6 +119,7 @@ Pending C10dGroup::all_gather(const at::Tensor& rows) {
 Pending C10dGroup::reduce_scatter(const at::Tensor& rows) {
   check_rows(rows);
   check_reducible(rows.scalar_type());
+  if (needs_link(rows)) return link_for(rows.device()).reduce_scatter(rows);
   return start(rows, [&](Collective& collective) {
     exchange_and_reduce(collective, rows.numel() / size(), size_of(rows) / size(), Reduction::sum);
   });
@@ -112,6 +129,14 @@ Pending C10dGroup::all_to_all(const at::Tensor& received, std::span<const int64_
                               const at::Tensor& sent, std::span<const int64_t> sent_rows) {
   std::vector<int64_t> received_bytes = bytes_by_rank(received, received_rows, size());
   std::vector<int64_t> sent_bytes = bytes_by_rank(sent, sent_rows, size());
+  if (received.device() != sent.device()) {
+    throw Error("an all-to-all cannot go from {} to {}; put both tensors on one device",
+                sent.device().str(), received.device().str());
+  }
+  if (!sent.is_cpu()) {
+    return link_for(sent.device())
+        .all_to_all(as_bytes(received), received_bytes, as_bytes(sent), sent_bytes);
+  }
   return post_now(received, [&](Collective& collective) {
     collective.source = sent;
     auto output = message(bytes_of(received), size_of(received));
@@ -150,6 +175,8 @@ std::shared_ptr<ProcessGroup> C10dGroup::split(int color) {
           part, connect_gloo_like(*backend_, store, part.rank, part.world_size), store_);
       group->names_ = std::move(names);
       group->waits_ = waits_;
+      group->nccl_backends_ = nccl_backends_;
+      if (gpu_) group->link_for(*gpu_);
       result = std::move(group);
     } catch (const Error&) {
       throw;
@@ -161,13 +188,47 @@ std::shared_ptr<ProcessGroup> C10dGroup::split(int color) {
   return result;
 }
 
+GpuLink& C10dGroup::link_for(at::Device gpu) {
+  if (gpu_ == gpu) return *link_;
+  if (gpu_) {
+    throw Error("this rank exchanges its tensors on {}, and not on {}; keep to one GPU",
+                gpu_->str(), gpu.str());
+  }
+  nccl_obstacle_ = find_nccl_obstacle(gpu);
+  if (nccl_obstacle_) {
+    link_ = std::make_shared<StagedLink>(*this);
+  } else {
+    const auto keys =
+        c10::make_intrusive<c10d::PrefixStore>(broadcast_text(random_token()), store_);
+    const std::chrono::milliseconds timeout = timeout_of(*backend_);
+    link_ = std::make_shared<NcclLink>(
+        keys, placement(), gpu, timeout == kNoTimeout ? default_timeout : timeout, nccl_backends_);
+  }
+  gpu_ = gpu;
+  return *link_;
+}
+
+std::optional<std::string> C10dGroup::find_nccl_obstacle(at::Device gpu) {
+  const GpuCollectives* const nccl = gpu_runtime().collectives;
+  if (any(nccl == nullptr)) return "LibTorch was built without NCCL";
+  if (any(!store_)) return "adopt_ranks was given no c10d::Store";
+  std::map<std::string, int> holders;
+  for (int rank = 0; const std::string& id : gather_text(host_name() + ' ' + nccl->uuid_of(gpu))) {
+    const int name = names_[rank++];
+    if (const auto [holder, is_new] = holders.try_emplace(id, name); !is_new) {
+      return fmt::format("ranks {} and {} share a GPU", holder->second, name);
+    }
+  }
+  return std::nullopt;
+}
+
 Pending C10dGroup::start(const at::Tensor& tensor, const std::function<void(Collective&)>& post) {
-  check_exchangeable(tensor);
   return tensor.numel() == 0 ? Pending() : post_now(tensor, post);
 }
 
 Pending C10dGroup::post_now(const at::Tensor& tensor,
                             const std::function<void(Collective&)>& post) {
+  nccl_backends_->check();
   const std::scoped_lock lock(mutex_);
   tag_ = (tag_ + 1) % tag_count;
   auto collective = under_way_.emplace_back(std::make_shared<Collective>());
@@ -247,6 +308,7 @@ void C10dGroup::check_rows(const at::Tensor& rows) const {
 }
 
 void C10dGroup::fail(const std::exception& cause, std::optional<int> peer) const {
+  nccl_backends_->abort();
   const std::string who = peer ? fmt::format("rank {}", names_[*peer]) : "another rank";
   if (is_timeout(cause)) {
     std::throw_with_nested(RankTimeout("{} did not answer within dist_timeout", who));

@@ -5,22 +5,24 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <composer/core/process_group.h>
 #include <composer/distributed/detail/gloo.h>
+#include <composer/distributed/detail/nccl_link.h>
 #include <composer/distributed/detail/scratch.h>
 
 namespace composer::detail {
 
-/// A group on a c10d backend for CPU tensors.
+/// A group on a c10d backend for CPU tensors. It hands GPU tensors to a link of its own making.
 ///
 /// Gloo's own all-gather and reduce-scatter copy whole tensors, and its all-reduce takes
 /// 2(n - 1) turns however small the tensor. So those exchange rows in one turn, by c10d's send and
 /// recv. Large all-reduces and broadcasts are the backend's.
 class C10dGroup final : public ProcessGroup, public std::enable_shared_from_this<C10dGroup> {
  public:
-  /// Without a store it cannot be split.
+  /// Without a store it can neither be split nor use NCCL.
   C10dGroup(const Placement& placement, BackendPointer backend, StorePointer store);
 
   Pending all_reduce(const at::Tensor& tensor, Reduction reduction) override;
@@ -38,6 +40,12 @@ class C10dGroup final : public ProcessGroup, public std::enable_shared_from_this
   const StorePointer& store() const { return store_; }
   /// Whether the process waits for other ranks, in this group or in one split from it.
   bool is_waiting() const { return *waits_ > 0; }
+
+  /// The first call is a collective, and settles this rank's GPU. Groups that are split off later
+  /// connect at once.
+  GpuLink& link_for(at::Device gpu);
+  /// Why that link goes through the CPU, if it does.
+  const std::optional<std::string>& nccl_obstacle() const { return nccl_obstacle_; }
 
  private:
   struct Transfer {
@@ -66,6 +74,7 @@ class C10dGroup final : public ProcessGroup, public std::enable_shared_from_this
                            Reduction reduction);
   /// All other ranks, from the next one on, so that they do not all turn to rank 0 first.
   std::vector<int> peers() const;
+  std::optional<std::string> find_nccl_obstacle(at::Device gpu);
   void check_rows(const at::Tensor& rows) const;
   [[noreturn]] void fail(const std::exception& cause, std::optional<int> peer) const;
 
@@ -74,6 +83,11 @@ class C10dGroup final : public ProcessGroup, public std::enable_shared_from_this
   /// The ranks' numbers in the whole run, for messages.
   std::vector<int> names_;
   std::shared_ptr<std::atomic<int>> waits_ = std::make_shared<std::atomic<int>>(0);
+
+  std::shared_ptr<NcclBackends> nccl_backends_ = std::make_shared<NcclBackends>();
+  std::optional<at::Device> gpu_;
+  std::shared_ptr<GpuLink> link_;
+  std::optional<std::string> nccl_obstacle_;
 
   std::mutex mutex_;
   int tag_ = 0;

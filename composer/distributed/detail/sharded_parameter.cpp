@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <ATen/ATen.h>
+#include <c10/core/DeviceGuard.h>
 #include <torch/csrc/autograd/function.h>
 #include <torch/csrc/autograd/variable.h>
 
@@ -23,6 +24,7 @@ torch::autograd::Edge accumulator_of(const at::Tensor& parameter) {
 
 void resize_storage(const at::Tensor& tensor, size_t bytes) {
   const c10::Storage& storage = tensor.storage();
+  const c10::DeviceGuard guard(tensor.device());
   storage.set_data_ptr_noswap(storage.allocator()->allocate(bytes));
   storage.set_nbytes(bytes);
 }

@@ -7,7 +7,6 @@
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
-#include <torch/csrc/jit/serialization/pickle.h>
 
 #include <composer/base/error.h>
 #include <composer/base/text.h>
@@ -15,6 +14,7 @@
 #include <composer/hparams/dump.h>
 #include <composer/hparams/flatten.h>
 #include <composer/trainer/detail/mesh.h>
+#include <composer/trainer/detail/packing.h>
 
 namespace composer::detail {
 namespace {
@@ -22,9 +22,9 @@ namespace {
 using Facts = std::map<std::string, std::string>;
 
 bool is_about_the_machine(const std::string& key) {
-  constexpr auto patterns =
-      std::to_array({"num_threads", "memory_limit", "nproc", "dist_timeout", "output_dir",
-                     "dataloader.*", "*.datadir", "progress_bar", "log_to_console", "console_*"});
+  constexpr auto patterns = std::to_array(
+      {"num_threads", "memory_limit", "gpu_memory_limit", "nproc", "dist_timeout", "output_dir",
+       "dataloader.*", "*.datadir", "progress_bar", "log_to_console", "console_*"});
   return std::ranges::any_of(patterns, [&](auto pattern) { return matches_glob(pattern, key); });
 }
 
@@ -119,18 +119,22 @@ void sum_over_ranks(const State& state, NamedTensors& numbers) {
 
 std::vector<std::vector<at::Tensor>> gather_tensors(const State& state,
                                                     const std::vector<at::Tensor>& own) {
-  c10::List<at::Tensor> list;
-  // A view would be pickled with all of its storage.
-  for (const at::Tensor& tensor : own) list.push_back(tensor.detach().cpu().clone());
-  const std::vector<char> bytes = torch::jit::pickle_save(list);
+  // The hosts exchange only the shapes, and so need not wait for their devices.
+  ProcessGroup& group = *state.process_group;
+  std::vector<Packing> packings;
+  int64_t longest = 0;
+  for (const std::string& description : group.gather_text(Packing::describe(own))) {
+    longest = std::max(longest, packings.emplace_back(description).bytes());
+  }
+  const at::Tensor rows =
+      at::zeros({group.size(), longest}, at::dtype(at::kByte).device(state.device));
+  const std::vector<at::Tensor> places = packings[group.rank()].views_of(rows[group.rank()]);
+  for (size_t i = 0; i < own.size(); ++i) places[i].copy_(own[i].detach());
+  group.all_gather(rows).wait();
 
   std::vector<std::vector<at::Tensor>> all;
-  const auto texts = state.process_group->gather_text({bytes.data(), bytes.size()});
-  for (int rank = 0; rank < std::ssize(texts); ++rank) {
-    if (!speaks_for_samples(state, rank)) continue;
-    const std::string& text = texts[rank];
-    all.push_back(torch::jit::pickle_load({text.begin(), text.end()}).toTensorVector());
-    for (at::Tensor& tensor : all.back()) tensor = tensor.to(state.device);
+  for (int rank = 0; rank < group.size(); ++rank) {
+    if (speaks_for_samples(state, rank)) all.push_back(packings[rank].views_of(rows[rank]));
   }
   return all;
 }
@@ -142,6 +146,8 @@ void check_same_config(ProcessGroup& group, std::string_view config) {
 void check_same_run(ProcessGroup& group, const TrainerOptions& options) {
   if (group.size() == 1) return;
   Facts facts = facts_of(options.config.empty() ? dump(options.hparams) : options.config);
+  facts["the device"] =
+      c10::DeviceTypeName((options.device ? *options.device : default_device()).type(), true);
   facts["the algorithms"] = names_of(options.algorithms);
   facts["the samples to train on"] = length_of(options.train_data);
   facts["the samples to validate on"] = length_of(options.val_data);

@@ -13,7 +13,7 @@ namespace composer::detail {
 /// a rank lacks counts as 0 there. Here and below, ranks that hold the same samples count as one.
 void sum_over_ranks(const State& state, NamedTensors& numbers);
 
-/// Every rank's tensors, which may differ in number and shape. They pass through the CPU.
+/// Every rank's tensors, which may differ in number and shape. All are on the run's device.
 std::vector<std::vector<at::Tensor>> gather_tensors(const State& state,
                                                     const std::vector<at::Tensor>& own);
 

@@ -98,6 +98,8 @@ class RankSync final : public GradientSync {
     if (sharded_) sharded_->gradients().start_pass(last);
     // A bucket is no errand, and must not come between those.
     if (!last || lockstep_->has_errands()) return;
+    // NCCL needs one order for the collectives of all groups, and ranks' passes may differ.
+    if (split_ && !state_.device.is_cpu()) return;
     for (ReplicatedGradients& gradients : replicated_) gradients.overlap();
   }
 
