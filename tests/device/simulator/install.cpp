@@ -39,11 +39,15 @@ bool install_if_asked() {
 }
 
 // Before any test, since autograd starts threads only for the devices that it first sees.
-const bool installed = install_if_asked();
+[[maybe_unused]] const bool installed = is_installed();
 
 }  // namespace
 
-bool is_installed() { return installed; }
+// Tests ask while they are registered, which may be before this file's statics are set.
+bool is_installed() {
+  static const bool is_asked = install_if_asked();
+  return is_asked;
+}
 
 Machine& machine() {
   // Never destroyed, since tensors may outlive any static.
