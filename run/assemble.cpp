@@ -140,11 +140,6 @@ void add_later_keys(StartingPoint& from, const RunHparams& run) {
   saved = detail::with_later_keys(saved, "the checkpoint's hparams", detail::slot_of(run));
 }
 
-/// Before any data is opened, since a pool goes to the current GPU.
-void take_device(const RunHparams& run, const Placement& placement) {
-  if (!run.device || run.device.name() != Cpu::info.name) detail::take_gpu(placement);
-}
-
 ProcessHparams process_hparams_of(const RunHparams& run) {
   ProcessHparams process = run.process;
   process.reuse_memory = process.reuse_memory && run.trainer.fast_paths;
@@ -171,7 +166,8 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
   detail::follow_training_data(run);
 
   if (process_group && process_group->rank() != 0) run.loggers.clear();
-  if (process_group) take_device(run, process_group->placement());
+  // Before any data is opened, since a pool goes to the current GPU.
+  if (process_group && detail::uses_gpu(run)) detail::take_gpu(process_group->placement());
   // The parts that fail fast come first.
   TrainerOptions options{.optimizer = run.optimizers,
                          .schedulers = build_all(run.schedulers),
@@ -206,7 +202,7 @@ void configure_process_for(const RunHparams& hparams, const Placement& placement
 }
 
 void configure_process_for(const RunHparams& hparams, ProcessGroup& group) {
-  take_device(hparams, group.placement());
+  if (detail::uses_gpu(hparams)) detail::take_gpu(group.placement());
   configure_process(process_hparams_of(hparams), group);
 }
 

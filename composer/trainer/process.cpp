@@ -12,6 +12,7 @@
 #include <composer/base/error.h>
 #include <composer/base/machine.h>
 #include <composer/distributed/detail/cpu_sharers.h>
+#include <composer/distributed/detail/rank_gpu.h>
 #include <composer/distributed/detail/variables.h>
 #include <composer/kernels/allocator.h>
 #include <composer/kernels/detail/gpu_memory.h>
@@ -65,6 +66,7 @@ void configure(const ProcessHparams& hparams, const Placement& placement, int cp
   install_cpu_allocator({.reuse = hparams.reuse_memory,
                          .limit = hparams.memory_limit ? hparams.memory_limit->bytes : room});
 
+  if (hparams.gpu_memory_limit) detail::take_gpu(placement);
   limit_gpu_memory(hparams.gpu_memory_limit);
 
   auto& context = at::globalContext();
