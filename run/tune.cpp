@@ -92,6 +92,10 @@ TunedRun tune(const RunHparams& written, const TuneOptions& options) {
   const RunHparams run = detail::translated(written);
   Tuner tuner(strategy_of(run));
   check_tunable(run, options);
+  if (run.process.gpu_memory_limit && !detail::uses_gpu(run) && options.on_notice) {
+    options.on_notice(
+        "gpu_memory_limit has no effect, since the run is on the CPU; use memory_limit");
+  }
   detail::Project project(run, options);
   detail::Laboratory laboratory(run, options, project);
   Testbed testbed{.batch_size = *run.trainer.train_batch_size,

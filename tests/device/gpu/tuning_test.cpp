@@ -69,9 +69,8 @@ TEST_CASE("trials measure the GPU's memory, running out is a result, and the par
 }
 
 TEST_CASE("when nothing fits, the error names the GPU's limit") {
-  CHECK_FAILS(
-      OutOfMemoryError, "no strategy fits in the gpu_memory_limit",
-      tune_on_gpu(fmt::format("gpu_memory_limit: {}\nnproc: 1", unit()), "mode: COSTMODEL"));
+  CHECK_FAILS(OutOfMemoryError, "no strategy fits in the gpu_memory_limit",
+              tune_on_gpu(fmt::format("gpu_memory_limit: {}", unit()), "mode: COSTMODEL"));
 }
 
 }  // namespace composer::test
