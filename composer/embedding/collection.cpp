@@ -13,6 +13,7 @@
 #include <torch/csrc/autograd/graph_task.h>
 
 #include <composer/base/error.h>
+#include <composer/embedding/detail/gpu_ids.h>
 #include <composer/embedding/detail/id_map.h>
 #include <composer/embedding/detail/table_host.h>
 
@@ -87,21 +88,17 @@ EmbeddingBagCollection::~EmbeddingBagCollection() = default;
 KeyedTensor EmbeddingBagCollection::forward(const KeyedJaggedTensor& features) {
   const bool trains = is_training() && at::GradMode::is_enabled();
   if (trains) check_trainable(features);
-  std::vector<JaggedTensor> bags;
-  bags.reserve(names_.size());
   for (size_t i = 0; i < names_.size(); ++i) {
     if (std::ranges::count(features.keys(), names_[i]) == 0) {
       throw DataError("the table '{}' has no feature of its name; the batch has: {}", names_[i],
                       fmt::join(features.keys(), ", "));
     }
     check_filled(i);
-    JaggedTensor rows = id_maps_[i].rows_of(features[names_[i]]);
-    if (hparams_.tables[i].pooling == Pooling::mean) rows = without_unit_weights(rows);
-    // The caller may refill its ids before the step.
-    if (trains) rows = rows.map([](const at::Tensor& data) { return data.clone(); });
-    bags.push_back(std::move(rows));
   }
-  const at::Tensor pooled = host().lookup(bags).to(features.values().device());
+  // The caller may refill its ids before the step.
+  std::vector<JaggedTensor> bags = rows_of(features, /*copy=*/trains);
+  const at::Tensor pooled =
+      host().lookup(bags, device_).to(device_.is_cpu() ? features.values().device() : device_);
   if (!trains) return {names_, widths_, pooled};
 
   // Those whose graph went without a backward pass would pile up.
@@ -111,6 +108,41 @@ KeyedTensor EmbeddingBagCollection::forward(const KeyedJaggedTensor& features) {
   const at::Tensor leaf = at::empty_strided(pooled.sizes(), {0, 0}, pooled.options());
   lookups_.push_back({std::move(bags), leaf.requires_grad_()});
   return {names_, widths_, PooledRows::apply(leaf, &pooled)};
+}
+
+std::vector<JaggedTensor> EmbeddingBagCollection::rows_of(const KeyedJaggedTensor& features,
+                                                          bool copy) {
+  if (!input_device().is_cpu() && features.values().device() == device_) {
+    if (auto bags = detail::rows_on_gpu(hparams_.tables, features)) return *std::move(bags);
+  }
+  const KeyedJaggedTensor on_cpu = features.to(at::kCPU);
+  std::vector<JaggedTensor> bags;
+  bags.reserve(names_.size());
+  for (size_t i = 0; i < names_.size(); ++i) {
+    JaggedTensor rows = id_maps_[i].rows_of(on_cpu[names_[i]]);
+    if (hparams_.tables[i].pooling == Pooling::mean) rows = without_unit_weights(rows);
+    if (copy) rows = rows.map([](const at::Tensor& data) { return data.clone(); });
+    bags.push_back(std::move(rows));
+  }
+  return bags;
+}
+
+at::Device EmbeddingBagCollection::input_device() {
+  return host().takes_gpu_tensors() ? device_ : at::kCPU;
+}
+
+void EmbeddingBagCollection::to(at::Device device, bool /*non_blocking*/) {
+  if (hparams_.keep_on_cpu) return;
+  // Tensors name their device in full, and are compared with this.
+  device = at::empty({0}, device).device();
+  if (is_placed()) {
+    for (detail::HeldTable& held : host_->held()) held.table.to(device);
+  }
+  if (std::exchange(device_, device) != device) forget_lookups();
+}
+
+void EmbeddingBagCollection::to(at::Device device, at::ScalarType /*type*/, bool non_blocking) {
+  to(device, non_blocking);
 }
 
 std::vector<IdFeature> EmbeddingBagCollection::id_features() const {
@@ -138,7 +170,8 @@ EmbeddingTable& EmbeddingBagCollection::table(std::string_view name) {
 void EmbeddingBagCollection::step(int64_t batch) {
   std::vector<detail::TableUse> uses;
   for (auto& [bags, pooled] : std::exchange(lookups_, {})) {
-    if (pooled.grad().defined()) uses.push_back({std::move(bags), pooled.grad().cpu()});
+    if (pooled.grad().defined())
+      uses.push_back({std::move(bags), pooled.grad().to(input_device())});
   }
   // A step that fails must leave nothing for the next.
   const auto forget = c10::make_scope_exit([held = host().held()] {
@@ -179,7 +212,8 @@ std::vector<EmbeddingTableOptions> EmbeddingBagCollection::table_options(RandomK
                        .data_type = table.data_type,
                        .pooling = table.pooling,
                        .optimizer = table.optimizer.rule(),
-                       .key = key});
+                       .key = key,
+                       .device = device_});
   }
   return options;
 }

@@ -24,8 +24,8 @@ class TableHost;
 /// Embedding tables as a layer. Register it anywhere in a network: the Trainer finds it, divides
 /// its tables among the ranks, and updates them after each batch, each by its own optimizer.
 ///
-/// The tables are no parameters of the module. They stay on the CPU, and take their memory when a
-/// Trainer is made or else at their first use, so that no rank ever holds more than its part.
+/// The tables are no parameters of the module. They take their memory when a Trainer is made or
+/// else at their first use, so that no rank ever holds more than its part.
 class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
  public:
   explicit EmbeddingBagCollection(EmbeddingsHparams hparams);
@@ -34,8 +34,15 @@ class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
   EmbeddingBagCollection& operator=(const EmbeddingBagCollection&) = delete;
 
   /// Each table's pooled rows for the feature of its name, in the tables' order: float32, on the
-  /// features' device. Features without a table are left out.
+  /// tables' GPU or else the features' device. Features without a table are left out.
   KeyedTensor forward(const KeyedJaggedTensor& features);
+
+  /// The tables go along, unless they have `keep_on_cpu`. They keep their types.
+  void to(at::Device device, bool non_blocking = false) override;
+  void to(at::Device device, at::ScalarType type, bool non_blocking = false) override;
+  using Module::to;
+  /// That of the tables.
+  at::Device device() const { return device_; }
 
   const EmbeddingsHparams& hparams() const { return hparams_; }
   /// For Model::features.
@@ -71,11 +78,16 @@ class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
   };
 
   void check_filled(size_t index) const;
+  /// For each table, its feature's bags of rows. With `copy`, they share no memory with it.
+  std::vector<JaggedTensor> rows_of(const KeyedJaggedTensor& features, bool copy);
+  /// Where the host takes ids and gradients.
+  at::Device input_device();
 
   EmbeddingsHparams hparams_;
   std::vector<std::string> names_;
   std::vector<int64_t> widths_;
   std::vector<detail::IdMap> id_maps_;
+  at::Device device_ = at::kCPU;
   std::unique_ptr<detail::TableHost> host_;
   std::vector<bool> filled_;
   std::vector<Lookup> lookups_;

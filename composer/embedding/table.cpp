@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -9,9 +10,11 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
+#include <composer/embedding/detail/gpu_rows.h>
 #include <composer/embedding/detail/row_kernels.h>
 #include <composer/embedding/detail/row_uses.h>
 #include <composer/embedding/detail/tasks.h>
+#include <composer/embedding/detail/upload.h>
 #include <composer/kernels/id_range.h>
 
 namespace composer {
@@ -45,8 +48,13 @@ void check(const EmbeddingTableOptions& options) {
 }
 
 at::Tensor allocate_rows(const EmbeddingTableOptions& options, at::IntArrayRef shape,
-                         at::ScalarType type) try {
-  return at::empty(shape, type);
+                         at::ScalarType type, at::Device device) try {
+  return at::empty(shape, at::dtype(type).device(device));
+} catch (const c10::OutOfMemoryError& error) {
+  throw OutOfMemoryError(
+      "the table '{}' is too large for the GPU ({}); set keep_on_cpu beside the tables, give it an "
+      "optimizer with less state, or divide it among more ranks",
+      options.name, error.what_without_backtrace());
 } catch (const OutOfMemoryError& error) {
   throw OutOfMemoryError(
       "the table '{}' is too large ({}); shrink it, give it an optimizer with less state, or "
@@ -56,10 +64,9 @@ at::Tensor allocate_rows(const EmbeddingTableOptions& options, at::IntArrayRef s
 
 /// Each is keyed by its place, so that a part starts as it would in the whole table.
 template <class Weight>
-at::Tensor first_weights(const EmbeddingTableOptions& options, const TablePart& part) {
+void draw_weights(const EmbeddingTableOptions& options, const TablePart& part,
+                  const at::Tensor& weight) {
   const int64_t width = part.columns.size();
-  at::Tensor weight =
-      allocate_rows(options, {part.rows.size(), width}, c10::CppTypeToScalarType<Weight>::value);
   auto* const first = weight.mutable_data_ptr<Weight>();
   const RandomKey key = options.key.with(options.name).with("weights");
   const float scale = 0x1p-31F / std::sqrt(static_cast<float>(options.num_embeddings));
@@ -74,17 +81,32 @@ at::Tensor first_weights(const EmbeddingTableOptions& options, const TablePart& 
     }
   };
   at::parallel_for(part.rows.begin, part.rows.end, /*grain_size=*/1024, draw_rows);
+}
+
+at::Tensor first_weights(const EmbeddingTableOptions& options, const TablePart& part) {
+  const bool is_half = options.data_type == TableType::fp16;
+  const auto draw = is_half ? draw_weights<at::Half> : draw_weights<float>;
+  const auto& [rows, columns] = part;
+  at::Tensor weight = allocate_rows(options, {rows.size(), columns.size()},
+                                    is_half ? at::kHalf : at::kFloat, options.device);
+  if (weight.is_cpu()) {
+    draw(options, part, weight);
+    return weight;
+  }
+  // A block at a time, since the CPU may have no room for the table.
+  constexpr int64_t block_numbers = 1 << 22;
+  for (int64_t first = rows.begin;
+       const at::Tensor& block : weight.split(block_numbers / columns.size())) {
+    const at::Tensor drawn = at::empty(block.sizes(), block.scalar_type());
+    draw(options, {{first, first + block.size(0), rows.total}, columns}, drawn);
+    block.copy_(drawn);
+    first += block.size(0);
+  }
   return weight;
 }
 
 float* floats_of(const at::Tensor& tensor) {
   return tensor.defined() ? tensor.mutable_data_ptr<float>() : nullptr;
-}
-
-detail::TableRows rows_of(const EmbeddingTable& table) {
-  const at::Tensor& weight = table.weight();
-  return {weight.mutable_data_ptr(), weight.scalar_type() == at::kHalf, weight.size(1),
-          table.part().rows.begin, table.part().columns.begin};
 }
 
 detail::BagList list_of(const JaggedTensor& bags, Pooling pooling) {
@@ -96,9 +118,9 @@ detail::BagList list_of(const JaggedTensor& bags, Pooling pooling) {
 }
 
 /// Whether the kernels can reach it as rows of floats.
-bool has_plain_rows(const at::Tensor& matrix) {
-  return matrix.is_cpu() && matrix.scalar_type() == at::kFloat && matrix.layout() == at::kStrided &&
-         (matrix.stride(1) == 1 || matrix.size(1) == 1);
+bool has_plain_rows(const at::Tensor& matrix, at::Device device) {
+  return matrix.device() == device && matrix.scalar_type() == at::kFloat &&
+         matrix.layout() == at::kStrided && (matrix.stride(1) == 1 || matrix.size(1) == 1);
 }
 
 /// A table's columns of a wide gradient fall into few of a cache's sets. Points the lookups whose
@@ -143,8 +165,21 @@ EmbeddingTable::EmbeddingTable(EmbeddingTableOptions options) : options_(std::mo
   check(options_);
   part_ = options_.part.value_or(
       TablePart{share_of(options_.num_embeddings, 0, 1), share_of(options_.embedding_dim, 0, 1)});
-  weight_ = options_.data_type == TableType::fp16 ? first_weights<at::Half>(options_, part_)
-                                                  : first_weights<float>(options_, part_);
+  weight_ = first_weights(options_, part_);
+  options_.device = weight_.device();
+}
+
+void EmbeddingTable::to(at::Device device) {
+  if (device == options_.device) return;
+  const auto moved = [&](const at::Tensor& rows) {
+    if (!rows.defined()) return rows;
+    return allocate_rows(options_, rows.sizes(), rows.scalar_type(), device).copy_(rows);
+  };
+  // All or none, if the memory runs out.
+  std::tie(weight_, first_moment_, second_moment_) =
+      std::tuple(moved(weight_), moved(first_moment_), moved(second_moment_));
+  options_.device = weight_.device();
+  zero_grad();
 }
 
 Share EmbeddingTable::gradient_columns() const {
@@ -154,12 +189,12 @@ Share EmbeddingTable::gradient_columns() const {
 void EmbeddingTable::prepare_moments() {
   const RowRule rule = options_.optimizer.rule;
   if (is_adam(rule) && !first_moment_.defined()) {
-    first_moment_ = allocate_rows(options_, weight_.sizes(), at::kFloat).zero_();
+    first_moment_ = allocate_rows(options_, weight_.sizes(), at::kFloat, options_.device).zero_();
   }
   if (rule != RowRule::sgd && !second_moment_.defined()) {
     second_moment_ =
         allocate_rows(options_, {weight_.size(0), is_rowwise(rule) ? 1 : weight_.size(1)},
-                      at::kFloat)
+                      at::kFloat, options_.device)
             .zero_();
   }
 }
@@ -171,33 +206,43 @@ void EmbeddingTable::set_steps(int64_t steps) {
   steps_ = steps;
 }
 
-JaggedTensor EmbeddingTable::checked(const JaggedTensor& bags) const {
+JaggedTensor EmbeddingTable::checked(const JaggedTensor& bags, GpuIds gpu_ids) const {
+  const at::Device device = options_.device;
   const at::Tensor& ids = bags.values();
-  if (!ids.is_cpu() || ids.dim() != 1 ||
+  if ((!ids.is_cpu() && ids.device() != device) || ids.dim() != 1 ||
       !at::isIntegralType(ids.scalar_type(), /*includeBool=*/false)) {
-    throw Error("the feature '{}' must be a vector of integers on the CPU, but is {} of {} on {}",
-                options_.name, ids.sizes(), at::toString(ids.scalar_type()), ids.device().str());
+    throw Error("the feature '{}' must be a vector of integers on the CPU{}, but is {} of {} on {}",
+                options_.name, device.is_cpu() ? "" : " or " + device.str(), ids.sizes(),
+                at::toString(ids.scalar_type()), ids.device().str());
   }
   JaggedTensor plain = bags.with_values(ids.to(at::kLong).contiguous());
-  if (const auto stray = kernels::id_outside(plain.values(), part_.rows.begin, part_.rows.end)) {
+  const at::Tensor readable = gpu_ids == GpuIds::check ? plain.values().cpu() : plain.values();
+  if (const auto stray = kernels::id_outside(readable, part_.rows.begin, part_.rows.end)) {
     throw Error("the feature '{}' has the id {}, but its table has only the rows {} to {}; {}",
                 options_.name, *stray, part_.rows.begin, part_.rows.end - 1,
                 *stray < 0 ? "leave missing ids out of their bags" : "raise num_embeddings");
   }
+  plain = plain.with_values(detail::upload(plain.values(), device));
   if (!bags.weights().defined()) return plain;
   if (options_.pooling == Pooling::mean) {
     throw Error("the feature '{}' has weights, which need the pooling sum", options_.name);
   }
-  return plain.with_weights(bags.weights().detach().to(at::kCPU, at::kFloat).contiguous());
+  return plain.with_weights(
+      detail::upload(bags.weights().detach().to(at::kFloat), device).contiguous());
 }
 
 at::Tensor EmbeddingTable::lookup(const JaggedTensor& bags) const {
-  const Lookup only{this, bags, at::empty({bags.rows(), weight_.size(1)}, at::kFloat)};
+  const Lookup only{this, bags,
+                    at::empty({bags.rows(), weight_.size(1)}, weight_.options().dtype(at::kFloat))};
   lookup_all({&only, 1});
   return only.pooled;
 }
 
 void EmbeddingTable::lookup_all(std::span<const Lookup> lookups) {
+  lookup_all(lookups, GpuIds::check);
+}
+
+void EmbeddingTable::lookup_all(std::span<const Lookup> lookups, GpuIds gpu_ids) {
   struct Job {
     JaggedTensor bags;
     detail::BagList list;
@@ -209,13 +254,19 @@ void EmbeddingTable::lookup_all(std::span<const Lookup> lookups) {
   std::vector<int64_t> ids;
   for (const auto& [table, bags, pooled] : lookups) {
     const int64_t width = table->weight_.size(1);
-    if (!pooled.sizes().equals({bags.rows(), width}) || !has_plain_rows(pooled) ||
+    const at::Device device = table->options_.device;
+    if (!pooled.sizes().equals({bags.rows(), width}) || !has_plain_rows(pooled, device) ||
         (bags.rows() > 1 && pooled.stride(0) < width)) {
-      throw Error("the lookup of '{}' needs float32 rows of [{}, {}] on the CPU to fill",
-                  table->options_.name, bags.rows(), width);
+      throw Error("the lookup of '{}' needs float32 rows of [{}, {}] on {} to fill",
+                  table->options_.name, bags.rows(), width,
+                  device.is_cpu() ? "the CPU" : device.str());
     }
-    const JaggedTensor plain = table->checked(bags);
-    jobs.push_back({plain, list_of(plain, table->options_.pooling), rows_of(*table),
+    const JaggedTensor plain = table->checked(bags, gpu_ids);
+    if (!device.is_cpu()) {
+      detail::pool_on_gpu(*table, plain, pooled);
+      continue;
+    }
+    jobs.push_back({plain, list_of(plain, table->options_.pooling), detail::rows_of(*table),
                     floats_of(pooled), pooled.stride(0)});
     ids.push_back(plain.values().numel());
   }
@@ -235,6 +286,11 @@ void EmbeddingTable::accumulate(const JaggedTensor& bags, const at::Tensor& grad
 }
 
 void EmbeddingTable::accumulate_views(const JaggedTensor& bags, const at::Tensor& gradient) {
+  accumulate_views(bags, gradient, GpuIds::check);
+}
+
+void EmbeddingTable::accumulate_views(const JaggedTensor& bags, const at::Tensor& gradient,
+                                      GpuIds gpu_ids) {
   if (!gradient.defined()) {
     throw Error("the lookup of '{}' has no gradient; call requires_grad_() on it, then backward()",
                 options_.name);
@@ -244,10 +300,11 @@ void EmbeddingTable::accumulate_views(const JaggedTensor& bags, const at::Tensor
     throw Error("the lookup of '{}' is [{}, {}], but its gradient is {}", options_.name,
                 bags.rows(), width, gradient.sizes());
   }
-  const at::Tensor values = gradient.detach();
-  pending_.push_back({checked(bags), has_plain_rows(values)
-                                         ? values
-                                         : at::empty(values.sizes(), at::kFloat).copy_(values)});
+  at::Tensor values = detail::upload(gradient.detach(), options_.device);
+  if (!has_plain_rows(values, options_.device)) {
+    values = at::empty(values.sizes(), weight_.options().dtype(at::kFloat)).copy_(values);
+  }
+  pending_.push_back({checked(bags, gpu_ids), values});
 }
 
 void EmbeddingTable::step(double lr) {
@@ -256,7 +313,7 @@ void EmbeddingTable::step(double lr) {
 }
 
 void EmbeddingTable::step_all(std::span<const Step> steps) {
-  // All that can fail comes before the first change.
+  // All that can fail comes before the first change, but for a GPU that runs out of memory.
   for (const auto& [table, lr] : steps) {
     if (!std::isfinite(lr) || lr < 0) {
       throw ConfigError("the table '{}': lr must be at least 0, not {}", table->options_.name, lr);
@@ -265,6 +322,7 @@ void EmbeddingTable::step_all(std::span<const Step> steps) {
   }
   struct Job {
     detail::TableRows rows;
+    Share held;
     detail::RowStep step;
     std::vector<detail::BagGradients> lookups;
   };
@@ -272,7 +330,14 @@ void EmbeddingTable::step_all(std::span<const Step> steps) {
   std::vector<int64_t> ids;
   for (const auto& [table, lr] : steps) {
     ++table->steps_;
-    jobs.push_back({rows_of(*table), row_step(*table, lr)});
+    if (!table->weight_.is_cpu()) {
+      std::vector<detail::GpuLookup> lookups;
+      lookups.reserve(table->pending_.size());
+      for (const auto& [bags, gradient] : table->pending_) lookups.push_back({bags, gradient});
+      detail::update_on_gpu(*table, row_step(*table, lr), lookups);
+      continue;
+    }
+    jobs.push_back({detail::rows_of(*table), table->part_.rows, row_step(*table, lr)});
     ids.push_back(0);
     for (const auto& [bags, gradient] : table->pending_) {
       jobs.back().lookups.push_back(
@@ -282,9 +347,8 @@ void EmbeddingTable::step_all(std::span<const Step> steps) {
   }
   // Each piece of a table reads all its ids, so it has no more pieces than there are threads.
   detail::run_tasks(ids, /*tasks_per_thread=*/4, at::get_num_threads(), [&](const auto& task) {
-    auto [rows, step, lookups] = jobs[task.table];
+    auto [rows, held, step, lookups] = jobs[task.table];
     const auto copies = pack_reread(lookups, step.gradient_columns.size(), task.count);
-    const Share& held = steps[task.table].table->part_.rows;
     detail::update_rows(rows, step, detail::sorted_uses(lookups, held, {task.index, task.count}));
   });
   for (const Step& step : steps) step.table->pending_.clear();

@@ -16,6 +16,10 @@
 
 namespace composer {
 
+namespace detail {
+class LocalTables;
+}  // namespace detail
+
 enum class Pooling : uint8_t { sum, mean };
 enum class TableType : uint8_t { fp32, fp16 };
 
@@ -37,13 +41,15 @@ struct EmbeddingTableOptions {
   RandomKey key{0};
   /// Holds only this, which starts and changes bit for bit as it would in the whole table.
   std::optional<TablePart> part;
+  at::Device device = at::kCPU;
 };
 
-/// A large table of embeddings on the CPU, with its optimizer. It is outside autograd, so that no
-/// gradient of its size is ever made. Results do not depend on the number of threads.
+/// A large table of embeddings, with its optimizer. It is outside autograd, so that no gradient of
+/// its size is ever made. Results do not depend on the number of threads.
 ///
 /// A bag is a row of a jagged tensor of ids, whose weights, if any, are factors. Ids count the rows
-/// of the whole table, and must lie in the part that is held.
+/// of the whole table, and must lie in the part that is held. They may be on the CPU, or on the
+/// table's GPU, where the host waits for their check.
 class COMPOSER_API EmbeddingTable {
  public:
   static constexpr int64_t max_rows = int64_t{1} << 32;
@@ -58,7 +64,7 @@ class COMPOSER_API EmbeddingTable {
   EmbeddingTable& operator=(EmbeddingTable&&) = default;
   ~EmbeddingTable() = default;
 
-  /// Float32 [bags, columns held]. An empty bag gives zeros.
+  /// Float32 [bags, columns held], on the table's device. An empty bag gives zeros.
   at::Tensor lookup(const JaggedTensor& bags) const;
   /// Keeps a copy of the bags, and of the `gradient_columns` of their gradient, for the next step.
   void accumulate(const JaggedTensor& bags, const at::Tensor& gradient);
@@ -68,6 +74,12 @@ class COMPOSER_API EmbeddingTable {
   void step(double lr);
   /// Forgets the gradients since the last step.
   void zero_grad() { pending_.clear(); }
+
+  /// Moves the weights and moments, and forgets the gradients.
+  void to(at::Device device);
+  /// Without them, a table on a GPU uses only ATen's operators, whatever `cuda_kernels` says.
+  void set_fast_paths(bool enabled) { fast_paths_ = enabled; }
+  bool fast_paths() const { return fast_paths_; }
 
   // These two keep all threads busy across several tables, however small each is.
 
@@ -103,13 +115,19 @@ class COMPOSER_API EmbeddingTable {
   void set_steps(int64_t steps);
 
  private:
+  /// Its collection has checked the ids of all tables at once.
+  friend class detail::LocalTables;
+  enum class GpuIds : uint8_t { check, trust };
+
   struct Pending {
     JaggedTensor bags;
     at::Tensor gradient;
   };
 
-  /// In the types and layout that the kernels read.
-  JaggedTensor checked(const JaggedTensor& bags) const;
+  static void lookup_all(std::span<const Lookup> lookups, GpuIds gpu_ids);
+  void accumulate_views(const JaggedTensor& bags, const at::Tensor& gradient, GpuIds gpu_ids);
+  /// On the table's device, in the types and layout that the kernels read.
+  JaggedTensor checked(const JaggedTensor& bags, GpuIds gpu_ids) const;
 
   EmbeddingTableOptions options_;
   TablePart part_;
@@ -117,6 +135,7 @@ class COMPOSER_API EmbeddingTable {
   at::Tensor first_moment_;
   at::Tensor second_moment_;
   int64_t steps_ = 0;
+  bool fast_paths_ = true;
   std::vector<Pending> pending_;
 };
 

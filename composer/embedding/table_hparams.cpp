@@ -44,6 +44,8 @@ void TableHparams::describe(Schema& s) {
 void EmbeddingsHparams::describe(Schema& s) {
   s.field("tables", tables, "One for each feature of ids").required().keyed_by("name");
   s.field("tables_to_log", tables_to_log, "Tables whose mean row norm is logged");
+  s.field("keep_on_cpu", keep_on_cpu,
+          "In a run on a GPU, leave the tables on the CPU, since they are too large for it");
   std::set<std::string_view> names;
   for (const TableHparams& table : tables) {
     if (names.insert(table.name).second) continue;

@@ -69,6 +69,7 @@ struct COMPOSER_API TableHparams {
 struct COMPOSER_API EmbeddingsHparams {
   std::vector<TableHparams> tables;
   std::vector<std::string> tables_to_log;
+  bool keep_on_cpu = false;
 
   void describe(Schema& s);
 };

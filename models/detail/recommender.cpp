@@ -45,7 +45,7 @@ int64_t feature_count(std::string_view key, std::optional<int64_t> given, int64_
 EmbeddingsHparams expand_tables(EmbeddingsHparams embeddings, const FeatureLayout& data) {
   std::vector<std::string> features(data.ids.size());
   std::ranges::transform(data.ids, features.begin(), &IdFeature::name);
-  auto& [tables, tables_to_log] = embeddings;
+  auto& [tables, tables_to_log, keep_on_cpu] = embeddings;
   const auto written = tables;
   const auto name_of_table = [](const auto& table) { return table.name; };
   if (std::erase_if(tables, [](const auto& table) { return is_pattern(table.name); }) == 0) {

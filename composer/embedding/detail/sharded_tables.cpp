@@ -10,6 +10,7 @@
 
 #include <composer/base/error.h>
 #include <composer/embedding/detail/tasks.h>
+#include <composer/embedding/detail/upload.h>
 
 namespace composer::detail {
 namespace {
@@ -32,14 +33,37 @@ void pool(const EmbeddingTable& table, const Parcel& parcel, const Share& bags, 
             answer + (bags.begin * columns.size()), columns.size());
 }
 
-void accumulate(EmbeddingTable& table, const Parcel& parcel, const Mail& mail) {
+JaggedTensor bags_of(const Parcel& parcel, const Mail& mail) {
   const auto view = [&](auto numbers, at::ScalarType type) {
     return numbers.empty() ? at::Tensor() : mail.view(numbers.data(), {std::ssize(numbers)}, type);
   };
-  table.accumulate_views(
-      JaggedTensor::from_offsets(view(parcel.ids, at::kLong), view(parcel.offsets, at::kLong),
-                                 view(parcel.weights, at::kFloat)),
-      view(parcel.gradient, at::kFloat).view({parcel.bags(), -1}));
+  return JaggedTensor::from_offsets(view(parcel.ids, at::kLong), view(parcel.offsets, at::kLong),
+                                    view(parcel.weights, at::kFloat));
+}
+
+/// Waits for the GPU. Other ranks are in the middle of an exchange, so this cannot be tried again.
+void pool_through_gpu(const EmbeddingTable& table, const Parcel& parcel, const Mail& mail,
+                      float* answer) {
+  const auto no_room = [&](std::string_view cause) {
+    return Error(
+        "the table '{}' has no room to answer a rank's lookup ({}); lower "
+        "device_train_microbatch_size, or set keep_on_cpu beside the tables",
+        table.options().name, cause);
+  };
+  try {
+    const at::Tensor pooled = table.lookup(bags_of(parcel, mail));
+    at::from_blob(answer, pooled.sizes(), at::kFloat).copy_(pooled);
+  } catch (const c10::OutOfMemoryError& error) {
+    throw no_room(error.what_without_backtrace());
+  } catch (const OutOfMemoryError& error) {
+    throw no_room(error.what());
+  }
+}
+
+void accumulate(EmbeddingTable& table, const Parcel& parcel, const Mail& mail) {
+  const at::Tensor gradient =
+      mail.view(parcel.gradient.data(), {std::ssize(parcel.gradient)}, at::kFloat);
+  table.accumulate_views(bags_of(parcel, mail), gradient.view({parcel.bags(), -1}));
 }
 
 }  // namespace
@@ -100,8 +124,9 @@ BagSource ShardedTables::source_of(size_t table, const JaggedTensor& bags,
   return {table, &plans_[table], list};
 }
 
-at::Tensor ShardedTables::lookup(std::span<const JaggedTensor> bags) {
-  at::Tensor pooled = at::zeros({bags.front().rows(), first_columns_.back()}, at::kFloat);
+at::Tensor ShardedTables::lookup(std::span<const JaggedTensor> bags, at::Device device) {
+  at::Tensor pooled =
+      at::zeros({bags.front().rows(), first_columns_.back()}, at::dtype(at::kFloat).device(device));
   std::vector<EmbeddingTable::Lookup> near;
   std::vector<BagSource> far;
   std::vector<at::Tensor> kept;
@@ -118,8 +143,10 @@ at::Tensor ShardedTables::lookup(std::span<const JaggedTensor> bags) {
 
   const auto link = linked();
   const std::vector<Route> routes = route_bags(far);
+  const at::Tensor answers = device.is_cpu() ? pooled : at::zeros(pooled.sizes(), at::kFloat);
   link->lockstep.run(Errand::look_up_rows, link->number, Place::forward(link->number),
-                     [&] { trade_rows(routes, pooled, link->group); });
+                     [&] { trade_rows(routes, answers, link->group); });
+  if (!device.is_cpu()) pooled += upload(answers, device);
   return pooled;
 }
 
@@ -150,6 +177,13 @@ void ShardedTables::answer() {
     ids.push_back(std::ssize(parcel.ids));
   }
   const std::vector<std::byte*> answers = sent_.lay_out(items, ranks_);
+  if (!held_.empty() && !held_.front().table.weight().is_cpu()) {
+    for (size_t i = 0; i < parcels.size(); ++i) {
+      pool_through_gpu(*own_parts_[parcels[i].table], parcels[i], arrived_,
+                       reinterpret_cast<float*>(answers[i]));
+    }
+    return;
+  }
   run_tasks(ids, /*tasks_per_thread=*/8, EmbeddingTable::max_rows, [&](const TableTask& task) {
     const Parcel& parcel = parcels[task.table];
     pool(*own_parts_[parcel.table], parcel, share_of(parcel.bags(), task.index, task.count),

@@ -1,5 +1,6 @@
 // A lookup sends ids to the ranks that hold their rows, and adds up the pooled rows that come back.
 // An update sends the ids again, with their bags' gradients. Either is for all tables at once.
+// All of it travels between the CPUs, also if the rows are on GPUs.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +41,8 @@ class ShardedTables final : public TableHost {
   /// Takes part in a lookup that only other ranks need.
   void help() { trade_rows({}, {}, linked()->group); }
 
-  at::Tensor lookup(std::span<const JaggedTensor> bags) override;
+  bool takes_gpu_tensors() const override { return false; }
+  at::Tensor lookup(std::span<const JaggedTensor> bags, at::Device device) override;
   void deliver(std::span<const TableUse> uses) override;
   std::span<HeldTable> held() override { return held_; }
 

@@ -13,16 +13,16 @@ LocalTables::LocalTables(std::span<const EmbeddingTableOptions> tables) {
   }
 }
 
-at::Tensor LocalTables::lookup(std::span<const JaggedTensor> bags) {
-  at::Tensor pooled =
-      at::empty({bags.front().rows(), std::reduce(widths_.begin(), widths_.end())}, at::kFloat);
+at::Tensor LocalTables::lookup(std::span<const JaggedTensor> bags, at::Device device) {
+  at::Tensor pooled = at::empty({bags.front().rows(), std::reduce(widths_.begin(), widths_.end())},
+                                at::dtype(at::kFloat).device(device));
   const std::vector<at::Tensor> columns = pooled.split_with_sizes(widths_, 1);
   std::vector<EmbeddingTable::Lookup> lookups;
   lookups.reserve(tables_.size());
   for (const HeldTable& held : tables_) {
     lookups.push_back({&held.table, bags[held.index], columns[held.index]});
   }
-  EmbeddingTable::lookup_all(lookups);
+  EmbeddingTable::lookup_all(lookups, EmbeddingTable::GpuIds::trust);
   return pooled;
 }
 
@@ -30,7 +30,8 @@ void LocalTables::deliver(std::span<const TableUse> uses) {
   for (const auto& [bags, gradient] : uses) {
     const std::vector<at::Tensor> columns = gradient.split_with_sizes(widths_, 1);
     for (HeldTable& held : tables_) {
-      held.table.accumulate_views(bags[held.index], columns[held.index]);
+      held.table.accumulate_views(bags[held.index], columns[held.index],
+                                  EmbeddingTable::GpuIds::trust);
     }
   }
 }

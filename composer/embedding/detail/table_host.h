@@ -20,9 +20,9 @@ struct HeldTable {
 
 /// One forward pass of a collection.
 struct TableUse {
-  /// For each table, rows of it: int64 on the CPU, and within it.
+  /// For each table, rows of it: int64, and within it.
   std::vector<JaggedTensor> bags;
-  /// Float32 on the CPU, shaped like the lookup.
+  /// Float32, shaped like the lookup.
   at::Tensor gradient;
 };
 
@@ -32,8 +32,11 @@ class TableHost {
  public:
   virtual ~TableHost() = default;
 
-  /// Float32 [samples, the sum of the tables' widths] on the CPU. Takes bags as in TableUse.
-  virtual at::Tensor lookup(std::span<const JaggedTensor> bags) = 0;
+  /// Whether bags and gradients may be on the tables' GPU. They may always be on the CPU.
+  virtual bool takes_gpu_tensors() const = 0;
+  /// Float32 [samples, the sum of the tables' widths] on `device`, which is that of the tables.
+  /// Takes bags as in TableUse.
+  virtual at::Tensor lookup(std::span<const JaggedTensor> bags, at::Device device) = 0;
   /// Has each held table accumulate its share of a whole batch's gradients. A collective.
   virtual void deliver(std::span<const TableUse> uses) = 0;
   virtual std::span<HeldTable> held() = 0;
@@ -44,7 +47,8 @@ class COMPOSER_API LocalTables final : public TableHost {
  public:
   explicit LocalTables(std::span<const EmbeddingTableOptions> tables);
 
-  at::Tensor lookup(std::span<const JaggedTensor> bags) override;
+  bool takes_gpu_tensors() const override { return true; }
+  at::Tensor lookup(std::span<const JaggedTensor> bags, at::Device device) override;
   void deliver(std::span<const TableUse> uses) override;
   std::span<HeldTable> held() override { return tables_; }
 

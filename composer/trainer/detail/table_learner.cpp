@@ -15,8 +15,10 @@ TableLearner::TableLearner(State& state, GradientSync& sync)
     : state_(state), collections_(embedding_collections(state.model->network())) {
   for (const auto& [prefix, collection] : collections_) {
     sync.place_tables(*collection, RandomKey(state.seed).with("tables").with(prefix));
-    if (!state.train_data) continue;
-    for (HeldTable& held : collection->host().held()) held.table.prepare_moments();
+    for (HeldTable& held : collection->host().held()) {
+      held.table.set_fast_paths(state.fast_paths);
+      if (state.train_data) held.table.prepare_moments();
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include <composer/base/error.h>
 #include <composer/core/state.h>
 #include <composer/embedding/detail/table_host.h>
+#include <composer/embedding/detail/upload.h>
 
 namespace composer::detail {
 namespace {
@@ -19,14 +20,15 @@ at::Tensor mean_row_norm(EmbeddingBagCollection& collection, size_t index, Proce
   const int64_t total = collection.hparams().tables[index].num_embeddings;
   const int64_t count = std::min(total, most_measured_rows);
   const at::Tensor rows = at::floor_divide(at::arange(count, at::kLong) * total, count);
-  const at::Tensor squares = at::zeros({count}, at::kFloat);
+  const at::Device device = collection.device();
+  const at::Tensor squares = at::zeros({count}, at::dtype(at::kFloat).device(device));
   for (const auto& [its_index, table, is_copy] : collection.host().held()) {
     if (its_index != index || is_copy) continue;
     const Share& own = table.part().rows;
     const at::Tensor places = at::nonzero(rows.ge(own.begin) & rows.lt(own.end)).flatten();
     const at::Tensor values =
-        table.weight().index_select(0, rows.index_select(0, places) - own.begin);
-    squares.index_add_(0, places, values.to(at::kFloat).square_().sum(1));
+        table.weight().index_select(0, upload(rows.index_select(0, places) - own.begin, device));
+    squares.index_add_(0, upload(places, device), values.to(at::kFloat).square_().sum(1));
   }
   group.sum(squares);
   return squares.sqrt().mean();
@@ -47,7 +49,7 @@ void TableNorms::on(Event event, State& state) {
 
 void TableNorms::log(State& state) const {
   for (const auto& [prefix, collection] : collections_) {
-    const auto& [tables, tables_to_log] = collection->hparams();
+    const auto& [tables, tables_to_log, keep_on_cpu] = collection->hparams();
     for (size_t i = 0; i < tables.size(); ++i) {
       if (std::ranges::count(tables_to_log, tables[i].name) == 0) continue;
       state.log(table_log_key(collections_, prefix, tables[i].name, "norm"),
