@@ -1,5 +1,5 @@
 #include <memory>
-#include <utility>
+#include <string>
 
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/checkpoint/safetensors.h>
@@ -7,6 +7,7 @@
 #include <tests/device/gpu/table_forms.h>
 #include <tests/device/simulator/simulator.h>
 #include <tests/recommenders/saved_runs.h>
+#include <tests/support/ranks.h>
 
 namespace composer::test {
 namespace {
@@ -120,6 +121,32 @@ TEST_CASE("tables on a GPU resume bit for bit, and their files are those of the 
     pretrained.tables[1].pretrained = PretrainedTable{"item", folder / "cpu/ba3"};
     const NamedTensors start = on_cpu(state_of(gpu_run(pretrained), /*trained=*/false));
     CHECK(start.at("model/" + item_weight).equal(of_cpu.at("model/" + item_weight)));
+  });
+}
+
+TEST_CASE("ranks divide tables on their GPUs in every way, and learn what one CPU does") {
+  using enum TableSharding;
+  const at::Device device = test_device();
+  on_ranks(2, [&](const std::shared_ptr<ProcessGroup>& group) {
+    EmbeddingsHparams tables = adam_tables();
+    const NamedTensors expected = tensors_under(model_prefix, trained(run_of(tables)));
+    tables.tables[0].sharding = replicated;
+    tables.tables_to_log = {"item"};
+    int run = 0;
+    for (const TableSharding sharding : {table_wise, row_wise, column_wise, replicated}) {
+      tables.tables[1].sharding = sharding;
+      in_both_forms([&] {
+        const auto folder = shared_folder() / std::to_string(run++);
+        TrainerOptions options = saving(gpu_run(tables), folder);
+        options.process_group = group;
+        Trainer(options).fit();
+        CHECK(tables_of(options).table("user").weight().device() == device);
+        group->barrier();
+        const NamedTensors joined =
+            state_of(loading(run_of(tables), folder / "ba3"), /*trained=*/false);
+        check_all_close(tensors_under(model_prefix, joined), expected);
+      });
+    }
   });
 }
 
