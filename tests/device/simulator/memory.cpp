@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -25,10 +26,17 @@ void release(void* context) {
   const std::unique_ptr<std::shared_ptr<Block>> owner(
       static_cast<std::shared_ptr<Block>*>(context));
   const Block& block = **owner;
+  // The allocator keeps it until each stream that it was told of has come this far.
+  Clock awaited;
+  for (const int64_t told : std::views::keys(block.recorded)) {
+    for (const auto& [stream, launch] : machine().streams[told]) {
+      awaited[stream] = std::max(awaited[stream], launch);
+    }
+  }
   Clock& debt = machine().debts[block.home];
   for (const Clock* uses : {&block.read, &block.written}) {
     for (const auto& [stream, launch] : *uses) {
-      if (!block.recorded.contains(stream)) debt[stream] = std::max(debt[stream], launch);
+      if (awaited[stream] < launch) debt[stream] = std::max(debt[stream], launch);
     }
   }
 }
