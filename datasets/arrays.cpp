@@ -209,6 +209,7 @@ void ArraysHparams::describe(Schema& s) {
           "else false");
   s.mixin(holdout);
   s.mixin(sampling);
+  s.mixin(residence);
   s.mixin(synthetic);
   s.check(targets || !task, "task", "needs targets");
   s.check(!integer_inputs.value_or(false) || !synthetic.use_synthetic, "integer_inputs",
@@ -230,7 +231,7 @@ std::shared_ptr<Dataset> Arrays::build(const Hparams& hparams, const DatasetCont
   samples.inputs = hparams.integer_inputs.value_or(false) ? inputs.integers() : inputs.floats();
   if (hparams.training) take_outputs(samples, *hparams.training);
   samples.select(hparams.holdout);
-  return detail::serve(samples, hparams.synthetic, hparams.sampling, context);
+  return detail::serve(samples, hparams.residence, hparams.synthetic, hparams.sampling, context);
 }
 
 }  // namespace composer

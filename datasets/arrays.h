@@ -9,6 +9,7 @@
 #include <composer/base/export.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/datasets/holdout.h>
+#include <composer/datasets/residence.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/task.h>
 #include <composer/hparams/plugin.h>
@@ -24,6 +25,7 @@ struct COMPOSER_API ArraysHparams {
   std::optional<bool> integer_inputs;
   Holdout holdout;
   Sampling sampling = TensorDataset::every_sample;
+  Residence residence;
   SyntheticHparams synthetic;
   /// For evaluation arrays: those whose task and number of outputs they take. It has no key, since
   /// a run that does not train sets it to its `train_dataset`.

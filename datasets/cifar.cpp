@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <composer/datasets/detail/cifar_files.h>
+#include <composer/datasets/detail/gpu_image_dataset.h>
 #include <composer/datasets/detail/image_dataset.h>
 
 namespace composer {
@@ -27,6 +28,9 @@ std::shared_ptr<Dataset> open(const detail::Source& source, const detail::CifarL
   images.samples = hparams.split.select(images.samples);
   const detail::Preprocessing preprocessing{
       .normalisation = normalisation, .max_shift = trains ? 4 : 0, .flips = trains};
+  if (hparams.residence.keep_on_gpu) {
+    return std::make_shared<detail::GpuImageDataset>(images, preprocessing, hparams.sampling);
+  }
   return std::make_shared<detail::ImageDataset>(std::move(images), preprocessing, hparams.sampling);
 }
 
@@ -37,6 +41,7 @@ void CifarHparams::describe(Schema& s) {
   s.mixin(files);
   s.mixin(split);
   s.mixin(sampling);
+  s.mixin(residence);
   s.mixin(synthetic);
   s.mixin(ffcv);
   split.check_split(s, is_train);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <composer/datasets/detail/gpu_image_dataset.h>
 #include <composer/datasets/detail/idx_files.h>
 #include <composer/datasets/detail/image_dataset.h>
 
@@ -26,6 +27,9 @@ std::shared_ptr<Dataset> open(const detail::Source& source, const MnistHparams& 
   images.samples = hparams.split.select(images.samples);
   detail::Preprocessing preprocessing;
   if (trains(hparams)) preprocessing = {.max_shift = hparams.max_shift, .flips = hparams.flip};
+  if (hparams.residence.keep_on_gpu) {
+    return std::make_shared<detail::GpuImageDataset>(images, preprocessing, hparams.sampling);
+  }
   return std::make_shared<detail::ImageDataset>(std::move(images), preprocessing, hparams.sampling);
 }
 
@@ -40,6 +44,7 @@ void MnistHparams::describe(Schema& s) {
   s.mixin(files);
   s.mixin(split);
   s.mixin(sampling);
+  s.mixin(residence);
   s.mixin(synthetic);
   constexpr auto only_in_training = "is only for the training split; remove it";
   s.check(is_train || max_shift == 0, "max_shift", only_in_training);

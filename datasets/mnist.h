@@ -7,6 +7,7 @@
 #include <composer/core/dataset.h>
 #include <composer/datasets/file_mixins.h>
 #include <composer/datasets/holdout.h>
+#include <composer/datasets/residence.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/hparams/plugin.h>
 
@@ -19,6 +20,7 @@ struct COMPOSER_API MnistHparams {
   DataFiles files;
   Holdout split;
   Sampling sampling;
+  Residence residence;
   SyntheticHparams synthetic;
 
   void describe(Schema& s);

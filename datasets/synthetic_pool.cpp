@@ -12,6 +12,8 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
 #include <composer/base/machine.h>
+#include <composer/data/detail/epoch_order.h>
+#include <composer/datasets/detail/gpu_samples.h>
 #include <composer/datasets/detail/pool_device.h>
 #include <composer/datasets/detail/rows.h>
 #include <composer/datasets/detail/synthetic_values.h>
@@ -154,6 +156,11 @@ Batch SyntheticPool::load(std::span<const int64_t> indices, RandomKey) const {
     lock.lock();
   }
   const bool as_view = serves_views_ && !rows.empty() && are_consecutive(rows);
+  if (!as_view && !inputs_.is_cpu()) {
+    const at::Tensor there = detail::rows_on(inputs_.device(), indices, entries);
+    return {{"input", detail::gather_on_gpu(inputs_, there)},
+            {"target", detail::gather_on_gpu(targets_, there)}};
+  }
   const auto take = [&](const at::Tensor& pool) {
     return as_view ? detail::view_rows(pool, rows.front(), std::ssize(rows))
                    : detail::gather_rows(pool, rows);

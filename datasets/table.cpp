@@ -164,6 +164,7 @@ void TableDatasetHparams::describe(Schema& s) {
   s.field("decimal", decimal, "The decimal mark; by default, found from the file");
   s.mixin(holdout);
   s.mixin(sampling);
+  s.mixin(residence);
   s.mixin(synthetic);
   synthetic.check_format(s, {.data_shape = {std::max<int64_t>(std::ssize(features), 1)}});
 
@@ -184,7 +185,7 @@ std::shared_ptr<Dataset> Table::build(const Hparams& hparams, const DatasetConte
       hparams.training ? read_like_training(hparams) : read_alone(hparams, context);
   samples.select(hparams.holdout);
   if (!hparams.training) samples.summary = summary_of(samples, hparams.target);
-  return detail::serve(samples, hparams.synthetic, hparams.sampling, context);
+  return detail::serve(samples, hparams.residence, hparams.synthetic, hparams.sampling, context);
 }
 
 }  // namespace composer

@@ -11,6 +11,7 @@
 #include <composer/base/table_file.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/datasets/holdout.h>
+#include <composer/datasets/residence.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/task.h>
 #include <composer/hparams/plugin.h>
@@ -31,6 +32,7 @@ struct COMPOSER_API TableDatasetHparams {
   std::optional<DecimalMark> decimal;
   Holdout holdout;
   Sampling sampling = TensorDataset::every_sample;
+  Residence residence;
   SyntheticHparams synthetic;
   /// For an evaluation table: the one whose features, task, classes and statistics it takes. It has
   /// no key, since a run sets it to its `train_dataset`.

@@ -16,6 +16,7 @@
 #include <composer/run/detail/evaluation_data.h>
 #include <composer/run/detail/pax_evaluation.h>
 #include <composer/run/detail/pax_translation.h>
+#include <composer/run/detail/sample_device.h>
 #include <composer/run/detail/text_data.h>
 #include <composer/run/detail/uses_gpu.h>
 #include <composer/trainer/detail/agreement.h>
@@ -77,10 +78,24 @@ void notice_summary(const TrainerOptions& options) {
   for (const auto& logger : options.loggers) logger->notice("train_dataset is for " + summary);
 }
 
+void notice_round_trips(const RunHparams& run, const TrainerOptions& options) {
+  if (!run.train_dataset || !detail::lies_on_gpu(run.train_dataset)) return;
+  for (const auto& algorithm : options.algorithms) {
+    if (!algorithm->sample_transform(options.train_data->shape())) continue;
+    for (const auto& logger : options.loggers) {
+      logger->notice(fmt::format(
+          "{} changes each sample on the CPU, so every batch leaves the GPU and comes back; it is "
+          "faster to keep train_dataset on the CPU",
+          algorithm->name()));
+    }
+  }
+}
+
 void open_data(const RunHparams& run, TrainerOptions& options) {
   const auto seed = static_cast<uint64_t>(*run.trainer.seed);
   if (run.train_dataset) options.train_data = run.train_dataset.build({.seed = seed});
   notice_summary(options);
+  notice_round_trips(run, options);
   for (const auto& [hparams, dataset] : run.evaluators) {
     options.evaluators.push_back({dataset.build({.seed = seed, .split = hparams.label}), hparams});
     if (options.train_data)

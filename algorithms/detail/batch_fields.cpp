@@ -7,13 +7,15 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
+#include <composer/sparse/detail/transfer.h>
 
 namespace composer::detail {
 namespace {
 
-/// Does not wait for a copy to an accelerator.
+/// CUDA may make the host wait for a copy from memory that is not pinned.
 at::Tensor on_device_of(const at::Tensor& like, const at::Tensor& indices) {
-  return indices.to(like.device(), at::kLong, /*non_blocking=*/!like.is_cpu());
+  const at::Tensor longs = indices.to(at::kLong);
+  return moved(like.is_cpu() ? longs : pinned(longs), like.device());
 }
 
 bool is_channels_last(const at::Tensor& tensor) {

@@ -1,26 +1,18 @@
 #include <composer/base/random.h>
 
-#include <algorithm>
-#include <bit>
 #include <utility>
 
+#include <composer/base/detail/feistel.h>
+
 namespace composer {
-namespace {
-
-// Narrow halves need more rounds than this to look uniform, so small sizes use a wider network.
-constexpr int rounds = 6;
-constexpr int least_half_bits = 4;
-
-}  // namespace
 
 Permutation::Permutation(int64_t size, RandomKey key)
-    : size_(static_cast<uint64_t>(size)),
-      key_(key),
-      half_bits_(std::max(least_half_bits, (64 - std::countl_zero(size_ - 1) + 1) / 2)) {}
+    : size_(static_cast<uint64_t>(size)), key_(key), half_bits_(detail::feistel_half_bits(size_)) {}
 
 // A Feistel network permutes a power of four; repeating it until the result is in range permutes
 // the range (Black and Rogaway, 2002).
 int64_t Permutation::operator[](int64_t position) const {
+  constexpr uint64_t rounds = detail::feistel_rounds;
   const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
   auto index = static_cast<uint64_t>(position);
   do {

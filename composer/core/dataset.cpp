@@ -6,6 +6,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/core/detail/shuffle.h>
 #include <composer/hparams/schema.h>
 
 namespace composer {
@@ -18,7 +19,7 @@ void Sampling::describe(Schema& s) {
 std::function<int64_t(int64_t)> Dataset::shuffled_order(RandomKey key) const {
   const auto samples = size();
   if (!samples) throw Error("a stream of unknown length has no order to shuffle");
-  return [order = Permutation(*samples, key)](int64_t position) { return order[position]; };
+  return detail::Shuffle{key, Permutation(*samples, key)};
 }
 
 Batch Dataset::batch(std::span<const int64_t> indices, RandomKey key) const {

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <utility>
-#include <vector>
 
 #include <composer/base/divide_up.h>
 #include <composer/base/error.h>
+#include <composer/data/detail/epoch_order.h>
 #include <composer/data/detail/loader_threads.h>
 #include <composer/data/detail/prefetcher.h>
 #include <composer/hparams/schema.h>
+#include <composer/kernels/detail/streams.h>
 #include <composer/kernels/span.h>
 
 namespace composer {
@@ -29,8 +29,7 @@ struct EpochReader {
   int64_t size;
   int64_t batch_size;
   int64_t first_position;
-  /// Null unless the epoch is shuffled.
-  std::function<int64_t(int64_t)> order;
+  std::shared_ptr<const detail::EpochOrder> order;
   RandomKey key;
   bool pin;
   int rank;
@@ -40,12 +39,9 @@ struct EpochReader {
     const Span span("loader", "make_batch");
     const int64_t position = first_position + (number * batch_size);
     const Share rows = rows_to_read(share_of(std::min(batch_size, size - position), rank, ranks));
-    std::vector<int64_t> indices(rows.size());
-    std::iota(indices.begin(), indices.end(), position + rows.begin);
-    if (order) std::ranges::transform(indices, indices.begin(), std::cref(order));
-    Batch batch = dataset->batch(indices, key);
-    if (size != endless && batch.samples() != std::ssize(indices)) {
-      throw DataError("the dataset was asked for {} samples and returned {}", indices.size(),
+    Batch batch = order->read(*dataset, position + rows.begin, rows.size(), key);
+    if (size != endless && batch.samples() != rows.size()) {
+      throw DataError("the dataset was asked for {} samples and returned {}", rows.size(),
                       batch.samples());
     }
     return pin ? batch.pinned() : std::move(batch);
@@ -56,12 +52,34 @@ int64_t batches_in(int64_t samples, int64_t batch_size, bool drop_last) {
   return drop_last ? samples / batch_size : divide_up(samples, batch_size);
 }
 
+/// A GPU makes a batch of its own data in a few launches, which cost less than handing it over
+/// from a thread. Only a batch shows where the data is.
+bool may_lie_on_gpu(const Dataset& dataset, const LoaderOptions& options) {
+  return dataset.in_memory() && !options.device.is_cpu() && options.hparams.timeout == 0;
+}
+
+bool is_on_cpu(const Batch::Field& field) { return data_of(field.value).is_cpu(); }
+
+/// Of the batches in [first, end). Null if there are none, or no threads.
+std::unique_ptr<detail::Prefetcher> prefetch(const std::function<Batch(int64_t)>& make,
+                                             int64_t first, int64_t end, int threads,
+                                             const LoaderOptions& loader) {
+  if (threads == 0 || first >= end) return nullptr;
+  detail::Prefetcher::Options options{.threads = threads,
+                                      .depth = int64_t{threads} * loader.hparams.prefetch_factor,
+                                      .count = end - first,
+                                      .timeout_seconds = loader.hparams.timeout};
+  if (!loader.device.is_cpu()) options.stream = detail::current_stream(loader.device);
+  return std::make_unique<detail::Prefetcher>(
+      [make, first](int64_t number) { return make(first + number); }, options);
+}
+
 }  // namespace
 
 void LoaderHparams::describe(Schema& s) {
   s.field("num_workers", num_workers,
-          "Loader threads, at most one per CPU. Unset: none for data in memory when training on "
-          "a CPU, and otherwise 8")
+          "Loader threads, at most one per CPU; data on the GPU takes none. Unset: none for data "
+          "in memory when training on a CPU, and otherwise 8")
       .at_least(0);
   s.field("prefetch_factor", prefetch_factor, "Batches made ahead by each thread, within 512 MiB")
       .at_least(1);
@@ -125,19 +143,16 @@ void Loader::seek(const Cursor& cursor) {
       .size = size_.value_or(endless),
       .batch_size = options_.batch_size,
       .first_position = cursor.samples,
-      .order = size_ && sampling_.shuffle ? dataset_->shuffled_order(key.with("order")) : nullptr,
+      .order = std::make_shared<detail::EpochOrder>(
+          size_.value_or(endless),
+          size_ && sampling_.shuffle ? dataset_->shuffled_order(key.with("order")) : nullptr),
       .key = key.with("samples"),
       .pin = options_.hparams.pin_memory && !options_.device.is_cpu(),
       // Every rank reads all of a stream, and so sees it end at the same batch.
       .rank = size_ ? options_.rank : 0,
       .ranks = size_ ? options_.ranks : 1};
-  if (threads_ > 0 && available_ > 0) {
-    prefetcher_ = std::make_unique<detail::Prefetcher>(
-        make_batch_,
-        detail::Prefetcher::Options{.threads = threads_,
-                                    .depth = int64_t{threads_} * options_.hparams.prefetch_factor,
-                                    .count = available_,
-                                    .timeout_seconds = options_.hparams.timeout});
+  if (!may_lie_on_gpu(*dataset_, options_)) {
+    prefetcher_ = prefetch(make_batch_, 0, available_, threads_, options_);
   }
 }
 
@@ -146,6 +161,10 @@ Batch Loader::fetch() {
   ++fetched_;
   if (!size_ && batch.samples() < options_.batch_size) available_ = fetched_;
   if (fetched_ == available_) prefetcher_.reset();
+  if (fetched_ == 1 && may_lie_on_gpu(*dataset_, options_) &&
+      std::ranges::any_of(batch.fields(), is_on_cpu)) {
+    prefetcher_ = prefetch(make_batch_, fetched_, available_, threads_, options_);
+  }
   return batch;
 }
 

@@ -7,6 +7,7 @@
 
 #include <composer/base/error.h>
 #include <composer/core/detail/batch_tensors.h>
+#include <composer/data/detail/epoch_order.h>
 
 namespace composer {
 
@@ -39,6 +40,17 @@ DataShape TensorDataset::shape() const {
 }
 
 Batch TensorDataset::load(std::span<const int64_t> indices, RandomKey /*key*/) const {
+  const at::Device device = data_of(samples_.fields().front().value).device();
+  const auto is_dense_there = [&](const Batch::Field& field) {
+    return !is_jagged(field.value) && data_of(field.value).device() == device;
+  };
+  if (!device.is_cpu() && std::ranges::all_of(samples_.fields(), is_dense_there)) {
+    const int64_t count = samples_.samples();
+    for (const int64_t index : indices) {
+      if (index < 0 || index >= count) throw Error("there is no sample {} among {}", index, count);
+    }
+    return samples_.select(detail::rows_on(device, indices, count));
+  }
   const at::Tensor rows = at::empty({std::ssize(indices)}, at::kLong);
   std::ranges::copy(indices, rows.mutable_data_ptr<int64_t>());
   return samples_.select(rows);

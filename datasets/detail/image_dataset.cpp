@@ -12,6 +12,13 @@
 
 namespace composer::detail {
 
+Preprocessing::Draw Preprocessing::draw(RandomKey key) const {
+  RandomStream random(key);
+  const int64_t down = random.below((2 * max_shift) + 1) - max_shift;
+  const int64_t right = random.below((2 * max_shift) + 1) - max_shift;
+  return {down, right, flips && random.below(2) == 1};
+}
+
 ImageDataset::ImageDataset(Images images, Preprocessing preprocessing, Sampling sampling)
     : Dataset(sampling), images_(std::move(images)), preprocessing_(preprocessing) {}
 
@@ -39,7 +46,7 @@ Batch ImageDataset::load(std::span<const int64_t> indices, RandomKey key) const 
 }
 
 void ImageDataset::convert(std::span<const int64_t> indices, RandomKey key, float* inputs) const {
-  const bool augments = preprocessing_.max_shift > 0 || preprocessing_.flips;
+  const bool augments = preprocessing_.augments();
   std::vector<char> augmented(augments ? images_.image_bytes() : 0);
   for (const int64_t index : indices) {
     const char* pixels = images_.samples[index].pixels;
@@ -50,12 +57,7 @@ void ImageDataset::convert(std::span<const int64_t> indices, RandomKey key, floa
 }
 
 void ImageDataset::augment(const char* pixels, RandomKey key, std::span<char> result) const {
-  RandomStream random(key);
-  const int64_t reach = preprocessing_.max_shift;
-  const int64_t down = random.below((2 * reach) + 1) - reach;
-  const int64_t right = random.below((2 * reach) + 1) - reach;
-  const bool flipped = preprocessing_.flips && random.below(2) == 1;
-
+  const auto [down, right, flipped] = preprocessing_.draw(key);
   const int64_t height = images_.height;
   const int64_t width = images_.width;
   const int64_t columns = width - std::abs(right);

@@ -11,11 +11,22 @@
 namespace composer::detail {
 
 struct Preprocessing {
+  struct Draw {
+    int64_t down;
+    int64_t right;
+    /// After the shift.
+    bool flipped;
+  };
+
   Normalisation normalisation;
   /// A random crop of the image after it is padded with this many black pixels.
   int64_t max_shift = 0;
   /// Mirrors half of the images left to right.
   bool flips = false;
+
+  bool augments() const { return max_shift > 0 || flips; }
+  /// For the one image that `key` names.
+  Draw draw(RandomKey key) const;
 };
 
 /// Holds images as bytes, a quarter of their size as floats, and converts one batch at a time.

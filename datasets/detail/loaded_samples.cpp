@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/data/tensor_dataset.h>
+#include <composer/datasets/detail/gpu_samples.h>
 
 namespace composer::detail {
 namespace {
@@ -43,8 +44,9 @@ void LoadedSamples::select(const Holdout& holdout) {
   if (targets.defined()) targets = served_rows(targets, holdout);
 }
 
-std::shared_ptr<Dataset> serve(const LoadedSamples& samples, const SyntheticHparams& synthetic,
-                               Sampling sampling, const DatasetContext& context) {
+std::shared_ptr<Dataset> serve(const LoadedSamples& samples, Residence residence,
+                               const SyntheticHparams& synthetic, Sampling sampling,
+                               const DatasetContext& context) {
   const auto& [inputs, targets, num_classes, num_targets, class_names, summary] = samples;
   if (synthetic.use_synthetic) {
     SyntheticSamples twin{.size = inputs.size(0),
@@ -57,6 +59,7 @@ std::shared_ptr<Dataset> serve(const LoadedSamples& samples, const SyntheticHpar
   }
   Batch all{{"input", inputs}};
   if (targets.defined()) all.set("target", targets);
+  if (residence.keep_on_gpu) all = kept_on_gpu(all);
   const DataShape shape{.input = inputs.sizes().slice(1).vec(),
                         .num_classes = num_classes,
                         .num_targets = num_targets,

@@ -10,6 +10,7 @@
 
 #include <composer/core/dataset.h>
 #include <composer/datasets/holdout.h>
+#include <composer/datasets/residence.h>
 #include <composer/datasets/synthetic_mixin.h>
 
 namespace composer::detail {
@@ -34,7 +35,8 @@ struct LoadedSamples {
 at::Tensor served_rows(const at::Tensor& all, const Holdout& holdout);
 
 /// A dataset of the samples, or their synthetic twin if that is asked for.
-std::shared_ptr<Dataset> serve(const LoadedSamples& samples, const SyntheticHparams& synthetic,
-                               Sampling sampling, const DatasetContext& context);
+std::shared_ptr<Dataset> serve(const LoadedSamples& samples, Residence residence,
+                               const SyntheticHparams& synthetic, Sampling sampling,
+                               const DatasetContext& context);
 
 }  // namespace composer::detail

@@ -19,15 +19,6 @@ at::DimVector sizes_with_rows(const at::Tensor& source, int64_t rows) {
   return sizes;
 }
 
-at::Tensor gather_on_device(const at::Tensor& source, std::span<const int64_t> rows) {
-  const int64_t row_size = source.stride(0);
-  const at::Tensor index = at::tensor(at::IntArrayRef(rows.data(), rows.size()), at::kLong)
-                               .to(source.device(), at::kLong, /*non_blocking=*/true);
-  return source.as_strided({source.size(0), row_size}, {row_size, 1})
-      .index_select(0, index)
-      .as_strided(sizes_with_rows(source, std::ssize(rows)), source.strides());
-}
-
 }  // namespace
 
 void check_indices(std::span<const int64_t> indices, int64_t size) {
@@ -47,7 +38,6 @@ at::Tensor view_rows(const at::Tensor& source, int64_t first, int64_t count) {
 }
 
 at::Tensor gather_rows(const at::Tensor& source, std::span<const int64_t> rows) {
-  if (!source.is_cpu()) return gather_on_device(source, rows);
   at::Tensor gathered = at::empty_strided(sizes_with_rows(source, std::ssize(rows)),
                                           source.strides(), source.options());
   const auto* from = static_cast<const std::byte*>(source.const_data_ptr());

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include <c10/core/StreamGuard.h>
 #include <pthread.h>
 
 #include <composer/base/error.h>
@@ -67,6 +68,7 @@ struct Prefetcher::Queue {
 
   Result try_make(int64_t number) const {
     try {
+      const c10::OptionalStreamGuard guard(options.stream);
       return {.batch = make(number)};
     } catch (...) {
       return {.error = std::current_exception()};

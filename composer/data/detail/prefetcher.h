@@ -3,8 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <vector>
+
+#include <c10/core/Stream.h>
 
 #include <composer/core/batch.h>
 
@@ -20,6 +23,9 @@ class Prefetcher {
     int64_t count = 0;
     /// 0 waits for ever.
     double timeout_seconds = 0;
+    /// The threads' current stream, and so their device: pinning then opens no other GPU, and what
+    /// they compute on this one is in order with the steps.
+    std::optional<c10::Stream> stream;
   };
 
   Prefetcher(std::function<Batch(int64_t number)> make, const Options& options);

@@ -14,6 +14,7 @@
 #include <composer/base/text.h>
 #include <composer/checkpoint/checkpoint.h>
 #include <composer/core/checks_data.h>
+#include <composer/data/detail/feed.h>
 #include <composer/embedding/collection.h>
 #include <composer/kernels/detail/device_instant.h>
 #include <composer/kernels/detail/gpu_memory.h>
@@ -215,17 +216,18 @@ void Evaluation::evaluate(Entry& entry) {
   entry.scoreboard.clear();
   engine_.fire(Event::eval_start);
 
+  Feed feed(*entry.loader, state_.device);
   // Always epoch 0, so that every evaluation sees the same samples.
-  entry.loader->seek({});
+  feed.seek({});
   // The host runs ahead of a GPU, so the clock starts and stops when that has caught up.
   DeviceInstant(state_.device).wait();
-  for (Stopwatch watch; !entry.loader->exhausted();) {
-    state_.batch = entry.loader->next().to(state_.device);
-    const Share& share = entry.loader->share();
+  for (Stopwatch watch; !feed.exhausted();) {
+    state_.batch = feed.next();
+    const Share& share = feed.share();
     const int64_t tokens = state_.batch.tokens();
     engine_.fire(Event::eval_batch_start);
-    if (share.size() > 0) evaluate_batch(entry, Batch(state_.batch));
-    if (!state_.device.is_cpu() && entry.loader->exhausted()) DeviceInstant(state_.device).wait();
+    if (share.size() > 0) evaluate_batch(entry, Batch(state_.batch), share);
+    if (!state_.device.is_cpu() && feed.exhausted()) DeviceInstant(state_.device).wait();
     count_batch(state_, state_.eval_timestamp, share, tokens, watch.lap());
     engine_.fire(Event::eval_batch_end);
   }
@@ -239,8 +241,8 @@ void Evaluation::evaluate(Entry& entry) {
   engine_.fire(Event::eval_end);
 }
 
-void Evaluation::evaluate_batch(Entry& entry, const Batch& batch) {
-  const int64_t first = state_.eval_timestamp.sample + entry.loader->share().begin;
+void Evaluation::evaluate_batch(Entry& entry, const Batch& batch, const Share& share) {
+  const int64_t first = state_.eval_timestamp.sample + share.begin;
   for (int64_t begin = 0; begin < batch.samples();) {
     const int64_t size = std::min(most_microbatch_size_, batch.samples() - begin);
     state_.batch = size < batch.samples() ? batch.slice(begin, begin + size) : batch;
@@ -332,10 +334,11 @@ void predict(State& state, Engine& engine, const TrainerHparams& hparams,
   const Interlude interlude(state, "predict", loader);
   state.predict_timestamp = {};
   engine.fire(Event::predict_start);
-  loader.seek({});
+  Feed feed(loader, state.device);
+  feed.seek({});
   bool wanted = true;
-  for (Stopwatch watch; wanted && !loader.exhausted();) {
-    state.batch = loader.next().to(state.device);
+  for (Stopwatch watch; wanted && !feed.exhausted();) {
+    state.batch = feed.next();
     const int64_t samples = state.batch.samples();
     const int64_t tokens = state.batch.tokens();
     engine.fire(Event::predict_batch_start);

@@ -54,7 +54,7 @@ class Evaluation : public Stateful {
   template <class Predicate>
   void run_where(const Predicate& is_due);
   void evaluate(Entry& entry);
-  void evaluate_batch(Entry& entry, const Batch& batch);
+  void evaluate_batch(Entry& entry, const Batch& batch, const Share& share);
   /// Leaves the scores as they were if it throws.
   void evaluate_microbatch(Entry& entry, int64_t position);
   /// Prepares to try again after a microbatch of this size, or throws with the fix.

@@ -18,7 +18,7 @@ FitLoop::FitLoop(State& state, Engine& engine, const TrainerHparams& hparams, Lo
     : state_(state),
       engine_(engine),
       hparams_(hparams),
-      loader_(loader),
+      feed_(loader, state.device),
       train_step_(train_step),
       evaluation_(evaluation) {
   evaluation.on_shortage([&train_step] { return train_step.make_room(); });
@@ -46,8 +46,8 @@ void FitLoop::advance() {
   if (!should_stop()) {
     if (!std::exchange(in_iteration_, true)) engine_.fire(Event::iteration_start);
     if (!reading_) start_epoch();
-    if (!loader_.exhausted()) train_batch();
-    if (loader_.exhausted()) end_epoch();
+    if (!feed_.exhausted()) train_batch();
+    if (feed_.exhausted()) end_epoch();
     const auto& length = state_.timeline.iteration_length;
     if (length && state_.timeline.interval_passed(*length, before, state_.timestamp)) {
       end_iteration();
@@ -76,8 +76,8 @@ void FitLoop::start_fit(const Stateful& run) {
 void FitLoop::start_epoch() {
   const Timestamp& now = state_.timestamp;
   if (now.batch_in_epoch == 0) engine_.fire(Event::epoch_start);
-  loader_.seek({.epoch = now.epoch, .batches = now.batch_in_epoch, .samples = now.sample_in_epoch});
-  if (now.batch_in_epoch == 0 && loader_.exhausted()) {
+  feed_.seek({.epoch = now.epoch, .batches = now.batch_in_epoch, .samples = now.sample_in_epoch});
+  if (now.batch_in_epoch == 0 && feed_.exhausted()) {
     throw DataError("the training data gave no whole batch in epoch {}", now.epoch);
   }
   reading_ = true;
@@ -89,7 +89,7 @@ void FitLoop::train_batch() {
   engine_.fire(Event::before_dataloader);
   // Freed first, so that the next batch can reuse the memory.
   state_.batch = {};
-  state_.batch = loader_.next().to(state_.device);
+  state_.batch = feed_.next();
   const int64_t tokens = state_.batch.tokens();
   if (before.token + tokens == 0 && !state_.batch.contains("input_ids")) rule_out_tokens();
   const WriteCheck check(state_.batch, WriteCheck::Scope::shared);
@@ -100,11 +100,11 @@ void FitLoop::train_batch() {
     learner.schedule(every_batch ? before : before.at_epoch_start(), state_.timeline);
   }
   engine_.fire(Event::batch_start);
-  train_step_.run(/*idle=*/loader_.share().size() == 0);
+  train_step_.run(/*idle=*/feed_.share().size() == 0);
   check.blame("the model or a callback");
 
   const double seconds = clock_.stop(std::move(start), state_.device);
-  count_batch(state_, state_.timestamp, loader_.share(), tokens, seconds);
+  count_batch(state_, state_.timestamp, feed_.share(), tokens, seconds);
   close_period(before, Event::batch_end, Event::batch_checkpoint);
 }
 

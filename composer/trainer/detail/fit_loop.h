@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include <composer/data/loader.h>
+#include <composer/data/detail/feed.h>
 #include <composer/trainer/detail/batch_clock.h>
 #include <composer/trainer/detail/engine.h>
 #include <composer/trainer/detail/evaluation.h>
@@ -46,7 +46,7 @@ class FitLoop : public Stateful {
   State& state_;
   Engine& engine_;
   const TrainerHparams& hparams_;
-  Loader& loader_;
+  Feed feed_;
   TrainStep& train_step_;
   Evaluation& evaluation_;
   BatchClock clock_;

@@ -19,7 +19,8 @@ class DatasetView : public Dataset {
 
  protected:
   Batch load(std::span<const int64_t> indices, RandomKey key) const override {
-    return data_->batch(indices, key);
+    // One wait on a loader thread for a batch from a GPU, and not one for each of its samples.
+    return data_->batch(indices, key).to(at::kCPU);
   }
 
  private:

@@ -12,6 +12,8 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/error.h>
 #include <composer/base/machine.h>
+#include <composer/data/detail/epoch_order.h>
+#include <composer/datasets/detail/gpu_samples.h>
 #include <composer/datasets/detail/pool_device.h>
 #include <composer/datasets/detail/recsys/example_batch.h>
 #include <composer/datasets/detail/recsys/gather.h>
@@ -165,7 +167,7 @@ void SyntheticRecsys::use_features(const FeatureLayout& features) {
   layout_ = std::move(layout);
 }
 
-std::shared_ptr<const Batch> SyntheticRecsys::pool() const {
+std::shared_ptr<const SyntheticRecsys::Pool> SyntheticRecsys::pool() const {
   const std::scoped_lock lock(mutex_);
   if (pool_) return pool_;
   check_names(samples_.dataset, layout_, hparams_);
@@ -178,16 +180,18 @@ std::shared_ptr<const Batch> SyntheticRecsys::pool() const {
         "{}: synthetic data follows the model's features, and it tells none; use a recommender",
         samples_.dataset);
   }
-  pool_ = std::make_shared<const Batch>(batch.to(device_));
+  Pool made{.samples = batch.to(device_)};
+  if (batch.contains("sparse")) made.offsets = batch.keyed_jagged("sparse").offsets().to(device_);
+  pool_ = std::make_shared<const Pool>(std::move(made));
   return pool_;
 }
 
 int64_t SyntheticRecsys::pool_bytes() const {
   const auto whole = pool();
   int64_t bytes = 0;
-  for (const auto& [name, value] : whole->fields()) {
+  for (const auto& [name, value] : whole->samples.fields()) {
     bytes += data_of(value).nbytes();
-    if (is_jagged(value)) bytes += whole->keyed_jagged(name).offsets().nbytes();
+    if (is_jagged(value)) bytes += whole->offsets.nbytes();
   }
   return bytes;
 }
@@ -195,14 +199,23 @@ int64_t SyntheticRecsys::pool_bytes() const {
 Batch SyntheticRecsys::load(std::span<const int64_t> indices, RandomKey /*key*/) const {
   check_indices(indices, size_);
   const auto whole = pool();
-  const int64_t rows = whole->samples();
+  const int64_t rows = whole->samples.samples();
   if (!device_.is_cpu()) {
-    return whole->select(at::tensor(at::IntArrayRef(indices.data(), indices.size())) % rows);
+    const at::Tensor there = rows_on(device_, indices, rows);
+    Batch batch;
+    for (const auto& [name, value] : whole->samples.fields()) {
+      if (const auto* bags = std::get_if<KeyedJaggedTensor>(&value)) {
+        batch.set(name, gather_on_gpu(*bags, whole->offsets, indices, there));
+      } else {
+        batch.set(name, gather_on_gpu(data_of(value), there));
+      }
+    }
+    return batch;
   }
   std::vector<Pick> picks;
   picks.reserve(indices.size());
   for (const int64_t index : indices) picks.push_back({0, index % rows});
-  return gather(std::array{whole.get()}, picks);
+  return gather(std::array{&whole->samples}, picks);
 }
 
 }  // namespace composer::detail

@@ -42,8 +42,14 @@ class COMPOSER_API SyntheticRecsys final : public Dataset {
   at::Device pool_device() const { return device_; }
 
  private:
+  struct Pool {
+    Batch samples;
+    /// Those of the jagged field, on the pool's device.
+    at::Tensor offsets;
+  };
+
   Batch load(std::span<const int64_t> indices, RandomKey key) const override;
-  std::shared_ptr<const Batch> pool() const;
+  std::shared_ptr<const Pool> pool() const;
 
   Samples samples_;
   SyntheticRecsysHparams hparams_;
@@ -53,7 +59,7 @@ class COMPOSER_API SyntheticRecsys final : public Dataset {
 
   mutable std::mutex mutex_;
   FeatureLayout layout_;
-  mutable std::shared_ptr<const Batch> pool_;
+  mutable std::shared_ptr<const Pool> pool_;
 };
 
 }  // namespace composer::detail

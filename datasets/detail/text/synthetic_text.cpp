@@ -10,6 +10,7 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/files.h>
 #include <composer/base/machine.h>
+#include <composer/data/detail/epoch_order.h>
 #include <composer/datasets/detail/pool_device.h>
 #include <composer/datasets/detail/rows.h>
 #include <composer/hparams/schema.h>
@@ -98,6 +99,7 @@ int64_t SyntheticText::pool_bytes() const {
 Batch SyntheticText::load(std::span<const int64_t> indices, RandomKey /*key*/) const {
   check_indices(indices, samples_.size);
   const Batch whole = pool();
+  if (!device_.is_cpu()) return whole.select(rows_on(device_, indices, whole.samples()));
   Ids rows(indices.begin(), indices.end());
   for (int64_t& row : rows) row %= whole.samples();
   Batch batch;
