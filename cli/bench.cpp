@@ -19,7 +19,7 @@ std::vector<Option> options() {
   using enum Option::Value;
   const BenchmarkHparams defaults;
   return with_launch_options(
-      {{"warmup", fmt::format("Steps that are not timed ({})", defaults.warmup), required, "N"},
+      {{"warmup", "Steps that are not timed (3; on a GPU, 20)", required, "N"},
        {"steps", fmt::format("Timed steps in each repeat ({})", defaults.steps), required, "N"},
        {"repeats", fmt::format("Times to repeat them ({})", defaults.repeats), required, "N"},
        {"forward-only", "Time inference in place of training"},
@@ -79,10 +79,26 @@ Words overrides_of(const BenchRow& row) {
   return words;
 }
 
+void measure_other_pool(BenchRow& row, const RunHparams& run, BenchmarkHparams hparams,
+                        const std::shared_ptr<ProcessGroup>& group) {
+  // A user's own twin may be no pool.
+  if (row.result->pool_device.empty()) return;
+  hparams.pool_device = row.result->pool_device == "cpu" ? PoolDevice::cuda : PoolDevice::cpu;
+  try {
+    row.other_pool = benchmark(run, hparams, group);
+  } catch (const OutOfMemoryError&) {
+    if (group->size() > 1) throw;
+    print_notice(
+        fmt::format("the run does not fit with its pool on {}, so there is no transfer to report",
+                    name_of(*hparams.pool_device)));
+  }
+}
+
 void measure(BenchRow& row, const RunHparams& run, BenchmarkHparams hparams, bool compare_real,
              const std::shared_ptr<ProcessGroup>& group) {
   try {
     row.result = benchmark(run, hparams, group);
+    if (!row.result->gpu_name.empty()) measure_other_pool(row, run, hparams, group);
     hparams.real_data = true;
     if (compare_real) row.real = benchmark(run, hparams, group);
   } catch (const Error& error) {
@@ -118,7 +134,7 @@ std::vector<RunHparams> load_runs(const Registry& registry, Launch& launch,
 
 Rank::Task task_of(const CommandLine& line, const BenchmarkHparams& hparams) {
   return {{"the command", "bench"},
-          {"--warmup", std::to_string(hparams.warmup)},
+          {"--warmup", hparams.warmup ? std::to_string(*hparams.warmup) : "unset"},
           {"--steps", std::to_string(hparams.steps)},
           {"--repeats", std::to_string(hparams.repeats)},
           {"--sweep", fmt::format("[{}]", fmt::join(line.values("sweep"), " "))},
@@ -132,7 +148,7 @@ int bench(const Registry& registry, const Words& words) {
                          words);
   if (line.print_help(registry)) return 0;
   BenchmarkHparams hparams{.forward_only = line.has("forward-only")};
-  hparams.warmup = line.integer("warmup", hparams.warmup);
+  if (line.has("warmup")) hparams.warmup = line.integer("warmup", 0);
   hparams.steps = line.integer("steps", hparams.steps);
   hparams.repeats = line.integer("repeats", hparams.repeats);
 
@@ -159,7 +175,7 @@ int bench(const Registry& registry, const Words& words) {
   for (size_t i = 0; launch.world_size() > 1 && i < rows.size(); ++i) {
     measure_alone(rows[i], runs[i], hparams);
   }
-  fmt::print("{}", line.has("json") ? bench_json(rows, hparams) : bench_text(rows));
+  fmt::print("{}", line.has("json") ? bench_json(rows, hparams) : bench_text(rows, hparams));
   const auto failed = [](const BenchRow& row) { return !row.result && !row.out_of_memory; };
   return std::ranges::any_of(rows, failed) ? 1 : 0;
 }

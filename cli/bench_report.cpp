@@ -33,6 +33,20 @@ double efficiency_of(const BenchRow& row) {
   return speedup_of(row) * row.alone->threads / (row.result->threads * row.result->ranks);
 }
 
+/// These three need `other_pool`.
+const BenchmarkResult& with_cpu_pool(const BenchRow& row) {
+  return row.result->pool_device == "cpu" ? *row.result : *row.other_pool;
+}
+
+const BenchmarkResult& with_gpu_pool(const BenchRow& row) {
+  return row.result->pool_device == "cpu" ? *row.other_pool : *row.result;
+}
+
+/// What compute does not hide of it.
+double transfer_ms(const BenchRow& row) {
+  return with_cpu_pool(row).ms_per_step - with_gpu_pool(row).ms_per_step;
+}
+
 Json result_json(const BenchmarkResult& r) {
   Json rank_peaks = Json::array();
   for (const int64_t bytes : r.rank_peak_tensor_bytes) rank_peaks.push_back(bytes / 1e6);
@@ -45,7 +59,10 @@ Json result_json(const BenchmarkResult& r) {
             {"forward", r.split.forward},
             {"backward", r.split.backward},
             {"optimizer", r.split.optimizer},
-            {"other", r.split.other}}},
+            {"other", r.split.other},
+            {"replay", r.split.replay}}},
+          {"replayed_steps", r.replayed_steps},
+          {"warmup", r.warmup},
           {"loader_ms_per_batch", r.loader_ms_per_batch},
           {"first_step_seconds", r.first_step_seconds},
           {"peak_rss_mb", r.peak_rss_bytes / 1e6},
@@ -56,6 +73,7 @@ Json result_json(const BenchmarkResult& r) {
           {"input_shape", r.input_shape},
           {"input_strides", r.input_strides},
           {"device", r.device},
+          {"gpu", r.gpu_name.empty() ? Json() : Json(r.gpu_name)},
           {"ranks", r.ranks},
           {"threads", r.threads},
           {"precision", name_of(r.precision)},
@@ -70,6 +88,11 @@ Json row_json(const BenchRow& row) {
   json["status"] = row.result ? "ok" : failure;
   if (!row.error.empty()) json["error"] = row.error;
   if (row.result) json.update(result_json(*row.result));
+  if (row.other_pool) {
+    json["pools"] = {{"cpu", result_json(with_cpu_pool(row))},
+                     {"cuda", result_json(with_gpu_pool(row))}};
+    json["transfer_ms"] = transfer_ms(row);
+  }
   if (row.real) {
     json["real"] = result_json(*row.real);
     json["real_slowdown"] = slowdown_of(row);
@@ -82,7 +105,11 @@ Json row_json(const BenchRow& row) {
   return json;
 }
 
-std::string single_text(const BenchRow& row) {
+std::string graphs_text(const BenchmarkResult& r, const BenchmarkHparams& hparams) {
+  return fmt::format("{} of {}", r.replayed_steps, int64_t{hparams.steps} * hparams.repeats);
+}
+
+std::string single_text(const BenchRow& row, const BenchmarkHparams& hparams) {
   const BenchmarkResult& r = *row.result;
   std::string text;
   const auto add = [&](std::string_view label, const std::string& value) {
@@ -93,8 +120,17 @@ std::string single_text(const BenchRow& row) {
                           r.p90_ms, r.p99_ms));
   add("Split",
       fmt::format(
-          "loading {:.3f}, forward {:.3f}, backward {:.3f}, optimizer {:.3f}, other {:.3f} ms",
-          r.split.loading, r.split.forward, r.split.backward, r.split.optimizer, r.split.other));
+          "loading {:.3f}, forward {:.3f}, backward {:.3f}, {}optimizer {:.3f}, other {:.3f} ms",
+          r.split.loading, r.split.forward, r.split.backward,
+          r.split.replay > 0 ? fmt::format("replay {:.3f}, ", r.split.replay) : "",
+          r.split.optimizer, r.split.other));
+  if (!r.gpu_name.empty()) add("Graphs", graphs_text(r, hparams) + " steps were CUDA graphs");
+  if (row.other_pool) {
+    add("Transfer",
+        fmt::format("{:.3f} ms a step: {:.3f} with the pool on the CPU, {:.3f} on the GPU",
+                    transfer_ms(row), with_cpu_pool(row).ms_per_step,
+                    with_gpu_pool(row).ms_per_step));
+  }
   add("Loader", fmt::format("{:.3f} ms a batch alone; shape {}, strides {}", r.loader_ms_per_batch,
                             r.input_shape, r.input_strides));
   add("Memory",
@@ -113,17 +149,21 @@ std::string single_text(const BenchRow& row) {
                     format_bytes(row.alone->peak_tensor_bytes), 100 * efficiency_of(row)));
   }
   add("Ran on",
-      fmt::format("{} ({}), {}{} threads, {}, {}, fast paths {}, LibTorch {}", r.device, cpu_name(),
+      fmt::format("{} ({}), {}{} threads, {}, {}, fast paths {}, LibTorch {}", r.device,
+                  r.gpu_name.empty() ? cpu_name() : r.gpu_name,
                   r.ranks > 1 ? fmt::format("{} ranks of ", r.ranks) : "", r.threads,
                   name_of(r.precision), layout_of(r), r.fast_paths ? "on" : "off", TORCH_VERSION));
   return text;
 }
 
-Table sweep_table(const std::vector<BenchRow>& rows) {
+Table sweep_table(const std::vector<BenchRow>& rows, const BenchmarkHparams& hparams) {
+  const bool has_gpu = std::ranges::any_of(
+      rows, [](const BenchRow& row) { return row.result && !row.result->gpu_name.empty(); });
   Table table(1);
   for (const auto& [key, value] : rows.front().settings) table[0].push_back(key);
   table[0].insert(table[0].end(), {"samples/s", "ms/step", "p99", "loading", "forward", "backward",
                                    "optimizer", "peak memory"});
+  if (has_gpu) table[0].insert(table[0].end(), {"peak tensors", "replay", "graphs", "transfer"});
   if (std::ranges::any_of(rows, [](const BenchRow& row) { return row.real.has_value(); })) {
     table[0].emplace_back("real samples/s");
   }
@@ -144,6 +184,11 @@ Table sweep_table(const std::vector<BenchRow>& rows) {
       cells.push_back(fmt::format("{:.3f}", ms));
     }
     cells.push_back(format_bytes(r.peak_rss_bytes));
+    if (has_gpu) {
+      cells.insert(cells.end(), {format_bytes(r.peak_tensor_bytes),
+                                 fmt::format("{:.3f}", r.split.replay), graphs_text(r, hparams),
+                                 row.other_pool ? fmt::format("{:.3f}", transfer_ms(row)) : "-"});
+    }
     if (row.real) cells.push_back(fmt::format("{:.1f}", row.real->samples_per_sec));
     if (row.alone) cells.push_back(fmt::format("{:.2f}x", speedup_of(row)));
   }
@@ -174,17 +219,21 @@ std::string bench_json(const std::vector<BenchRow>& rows, const BenchmarkHparams
   } else {
     for (const BenchRow& row : rows) json["rows"].push_back(row_json(row));
   }
-  json.update(Json{{"warmup", hparams.warmup},
-                   {"steps", hparams.steps},
-                   {"repeats", hparams.repeats},
-                   {"forward_only", hparams.forward_only},
-                   {"hardware", {{"cpu", cpu_name()}, {"cpus", available_cpus()}}},
-                   {"versions", {{"composer", version}, {"libtorch", TORCH_VERSION}}}});
+  const auto measured =
+      std::ranges::find_if(rows, [](const BenchRow& row) { return row.result.has_value(); });
+  json.update(Json{
+      {"warmup", measured == rows.end() ? hparams.warmup.value_or(0) : measured->result->warmup},
+      {"steps", hparams.steps},
+      {"repeats", hparams.repeats},
+      {"forward_only", hparams.forward_only},
+      {"hardware", {{"cpu", cpu_name()}, {"cpus", available_cpus()}}},
+      {"versions", {{"composer", version}, {"libtorch", TORCH_VERSION}}}});
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-std::string bench_text(const std::vector<BenchRow>& rows) {
-  return rows.front().settings.empty() ? single_text(rows.front()) : align(sweep_table(rows));
+std::string bench_text(const std::vector<BenchRow>& rows, const BenchmarkHparams& hparams) {
+  return rows.front().settings.empty() ? single_text(rows.front(), hparams)
+                                       : align(sweep_table(rows, hparams));
 }
 
 }  // namespace composer::cli

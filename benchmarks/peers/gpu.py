@@ -22,7 +22,7 @@ from peers.contenders import ROOT, MeasurementError, Peer, Request, run_program
 from peers.report import markdown, ratio_of_rounds
 
 PEERS = {"stock": "bare", "tuned": "tuned", "compiled": "compiled"}
-# More batches than our loader makes ahead.
+# More batches than our loader makes ahead, or than our graphs take to be steady.
 WARMUP = 20
 
 
@@ -37,7 +37,8 @@ class Case:
     precision: str = "fp32"
     needs: str = "torch"
 
-    def run(self, device: str, pool: str) -> dict[str, Any]:
+    def run(self, device: str) -> dict[str, Any]:
+        pool = "cuda" if device == "gpu" else "cpu"
         images = {
             "total_dataset_size": 60000,
             "data_shape": self.image,
@@ -85,20 +86,22 @@ CASES = {
 }
 
 
-def time_ours(file: Path, steps: int) -> float:
+def time_ours(file: Path, steps: int) -> dict[str, float]:
+    """On a GPU, one benchmark also times the step with its pool on the CPU."""
     flags = ("--json", "--warmup", WARMUP, "--steps", steps, "--repeats", 1)
-    report = run_program(ROOT / "build/cuda/bin/composer", "bench", "-f", file, *flags)
-    return float(json.loads(report)["ms_per_step"])
+    program = ROOT / "build/cuda/bin/composer"
+    report = json.loads(run_program(program, "bench", "-f", file, *flags))
+    host = report if report["pool_device"] == "cpu" else report.get("pools", {}).get("cpu")
+    times = {"ours": report["ms_per_step"], "graphs": report["replayed_steps"] / steps}
+    return times | {"host": host["ms_per_step"]} if host else times
 
 
 def measure(case: Case, device: str, rounds: int) -> dict[str, list[float]]:
     """A contender that fails is left with no times."""
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        timers = {}
-        for name, pool in {"ours": "cuda" if device == "gpu" else "cpu", "host": "cpu"}.items():
-            (folder / name).write_text(json.dumps(case.run(device, pool)))
-            timers[name] = partial(time_ours, folder / name, case.steps)
+        (folder / "ours").write_text(json.dumps(case.run(device)))
+        timers = {"ours": partial(time_ours, folder / "ours", case.steps)}
         request = Request(str(folder / "ours"), WARMUP, case.steps, len(os.sched_getaffinity(0)))
         kind = "peers.on_device:OnDevice" if case.image else "peers.text:TextOnDevice"
 
@@ -106,17 +109,18 @@ def measure(case: Case, device: str, rounds: int) -> dict[str, list[float]]:
         def started(function: str) -> Peer:
             return cleanup.enter_context(closing(Peer(function, kind)))
 
-        def time_peer(function: str) -> float:
-            return started(function).measure(request).ms
+        def time_peer(name: str) -> dict[str, float]:
+            return {name: started(PEERS[name]).measure(request).ms}
 
-        for name, function in PEERS.items() if find_spec(case.needs) else ():
-            timers[name] = partial(time_peer, function)
+        for name in PEERS if find_spec(case.needs) else ():
+            timers[name] = partial(time_peer, name)
 
-        times: dict[str, list[float]] = {name: [] for name in timers}
+        times: dict[str, list[float]] = {name: [] for name in (*timers, "host", "graphs")}
         for _ in range(rounds):
             for name, timer in list(timers.items()):
                 try:
-                    times[name].append(timer())
+                    for key, value in timer().items():
+                        times[key].append(value)
                 except MeasurementError as error:
                     print(error, file=sys.stderr)
                     times[name].clear()
@@ -137,7 +141,8 @@ def cells(case: Case, times: dict[str, list[float]]) -> list[str]:
         )
 
     ours = [f"{median(times[name]):.3g}" if times[name] else "failed" for name in ("ours", "host")]
-    return [*ours, *map(against, PEERS)]
+    graphs = f"{min(times['graphs']):.0%}" if times["graphs"] else ""
+    return [*ours, graphs, *map(against, PEERS)]
 
 
 def main() -> None:
@@ -150,7 +155,8 @@ def main() -> None:
     # A peer forks for each measurement, so its imports must not start CUDA.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 
-    rows = [["Workload", "Our ms", "With the pool on the CPU", *(f"Against {p}" for p in PEERS)]]
+    ours = ["Our ms", "With the pool on the CPU", "Steps as graphs"]
+    rows = [["Workload", *ours, *(f"Against {p}" for p in PEERS)]]
     for name in options.workloads:
         rows.append(
             [name, *cells(CASES[name], measure(CASES[name], options.device, options.rounds))]

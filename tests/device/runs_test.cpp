@@ -72,12 +72,14 @@ TEST_CASE_FIXTURE(SmallRun, "mixed precision computes in 16 bits, and resumes bi
 }
 
 TEST_CASE_FIXTURE(SmallRun, "a benchmark's phases add up to its step") {
-  const BenchmarkResult result = benchmark(with(on_gpu() ? "device: gpu" : "device: cpu"),
-                                           {.warmup = 1, .steps = 3, .repeats = 1});
-  const auto& [loading, forward, backward, optimizer, other] = result.split;
+  const BenchmarkResult result =
+      benchmark(with(on_gpu() ? "device: gpu\ncuda_graphs: false" : "device: cpu"),
+                {.warmup = 1, .steps = 3, .repeats = 1});
+  const auto& [loading, forward, backward, optimizer, other, replay] = result.split;
   CHECK(result.device == test_device().str());
   CHECK(forward > 0);
-  CHECK(loading + forward + backward + optimizer + other == doctest::Approx(result.ms_per_step));
+  CHECK(loading + forward + backward + optimizer + other + replay ==
+        doctest::Approx(result.ms_per_step));
 }
 
 }  // namespace composer::test
