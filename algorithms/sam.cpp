@@ -8,6 +8,13 @@
 #include <composer/algorithms/detail/run_rules.h>
 
 namespace composer {
+namespace {
+
+bool takes_two_passes(const SAMHparams& hparams, const State& state) {
+  return (state.timestamp.batch + 1) % hparams.interval == 0;
+}
+
+}  // namespace
 
 void compute_sharpness_aware_gradients(at::TensorList parameters,
                                        const std::function<void()>& compute, double rho,
@@ -36,9 +43,11 @@ void compute_sharpness_aware_gradients(at::TensorList parameters,
 
 void SAM::apply(Event /*event*/, State& state) { detail::note_tables_left_out(state, name()); }
 
+bool SAM::capturable(const State& state) const { return !takes_two_passes(hparams(), state); }
+
 void SAM::compute_gradients(State& state, const std::function<void()>& compute) {
   compute();
-  if ((state.timestamp.batch + 1) % hparams().interval != 0) return;
+  if (!takes_two_passes(hparams(), state)) return;
   compute_sharpness_aware_gradients(state.parameters_with_gradients(), compute, hparams().rho,
                                     hparams().epsilon, state.shards);
 }

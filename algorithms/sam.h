@@ -38,7 +38,7 @@ class COMPOSER_API SAM : public Plugin<SAM, Algorithm, SAMHparams> {
     return event == Event::fit_start;
   }
   void apply(Event event, State& state) override;
-  bool capturable(const State& /*state*/) const override { return true; }
+  bool capturable(const State& state) const override;
   void compute_gradients(State& state, const std::function<void()>& compute) override;
   std::optional<std::string> conflict_with(const Algorithm& other) const override;
 };

@@ -20,9 +20,12 @@ void leave_failed_capture(at::cuda::MempoolId_t pool) {
   };
   static_cast<void>(cudaGetLastError());
   const c10::DeviceIndex device = c10::cuda::current_device();
-  attempt([&] { c10::cuda::CUDACachingAllocator::endAllocateToPool(device, pool); });
+  // If the first throws, the capture did end, and the graph's destructor releases the pool.
+  attempt([&] {
+    c10::cuda::CUDACachingAllocator::endAllocateToPool(device, pool);
+    c10::cuda::CUDACachingAllocator::releasePool(device, pool);
+  });
   attempt([&] { at::getHostAllocator(at::kCUDA)->end_allocate_to_pool(pool); });
-  attempt([&] { c10::cuda::CUDACachingAllocator::releasePool(device, pool); });
   // A clone has the seed and the offset, and knows of no capture.
   at::Generator generator = at::cuda::detail::getDefaultCUDAGenerator(device);
   generator.graphsafe_set_state(generator.clone());

@@ -5,6 +5,7 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/detail/hook.h>
 #include <composer/nn/layers.h>
 
 namespace composer::nn {
@@ -24,6 +25,7 @@ void ResidualBlock::set_shortcut(std::string name, AnyLayer layer) {
 
 at::Tensor ResidualBlock::forward(const at::Tensor& input) {
   if (branch_.empty()) throw ConfigError("a residual block has no branch; add a layer to it");
+  if (gate_) composer::detail::note_hook(input);
   const Gating gating = gate_ ? gate_(input, is_training()) : Gating{};
   if (gating.skip) return activation_(shortcut(input));
 

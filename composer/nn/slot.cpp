@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <composer/nn/detail/hook.h>
 #include <composer/nn/detail/replay.h>
 
 namespace composer::nn {
@@ -12,6 +13,7 @@ Slot::Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant)
 }
 
 at::Tensor Slot::operator()(const at::Tensor& input, const SideInputs& side) const {
+  if (!interceptors_.empty() || is_wrapped()) composer::detail::note_hook(input);
   at::Tensor output = call(input, side, wrappers_.size());
   for (const Interceptor& interceptor : interceptors_) {
     output = detail::Replay::intercept(interceptor, input, output);

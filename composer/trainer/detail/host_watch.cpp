@@ -12,6 +12,8 @@
 #include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
 
+#include <composer/nn/detail/hook.h>
+
 namespace composer::detail {
 namespace {
 
@@ -30,6 +32,7 @@ std::optional<std::string> host_work_of(const at::RecordFunction& call) {
   const auto inputs = call.inputs();
   const auto is_on_cpu = [&](size_t i) { return inputs[i].toTensor().is_cpu(); };
   const std::string_view name = call.name();
+  if (name == hook_operator) return "has a hook on a slot, or a gate on a block";
   if (name == "aten::copy_" && is_on_cpu(0) != is_on_cpu(1)) {
     return "copies between the CPU and the GPU";
   }

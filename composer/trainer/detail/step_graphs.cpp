@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <composer/base/error.h>
+#include <composer/core/detail/batch_tensors.h>
 #include <composer/embedding/collection.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/kernels/detail/streams.h>
@@ -46,7 +47,10 @@ void add_field(const Batch::Field& field, Fingerprint& print) {
 }  // namespace
 
 StepGraphs::StepGraphs(State& state, const Engine& engine)
-    : state_(state), engine_(engine), stream_(new_stream(state.device)) {}
+    : state_(state),
+      engine_(engine),
+      stream_(new_stream(state.device)),
+      update_stream_(new_stream(state.device)) {}
 
 void StepGraphs::start() {
   forget();
@@ -145,11 +149,14 @@ void StepGraphs::capture_passes(const Passes& passes, const Fingerprint& step) {
   forget();
   release_gpu_memory(state_.device);
   const int64_t cached_before = cached_gpu_bytes(state_.device);
-  const Batch batch = state_.batch;
+  // cuDNN chooses its kernels by alignment too, and the graph will read a copy.
+  const Batch batch =
+      map_tensors(state_.batch, [](const at::Tensor& data) { return data.clone(); });
+  const Batch original = std::exchange(state_.batch, batch);
   std::optional<std::string> host_work;
   detour(stream_, [&] { host_work = find_host_work(passes.eagerly); });
   if (host_work) return give_up("the model " + *host_work);
-  if (fingerprint_passes(batch) != step) return give_up("the model replaces tensors of its own");
+  if (fingerprint_passes(original) != step) return give_up("the model replaces tensors of its own");
 
   const auto needed = static_cast<double>(cached_gpu_bytes(state_.device) - cached_before);
   if (static_cast<double>(release_gpu_memory(state_.device)) < room_in_passes * needed) {
@@ -157,7 +164,7 @@ void StepGraphs::capture_passes(const Passes& passes, const Fingerprint& step) {
   }
   passes_fingerprint_ = step;
   passes_are_checked_ = false;
-  try_capture([&] { passes_.emplace(state_, batch, parameters_, passes.for_capture); });
+  try_capture(stream_, [&] { passes_.emplace(state_, batch, parameters_, passes.for_capture); });
 }
 
 /// No replay counts until one has matched the eager passes, on a batch that it was not captured
@@ -177,6 +184,9 @@ void StepGraphs::check_passes(const Passes& passes) {
 bool StepGraphs::replay_update(const at::Tensor& skip) {
   // Other gradients are new tensors each time.
   if (!std::exchange(replayed_passes_, false)) return false;
+  // The learners' rules may have skipped the step.
+  const auto has_gradient = [](const at::Tensor& parameter) { return parameter.grad().defined(); };
+  if (std::ranges::none_of(parameters_, has_gradient)) return false;
   Fingerprint step;
   step.add_address(skip);
   for (Learner& learner : state_.learners) {
@@ -194,17 +204,18 @@ bool StepGraphs::replay_update(const at::Tensor& skip) {
     const auto update = [&] {
       for (Learner& learner : state_.learners) learner.apply_gradients(skip);
     };
-    if (!try_capture([&] { update_ = gpu_runtime().capture(update); })) return false;
+    if (!try_capture(update_stream_, [&] { update_ = gpu_runtime().capture(update); }))
+      return false;
     update_fingerprint_ = step;
   }
   update_->replay();
   return true;
 }
 
-bool StepGraphs::try_capture(const std::function<void()>& capture) {
+bool StepGraphs::try_capture(const c10::Stream& stream, const std::function<void()>& capture) {
   const std::scoped_lock lock(one_capture);
   try {
-    translate_torch_errors([&] { detour(stream_, capture); });
+    translate_torch_errors([&] { detour(stream, capture); });
     return true;
   } catch (const Error& error) {
     const std::string_view message = error.what();

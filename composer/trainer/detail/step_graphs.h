@@ -51,13 +51,15 @@ class StepGraphs {
   void capture_passes(const Passes& passes, const Fingerprint& step);
   void check_passes(const Passes& passes);
   /// Returns whether it succeeded.
-  bool try_capture(const std::function<void()>& capture);
+  bool try_capture(const c10::Stream& stream, const std::function<void()>& capture);
   void give_up(std::string_view reason);
 
   State& state_;
   const Engine& engine_;
   /// The default stream cannot capture.
   c10::Stream stream_;
+  /// Destroying a graph frees cuBLAS's workspace for its stream, so the two must not share one.
+  c10::Stream update_stream_;
   bool has_given_up_ = false;
   /// The batches in a row that a plugin has kept eager.
   int64_t refusals_ = 0;

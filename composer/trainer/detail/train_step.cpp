@@ -124,6 +124,8 @@ void TrainStep::compute_gradients_within_memory() {
   const auto drop_copy = c10::make_scope_exit([&] { buffers_.reset(); });
   // The first gradients may have been used to move the weights.
   if (repeating_) sync_.finish_update();
+  // It runs no pass, but receives the buffers of one that does.
+  if (idle_) keep_buffers();
   while (const TooLarge too_large = compute_gradients(batch)) {
     state_.batch = batch;
     if (buffers_) buffers_->restore();

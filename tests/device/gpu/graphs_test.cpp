@@ -1,3 +1,5 @@
+#include <composer/callbacks/speed_monitor.h>
+#include <composer/nn/layers.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/schedulers.h>
 
@@ -178,12 +180,31 @@ TEST_CASE("a step that cannot be captured says why, once") {
   const at::Tensor weights = check(quirky_run(fails_once), "capturing failed");
   CHECK(weights.equal(trained_weights(quirky_run(unchanged)).cpu()));
 
+  TrainerOptions hooked = gpu_run(8_ba);
+  const auto network = std::make_shared<nn::Sequential>();
+  network->push_back(torch::nn::Linear(3, 3));
+  network->slots().front().intercept([](const at::Tensor&, const at::Tensor& x) { return x; });
+  hooked.model = std::make_shared<Classifier>(network);
+  check(hooked, "the model has a hook on a slot");
+
   TrainerOptions watched = gpu_run(8_ba);
   watched.callbacks = {on(Event::after_loss, [](State& /*state*/) {})};
   check(watched, "watcher is not capturable");
   TrainerOptions split = gpu_run(8_ba);
   split.hparams.grad_accum = CountOrAuto{2};
   check(split, "it is cut into microbatches");
+}
+
+TEST_CASE("speed_monitor counts the work of replays") {
+  TrainerOptions options = gpu_run(8_ba);
+  options.callbacks = {SpeedMonitor::make({.window_size = 2})};
+  WatchedRun run(std::move(options));
+  REQUIRE(run.fit().watch->replayed.back() == 8);
+  // Three products, of two operations a weight, for each of the two layers.
+  constexpr double flops_per_sample = 3 * 2 * ((3 * 8) + (8 * 3));
+  CHECK(run.recorder->values("throughput/flops_per_sec").back() ==
+        doctest::Approx(flops_per_sample *
+                        run.recorder->values("throughput/samples_per_sec").back()));
 }
 
 TEST_CASE("a user's model replays once it is declared capturable") {
