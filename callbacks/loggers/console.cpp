@@ -9,7 +9,6 @@
 #include <composer/callbacks/loggers/detail/log_text.h>
 #include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/callbacks/loggers/detail/terminal.h>
-#include <composer/core/detail/log_values.h>
 #include <composer/core/state.h>
 #include <composer/hparams/flatten.h>
 
@@ -81,7 +80,7 @@ void ConsoleLogger::print_values() {
   std::string lines = fmt::format("[epoch={}][batch={}]:\n", detail::epoch_of(time_), time_.batch);
   std::vector<LogValue*> unread;
   for (auto& [key, value] : values_) unread.push_back(&value);
-  detail::fetch_together(unread);
+  LogValue::fetch_together(unread);
   for (const auto& [key, value] : std::exchange(values_, {})) {
     lines += fmt::format("  {}: {:.10g}\n", detail::one_line(key), value.read());
   }

@@ -1,7 +1,5 @@
 #include <composer/callbacks/loggers/in_memory.h>
 
-#include <composer/core/detail/log_values.h>
-
 namespace composer {
 
 void InMemoryLogger::write(const Record& record) {
@@ -35,7 +33,7 @@ std::vector<double> InMemoryLogger::values(std::string_view key) const {
   std::vector<LogValue*> unread;
   unread.reserve(points.size());
   for (Point& point : points) unread.push_back(&point.value);
-  detail::fetch_together(unread);
+  LogValue::fetch_together(unread);
   std::vector<double> values;
   values.reserve(points.size());
   for (const Point& point : points) values.push_back(point.value.read());

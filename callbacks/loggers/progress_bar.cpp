@@ -9,7 +9,6 @@
 #include <fmt/format.h>
 
 #include <composer/callbacks/loggers/detail/terminal.h>
-#include <composer/core/detail/log_values.h>
 #include <composer/core/state.h>
 
 namespace composer {
@@ -142,7 +141,7 @@ void ProgressBar::write(const Record& record) {
   std::vector<LogValue*> unread;
   unread.reserve(entries.size());
   for (LogEntry& entry : entries) unread.push_back(&entry.value);
-  detail::fetch_together(unread);
+  LogValue::fetch_together(unread);
   std::string values;
   for (const LogEntry& entry : entries) {
     values += fmt::format("  {} {:.10g}", entry.key, entry.value.read());

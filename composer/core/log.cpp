@@ -1,5 +1,7 @@
 #include <composer/core/log.h>
 
+#include <ATen/ATen.h>
+
 #include <composer/base/error.h>
 
 namespace composer {
@@ -17,6 +19,22 @@ LogValue::LogValue(const at::Tensor& scalar) {
   } else {
     number_ = scalar.item<double>();
   }
+}
+
+void LogValue::fetch_together(std::span<LogValue* const> values) {
+  std::vector<LogValue*> waiting;
+  std::vector<at::Tensor> tensors;
+  for (LogValue* value : values) {
+    const at::Tensor& tensor = value->pending_;
+    if (!tensor.defined() || (!tensors.empty() && tensor.device() != tensors.front().device()))
+      continue;
+    waiting.push_back(value);
+    tensors.push_back(tensor);
+  }
+  if (tensors.empty()) return;
+  const at::Tensor numbers = at::cat(tensors).cpu();
+  const auto* number = numbers.const_data_ptr<double>();
+  for (LogValue* value : waiting) *value = *number++;
 }
 
 }  // namespace composer

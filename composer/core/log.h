@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ class COMPOSER_API LogValue {
   // NOLINTEND(google-explicit-constructor)
 
   double read() const { return pending_.defined() ? pending_.item<double>() : number_; }
+  /// Brings the values to the host with one wait, so that reading them waits no more.
+  static void fetch_together(std::span<LogValue* const> values);
 
  private:
   double number_ = 0;

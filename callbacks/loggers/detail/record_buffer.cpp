@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <composer/core/detail/log_values.h>
 #include <composer/core/state.h>
 
 namespace composer::detail {
@@ -41,7 +40,7 @@ std::vector<DatedRecord> RecordBuffer::take() {
   for (Record& record : records_) {
     for (LogEntry& entry : record.entries) values.push_back(&entry.value);
   }
-  fetch_together(values);
+  LogValue::fetch_together(values);
   since_take_.lap();
   return std::exchange(records_, {});
 }
