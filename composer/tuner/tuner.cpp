@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include <composer/base/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/tuner/detail/run_off.h>
 #include <composer/tuner/detail/searches.h>
@@ -68,7 +69,8 @@ void announce(std::span<const std::string> notices, const Testbed& testbed) {
 }  // namespace
 
 int64_t Testbed::memory_of_rank(const Strategy& strategy) const {
-  return memory_limit.value_or(gpus > 0 ? machine_memory : machine_memory / strategy.ranks());
+  const int64_t sharers = gpus > 0 ? divide_up(strategy.ranks(), gpus) : strategy.ranks();
+  return memory_limit.value_or(machine_memory / sharers);
 }
 
 Tuner::Tuner(Strategy strategy) : given_(validated(std::move(strategy))), strategy_(given_) {

@@ -424,6 +424,7 @@ TEST_CASE("on GPUs the ranks take one each, threads are left alone, and a graph 
     return calibration;
   };
   CHECK(testbed.memory_of_rank({.nproc = 2}) == 1000 * mib);
+  CHECK(testbed.memory_of_rank({.nproc = 3}) == 500 * mib);
   const TuningResult result = Tuner({}).tune(testbed);
   CHECK(result.trials.front().strategy.ranks() == 2);
   CHECK(result.best->strategy.ranks() == 1);
