@@ -1,4 +1,4 @@
-"""Packs the environment's small libraries for a machine with no network.
+"""Packs the environment's small libraries, and Ninja, for a machine with no network.
 
 Usage: bundle.py ENVIRONMENT ARCHIVE
 """
@@ -15,10 +15,10 @@ from pathlib import Path
 PACKAGES = (
     *("cxxopts", "doctest", "fmt", "libarchive", "libcrc32c", "libcurl", "libhwy", "libjpeg-turbo"),
     *("libpng", "libsentencepiece", "libutf8proc", "nlohmann_json", "openssl", "pcre2", "xxhash"),
-    *("yaml-cpp", "zlib"),
+    *("ninja", "yaml-cpp", "zlib"),
 )
 # PCRE2's CMake package insists on its programs.
-FOR_BUILDING = re.compile(r"bin/pcre2|include/|(lib|share)/cmake/|lib/[^/]+\.so")
+FOR_BUILDING = re.compile(r"bin/(ninja|pcre2)|include/|(lib|share)/cmake/|lib/[^/]+\.so")
 # These must be the ones of the machine's compiler.
 COMPILER_RUNTIME = ("libstdc++", "libgcc_s")
 
