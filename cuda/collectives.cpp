@@ -55,6 +55,9 @@ c10::intrusive_ptr<c10d::Backend> connect(const c10::intrusive_ptr<c10d::Store>&
   variables.set("TORCH_NCCL_ASYNC_ERROR_HANDLING", std::to_string(c10d::CleanUpOnly).c_str());
   variables.set("TORCH_NCCL_DUMP_ON_TIMEOUT", "0");
   variables.set("TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC", "10");
+  // NCCL would take an algorithm's buffers when it first uses that. After a pass that has run out
+  // of memory, LibTorch's cache has left it none.
+  variables.set("NCCL_RUNTIME_CONNECT", "0");
   auto backend = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, size, options);
   backend->eagerConnectSingleDevice(device);
   return backend;

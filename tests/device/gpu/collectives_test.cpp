@@ -136,7 +136,7 @@ TEST_CASE("a sum that another rank's GPU never joins is a RankError by the next 
   on_gpu_ranks(2, 2, [](const GpuRank& rank) {
     const auto group = impatient_group(rank);
     const at::Tensor number = at::ones({1}, rank.device);
-    // NCCL blocks the host in its first sum, while it sets up.
+    // NCCL may block the host in its first sum, while it sets up.
     group->sum(number);
     const auto sum_alone = [&] {
       group->sum(number);
