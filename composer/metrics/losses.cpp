@@ -30,14 +30,22 @@ at::Tensor smoothed_probabilities(const Labels& labels, double smoothing, const 
   return targets.dense(like.size(1)).to(like.scalar_type());
 }
 
+at::Tensor summed_nll(const at::Tensor& log_probabilities, const at::Tensor& labels) {
+  const auto nll = [&](at::Reduction::Reduction reduction) {
+    return at::nll_loss_nd(log_probabilities, labels, {}, reduction, Labels::ignored);
+  };
+  // CUDA's own sum over pixels adds in any order, which `deterministic_mode` refuses.
+  if (!labels.is_cpu() && labels.dim() > 1) return nll(at::Reduction::None).sum();
+  return nll(at::Reduction::Sum);
+}
+
 at::Tensor summed_cross_entropy(const at::Tensor& log_probabilities, const Labels& labels,
                                 double smoothing) {
   if (labels.values.is_floating_point()) {
     const at::Tensor wanted = smoothed_probabilities(labels, smoothing, log_probabilities);
     return -(log_probabilities * wanted).sum();
   }
-  at::Tensor sum =
-      at::nll_loss_nd(log_probabilities, labels.values, {}, at::Reduction::Sum, Labels::ignored);
+  at::Tensor sum = summed_nll(log_probabilities, labels.values);
   if (smoothing == 0) return sum;
   return at::lerp(sum, -counted_sum(log_probabilities.mean(1), labels), smoothing);
 }

@@ -58,10 +58,14 @@ struct Problem {
   Result on_device(at::ScalarType type, bool with_kernel) const {
     const at::Device device = test_device();
     const auto x = leaves(device);
+    // Otherwise cuBLAS may round the parts of a long sum to 16 bits, beyond the two roundings
+    // allowed.
+    at::globalContext().setAllowBF16ReductionCuBLAS(false);
     detail::set_cuda_kernels(with_kernel);
     at::autocast::set_autocast_enabled(device.type(), type != at::kFloat);
     if (type != at::kFloat) at::autocast::set_autocast_dtype(device.type(), type);
     const auto restore = c10::make_scope_exit([&] {
+      at::globalContext().setAllowBF16ReductionCuBLAS(true);
       detail::set_cuda_kernels(false);
       at::autocast::set_autocast_enabled(device.type(), false);
     });

@@ -160,6 +160,17 @@ TEST_CASE("full rows reach causal attention without a mask") {
   });
 }
 
+TEST_CASE("the MNIST classifier and a loss over pixels avoid what deterministic_mode refuses") {
+  for_models({"mnist_classifier"}, [](const RunHparams& run) {
+    CHECK(!calls_of("aten::avg_pool2d_backward", run).empty());
+  });
+  for_models({"deeplabv3"}, [](const RunHparams& run) {
+    for (const auto& arguments : calls_of("aten::nll_loss2d_forward", run)) {
+      CHECK(arguments.at(3).toInt() == at::Reduction::None);
+    }
+  });
+}
+
 TEST_CASE("ResNets compute in channels-last, from images that are not") {
   for_models({"resnet", "resnet_cifar"}, [](RunHparams run) {
     run.trainer.precision = Precision::amp_bf16;
