@@ -73,8 +73,7 @@ TEST_CASE_FIXTURE(Bench, "a sweep has a row for each combination, also where mem
   CHECK(bench({"--sweep", "train_batch_size"}).err == Contains("KEY=A,B,C"));
 }
 
-TEST_CASE_FIXTURE(Bench,
-                  "--compare-real reads the real data too" * doctest::skip(!has_fashion_mnist())) {
+TEST_CASE_FIXTURE(Bench, "--compare-real reads the real data too" * needs_fashion_mnist()) {
   CHECK(bench({"--compare-real"}).err == Contains("absent"));
   const json result =
       json::parse(bench({"--json", "--compare-real", "--train_dataset", "fashion_mnist",

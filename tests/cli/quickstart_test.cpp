@@ -3,11 +3,8 @@
 
 using namespace composer::test;
 
-TEST_CASE_FIXTURE(Workspace, "the quickstart reaches 90% on real Fashion-MNIST") {
-  if (!has_fashion_mnist()) {
-    MESSAGE("skipped: Fashion-MNIST is not installed");
-    return;
-  }
+TEST_CASE_FIXTURE(Workspace,
+                  "the quickstart reaches 90% on real Fashion-MNIST" * needs_fashion_mnist()) {
   const Outcome outcome = run({"train", "-f", std::filesystem::absolute("yamls/quickstart.yaml")});
   INFO(outcome.err);
   REQUIRE(outcome.status == 0);

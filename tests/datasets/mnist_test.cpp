@@ -158,11 +158,8 @@ TEST_CASE("mutated IDX files are read whole or refused") {
   CHECK(refused < 600);
 }
 
-TEST_CASE("the system's Fashion-MNIST has the values that torchvision reads") {
-  if (!test::has_fashion_mnist()) {
-    MESSAGE("skipped: Fashion-MNIST is not installed");
-    return;
-  }
+TEST_CASE("the system's Fashion-MNIST has the values that torchvision reads" *
+          needs_fashion_mnist()) {
   const auto train = FashionMnist::make({.files = {.download = false}});
   const auto test = FashionMnist::make({.is_train = false, .files = {.download = false}});
   CHECK(train->size() == 60'000);

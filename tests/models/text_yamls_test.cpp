@@ -11,6 +11,7 @@
 #include <composer/run/benchmark.h>
 #include <composer/run/builtins.h>
 
+#include <tests/support/composer_yamls.h>
 #include <tests/support/scoped_variable.h>
 #include <tests/support/training.h>
 
@@ -22,8 +23,6 @@ using namespace composer::test;
 namespace {
 
 namespace fs = std::filesystem;
-
-const fs::path composer_yamls = "../shared/composer-yamls/models";
 
 /// The losses of two small steps on synthetic text, which must need no download.
 std::vector<double> two_losses(const fs::path& file, std::vector<std::string> flags) {
@@ -96,8 +95,7 @@ TEST_CASE("a benchmark takes the sizes of a pretrained model, and needs none of 
   CHECK_FAILS(DataError, "has no model.safetensors", assemble(run));
 }
 
-TEST_CASE("Composer's GPT and GLUE files validate unchanged" *
-          doctest::skip(!fs::exists(composer_yamls))) {
+TEST_CASE("Composer's GPT and GLUE files validate unchanged" * needs_composer_yamls()) {
   const Registry registry = builtin_registry();
   int count = 0;
   for (const fs::path& file : fs::recursive_directory_iterator(composer_yamls)) {
@@ -111,7 +109,7 @@ TEST_CASE("Composer's GPT and GLUE files validate unchanged" *
 }
 
 TEST_CASE("Composer's gpt2_52m takes steps, from the loss of a uniform guess" *
-          doctest::skip(!fs::exists(composer_yamls))) {
+          needs_composer_yamls()) {
   const auto losses =
       two_losses(composer_yamls / "gpt2_52m.yaml",
                  {"--train_dataset.lm.use_synthetic", "--train_dataset.lm.max_seq_length=16",
@@ -120,7 +118,7 @@ TEST_CASE("Composer's gpt2_52m takes steps, from the loss of a uniform guess" *
 }
 
 TEST_CASE("Composer's RTE file takes steps, from the loss of a uniform guess" *
-          doctest::skip(!fs::exists(composer_yamls))) {
+          needs_composer_yamls()) {
   const auto losses =
       two_losses(composer_yamls / "glue/rte.yaml",
                  {"--train_dataset.glue.use_synthetic", "--train_dataset.glue.max_seq_length=12",

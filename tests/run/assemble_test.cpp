@@ -8,6 +8,7 @@
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 
+#include <tests/support/composer_yamls.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -47,8 +48,6 @@ void check_trains(RunHparams run) {
   CHECK(std::isfinite(trainer.state().loss.read()));
   CHECK(trainer.state().loss.read() > 0);
 }
-
-const fs::path composer_yamls = "../shared/composer-yamls/models";
 
 }  // namespace
 
@@ -103,8 +102,7 @@ TEST_CASE("device: gpu validates anywhere, and fails only when it is opened with
   if (default_device().is_cpu()) CHECK_FAILS(ConfigError, "set device to cpu", assemble(run));
 }
 
-TEST_CASE("Composer's own MNIST and ResNet files validate unchanged" *
-          doctest::skip(!fs::exists(composer_yamls))) {
+TEST_CASE("Composer's own MNIST and ResNet files validate unchanged" * needs_composer_yamls()) {
   int count = 0;
   for (const fs::path& file : fs::directory_iterator(composer_yamls)) {
     const std::string name = file.filename();
@@ -117,7 +115,7 @@ TEST_CASE("Composer's own MNIST and ResNet files validate unchanged" *
   CHECK(count == 16);
 }
 
-TEST_CASE("Composer's own files train" * doctest::skip(!fs::exists(composer_yamls))) {
+TEST_CASE("Composer's own files train" * needs_composer_yamls()) {
   for (const char* name :
        {"classify_mnist_cpu", "resnet9_cifar10", "resnet56_cifar10_synthetic", "resnet18"}) {
     const Sources sources{.file = composer_yamls / fmt::format("{}.yaml", name)};
@@ -126,7 +124,7 @@ TEST_CASE("Composer's own files train" * doctest::skip(!fs::exists(composer_yaml
 }
 
 TEST_CASE("Composer's recipes and vision files validate unchanged, and train when scaled down" *
-          doctest::skip(!fs::exists(composer_yamls))) {
+          needs_composer_yamls()) {
   const std::vector<std::string> small_images{"--train_dataset.imagenet.crop_size=32",
                                               "--val_dataset.imagenet.crop_size=32",
                                               "--val_dataset.imagenet.resize_size=32"};

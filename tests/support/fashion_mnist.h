@@ -4,13 +4,16 @@
 
 #include <composer/base/files.h>
 
+#include <tests/support/needs.h>
+
 namespace composer::test {
 
 /// Tests download nothing, so those on real images are skipped unless set-up has found them.
-inline bool has_fashion_mnist() {
-  return std::filesystem::exists("/usr/share/datasets/fashion-mnist") ||
-         std::filesystem::exists(cache_folder() /
-                                 "datasets/fashion_mnist/t10k-images-idx3-ubyte.gz");
+inline Needs needs_fashion_mnist() {
+  return {"Fashion-MNIST",
+          std::filesystem::exists("/usr/share/datasets/fashion-mnist") ||
+              std::filesystem::exists(cache_folder() /
+                                      "datasets/fashion_mnist/t10k-images-idx3-ubyte.gz")};
 }
 
 }  // namespace composer::test
