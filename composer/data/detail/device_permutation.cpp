@@ -1,29 +1,14 @@
 #include <composer/data/detail/device_permutation.h>
 
-#include <bit>
 #include <utility>
 
 #include <ATen/ATen.h>
 
 #include <composer/base/detail/feistel.h>
+#include <composer/kernels/detail/random_bits.h>
 
 namespace composer::detail {
 namespace {
-
-// ATen has little arithmetic for uint64, but that of int64 wraps around to the same bits.
-int64_t as_signed(uint64_t bits) { return std::bit_cast<int64_t>(bits); }
-
-at::Tensor xor_shifted(const at::Tensor& x, int shift) {
-  return x ^ (x.bitwise_right_shift(shift) & as_signed(~uint64_t{0} >> shift));
-}
-
-/// `RandomKey(seed).bits()` of each seed.
-at::Tensor mixed(const at::Tensor& seeds) {
-  at::Tensor x = seeds + as_signed(0x9e3779b97f4a7c15);
-  x = xor_shifted(x, 30) * as_signed(0xbf58476d1ce4e5b9);
-  x = xor_shifted(x, 27) * as_signed(0x94d049bb133111eb);
-  return xor_shifted(x, 31);
-}
 
 /// Where the network takes each number of twice that many bits.
 at::Tensor feistel_network(at::Device device, int half_bits, RandomKey key) {
@@ -32,7 +17,7 @@ at::Tensor feistel_network(at::Device device, int half_bits, RandomKey key) {
   };
   const int64_t halves = int64_t{1} << half_bits;
   const at::Tensor seeds = count_to(halves * feistel_rounds) + as_signed(key.bits());
-  const at::Tensor noise = (mixed(seeds) & (halves - 1)).view({halves, feistel_rounds});
+  const at::Tensor noise = (key_bits(seeds) & (halves - 1)).view({halves, feistel_rounds});
 
   at::Tensor right = count_to(halves * halves);
   at::Tensor left = right.bitwise_right_shift(half_bits);

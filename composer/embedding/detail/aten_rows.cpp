@@ -6,6 +6,8 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/kernels/detail/random_bits.h>
+
 namespace composer::detail {
 namespace {
 
@@ -17,30 +19,14 @@ at::Tensor pool_rows(const at::Tensor& matrix, const at::Tensor& rows, const at:
                                        factors.defined() ? std::optional(factors) : std::nullopt));
 }
 
-// Int64 stands for unsigned words here: its sums and products have the same low bits.
-
-int64_t as_signed(uint64_t word) { return static_cast<int64_t>(word); }
-
-at::Tensor fold(const at::Tensor& words, int shift) {
-  return words ^ (words.bitwise_right_shift(shift) & as_signed(~uint64_t{0} >> shift));
-}
-
-/// The bits of `RandomKey(seed)`.
-at::Tensor key_bits(const at::Tensor& seeds) {
-  at::Tensor words = seeds + as_signed(0x9e3779b97f4a7c15);
-  words = fold(words, 30) * as_signed(0xbf58476d1ce4e5b9);
-  words = fold(words, 27) * as_signed(0x94d049bb133111eb);
-  return fold(words, 31);
-}
-
 /// The draws of the CPU's tables, for these rows and columns.
 at::Tensor rounding_noise(RandomKey key, const at::Tensor& ids, const Share& columns) {
   constexpr int64_t low_half = 0xFFFFFFFF;
   const at::Tensor of_rows = key_bits(key_bits(~ids) ^ as_signed(key.bits()));
   at::Tensor words =
       (of_rows.unsqueeze(1) + at::arange(columns.begin, columns.end, ids.options())) & low_half;
-  words = (fold(words, 16) * int64_t{0x85EBCA6B}) & low_half;
-  words = (fold(words, 13) * int64_t{0xC2B2AE35}) & low_half;
+  words = (xor_shifted(words, 16) * int64_t{0x85EBCA6B}) & low_half;
+  words = (xor_shifted(words, 13) * int64_t{0xC2B2AE35}) & low_half;
   return words.bitwise_right_shift(19).to(at::kFloat) * 0x1p-13;
 }
 

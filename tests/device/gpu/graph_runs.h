@@ -25,6 +25,11 @@ struct ReplayWatch : Callback {
   }
 };
 
+struct CapturableClassifier : Classifier {
+  using Classifier::Classifier;
+  bool capturable() const override { return true; }
+};
+
 struct WatchedRun {
   explicit WatchedRun(TrainerOptions options) {
     options.callbacks.push_back(watch);

@@ -33,12 +33,7 @@ struct Quirky : torch::nn::Module {
   int calls = 0;
 };
 
-struct Vouched : Classifier {
-  using Classifier::Classifier;
-  bool capturable() const override { return true; }
-};
-
-template <class M = Vouched>
+template <class M = CapturableClassifier>
 TrainerOptions quirky_run(const Quirky::Quirk& quirk) {
   TrainerOptions options = gpu_run(8_ba);
   torch::manual_seed(0);
@@ -200,8 +195,8 @@ TEST_CASE("speed_monitor counts the work of replays") {
   options.callbacks = {SpeedMonitor::make({.window_size = 2})};
   WatchedRun run(std::move(options));
   REQUIRE(run.fit().watch->replayed.back() == 8);
-  // Three products, of two operations a weight, for each of the two layers.
-  constexpr double flops_per_sample = 3 * 2 * ((3 * 8) + (8 * 3));
+  // Two operations a weight in each product. The first layer's input needs no gradient.
+  constexpr double flops_per_sample = 2 * ((2 * 3 * 8) + (3 * 8 * 3));
   CHECK(run.recorder->values("throughput/flops_per_sec").back() ==
         doctest::Approx(flops_per_sample *
                         run.recorder->values("throughput/samples_per_sec").back()));

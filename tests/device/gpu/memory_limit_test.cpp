@@ -32,11 +32,6 @@ struct Hungry : torch::nn::Module {
   int calls = 0;
 };
 
-struct CapturableClassifier : Classifier {
-  using Classifier::Classifier;
-  bool capturable() const override { return true; }
-};
-
 int64_t unit_a_sample(int64_t samples, int /*call*/) { return samples; }
 
 /// Six batches of 4, one of 2, and another of 4.
