@@ -79,6 +79,7 @@ void ConsoleLogger::print_values() {
   if (values_.empty()) return;
   std::string lines = fmt::format("[epoch={}][batch={}]:\n", detail::epoch_of(time_), time_.batch);
   std::vector<LogValue*> unread;
+  unread.reserve(values_.size());
   for (auto& [key, value] : values_) unread.push_back(&value);
   LogValue::fetch_together(unread);
   for (const auto& [key, value] : std::exchange(values_, {})) {

@@ -23,8 +23,8 @@ class Rotation {
   ~Rotation() {
     try {
       for (const Event& event : events_) wait(event);
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): a failed device reads no more.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // A device that has failed reads no more.
     }
   }
 

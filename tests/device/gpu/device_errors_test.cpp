@@ -106,7 +106,7 @@ TEST_CASE("each check on a GPU gives the CPU's message: later in a scope, and el
     CHECK_NOTHROW(action());
     CHECK_FAILS(Error, text, errors.raise());
   };
-  const auto row = [&](std::vector<float> values, at::ScalarType type) {
+  const auto row = [&](const std::vector<float>& values, at::ScalarType type) {
     return at::tensor(values).unsqueeze(0).to(device, type);
   };
   nn::Embedding tokens({.rows = 5, .width = 2});

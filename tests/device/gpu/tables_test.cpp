@@ -164,7 +164,7 @@ TEST_CASE("on a GPU, updates too small for fp16 count on average") {
     table.weight().fill_(1);
     table.accumulate(bag_of({0}), at::full({1, 40'000}, -1.0));
     table.step(0x1p-13);
-    const double mean = table.weight().cpu().to(at::kDouble).mean().item<double>();
+    const auto mean = table.weight().cpu().to(at::kDouble).mean().item<double>();
     CHECK((mean - 1) * 0x1p13 == doctest::Approx(1).epsilon(0.03));
   });
 }
