@@ -2,6 +2,9 @@ add_library(test_main OBJECT support/main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest composer_headers)
 target_compile_definitions(test_main PUBLIC
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
+if(doctest_VERSION VERSION_LESS 2.5)
+  target_include_directories(test_main SYSTEM BEFORE PUBLIC "${stand_ins}/doctest")
+endif()
 
 function(composer_test_entry name program stem)
   add_test(NAME ${name} COMMAND ${program} "--source-file=*/${stem}.cpp"
