@@ -7,7 +7,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
-#include <composer/sparse/detail/transfer.h>
+#include <composer/kernels/detail/upload.h>
 
 namespace composer::detail {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 /// CUDA may make the host wait for a copy from memory that is not pinned.
 at::Tensor on_device_of(const at::Tensor& like, const at::Tensor& indices) {
   const at::Tensor longs = indices.to(at::kLong);
-  return moved(like.is_cpu() ? longs : pinned(longs), like.device());
+  return upload(longs, like.device());
 }
 
 bool is_channels_last(const at::Tensor& tensor) {

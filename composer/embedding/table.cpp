@@ -14,7 +14,7 @@
 #include <composer/embedding/detail/row_kernels.h>
 #include <composer/embedding/detail/row_uses.h>
 #include <composer/embedding/detail/tasks.h>
-#include <composer/embedding/detail/upload.h>
+#include <composer/kernels/detail/upload.h>
 #include <composer/kernels/id_range.h>
 
 namespace composer {

@@ -8,7 +8,7 @@
 #include <composer/data/detail/epoch_order.h>
 #include <composer/datasets/detail/gpu_samples.h>
 #include <composer/datasets/detail/rows.h>
-#include <composer/sparse/detail/transfer.h>
+#include <composer/kernels/detail/upload.h>
 
 namespace composer::detail {
 namespace {
@@ -69,7 +69,7 @@ Batch GpuImageDataset::augmented(std::span<const int64_t> indices, RandomKey key
     columns[2][i] = preprocessing_.max_shift + right;
     columns[3][i] = flipped ? 1 : 0;
   }
-  const std::vector<at::Tensor> sent = moved(pinned(drawn), mean_.device()).unbind();
+  const std::vector<at::Tensor> sent = upload(drawn, mean_.device()).unbind();
 
   // A view of every crop, as [samples, tops, lefts, channels, height, width].
   const at::Tensor crops =

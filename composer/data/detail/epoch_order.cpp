@@ -10,7 +10,7 @@
 
 #include <composer/core/detail/shuffle.h>
 #include <composer/data/detail/device_permutation.h>
-#include <composer/sparse/detail/transfer.h>
+#include <composer/kernels/detail/upload.h>
 
 namespace composer::detail {
 namespace {
@@ -61,7 +61,7 @@ at::Tensor rows_on(at::Device device, std::span<const int64_t> indices, int64_t 
   const at::Tensor on_host = at::empty({count}, at::kLong);
   std::ranges::transform(indices, on_host.mutable_data_ptr<int64_t>(),
                          [&](int64_t index) { return index % rows; });
-  return moved(pinned(on_host), device);
+  return upload(on_host, device);
 }
 
 }  // namespace composer::detail

@@ -7,8 +7,8 @@
 
 #include <composer/embedding/detail/aten_rows.h>
 #include <composer/embedding/detail/table_kernels.h>
-#include <composer/embedding/detail/upload.h>
 #include <composer/kernels/detail/gpu_runtime.h>
+#include <composer/kernels/detail/upload.h>
 
 namespace composer::detail {
 namespace {

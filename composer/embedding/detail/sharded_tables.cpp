@@ -10,7 +10,7 @@
 
 #include <composer/base/error.h>
 #include <composer/embedding/detail/tasks.h>
-#include <composer/embedding/detail/upload.h>
+#include <composer/kernels/detail/upload.h>
 
 namespace composer::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <composer/base/error.h>
 #include <composer/core/state.h>
 #include <composer/embedding/detail/table_host.h>
-#include <composer/embedding/detail/upload.h>
+#include <composer/kernels/detail/upload.h>
 
 namespace composer::detail {
 namespace {
