@@ -41,7 +41,8 @@ composer_find(JPEG::JPEG libjpeg-dev PACKAGE JPEG)
 composer_find(PNG::PNG libpng-dev PACKAGE PNG)
 composer_find(ZLIB::ZLIB zlib1g-dev PACKAGE ZLIB)
 composer_find(LibArchive::LibArchive libarchive-dev PACKAGE LibArchive)
-composer_find(CURL::libcurl libcurl4-openssl-dev PACKAGE CURL)
+# CMake's package would add the system's folder to a libcurl from elsewhere, and then warn of it.
+composer_find(CURL::libcurl libcurl4-openssl-dev HEADER curl/curl.h LIBRARY curl)
 composer_find(OpenSSL::Crypto libssl-dev PACKAGE OpenSSL)
 composer_find(PCRE2::8BIT libpcre2-dev
   PACKAGE PCRE2 CONFIG COMPONENTS 8BIT HEADER pcre2.h LIBRARY pcre2-8)

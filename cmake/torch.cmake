@@ -25,7 +25,7 @@ endif()
 set(kineto_LIBRARY torch CACHE STRING "")
 # Without a GPU to ask, that package would choose architectures that CUDA 13 has dropped.
 if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
-  set(TORCH_CUDA_ARCH_LIST 7.5+PTX 8.0 9.0)
+  set(TORCH_CUDA_ARCH_LIST 7.5 8.0 9.0+PTX)
 endif()
 find_package(Torch 2.11 REQUIRED)
 set(CMAKE_CUDA_ARCHITECTURES OFF)

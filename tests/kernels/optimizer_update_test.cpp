@@ -46,7 +46,9 @@ Tensors like(const at::Tensor& value, int moments) {
   return tensors;
 }
 
-at::Tensor channels_last() { return at::empty({7, 5, 3, 3}, {}, at::MemoryFormat::ChannelsLast); }
+at::Tensor channels_last() {
+  return at::empty({7, 5, 3, 3}, at::kFloat, at::MemoryFormat::ChannelsLast);
+}
 
 // Every tensor after three updates of awkward parameters, as one float64 vector.
 at::Tensor outcome(const Variant& variant, decltype(fused_update)& update) {
@@ -104,7 +106,7 @@ TEST_CASE("any dense layout is fused, if all tensors share it") {
   CHECK(can_fuse(like(channels_last(), 2).operands()));
   CHECK(can_fuse(like(at::empty({9, 4}).t(), 2).operands()));
 
-  Tensors pointwise = like(at::empty({4, 3, 1, 1}, {}, at::MemoryFormat::ChannelsLast), 1);
+  Tensors pointwise = like(at::empty({4, 3, 1, 1}, at::kFloat, at::MemoryFormat::ChannelsLast), 1);
   pointwise.gradient = at::ones({4, 3, 1, 1});
   CHECK(can_fuse(pointwise.operands()));
 
