@@ -1,6 +1,4 @@
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
+#include <composer/cuda/float_types.h>
 #include <composer/cuda/loss_kernels.h>
 
 namespace composer::cuda {
@@ -53,22 +51,12 @@ __global__ void __launch_bounds__(detail::most_row_threads) score_rows(const Log
   detail::score_row<Logit>(Block(), rows, static_cast<int>(blockIdx.x));
 }
 
-template <class Logit>
-void launch(const LogitRows& rows, cudaStream_t stream) {
-  score_rows<Logit><<<rows.rows, detail::threads_for<Logit>(rows.columns), 0, stream>>>(rows);
-}
-
 }  // namespace
 
 void launch_score_rows(const LogitRows& rows, cudaStream_t stream) {
-  switch (rows.type) {
-    case detail::LogitType::fp32:
-      return launch<float>(rows, stream);
-    case detail::LogitType::bf16:
-      return launch<__nv_bfloat16>(rows, stream);
-    case detail::LogitType::fp16:
-      return launch<__half>(rows, stream);
-  }
+  with_type(rows.type, [&]<class Logit>(Logit) {
+    score_rows<Logit><<<rows.rows, detail::threads_for<Logit>(rows.columns), 0, stream>>>(rows);
+  });
 }
 
 }  // namespace composer::cuda

@@ -13,7 +13,9 @@ std::unique_ptr<detail::Graph> capture(const std::function<void()>& work);
 
 void add_collectives(detail::GpuRuntime& runtime);
 void add_memory_controls(detail::GpuRuntime& runtime);
+void add_convolution_kernels(detail::GpuRuntime& runtime);
 void add_loss_kernels(detail::GpuRuntime& runtime);
+void add_norm_kernels(detail::GpuRuntime& runtime);
 void add_table_kernels(detail::GpuRuntime& runtime);
 
 }  // namespace composer::cuda

@@ -1,7 +1,5 @@
 #include <composer/models/mnist_classifier.h>
 
-#include <array>
-
 #include <torch/nn.h>
 
 #include <composer/models/detail/parts.h>
@@ -20,9 +18,11 @@ class AdaptiveAvgPool2d : public nn::Layer {
     if (input.is_cpu() || height % pooled_size != 0 || width % pooled_size != 0) {
       return at::adaptive_avg_pool2d(input, {pooled_size, pooled_size});
     }
-    // On a GPU, `deterministic_mode` refuses the gradient of the adaptive operator.
-    const std::array window{height / pooled_size, width / pooled_size};
-    return at::avg_pool2d(input, window, window);
+    // On a GPU the pooling operators' gradients are slow, and `deterministic_mode` refuses one.
+    const at::Tensor windows =
+        input.movedim(-3, -1).unflatten(-2, {pooled_size, -1}).unflatten(-4, {pooled_size, -1});
+    const int64_t area = windows.size(-4) * windows.size(-2);
+    return (windows.sum({-4, -2}) / area).movedim(-1, -3);
   }
 };
 

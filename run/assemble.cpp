@@ -140,7 +140,7 @@ void notice_idle_gpu_keys(const ProcessHparams& process, const TrainerOptions& o
   for (const auto& [key, is_set] :
        {std::pair{"gpu_memory_limit", process.gpu_memory_limit.has_value()},
         {"allow_tf32", process.allow_tf32.value_or(false)},
-        {"cuda_kernels", process.cuda_kernels}}) {
+        {"cuda_kernels", process.cuda_kernels.value_or(false)}}) {
     if (!is_set) continue;
     for (const auto& logger : options.loggers) {
       logger->notice(fmt::format("{} has no effect, since the run is on the CPU", key));

@@ -10,6 +10,7 @@
 #include <torch/autograd.h>
 
 #include <composer/base/error.h>
+#include <composer/kernels/detail/batch_norm_gpu.h>
 #include <composer/kernels/detail/batch_norm_ranks.h>
 #include <composer/kernels/detail/batch_norm_rows.h>
 #include <composer/kernels/detail/capsule.h>
@@ -212,16 +213,18 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
   }
 };
 
+/// What the kernels of both kinds of device need.
 bool can_fuse(const at::Tensor& x, const BatchNormArguments& arguments) {
-  const auto is_cpu_float = [](const at::Tensor& tensor) {
-    return tensor.defined() && tensor.is_cpu() && tensor.scalar_type() == at::kFloat;
-  };
   const auto is_per_channel = [&](const at::Tensor& tensor) {
-    return is_cpu_float(tensor) && tensor.numel() == x.size(1) && tensor.is_contiguous();
+    return tensor.defined() && tensor.device() == x.device() &&
+           tensor.scalar_type() == at::kFloat && tensor.numel() == x.size(1) &&
+           tensor.is_contiguous();
   };
   const at::Tensor& residual = arguments.residual;
-  return is_cpu_float(x) && x.dim() == 4 && x.is_contiguous(channels_last) && x.numel() > 0 &&
-         (!residual.defined() || (is_cpu_float(residual) && residual.sizes() == x.sizes())) &&
+  return x.dim() == 4 && x.is_contiguous(channels_last) && x.numel() > 0 &&
+         (!residual.defined() ||
+          (residual.device() == x.device() && residual.dtype() == x.dtype() &&
+           residual.sizes() == x.sizes())) &&
          is_per_channel(arguments.weight) && is_per_channel(arguments.bias) &&
          is_per_channel(arguments.running_mean) && is_per_channel(arguments.running_var) &&
          (arguments.training || !at::GradMode::is_enabled());
@@ -242,6 +245,10 @@ at::Tensor batch_norm_on_one_rank(const at::Tensor& x, const BatchNormArguments&
 
 at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& arguments) {
   if (!can_fuse(input, arguments)) return batch_norm_reference(input, arguments);
+  if (detail::has_gpu_batch_norm(input, arguments)) return detail::gpu_batch_norm(input, arguments);
+  if (!input.is_cpu() || input.scalar_type() != at::kFloat) {
+    return batch_norm_reference(input, arguments);
+  }
   if (!arguments.training) return normalize(input, from_running_statistics(arguments), arguments);
   const auto residual =
       arguments.residual.defined() ? std::optional(arguments.residual) : std::nullopt;

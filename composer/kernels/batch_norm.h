@@ -28,7 +28,8 @@ struct BatchNormArguments {
   std::function<void(const at::Tensor& sums, bool backward)> sum_over_ranks;
 };
 
-/// Fused for channels-last fp32 on a CPU, and the reference otherwise. Differentiable once.
+/// Fused for channels-last input: in fp32 on a CPU, and on a GPU if the channels of a pixel fill a
+/// multiple of 16 bytes and the statistics are one rank's. Differentiable once.
 COMPOSER_API at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& arguments);
 
 /// The same in plain ATen operations.

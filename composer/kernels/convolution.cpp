@@ -9,6 +9,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/autograd.h>
 
+#include <composer/kernels/detail/convolution_gpu.h>
 #include <composer/kernels/detail/convolution_passes.h>
 #include <composer/kernels/detail/winograd.h>
 
@@ -30,10 +31,6 @@ float* data(const at::Tensor& tensor) { return const_cast<float*>(tensor.const_d
 
 detail::Images images(const at::Tensor& x) {
   return {data(x), x.size(0), x.size(2), x.size(3), x.size(1)};
-}
-
-int64_t output_size(int64_t input, int64_t kernel_size, const ConvolutionOptions& options) {
-  return ((input + (2 * options.padding) - kernel_size) / options.stride) + 1;
 }
 
 /// Whether the outputs fill at least half of the windows that would cover them.
@@ -71,8 +68,8 @@ void convolve(const Convolution& convolution, const detail::Filters& filters, co
 at::Tensor output(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
                   const ConvolutionOptions& options) {
   const int64_t size = weight.size(2);
-  const int64_t height = output_size(x.size(2), size, options);
-  const int64_t width = output_size(x.size(3), size, options);
+  const int64_t height = options.output_size(x.size(2), size);
+  const int64_t width = options.output_size(x.size(3), size);
   // Without Winograd's method, larger kernels beat ATen only at the gradient of the weights.
   if (size > 1 && !suits_winograd(height, width, size, options.stride)) {
     return at::conv2d(x, weight, bias, options.stride, options.padding);
@@ -157,42 +154,51 @@ struct BlockedConvolution : torch::autograd::Function<BlockedConvolution> {
   }
 };
 
-bool fits_kernels(const at::Tensor& x, const at::Tensor& weight,
-                  const ConvolutionOptions& options) {
+/// What the kernels of both kinds of device need.
+bool is_simple(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
+               const ConvolutionOptions& options) {
+  const auto is_float = [&](const at::Tensor& tensor, int64_t rank) {
+    return tensor.device() == x.device() && tensor.scalar_type() == at::kFloat &&
+           tensor.dim() == rank && tensor.layout() == at::kStrided && tensor.numel() > 0;
+  };
+  if (!is_float(x, 4) || !is_float(weight, 4) || !weight.is_contiguous(channels_last)) return false;
   const int64_t size = weight.size(2);
   const bool has_simple_windows = weight.size(3) == size && size <= largest_kernel &&
                                   options.dilation == 1 && options.stride >= 1 &&
                                   options.padding >= 0 && options.padding < size &&
                                   std::min(x.size(2), x.size(3)) + (2 * options.padding) >= size;
-  const bool fills_panels = options.groups == 1 && weight.size(1) == x.size(1) &&
-                            weight.size(0) % detail::panel_width == 0 &&
-                            weight.size(1) % detail::panel_width == 0;
-  const auto outputs = [&](int dimension) { return output_size(x.size(dimension), size, options); };
-  return has_simple_windows && fills_panels && x.size(0) * outputs(2) * outputs(3) >= least_pixels;
+  return has_simple_windows && options.groups == 1 && weight.size(1) == x.size(1) &&
+         (!bias.defined() ||
+          (is_float(bias, 1) && bias.is_contiguous() && bias.size(0) == weight.size(0)));
 }
 
-bool is_supported(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
-                  const ConvolutionOptions& options) {
-  const auto is_cpu_float = [](const at::Tensor& tensor, int64_t rank) {
-    return tensor.is_cpu() && tensor.scalar_type() == at::kFloat && tensor.dim() == rank &&
-           tensor.layout() == at::kStrided && tensor.numel() > 0;
+bool fits_cpu_kernels(const at::Tensor& x, const at::Tensor& weight,
+                      const ConvolutionOptions& options) {
+  const auto outputs = [&](int dimension) {
+    return options.output_size(x.size(dimension), weight.size(2));
   };
-  return is_cpu_float(x, 4) && is_cpu_float(weight, 4) && weight.is_contiguous(channels_last) &&
-         (!bias.defined() ||
-          (is_cpu_float(bias, 1) && bias.is_contiguous() && bias.size(0) == weight.size(0))) &&
-         fits_kernels(x, weight, options) && !at::autocast::is_autocast_enabled(at::kCPU);
+  return x.is_cpu() && weight.size(0) % detail::panel_width == 0 &&
+         weight.size(1) % detail::panel_width == 0 &&
+         x.size(0) * outputs(2) * outputs(3) >= least_pixels &&
+         !at::autocast::is_autocast_enabled(at::kCPU);
 }
 
 }  // namespace
 
 at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                   const ConvolutionOptions& options) {
-  if (!is_supported(input, weight, bias, options)) {
-    return at::conv2d(input, weight, bias, options.stride, options.padding, options.dilation,
-                      options.groups);
+  if (is_simple(input, weight, bias, options)) {
+    if (fits_cpu_kernels(input, weight, options)) {
+      return BlockedConvolution::apply(input.contiguous(channels_last), weight,
+                                       bias.defined() ? std::optional(bias) : std::nullopt,
+                                       options);
+    }
+    if (detail::has_gpu_convolution(input, weight, options)) {
+      return detail::gpu_convolution(input, weight, bias, options);
+    }
   }
-  return BlockedConvolution::apply(input.contiguous(channels_last), weight,
-                                   bias.defined() ? std::optional(bias) : std::nullopt, options);
+  return at::conv2d(input, weight, bias, options.stride, options.padding, options.dilation,
+                    options.groups);
 }
 
 }  // namespace composer::kernels

@@ -103,7 +103,8 @@ void ProcessHparams::describe(Schema& s) {
           "Let a GPU round the factors of fp32 products to 10 bits, which is several times faster. "
           "Unset: as in PyTorch, for convolutions but not for matrices");
   s.field("cuda_kernels", cuda_kernels,
-          "Use our own CUDA kernels in place of ATen's operators. They have not yet run on a GPU");
+          "On a GPU, use our own kernels in place of ATen's operators. Unset: all but the "
+          "convolution's, which has not yet run on a GPU");
 }
 
 void configure_process(const ProcessHparams& hparams, const Placement& placement) {

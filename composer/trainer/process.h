@@ -18,7 +18,7 @@ struct COMPOSER_API ProcessHparams {
   std::optional<ByteSize> gpu_memory_limit;
   bool deterministic_mode = false;
   std::optional<bool> allow_tf32;
-  bool cuda_kernels = false;
+  std::optional<bool> cuda_kernels;
   /// Keep freed tensor memory for the next step. In YAML it follows `fast_paths`.
   bool reuse_memory = true;
 

@@ -43,7 +43,9 @@ Taps::Taps(const CropAxis& axis, int64_t window, int reduction)
     const double to_first = static_cast<double>(reach.begin) + 0.5 - centre_of(output);
     float sum = 0;
     for (int64_t i = 0; i < reach.size(); ++i) {
-      sum += own[i] = static_cast<float>(radius - std::abs(to_first + static_cast<double>(i)));
+      // At the edge of the radius, rounding can take a weight below zero.
+      const double nearness = radius - std::abs(to_first + static_cast<double>(i));
+      sum += own[i] = static_cast<float>(std::max(nearness, 0.0));
     }
     for (int64_t i = 0; i < reach.size(); ++i) own[i] /= sum;
   }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include <composer/base/export.h>
 #include <composer/distributed/detail/gloo.h>
 #include <composer/distributed/detail/gpu_link.h>
 
@@ -15,7 +16,7 @@ namespace composer::detail {
 ///
 /// NCCL fails after the host has moved on, and leaves wrong numbers behind. So every collective
 /// checks first, also one on the CPU.
-class NcclBackends {
+class COMPOSER_API NcclBackends {
  public:
   void add(c10d::Backend* backend);
   void remove(c10d::Backend* backend);
@@ -31,7 +32,7 @@ class NcclBackends {
 };
 
 /// From GPU to GPU. The host never waits, and LibTorch keeps a tensor for as long as NCCL uses it.
-class NcclLink final : public GpuLink, public std::enable_shared_from_this<NcclLink> {
+class COMPOSER_API NcclLink final : public GpuLink, public std::enable_shared_from_this<NcclLink> {
  public:
   /// Connects to the other ranks, which call this with the same keys of `store`.
   NcclLink(const StorePointer& store, const Placement& placement, at::Device device,

@@ -15,8 +15,7 @@ namespace {
 
 /// Null if ATen is to do the work.
 const TableKernels* kernels_for(const EmbeddingTable& table) {
-  const bool wanted =
-      table.fast_paths() && uses_cuda_kernels() && table.weight().device().type() == gpu_type();
+  const bool wanted = table.fast_paths() && uses_cuda_kernels(table.weight().device());
   return wanted ? gpu_runtime().table_kernels : nullptr;
 }
 

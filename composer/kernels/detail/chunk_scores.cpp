@@ -89,9 +89,8 @@ void score_with_kernel(const at::Tensor& logits, const Chunk& chunk, bool differ
 }
 
 bool has_kernel(const at::Tensor& logits) {
-  return composer::detail::uses_cuda_kernels() &&
-         logits.device().type() == composer::detail::gpu_type() &&
-         logits.scalar_type() != at::kDouble;
+  return composer::detail::uses_cuda_kernels(logits.device()) &&
+         composer::detail::has_float_type(logits);
 }
 
 }  // namespace

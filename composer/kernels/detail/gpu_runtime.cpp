@@ -10,7 +10,7 @@ namespace composer::detail {
 namespace {
 
 std::atomic<const GpuRuntime*> substitute = nullptr;
-std::atomic<bool> cuda_kernels = false;
+std::atomic<std::optional<bool>> kernels_key;
 
 }  // namespace
 
@@ -36,8 +36,13 @@ int gpu_count() {
 
 c10::Device current_gpu() { return c10::impl::VirtualGuardImpl(gpu_type()).getDevice(); }
 
-void set_cuda_kernels(bool enabled) { cuda_kernels = enabled; }
+void set_cuda_kernels(std::optional<bool> enabled) { kernels_key = enabled; }
 
-bool uses_cuda_kernels() { return cuda_kernels; }
+std::optional<bool> cuda_kernels() { return kernels_key; }
+
+bool uses_cuda_kernels(c10::Device device) {
+  return device.type() == gpu_type() && cuda_kernels().value_or(true) &&
+         gpu_runtime().kernel_architecture(device) > 0;
+}
 
 }  // namespace composer::detail

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include <c10/core/Device.h>
 
@@ -19,9 +20,11 @@ class Graph {
   virtual void replay() = 0;
 };
 
+struct ConvolutionKernels;
 struct GpuCollectives;
 struct GpuMemoryControls;
 struct LossKernels;
+struct NormKernels;
 struct TableKernels;
 
 struct GpuRuntime {
@@ -29,9 +32,13 @@ struct GpuRuntime {
   /// Captures, and does not run, what `work` queues on the current stream, which must not be the
   /// default one. If that throws, the device stays usable.
   std::unique_ptr<Graph> (*capture)(const std::function<void()>& work) = nullptr;
+  /// The compute capability, such as 80, of our kernels' code for that GPU, or 0 if there is none.
+  int (*kernel_architecture)(c10::Device device) = nullptr;
   const GpuCollectives* collectives = nullptr;
   const GpuMemoryControls* memory = nullptr;
+  const ConvolutionKernels* convolution_kernels = nullptr;
   const LossKernels* loss_kernels = nullptr;
+  const NormKernels* norm_kernels = nullptr;
   const TableKernels* table_kernels = nullptr;
 };
 
@@ -46,7 +53,9 @@ COMPOSER_API int gpu_count();
 COMPOSER_API c10::Device current_gpu();
 
 /// The key `cuda_kernels`.
-COMPOSER_API void set_cuda_kernels(bool enabled);
-COMPOSER_API bool uses_cuda_kernels();
+COMPOSER_API void set_cuda_kernels(std::optional<bool> enabled);
+COMPOSER_API std::optional<bool> cuda_kernels();
+/// Whether they are not turned off, and that device is a GPU for which this build has them.
+COMPOSER_API bool uses_cuda_kernels(c10::Device device);
 
 }  // namespace composer::detail

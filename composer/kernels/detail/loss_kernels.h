@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <composer/kernels/detail/packed_tensors.h>
 #include <composer/kernels/detail/row_cross_entropy.h>
 
 namespace composer::detail {
@@ -17,14 +18,9 @@ struct LogitTensors {
   at::Tensor cross_entropies;
   at::Tensor likeliest;
 
-  LogitType type() const {
-    if (logits.scalar_type() == at::kFloat) return LogitType::fp32;
-    return logits.scalar_type() == at::kHalf ? LogitType::fp16 : LogitType::bf16;
-  }
-
   LogitRows pointers() const {
     return {.logits = logits.mutable_data_ptr(),
-            .type = type(),
+            .type = float_type(logits),
             .rows = static_cast<int>(logits.size(0)),
             .columns = static_cast<int>(logits.size(1)),
             .classes = static_cast<int>(classes),

@@ -6,19 +6,10 @@
 #include <cmath>
 #include <cstdint>
 
-#ifdef __CUDACC__
-#define COMPOSER_IN_KERNEL __device__ __forceinline__
-#else
-#define COMPOSER_IN_KERNEL inline
-#endif
+#include <composer/kernels/detail/packs.h>
 
 namespace composer::detail {
 
-enum class LogitType : uint8_t { fp32, bf16, fp16 };
-
-/// A thread moves this much at once.
-constexpr int pack_bytes = 16;
-constexpr int warp_threads = 32;
 constexpr int most_row_threads = 1024;
 
 /// All pointers are the device's.
@@ -26,7 +17,7 @@ struct LogitRows {
   /// [rows, columns], where each row is whole, aligned packs. Columns after the classes are
   /// ignored, and get a gradient of 0.
   void* logits;
-  LogitType type;
+  FloatType type;
   int rows;
   int columns;
   int classes;
@@ -39,12 +30,6 @@ struct LogitRows {
   /// The results, one for each row: 0 where the weight is.
   float* cross_entropies;
   int64_t* likeliest;
-};
-
-template <class Logit>
-struct alignas(pack_bytes) Pack {
-  static constexpr int size = pack_bytes / sizeof(Logit);
-  Logit values[size];  // NOLINT(*-avoid-c-arrays): std::array is for the host.
 };
 
 /// The size of a row's block: whole warps.

@@ -38,6 +38,14 @@ AttentionDetails details_of(const SideInputs& side) {
   return details != nullptr ? *details : AttentionDetails{};
 }
 
+/// Parts first, so that their gradients are joined in the layout that the projection needs.
+std::vector<at::Tensor> heads_of_parts(const Attention& attention, const at::Tensor& projected,
+                                       int64_t count) {
+  std::vector<at::Tensor> parts = projected.chunk(count, -1);
+  for (at::Tensor& part : parts) part = attention.split_heads(part);
+  return parts;
+}
+
 /// A layer that also works with no side inputs.
 class SidedLayer : public Layer {
  public:
@@ -54,7 +62,7 @@ class SelfAttention : public SidedLayer, public Splittable {
 
   at::Tensor forward_with(const at::Tensor& input, const SideInputs& side) override {
     const AttentionDetails details = details_of(side);
-    const auto parts = attention_->split_heads(project_in_(input)).chunk(3, 1);
+    const auto parts = heads_of_parts(*attention_, project_in_(input), 3);
     KeyValueCache::Entry seen{parts[1], parts[2]};
     if (details.cache != nullptr) seen = details.cache->extend(this, seen);
     return dropout_(project_out_(attention_->attend(parts[0], seen, details.visible)));
@@ -89,7 +97,7 @@ class CrossAttention : public SidedLayer, public Splittable {
     KeyValueCache::Entry& seen =
         details.cache != nullptr ? details.cache->of_memory(this) : uncached;
     if (!seen.keys.defined()) {
-      const auto parts = attention_->split_heads(project_memory_(side.activations[0])).chunk(2, 1);
+      const auto parts = heads_of_parts(*attention_, project_memory_(side.activations[0]), 2);
       seen = {parts[0], parts[1]};
     }
     const at::Tensor queries = attention_->split_heads(project_queries_(input));

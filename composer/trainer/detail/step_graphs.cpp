@@ -11,7 +11,6 @@
 #include <composer/core/detail/batch_tensors.h>
 #include <composer/embedding/collection.h>
 #include <composer/kernels/detail/gpu_memory.h>
-#include <composer/kernels/detail/streams.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/host_watch.h>
 #include <composer/trainer/detail/torch_errors.h>
@@ -47,10 +46,7 @@ void add_field(const Batch::Field& field, Fingerprint& print) {
 }  // namespace
 
 StepGraphs::StepGraphs(State& state, const Engine& engine)
-    : state_(state),
-      engine_(engine),
-      stream_(new_stream(state.device)),
-      update_stream_(new_stream(state.device)) {}
+    : state_(state), engine_(engine), stream_(state.device), update_stream_(state.device) {}
 
 void StepGraphs::start() {
   forget();
@@ -148,13 +144,14 @@ bool StepGraphs::run_passes(const Passes& passes) {
 void StepGraphs::capture_passes(const Passes& passes, const Fingerprint& step) {
   forget();
   release_gpu_memory(state_.device);
+  detour(*stream_, [&] { reserve_workspaces(state_.device); });
   const int64_t cached_before = cached_gpu_bytes(state_.device);
   // cuDNN chooses its kernels by alignment too, and the graph will read a copy.
   const Batch batch =
       map_tensors(state_.batch, [](const at::Tensor& data) { return data.clone(); });
   const Batch original = std::exchange(state_.batch, batch);
   std::optional<std::string> host_work;
-  detour(stream_, [&] { host_work = find_host_work(passes.eagerly); });
+  detour(*stream_, [&] { host_work = find_host_work(passes.eagerly); });
   if (host_work) return give_up("the model " + *host_work);
   if (fingerprint_passes(original) != step) return give_up("the model replaces tensors of its own");
 
@@ -164,7 +161,7 @@ void StepGraphs::capture_passes(const Passes& passes, const Fingerprint& step) {
   }
   passes_fingerprint_ = step;
   passes_are_checked_ = false;
-  try_capture(stream_, [&] { passes_.emplace(state_, batch, parameters_, passes.for_capture); });
+  try_capture(*stream_, [&] { passes_.emplace(state_, batch, parameters_, passes.for_capture); });
 }
 
 /// No replay counts until one has matched the eager passes, on a batch that it was not captured
@@ -204,7 +201,7 @@ bool StepGraphs::replay_update(const at::Tensor& skip) {
     const auto update = [&] {
       for (Learner& learner : state_.learners) learner.apply_gradients(skip);
     };
-    if (!try_capture(update_stream_, [&] { update_ = gpu_runtime().capture(update); }))
+    if (!try_capture(*update_stream_, [&] { update_ = gpu_runtime().capture(update); }))
       return false;
     update_fingerprint_ = step;
   }

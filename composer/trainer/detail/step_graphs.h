@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <composer/core/state.h>
+#include <composer/kernels/detail/streams.h>
 #include <composer/trainer/detail/capture_timing.h>
 #include <composer/trainer/detail/engine.h>
 #include <composer/trainer/detail/pass_graph.h>
@@ -57,9 +58,9 @@ class StepGraphs {
   State& state_;
   const Engine& engine_;
   /// The default stream cannot capture.
-  c10::Stream stream_;
-  /// Destroying a graph frees cuBLAS's workspace for its stream, so the two must not share one.
-  c10::Stream update_stream_;
+  BorrowedStream stream_;
+  /// Destroying a graph may free cuBLAS's workspace for its stream, so the two must not share one.
+  BorrowedStream update_stream_;
   bool has_given_up_ = false;
   /// The batches in a row that a plugin has kept eager.
   int64_t refusals_ = 0;

@@ -15,6 +15,7 @@
 #include <composer/base/error.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/kernels/detail/gpu_runtime.h>
+#include <composer/kernels/detail/streams.h>
 #include <composer/trainer/detail/forward_context.h>
 #include <composer/trainer/detail/learner_list.h>
 #include <composer/trainer/detail/table_learner.h>
@@ -65,6 +66,12 @@ void TrainStep::start() {
     }
   }
   for (Learner& learner : state_.learners) learner.adopt(state_.model->network(), state_.shards);
+  if (state_.device.type() == gpu_type()) {
+    translate_torch_errors([&] {
+      release_gpu_memory(state_.device);
+      reserve_workspaces(state_.device);
+    });
+  }
   if (graphs_) graphs_->start();
   if (hparams_.compute_training_metrics) scoreboard_ = Scoreboard(state_.model->metrics());
   const int64_t size =

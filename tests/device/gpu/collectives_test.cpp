@@ -2,8 +2,10 @@
 #include <vector>
 
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
+#include <torch/csrc/distributed/c10d/HashStore.hpp>
 
 #include <composer/distributed/detail/gloo.h>
+#include <composer/distributed/detail/nccl_link.h>
 #include <composer/distributed/detail/rank_gpu.h>
 #include <composer/kernels/detail/streams.h>
 
@@ -111,6 +113,28 @@ TEST_CASE("collectives of GPU tensors give the results of arithmetic, on any str
     const at::Device other(rank.device.type(), rank.device.index() == 0 ? 1 : 0);
     CHECK_FAILS(Error, "keep to one GPU", group.sum(at::zeros({1}, other)));
   });
+}
+
+// Ranks that share a GPU cannot use NCCL, so with one GPU the other cases never reach it.
+TEST_CASE("NCCL takes each collective of a lone rank, which leaves its tensor as it is") {
+  const at::Device device(test_device().type(), 0);
+  const auto backends = std::make_shared<detail::NcclBackends>();
+  const auto link = std::make_shared<detail::NcclLink>(c10::make_intrusive<c10d::HashStore>(),
+                                                       Placement{}, device, 60s, backends);
+  for (const auto type : {at::kFloat, at::kHalf, at::kBFloat16, at::kLong}) {
+    const at::Tensor expected = all_matrices(1, 1'003, type)[0];
+    const at::Tensor own = expected.to(device);
+    link->all_reduce(own, Reduction::sum).wait();
+    link->all_reduce(own, Reduction::max).wait();
+    link->broadcast(own, 0).wait();
+    link->all_gather(own).wait();
+    link->reduce_scatter(own).wait();
+    const at::Tensor received = at::zeros_like(own);
+    const std::vector bytes{static_cast<int64_t>(own.nbytes())};
+    link->all_to_all(detail::as_bytes(received), bytes, detail::as_bytes(own), bytes).wait();
+    CHECK(received.cpu().equal(expected));
+  }
+  CHECK_NOTHROW(backends->check());
 }
 
 TEST_CASE("groups of GPUs split, and an adopted one does without a store") {

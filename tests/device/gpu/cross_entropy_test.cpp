@@ -66,7 +66,7 @@ struct Problem {
     if (type != at::kFloat) at::autocast::set_autocast_dtype(device.type(), type);
     const auto restore = c10::make_scope_exit([&] {
       at::globalContext().setAllowBF16ReductionCuBLAS(true);
-      detail::set_cuda_kernels(false);
+      detail::set_cuda_kernels(std::nullopt);
       at::autocast::set_autocast_enabled(device.type(), false);
     });
     const kernels::CrossEntropies ours = kernels::linear_cross_entropies(

@@ -9,6 +9,7 @@
 
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>
+#include <tests/support/needs.h>
 
 namespace composer::test {
 namespace {
@@ -195,11 +196,15 @@ TEST_CASE("loader threads work on the stream of the thread that trains") {
 }
 
 TEST_CASE_FIXTURE(SmallFiles, "keep_on_gpu changes no batch, and the host does not wait for one") {
-  for (const std::string& start : {std::string(mnist), mnist + std::string(", max_shift: 27"),
-                                   mnist + std::string(", flip: true"), std::string(cifar),
-                                   cifar + std::string(", holdout: 12, use_holdout: true"),
-                                   std::string("arrays: {path: @/arrays, inputs: x, targets: y"),
-                                   std::string("table: {path: @/table.csv, target: b")}) {
+  std::vector<std::string> starts{mnist,
+                                  mnist + std::string(", max_shift: 27"),
+                                  mnist + std::string(", flip: true"),
+                                  cifar,
+                                  cifar + std::string(", holdout: 12, use_holdout: true"),
+                                  "arrays: {path: @/arrays, inputs: x, targets: y"};
+  // The bundle for a machine with no network has no Arrow.
+  if (needs_tables().is_present) starts.emplace_back("table: {path: @/table.csv, target: b");
+  for (const std::string& start : starts) {
     CAPTURE(start);
     const auto resident = open(data(start, true));
     CHECK(resident->batch(std::vector<int64_t>{0}, RandomKey())[0].device() == test_device());

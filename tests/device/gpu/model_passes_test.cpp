@@ -43,7 +43,7 @@ struct Meter {
 };
 
 /// The arguments of each call of an operator in the first step.
-std::vector<std::vector<c10::IValue>> calls_of(std::string_view name, const RunHparams& run) {
+std::vector<std::vector<c10::IValue>> any_calls_of(std::string_view name, const RunHparams& run) {
   static std::string_view wanted;
   static std::vector<std::vector<c10::IValue>> calls;
   wanted = name;
@@ -56,8 +56,13 @@ std::vector<std::vector<c10::IValue>> calls_of(std::string_view name, const RunH
       at::addThreadLocalCallback(at::RecordFunctionCallback(note).needsInputs(true));
   const auto stop = c10::make_scope_exit([&] { at::removeCallback(observer); });
   trainer.step();
-  REQUIRE(!calls.empty());
   return std::exchange(calls, {});
+}
+
+std::vector<std::vector<c10::IValue>> calls_of(std::string_view name, const RunHparams& run) {
+  auto calls = any_calls_of(name, run);
+  REQUIRE(!calls.empty());
+  return calls;
 }
 
 }  // namespace
@@ -138,13 +143,11 @@ TEST_CASE("decoding on a GPU gives the tokens and scores of the CPU") {
 }
 
 TEST_CASE("a transformer replays with alibi and the cross-entropy's kernel") {
-  const auto restore = c10::make_scope_exit([] { detail::set_cuda_kernels(false); });
   for_models({"bert", "gpt2"}, [](RunHparams run) {
     run.trainer.max_duration = 5_ba;
     run.algorithms = {Alibi::with({.max_sequence_length = 8})};
     TrainerOptions graphed = on_test_device(run);
     TrainerOptions eager = without_graphs(on_test_device(run));
-    detail::set_cuda_kernels(true);
     WatchedRun watched(std::move(graphed));
     CHECK(watched.fit().weights().equal(trained_weights(std::move(eager)).cpu()));
     CHECK(watched.watch->replayed == std::vector<int64_t>{4, 5});
@@ -162,7 +165,11 @@ TEST_CASE("full rows reach causal attention without a mask") {
 
 TEST_CASE("the MNIST classifier and a loss over pixels avoid what deterministic_mode refuses") {
   for_models({"mnist_classifier"}, [](const RunHparams& run) {
-    CHECK(!calls_of("aten::avg_pool2d_backward", run).empty());
+    CHECK(any_calls_of("aten::adaptive_avg_pool2d", run).empty());
+    Trainer trainer(on_test_device(run));
+    at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
+    CHECK_NOTHROW(trainer.step());
+    test_device();
   });
   for_models({"deeplabv3"}, [](const RunHparams& run) {
     for (const auto& arguments : calls_of("aten::nll_loss2d_forward", run)) {
@@ -174,7 +181,7 @@ TEST_CASE("the MNIST classifier and a loss over pixels avoid what deterministic_
 TEST_CASE("ResNets compute in channels-last, from images that are not") {
   for_models({"resnet", "resnet_cifar"}, [](RunHparams run) {
     run.trainer.precision = Precision::amp_bf16;
-    for (const auto& arguments : calls_of("aten::batch_norm", run)) {
+    for (const auto& arguments : calls_of("composer::batch_norm", run)) {
       CHECK(arguments.at(0).toTensor().is_contiguous(at::MemoryFormat::ChannelsLast));
     }
   });

@@ -183,7 +183,7 @@ TEST_CASE("a table on a GPU takes a batch with no ids, and refuses an id without
   });
 }
 
-TEST_CASE("our kernels run only when asked for, and with fast paths" *
+TEST_CASE("our kernels run unless cuda_kernels or fast paths are off" *
           doctest::skip(!simulator::is_installed())) {
   EmbeddingTable table(table_of(3, 2, adam));
   table.prepare_moments();
@@ -194,7 +194,8 @@ TEST_CASE("our kernels run only when asked for, and with fast paths" *
     table.step(0.1);
     return (simulator::counts() - before).launches;
   };
-  const int64_t of_aten = launches();
+  const int64_t of_aten = with_cuda_kernels(false, launches);
+  CHECK(launches() < of_aten);
   CHECK(with_cuda_kernels(true, launches) < of_aten);
   table.set_fast_paths(false);
   CHECK(with_cuda_kernels(true, launches) == of_aten);

@@ -29,10 +29,14 @@ bool install_if_asked() {
   install_memory();
   install_operators();
 
-  static detail::GpuRuntime runtime{.type = device_type, .capture = capture};
+  static detail::GpuRuntime runtime{.type = device_type,
+                                    .capture = capture,
+                                    .kernel_architecture = [](c10::Device) { return 90; }};
   add_collectives(runtime);
   add_memory_controls(runtime);
+  add_convolution_kernels(runtime);
   add_loss_kernels(runtime);
+  add_norm_kernels(runtime);
   add_table_kernels(runtime);
   detail::use_gpu_runtime(runtime);
   return true;

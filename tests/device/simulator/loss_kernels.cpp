@@ -47,9 +47,9 @@ void run_blocks(const detail::LogitRows& rows) {
 
 void score_rows(const detail::LogitTensors& tensors) {
   const auto run = [rows = tensors.pointers()] {
-    if (rows.type == detail::LogitType::fp32) run_blocks<float>(rows);
-    if (rows.type == detail::LogitType::bf16) run_blocks<at::BFloat16>(rows);
-    if (rows.type == detail::LogitType::fp16) run_blocks<at::Half>(rows);
+    if (rows.type == detail::FloatType::fp32) run_blocks<float>(rows);
+    if (rows.type == detail::FloatType::bf16) run_blocks<at::BFloat16>(rows);
+    if (rows.type == detail::FloatType::fp16) run_blocks<at::Half>(rows);
   };
   launch({.reads = {tensors.labels, tensors.weights},
           .writes = {tensors.logits, tensors.cross_entropies, tensors.likeliest},

@@ -64,6 +64,16 @@ void swap_generators() {
   machine().generator.set_state(state);
 }
 
+/// cuBLAS splits a very long sum into parts. The CPU's library may add its terms one by one, which
+/// loses a digit more.
+void refine_long_product(const c10::OperatorHandle& op, const Stack& arguments,
+                         const Stack& results) {
+  constexpr int64_t long_sum = 1 << 14;
+  if (op.schema().name() != "aten::mm" || arguments[0].toTensor().size(1) < long_sum) return;
+  const auto factor = [&](size_t i) { return arguments[i].toTensor().to(at::kDouble); };
+  results[0].toTensor().copy_(factor(0).mm(factor(1)));
+}
+
 /// One call. The first run makes the results, and a graph's later ones fill them again.
 struct Call {
   c10::OperatorHandle op;
@@ -79,6 +89,7 @@ struct Call {
     if (draws) swap_generators();
     op.callBoxed(stack);
     if (draws) swap_generators();
+    refine_long_product(op, arguments, stack);
     if (!results) make_results(stack);
     const std::vector<at::Tensor> computed = tensors_in(stack);
     for (size_t i = 0; i < computed.size(); ++i) {

@@ -59,7 +59,9 @@ void launch(const Kernel& kernel);
 // The parts of the runtime, each in a file of its own.
 void add_collectives(detail::GpuRuntime& runtime);
 void add_memory_controls(detail::GpuRuntime& runtime);
+void add_convolution_kernels(detail::GpuRuntime& runtime);
 void add_loss_kernels(detail::GpuRuntime& runtime);
+void add_norm_kernels(detail::GpuRuntime& runtime);
 void add_table_kernels(detail::GpuRuntime& runtime);
 
 }  // namespace composer::test::simulator
