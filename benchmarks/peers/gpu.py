@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache, partial
@@ -96,21 +97,19 @@ def time_ours(file: Path, steps: int) -> dict[str, float]:
     return times | {"host": host["ms_per_step"]} if host else times
 
 
-def measure(case: Case, device: str, rounds: int) -> dict[str, list[float]]:
+def measure(
+    case: Case, device: str, rounds: int, started: Callable[[str, str], Peer]
+) -> dict[str, list[float]]:
     """A contender that fails is left with no times."""
-    with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+    with tempfile.TemporaryDirectory() as place:
+        folder = Path(place)
         (folder / "ours").write_text(json.dumps(case.run(device)))
         timers = {"ours": partial(time_ours, folder / "ours", case.steps)}
         request = Request(str(folder / "ours"), WARMUP, case.steps, len(os.sched_getaffinity(0)))
         kind = "peers.on_device:OnDevice" if case.image else "peers.text:TextOnDevice"
 
-        @cache
-        def started(function: str) -> Peer:
-            return cleanup.enter_context(closing(Peer(function, kind)))
-
         def time_peer(name: str) -> dict[str, float]:
-            return {name: started(PEERS[name]).measure(request).ms}
+            return {name: started(PEERS[name], kind).measure(request).ms}
 
         for name in PEERS if find_spec(case.needs) else ():
             timers[name] = partial(time_peer, name)
@@ -157,12 +156,17 @@ def main() -> None:
 
     ours = ["Our ms", "With the pool on the CPU", "Steps as graphs"]
     rows = [["Workload", *ours, *(f"Against {p}" for p in PEERS)]]
-    for name in options.workloads:
-        rows.append(
-            [name, *cells(CASES[name], measure(CASES[name], options.device, options.rounds))]
-        )
-        # So that a run which is cut short loses little.
-        print(*rows[-1], sep="  ", file=sys.stderr)
+    with ExitStack() as cleanup:
+
+        @cache
+        def started(function: str, kind: str) -> Peer:
+            return cleanup.enter_context(closing(Peer(function, kind)))
+
+        for name in options.workloads:
+            times = measure(CASES[name], options.device, options.rounds, started)
+            rows.append([name, *cells(CASES[name], times)])
+            # So that a run which is cut short loses little.
+            print(*rows[-1], sep="  ", file=sys.stderr)
     print(markdown(rows))
     sys.exit(any("failed" in row for row in rows))
 
