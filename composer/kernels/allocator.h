@@ -24,7 +24,7 @@ struct AllocatorOptions {
 struct AllocatorStatistics {
   int64_t in_use = 0;
   int64_t peak_in_use = 0;
-  /// In use or kept for reuse.
+  /// In use or kept for reuse, with the gaps between tensors.
   int64_t reserved = 0;
   std::optional<int64_t> limit;
 };

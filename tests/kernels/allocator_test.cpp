@@ -1,6 +1,8 @@
 #include <vector>
 
 #include <ATen/ATen.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <composer/base/error.h>
 #include <composer/base/random.h>
@@ -48,6 +50,23 @@ TEST_CASE("ever larger shapes do not pile up") {
   install_cpu_allocator();
   for (int64_t megabytes = 2; megabytes <= 400; megabytes += 2) bytes(megabytes << 20);
   CHECK(cpu_allocator_statistics().reserved == 400 << 20);
+}
+
+TEST_CASE("a large free block between others gives its pages back when they are no use") {
+  install_cpu_allocator();
+  at::Tensor idle = bytes(200 << 20).fill_(1);
+  const auto is_resident = [page = idle.data_ptr<uint8_t>() + (100 << 20)] {
+    unsigned char state = 0;
+    REQUIRE(::mincore(page - (reinterpret_cast<uintptr_t>(page) % ::getpagesize()), 1, &state) ==
+            0);
+    return (state & 1) != 0;
+  };
+  const at::Tensor neighbour = bytes(1 << 20).fill_(7);
+  idle.reset();
+  CHECK(is_resident());
+  const at::Tensor larger = bytes(300 << 20);
+  CHECK(!is_resident());
+  CHECK(neighbour.eq(7).all().item<bool>());
 }
 
 TEST_CASE("the limit is an error that leaves the allocator sound") {

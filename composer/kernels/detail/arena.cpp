@@ -1,6 +1,7 @@
 #include <composer/kernels/detail/arena.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <iterator>
 
 #include <sys/mman.h>
@@ -9,8 +10,23 @@ namespace composer::detail {
 namespace {
 
 constexpr size_t huge_page = size_t{2} << 20;
-// Pages cost nothing until they are touched, and large segments waste less at their ends.
-constexpr size_t least_segment = size_t{128} << 20;
+// Pages cost nothing until they are touched. Best fit goes to the end of a large segment last,
+// whereas in time it would touch the ends of many small ones.
+constexpr size_t least_segment = size_t{1} << 30;
+/// Free blocks of this size lose their pages whenever another block needs new ones.
+constexpr size_t least_idle_block = size_t{128} << 20;
+
+void* map(size_t bytes) {
+  return ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/// Drops the huge pages that lie wholly within the range.
+void drop_pages(std::byte* address, size_t bytes) {
+  const auto number = reinterpret_cast<uintptr_t>(address);
+  const size_t skipped = Arena::round_up(number, huge_page) - number;
+  if (bytes < skipped + huge_page) return;
+  ::madvise(address + skipped, (bytes - skipped) / huge_page * huge_page, MADV_DONTNEED);
+}
 
 }  // namespace
 
@@ -21,6 +37,11 @@ std::byte* Arena::take(size_t bytes) {
   free_by_size_.erase(best);
 
   Block& block = blocks_.at(address);
+  size_t& reached = segments_.at(block.segment).reached;
+  if (const size_t end = address - block.segment + bytes; end > reached) {
+    reached = end;
+    drop_free_blocks(least_idle_block);
+  }
   if (const size_t rest = block.size - bytes; rest > 0) {
     blocks_.emplace(address + bytes, Block{rest, block.segment, true});
     free_by_size_.emplace(rest, address + bytes);
@@ -31,16 +52,20 @@ std::byte* Arena::take(size_t bytes) {
 }
 
 bool Arena::grow(size_t bytes, bool huge_pages) {
-  const size_t size = huge_pages ? round_up(std::max(bytes, least_segment), huge_page) : bytes;
-  void* mapped = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  size_t size = huge_pages ? round_up(std::max(bytes, least_segment), huge_page) : bytes;
+  void* mapped = map(size);
+  // The process may have a limit on its addresses.
+  if (mapped == MAP_FAILED && size > bytes) {
+    size = round_up(bytes, huge_page);
+    mapped = map(size);
+  }
   if (mapped == MAP_FAILED) return false;
   if (huge_pages) ::madvise(mapped, size, MADV_HUGEPAGE);
 
   auto* const segment = static_cast<std::byte*>(mapped);
-  segments_.emplace(segment, size);
+  segments_.emplace(segment, Segment{size, 0});
   blocks_.emplace(segment, Block{size, segment, true});
   free_by_size_.emplace(size, segment);
-  reserved_ += size;
   return true;
 }
 
@@ -68,15 +93,30 @@ void Arena::join_with_next(Blocks::iterator block) {
   blocks_.erase(next);
 }
 
-void Arena::trim() {
-  std::erase_if(segments_, [this](const auto& segment) {
-    const auto [address, size] = segment;
-    if (free_by_size_.erase({size, address}) == 0) return false;
-    blocks_.erase(address);
-    ::munmap(address, size);
-    reserved_ -= size;
-    return true;
-  });
+void Arena::drop_free_blocks(size_t least_bytes) {
+  for (auto free = free_by_size_.lower_bound({least_bytes, nullptr});
+       free != free_by_size_.end();) {
+    const auto [size, address] = *free;
+    std::byte* const start = blocks_.at(address).segment;
+    Segment& segment = segments_.at(start);
+    if (size == segment.size) {
+      ::munmap(start, size);
+      segments_.erase(start);
+      blocks_.erase(start);
+      free = free_by_size_.erase(free);
+      continue;
+    }
+    drop_pages(address, size);
+    if (const size_t offset = address - start; offset + size == segment.size)
+      segment.reached = offset;
+    ++free;
+  }
+}
+
+size_t Arena::reserved() const {
+  size_t bytes = 0;
+  for (const auto& [start, segment] : segments_) bytes += segment.reached;
+  return bytes;
 }
 
 }  // namespace composer::detail

@@ -20,10 +20,11 @@ class Arena {
   bool grow(size_t bytes, bool huge_pages);
   /// Returns the block's size, or 0 if it did not come from here.
   size_t give_back(std::byte* address);
-  /// Unmaps the segments that are wholly free.
-  void trim();
+  /// Unmaps the segments that are wholly free, and drops the pages of other free blocks.
+  void trim() { drop_free_blocks(0); }
 
-  size_t reserved() const { return reserved_; }
+  /// Of each segment, as far as blocks have reached.
+  size_t reserved() const;
 
   static constexpr size_t round_up(size_t bytes, size_t multiple = alignment) {
     return (bytes + multiple - 1) / multiple * multiple;
@@ -35,14 +36,18 @@ class Arena {
     std::byte* segment;
     bool free;
   };
+  struct Segment {
+    size_t size;
+    size_t reached;
+  };
   using Blocks = std::map<std::byte*, Block>;
 
   void join_with_next(Blocks::iterator block);
+  void drop_free_blocks(size_t least_bytes);
 
   Blocks blocks_;
   std::set<std::pair<size_t, std::byte*>> free_by_size_;
-  std::map<std::byte*, size_t> segments_;
-  size_t reserved_ = 0;
+  std::map<std::byte*, Segment> segments_;
 };
 
 }  // namespace composer::detail
