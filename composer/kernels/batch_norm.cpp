@@ -3,72 +3,39 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <ATen/ATen.h>
-#include <ATen/Parallel.h>
 #include <torch/autograd.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <composer/base/error.h>
 #include <composer/kernels/detail/batch_norm_gpu.h>
 #include <composer/kernels/detail/batch_norm_ranks.h>
 #include <composer/kernels/detail/batch_norm_rows.h>
 #include <composer/kernels/detail/capsule.h>
+#include <composer/kernels/detail/channel_sums.h>
+#include <composer/kernels/detail/finish.h>
+#include <composer/kernels/detail/pooler.h>
+#include <composer/kernels/detail/tensor_images.h>
 
 namespace composer::kernels {
 namespace {
 
+using detail::channels_last;
+using detail::for_each_part;
+using detail::Pooler;
 using detail::Rows;
+using detail::Stretch;
+using detail::sum_channels;
 using detail::SumOverRanks;
 using detail::Sums;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr auto channels_last = at::MemoryFormat::ChannelsLast;
-// Below this many values, waking a thread costs more than it saves.
-constexpr int64_t least_values_per_thread = 16'384;
-
-int64_t rows_of(const at::Tensor& x) { return x.numel() / x.size(1); }
-
-const float* read(const at::Tensor& tensor) {
-  return tensor.defined() ? tensor.const_data_ptr<float>() : nullptr;
-}
+const float* read(const at::Tensor& tensor) { return detail::floats_of(tensor); }
 float* write(const at::Tensor& tensor) { return tensor.mutable_data_ptr<float>(); }
-
-int64_t parts_of(const at::Tensor& x) {
-  return std::clamp<int64_t>(x.numel() / least_values_per_thread, 1, at::get_num_threads());
-}
-
-/// Calls `work(rows, part)` for each thread's share of the rows.
-template <class Work>
-void for_each_part(const at::Tensor& x, const Work& work) {
-  const int64_t parts = parts_of(x);
-  const int64_t rows = rows_of(x);
-  at::parallel_for(0, parts, 1, [&](int64_t first, int64_t last) {
-    for (int64_t part = first; part < last; ++part) {
-      work(Rows{rows * part / parts, rows * (part + 1) / parts, x.size(1)}, part);
-    }
-  });
-}
-
-/// Runs `add(rows, sums)` in parallel. Returns each channel's first sum, each one's second, and
-/// the number of rows.
-template <class Add>
-std::vector<double> sum_channels(const at::Tensor& x, const Add& add) {
-  const int64_t channels = x.size(1);
-  // Far enough apart that neither a cache line nor a prefetcher spans two threads' sums.
-  const int64_t stride = (2 * channels) + 512;
-  std::vector<double> sums(parts_of(x) * stride);
-  for_each_part(x, [&](Rows rows, int64_t part) {
-    add(rows, Sums{&sums[part * stride], &sums[(part * stride) + channels]});
-  });
-  for (int64_t part = 1; part < parts_of(x); ++part) {
-    for (int64_t i = 0; i < 2 * channels; ++i) sums[i] += sums[(part * stride) + i];
-  }
-  sums.resize(2 * channels);
-  sums.push_back(static_cast<double>(rows_of(x)));
-  return sums;
-}
 
 void add_other_ranks(std::vector<double>& sums, const SumOverRanks& sum_over_ranks, bool backward) {
   const at::Tensor shared = at::tensor(sums, at::kDouble);
@@ -99,15 +66,6 @@ class Coefficients {
 
   at::Tensor table_;
 };
-
-Coefficients from_running_statistics(const BatchNormArguments& arguments) {
-  const int64_t channels = arguments.weight.numel();
-  Coefficients coefficients(channels);
-  for (int64_t c = 0; c < channels; ++c) {
-    coefficients.set(c, read(arguments.running_mean)[c], read(arguments.running_var)[c], arguments);
-  }
-  return coefficients;
-}
 
 /// Also moves the running statistics towards the batch's.
 Coefficients from_moments(const std::vector<double>& sums, const BatchNormArguments& arguments) {
@@ -140,6 +98,37 @@ at::Tensor normalize(const at::Tensor& x, const Coefficients& coefficients,
   return y;
 }
 
+at::Tensor normalize_and_pool(const at::Tensor& x, const Coefficients& coefficients, bool relu,
+                              const Pooler& pooler, const at::Tensor& places) {
+  const auto norm = coefficients.normalization();
+  const int64_t channels = x.size(1);
+  const auto make = [&, from = read(x)](Stretch pixels, float* to) {
+    detail::normalize({0, pixels.end - pixels.begin, channels}, from + (pixels.begin * channels),
+                      norm, nullptr, relu, to);
+  };
+  return pooler.pool_pieces(make, places);
+}
+
+/// The gradient of what was normalised, which after a pooling exists only in pieces.
+struct Incoming {
+  at::Tensor gradient;
+  const Pooler* pooler;
+  at::Tensor places;
+
+  /// Calls `work(piece, offset, gradient)`. The piece's rows count from `offset` floats into the
+  /// input, and from the start of `gradient`.
+  template <class Work>
+  void for_each_piece(Rows rows, const Work& work) const {
+    if (pooler == nullptr) return work(rows, 0, read(gradient));
+    pooler->spread_pieces(gradient, places, {rows.begin, rows.end},
+                          [&](Stretch pixels, const float* from) {
+                            work(Rows{0, pixels.end - pixels.begin, rows.channels},
+                                 pixels.begin * rows.channels, from);
+                          });
+  }
+};
+
+/// With a pooling, there must be no residual.
 struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
   // The tensors of `arguments` are repeated as parameters, where autograd can see them.
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x,
@@ -153,9 +142,19 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
       context->saved_data["ranks"] = detail::to_capsule(arguments->sum_over_ranks);
     }
     const Coefficients coefficients = from_moments(sums, *arguments);
-    at::Tensor y = normalize(x, coefficients, *arguments);
+    at::Tensor y;
+    at::Tensor places;
+    if (arguments->pooling) {
+      Pooler pooler(x, *arguments->pooling);
+      places = pooler.empty_places();
+      y = normalize_and_pool(x, coefficients, arguments->relu, pooler, places);
+      context->saved_data["pooler"] = detail::to_capsule(std::move(pooler));
+    } else {
+      y = normalize(x, coefficients, *arguments);
+    }
     context->save_for_backward(
-        {x, coefficients.table(), residual && arguments->relu ? y : at::Tensor()});
+        {x, coefficients.table(), residual && arguments->relu ? y : at::Tensor(), places});
+    context->saved_data["owns_input"] = arguments->owns_input;
     context->saved_data["count"] = sums.back();
     context->saved_data["relu"] = arguments->relu;
     context->saved_data["residual"] = residual.has_value();
@@ -173,14 +172,22 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
     const auto norm = coefficients.normalization();
     const int64_t channels = x.size(1);
 
-    const at::Tensor dy = gradients[0].contiguous(channels_last);
-    const at::Tensor cut = y.defined() ? at::empty_like(y) : dy;
+    const auto pooler = context->saved_data.find("pooler");
+    Incoming incoming{gradients[0].contiguous(channels_last),
+                      pooler != context->saved_data.end()
+                          ? &detail::from_capsule<Pooler>(pooler->second)
+                          : nullptr,
+                      saved[3].defined() ? saved[3].contiguous(channels_last) : at::Tensor()};
+    const at::Tensor cut = y.defined() ? at::empty_like(y) : incoming.gradient;
+    float* const cut_gradient = y.defined() ? write(cut) : nullptr;
     const bool recompute_relu = context->saved_data["relu"].toBool() && !y.defined();
-    const detail::Upstream upstream{read(dy), read(y), y.defined() ? write(cut) : nullptr,
-                                    recompute_relu};
     auto sums = sum_channels(x, [&](Rows rows, Sums part) {
-      detail::sum_gradients(rows, read(x), norm, upstream, part);
+      incoming.for_each_piece(rows, [&](Rows piece, int64_t offset, const float* gradient) {
+        detail::sum_gradients(piece, read(x) + offset, norm,
+                              {gradient, read(y), cut_gradient, recompute_relu}, part);
+      });
     });
+    incoming.gradient = cut;
 
     const at::Tensor weight_gradient = at::empty({channels}, at::kFloat);
     const at::Tensor bias_gradient = at::empty({channels}, at::kFloat);
@@ -201,38 +208,26 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
       slope[c] = sums[channels + c] * inverse_deviation * inverse_deviation / count;
     }
 
-    const at::Tensor dx = at::empty(x.sizes(), x.options(), channels_last);
+    // Memory that has just been read is written without being fetched again.
+    const bool is_spent = context->saved_data["owns_input"].toBool() &&
+                          !torch::autograd::get_current_graph_task_keep_graph();
+    const at::Tensor dx = is_spent ? x.detach() : at::empty(x.sizes(), x.options(), channels_last);
     float* const output = write(dx);
     for_each_part(x, [&](Rows rows, int64_t /*part*/) {
-      detail::input_gradient(rows, read(x), norm,
-                             {.gradient = read(cut), .recompute_relu = recompute_relu},
-                             {gradient_mean.data(), slope.data()}, output);
+      incoming.for_each_piece(rows, [&](Rows piece, int64_t offset, const float* gradient) {
+        detail::input_gradient(piece, read(x) + offset, norm,
+                               {.gradient = gradient, .recompute_relu = recompute_relu},
+                               {gradient_mean.data(), slope.data()}, output + offset);
+      });
     });
     const bool has_residual = context->saved_data["residual"].toBool();
     return {dx, weight_gradient, bias_gradient, has_residual ? cut : at::Tensor(), at::Tensor()};
   }
 };
 
-/// What the kernels of both kinds of device need.
-bool can_fuse(const at::Tensor& x, const BatchNormArguments& arguments) {
-  const auto is_per_channel = [&](const at::Tensor& tensor) {
-    return tensor.defined() && tensor.device() == x.device() &&
-           tensor.scalar_type() == at::kFloat && tensor.numel() == x.size(1) &&
-           tensor.is_contiguous();
-  };
-  const at::Tensor& residual = arguments.residual;
-  return x.dim() == 4 && x.is_contiguous(channels_last) && x.numel() > 0 &&
-         (!residual.defined() ||
-          (residual.device() == x.device() && residual.dtype() == x.dtype() &&
-           residual.sizes() == x.sizes())) &&
-         is_per_channel(arguments.weight) && is_per_channel(arguments.bias) &&
-         is_per_channel(arguments.running_mean) && is_per_channel(arguments.running_var) &&
-         (arguments.training || !at::GradMode::is_enabled());
-}
-
 at::Tensor batch_norm_on_one_rank(const at::Tensor& x, const BatchNormArguments& arguments) {
   if (arguments.training && x.dim() >= 2 && x.numel() > 0) {
-    detail::require_variance(static_cast<double>(rows_of(x)));
+    detail::require_variance(static_cast<double>(detail::rows_of(x)));
   }
   // ATen's CPU kernel is accurate only on contiguous input.
   const bool relayout = arguments.training && x.is_cpu() && x.scalar_type() == at::kFloat;
@@ -244,15 +239,41 @@ at::Tensor batch_norm_on_one_rank(const at::Tensor& x, const BatchNormArguments&
 }  // namespace
 
 at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& arguments) {
-  if (!can_fuse(input, arguments)) return batch_norm_reference(input, arguments);
+  if (!can_fuse_batch_norm(input, arguments)) return batch_norm_reference(input, arguments);
+  if (arguments.pooling && (!arguments.training || arguments.residual.defined() ||
+                            !Pooler::takes(input, *arguments.pooling))) {
+    BatchNormArguments unpooled = arguments;
+    unpooled.pooling.reset();
+    return pool2d(batch_norm(input, unpooled), *arguments.pooling);
+  }
   if (detail::has_gpu_batch_norm(input, arguments)) return detail::gpu_batch_norm(input, arguments);
   if (!input.is_cpu() || input.scalar_type() != at::kFloat) {
     return batch_norm_reference(input, arguments);
   }
-  if (!arguments.training) return normalize(input, from_running_statistics(arguments), arguments);
+  if (!arguments.training) {
+    at::Tensor y = at::empty(input.sizes(), input.options(), channels_last);
+    detail::Finish({}, arguments).apply(input, y);
+    return y;
+  }
   const auto residual =
       arguments.residual.defined() ? std::optional(arguments.residual) : std::nullopt;
   return FusedBatchNorm::apply(input, arguments.weight, arguments.bias, residual, &arguments);
+}
+
+bool can_fuse_batch_norm(const at::Tensor& input, const BatchNormArguments& arguments) {
+  const auto is_per_channel = [&](const at::Tensor& tensor) {
+    return tensor.defined() && tensor.device() == input.device() &&
+           tensor.scalar_type() == at::kFloat && tensor.numel() == input.size(1) &&
+           tensor.is_contiguous();
+  };
+  const at::Tensor& residual = arguments.residual;
+  return input.dim() == 4 && input.is_contiguous(channels_last) && input.numel() > 0 &&
+         (!residual.defined() ||
+          (residual.device() == input.device() && residual.dtype() == input.dtype() &&
+           residual.sizes() == input.sizes())) &&
+         is_per_channel(arguments.weight) && is_per_channel(arguments.bias) &&
+         is_per_channel(arguments.running_mean) && is_per_channel(arguments.running_var) &&
+         (arguments.training || !at::GradMode::is_enabled());
 }
 
 at::Tensor batch_norm_reference(const at::Tensor& input, const BatchNormArguments& arguments) {
@@ -260,7 +281,8 @@ at::Tensor batch_norm_reference(const at::Tensor& input, const BatchNormArgument
                      ? detail::batch_norm_over_ranks(input, arguments)
                      : batch_norm_on_one_rank(input, arguments);
   if (arguments.residual.defined()) y = y + arguments.residual;
-  return arguments.relu ? y.relu_() : y;
+  if (arguments.relu) y.relu_();
+  return arguments.pooling ? pool2d_reference(y, *arguments.pooling) : y;
 }
 
 }  // namespace composer::kernels

@@ -1,12 +1,15 @@
-// BatchNorm, a residual add and ReLU as one operation. Fusing them halves the passes over memory,
-// and ATen's own channels-last kernel sums whole channels in fp32, which loses three digits.
+// BatchNorm, a residual add, ReLU and pooling as one operation. Fusing them halves the passes over
+// memory, and ATen's own channels-last kernel sums whole channels in fp32, which loses three
+// digits.
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include <ATen/core/Tensor.h>
 
 #include <composer/base/export.h>
+#include <composer/kernels/pooling.h>
 
 namespace composer::kernels {
 
@@ -21,8 +24,11 @@ struct BatchNormArguments {
   double eps = 1e-5;
   /// Added after normalising, if defined.
   at::Tensor residual;
-  /// Applied last.
+  /// Applied after that, and then the pooling.
   bool relu = false;
+  std::optional<PoolingOptions> pooling;
+  /// A promise that nothing else reads the input, so that its gradient may take its place.
+  bool owns_input = false;
   /// If set, training uses the statistics of all ranks. Each pass calls it once, to add up two sums
   /// for each channel and a count, as doubles. The gradients of weight and bias stay this rank's.
   std::function<void(const at::Tensor& sums, bool backward)> sum_over_ranks;
@@ -32,7 +38,10 @@ struct BatchNormArguments {
 /// multiple of 16 bytes and the statistics are one rank's. Differentiable once.
 COMPOSER_API at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& arguments);
 
-/// The same in plain ATen operations.
+/// Whether the shapes, the layout and the mode are ones that a fused kernel takes.
+bool can_fuse_batch_norm(const at::Tensor& input, const BatchNormArguments& arguments);
+
+/// `batch_norm` in plain ATen operations.
 COMPOSER_API at::Tensor batch_norm_reference(const at::Tensor& input,
                                              const BatchNormArguments& arguments);
 

@@ -8,6 +8,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/autograd.h>
 
+#include <composer/kernels/detail/finish.h>
 #include <composer/kernels/detail/small_product.h>
 #include <composer/kernels/matrix_product.h>
 
@@ -33,29 +34,20 @@ detail::Matrix<const float> read(const at::Tensor& x) {
 }
 detail::Matrix<float> write(const at::Tensor& x) { return matrix(x.mutable_data_ptr<float>(), x); }
 
-void multiply_small(int64_t rows, const detail::Product& product) {
+/// Calls `work(begin, end)` for each thread's rows of the result.
+template <class Work>
+void share_rows(int64_t rows, const detail::Product& product, const Work& work) {
   const int64_t grain = 1 + (least_multiplies_per_thread / (product.columns * product.depth));
-  at::parallel_for(0, rows, grain,
-                   [&](int64_t begin, int64_t end) { detail::multiply_rows(product, begin, end); });
-}
-
-at::Tensor transposed_copy(const at::Tensor& x) {
-  const int64_t rows = x.size(0);
-  const int64_t columns = x.size(1);
-  at::Tensor copy = at::empty({columns, rows}, x.options());
-  const auto from = read(x);
-  auto* const to = copy.mutable_data_ptr<float>();
-  for (int64_t column = 0; column < columns; ++column) {
-    for (int64_t row = 0; row < rows; ++row) to[(column * rows) + row] = from.at(row, column);
-  }
-  return copy;
+  at::parallel_for(0, rows, grain, work);
 }
 
 /// a x b, where `a` may have any strides.
 at::Tensor small_product(const at::Tensor& a, const at::Tensor& b) {
   const at::Tensor right = b.contiguous();
   at::Tensor result = at::empty({a.size(0), b.size(1)}, a.options());
-  multiply_small(a.size(0), {read(a), read(right), write(result), b.size(1), a.size(1)});
+  const detail::Product product{read(a), read(right), write(result), b.size(1), a.size(1)};
+  share_rows(a.size(0), product,
+             [&](int64_t begin, int64_t end) { detail::multiply_rows(product, begin, end); });
   return result;
 }
 
@@ -67,11 +59,20 @@ struct Small {
   static at::Tensor output(const at::Tensor& x, const at::Tensor& weight,
                            const std::optional<at::Tensor>& bias) {
     // The transpose of the output is weight x the transpose of the input.
-    const at::Tensor columns = transposed_copy(x);
-    at::Tensor y = at::empty({x.size(0), weight.size(0)}, x.options());
-    const detail::Matrix<float> y_transposed{y.mutable_data_ptr<float>(), 1, y.size(1)};
-    multiply_small(weight.size(0), {read(weight), read(columns), y_transposed, x.size(0), x.size(1),
-                                    bias ? bias->const_data_ptr<float>() : nullptr});
+    const int64_t batch = x.size(0);
+    const int64_t depth = x.size(1);
+    const at::Tensor scratch = at::empty({depth + weight.size(0), batch}, x.options());
+    const detail::Matrix<float> y_transposed = write(scratch).from(depth, 0);
+    detail::transpose(read(x), write(scratch), batch, depth);
+    const detail::Product product{read(weight), read(scratch),
+                                  y_transposed, batch,
+                                  depth,        bias ? bias->const_data_ptr<float>() : nullptr};
+    at::Tensor y = at::empty({batch, weight.size(0)}, x.options());
+    share_rows(weight.size(0), product, [&, to = write(y)](int64_t begin, int64_t end) {
+      detail::multiply_rows(product, begin, end);
+      detail::transpose(read(scratch).from(depth + begin, 0), to.from(0, begin), end - begin,
+                        batch);
+    });
     return y;
   }
 };
@@ -90,28 +91,31 @@ struct Large {
 template <class Size>
 struct Linear : torch::autograd::Function<Linear<Size>> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
-                            const std::optional<at::Tensor>& bias) {
-    context->save_for_backward({x, weight});
+                            const std::optional<at::Tensor>& bias, bool relu) {
+    at::Tensor y = Size::output(x, weight, bias);
+    detail::Finish(y.size(1), {}, relu).apply(y, y);
+    context->save_for_backward({x, weight, relu ? y : at::Tensor()});
     context->saved_data["bias"] = bias.has_value();
-    return Size::output(x, weight, bias);
+    return y;
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
-    const at::Tensor& dy = gradients[0];
+    const auto unfinished = detail::finish_gradients(
+        gradients[0], saved[2],
+        context->saved_data["bias"].toBool() && context->needs_input_grad(2));
+    const at::Tensor& dy = unfinished.product;
     // A backward pass that is itself differentiated needs operations that autograd knows.
     const auto product = [](const at::Tensor& a, const at::Tensor& b) {
       return at::GradMode::is_enabled() ? at::mm(a, b) : Size::product(a, b);
     };
-    variable_list results(3);
+    variable_list results{{}, {}, unfinished.bias, {}};
     if (context->needs_input_grad(0)) results[0] = product(dy, saved[1]);
     if (context->needs_input_grad(1)) {
       // Laid out like the weight, so that it need not be copied.
       results[1] =
           saved[1].is_contiguous() ? product(dy.t(), saved[0]) : product(saved[0].t(), dy).t();
     }
-    if (context->saved_data["bias"].toBool() && context->needs_input_grad(2))
-      results[2] = dy.sum(0);
     return results;
   }
 };
@@ -138,14 +142,19 @@ bool is_small(const at::Tensor& x, const at::Tensor& weight) {
 
 }  // namespace
 
-at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
-  if (!is_ours(input, weight, bias)) return at::linear(input, weight, bias);
+at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                  bool relu) {
+  const auto from_aten = [&] {
+    const at::Tensor y = at::linear(input, weight, bias);
+    return relu ? y.relu() : y;
+  };
+  if (!is_ours(input, weight, bias)) return from_aten();
   const auto maybe_bias = bias.defined() ? std::optional(bias) : std::nullopt;
-  if (is_small(input, weight)) return Linear<Small>::apply(input, weight, maybe_bias);
+  if (is_small(input, weight)) return Linear<Small>::apply(input, weight, maybe_bias, relu);
 
   const at::Tensor rows = input.flatten(0, -2);
-  if (!has_faster_product(rows, weight.t())) return at::linear(input, weight, bias);
-  const at::Tensor output = Linear<Large>::apply(rows, weight, maybe_bias);
+  if (!has_faster_product(rows, weight.t())) return from_aten();
+  const at::Tensor output = Linear<Large>::apply(rows, weight, maybe_bias, relu);
   return input.dim() == 2 ? output : output.unflatten(0, input.sizes().slice(0, input.dim() - 1));
 }
 

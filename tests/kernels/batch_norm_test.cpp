@@ -1,16 +1,19 @@
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include <ATen/ATen.h>
-#include <hwy/highway.h>
 #include <torch/utils.h>
 
 #include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
 
+#include <tests/kernels/reference.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;
+using namespace composer::test;
 
 namespace {
 
@@ -18,6 +21,7 @@ struct Variant {
   bool residual = false;
   bool relu = false;
   bool training = true;
+  std::optional<kernels::PoolingOptions> pooling;
 };
 
 /// The output, the running statistics and every gradient. In float64 they are ATen's own.
@@ -34,7 +38,8 @@ std::vector<at::Tensor> results_of(const at::Tensor& values, Variant variant, at
       .training = variant.training,
       .momentum = 0.3,
       .residual = variant.residual ? draw(x.sizes()).requires_grad_() : at::Tensor(),
-      .relu = variant.relu};
+      .relu = variant.relu,
+      .pooling = variant.pooling};
 
   const at::AutoGradMode grad_mode(variant.training);
   at::Tensor y;
@@ -45,23 +50,19 @@ std::vector<at::Tensor> results_of(const at::Tensor& values, Variant variant, at
                        a.eps, false);
     y = variant.residual ? y + a.residual : y;
     y = variant.relu ? y.relu() : y;
+    y = variant.pooling ? kernels::pool2d_reference(y, *variant.pooling) : y;
   }
   std::vector results{y, a.running_mean, a.running_var};
   if (!variant.training) return results;
-  y.backward(draw(x.sizes()));
+  y.backward(draw(y.sizes()));
   results.insert(results.end(), {x.grad(), a.weight.grad(), a.bias.grad()});
   if (variant.residual) results.push_back(a.residual.grad());
   return results;
 }
 
 void check_against_float64(const at::Tensor& x, Variant variant, double tolerance) {
-  const auto fused = results_of(x, variant, at::kFloat);
-  const auto exact = results_of(x, variant, at::kDouble);
-  for (size_t i = 0; i < exact.size(); ++i) {
-    CAPTURE(i);
-    CHECK((fused[i] - exact[i]).abs().max().item<double>() <=
-          tolerance * exact[i].abs().max().clamp_min(1).item<double>());
-  }
+  check_all_close(results_of(x, variant, at::kFloat), results_of(x, variant, at::kDouble),
+                  tolerance);
 }
 
 }  // namespace
@@ -69,18 +70,61 @@ void check_against_float64(const at::Tensor& x, Variant variant, double toleranc
 TEST_CASE("every variant matches float64, on odd shapes and each instruction set") {
   const std::vector<std::vector<int64_t>> shapes{
       {1, 1, 3, 5}, {3, 5, 7, 3}, {2, 16, 4, 4}, {5, 37, 19, 11}, {9, 24, 1, 1}};
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  on_each_instruction_set([&] {
     for (const auto& shape : shapes) {
       for (int bits = 0; bits < 8; ++bits) {
-        INFO(hwy::TargetName(target), ", channels ", shape[1], ", variant ", bits);
+        INFO("channels ", shape[1], ", variant ", bits);
         torch::manual_seed(7);
         check_against_float64((at::randn(shape) * 2) + 1,
                               {(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0}, 1e-6);
       }
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
+}
+
+TEST_CASE("with a pooling it matches float64, wherever the pieces and the threads' shares end") {
+  using enum kernels::PoolingKind;
+  const std::vector<kernels::PoolingOptions> poolings{
+      {max, 2},
+      {max, 3, 2, 1},
+      {max, 2, 3},
+      {average, 3, 2, 1},
+      {.kind = adaptive_average, .height = 4, .width = 3}};
+  const std::vector<std::vector<int64_t>> shapes{{1, 8, 5, 3}, {7, 21, 19, 23}, {1, 72, 11, 67}};
+  const auto check = [&] {
+    for (int number = 0; const auto& pooling : poolings) {
+      for (const auto& shape : shapes) {
+        CAPTURE(number);
+        torch::manual_seed(7);
+        const at::Tensor x = (at::randn(shape) * 2) + 1;
+        check_against_float64(x, {.relu = number % 2 == 0, .pooling = pooling}, 1e-6);
+        // These two pool in a pass of their own.
+        check_against_float64(
+            x, {.residual = number % 2 == 0, .training = number % 2 == 0, .pooling = pooling},
+            1e-6);
+        ++number;
+      }
+    }
+  };
+  on_each_instruction_set(check);
+  on_each_thread_count(check);
+}
+
+TEST_CASE("an input that it owns is overwritten only by the last backward pass") {
+  const at::Tensor leaf =
+      at::randn({4, 8, 5, 5}).contiguous(at::MemoryFormat::ChannelsLast).requires_grad_();
+  const at::Tensor x = leaf * 2;
+  const at::Tensor y = kernels::batch_norm(x, {.weight = at::ones({8}),
+                                               .bias = at::zeros({8}),
+                                               .running_mean = at::zeros({8}),
+                                               .running_var = at::ones({8}),
+                                               .relu = true,
+                                               .owns_input = true});
+  const at::Tensor dy = at::randn_like(y);
+  const at::Tensor first = torch::autograd::grad({y}, {leaf}, {dy}, /*retain_graph=*/true)[0];
+  CHECK(x.equal(leaf * 2));
+  CHECK(torch::autograd::grad({y}, {leaf}, {dy})[0].equal(first));
+  CHECK(first.equal(x * 2));
 }
 
 TEST_CASE("long channels that are mostly one value stay accurate") {

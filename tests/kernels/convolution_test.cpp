@@ -4,19 +4,20 @@
 #include <vector>
 
 #include <ATen/ATen.h>
-#include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
 #include <fmt/format.h>
-#include <hwy/highway.h>
 #include <torch/autograd.h>
 #include <torch/utils.h>
 
 #include <composer/base/random.h>
 #include <composer/kernels/convolution.h>
 
+#include <tests/kernels/reference.h>
+
 #include <tests/support/test.h>
 
 using namespace composer;
+using namespace composer::test;
 
 namespace {
 
@@ -63,16 +64,9 @@ struct Problem {
                            options);
   }
 
-  std::vector<at::Tensor> variables(at::ScalarType type) const {
-    std::vector<at::Tensor> copies;
-    copies.reserve(leaves.size());
-    for (const at::Tensor& leaf : leaves) copies.push_back(leaf.to(type).detach().requires_grad_());
-    return copies;
-  }
-
   /// The gradients, then the output. float64 takes ATen's path.
   std::vector<at::Tensor> solve(at::ScalarType type) const {
-    const auto tensors = variables(type);
+    const auto tensors = variables_of(leaves, type);
     const at::Tensor y = forward(tensors);
     auto results = torch::autograd::grad({y}, tensors, {dy.to(type)});
     results.push_back(y);
@@ -83,10 +77,6 @@ struct Problem {
   std::vector<at::Tensor> leaves;
   at::Tensor dy;
 };
-
-bool is_ours(const at::Tensor& y) {
-  return y.grad_fn()->name().starts_with("torch::autograd::CppNode");
-}
 
 void check_close(const at::Tensor& ours, const at::Tensor& exact) {
   REQUIRE(ours.sizes() == exact.sizes());
@@ -121,33 +111,35 @@ Shape random_shape(RandomStream& random, int64_t kernel_size, int64_t stride) {
   return shape;
 }
 
-/// One shape for each method: Winograd's, pixels in place, and packed windows.
-const std::vector<Shape> methods{
-    {}, {.kernel_size = 1, .options = {}}, {.batch = 4, .options = {.stride = 2, .padding = 1}}};
+/// One shape for each method: Winograd's, pixels in place, packed windows, and runs.
+const std::vector<Shape> methods{{},
+                                 {.kernel_size = 1, .options = {}},
+                                 {.batch = 4, .options = {.stride = 2, .padding = 1}},
+                                 {.inputs = 5}};
 
 }  // namespace
 
 TEST_CASE("convolutions match float64, on random shapes and each instruction set") {
   RandomStream random(RandomKey(1));
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    INFO(std::string(hwy::TargetName(target)));
+  on_each_instruction_set([&] {
     for (int trial = 0; trial < 16; ++trial) check_against_float64(random_shape(random, 3, 1));
     for (int trial = 0; trial < 6; ++trial) check_against_float64(random_shape(random, 1, 1));
     for (int trial = 0; trial < 12; ++trial) {
       check_against_float64(random_shape(random, 1 + (trial % 3), 1 + (trial / 4)));
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+    for (int trial = 0; trial < 21; ++trial) {
+      Shape few_channels = random_shape(random, 1 + (trial % 7), 1 + (trial / 7));
+      few_channels.inputs = 1 + random.below(15);
+      check_against_float64(few_channels);
+    }
+  });
 }
 
 TEST_CASE("large convolutions are right however many threads share them, and repeat exactly") {
-  const int threads_before = at::get_num_threads();
-  for (const int threads : {1, 2, 3, 8}) {
-    CAPTURE(threads);
-    at::set_num_threads(threads);
+  on_each_thread_count([] {
     for (const Shape& shape :
          {Shape{.batch = 1, .height = 61, .width = 67},
+          Shape{.batch = 5, .height = 61, .width = 67, .inputs = 3},
           Shape{.batch = 1, .inputs = 272, .outputs = 208},
           Shape{.batch = 1, .inputs = 1040, .outputs = 656, .kernel_size = 1, .options = {}},
           Shape{.batch = 5, .inputs = 272, .outputs = 272, .options = {.stride = 2}}}) {
@@ -157,8 +149,7 @@ TEST_CASE("large convolutions are right however many threads share them, and rep
       const auto second = problem.solve(at::kFloat);
       for (size_t i = 0; i < first.size(); ++i) CHECK(at::equal(first[i], second[i]));
     }
-  }
-  at::set_num_threads(threads_before);
+  });
 }
 
 TEST_CASE("whatever is not finite in float64 is not finite here, and other samples are spared") {
@@ -206,7 +197,7 @@ TEST_CASE("a convolution has second derivatives") {
     INFO(shape.text());
     const Problem problem(shape);
     const auto curvature = [&](at::ScalarType type) {
-      const auto tensors = problem.variables(type);
+      const auto tensors = variables_of(problem.leaves, type);
       const auto slopes =
           torch::autograd::grad({problem.forward(tensors).square().sum()}, tensors, {}, true, true);
       return torch::autograd::grad({slopes[0].square().sum() + slopes[1].square().sum()}, tensors);
@@ -217,9 +208,64 @@ TEST_CASE("a convolution has second derivatives") {
   }
 }
 
+TEST_CASE("a convolution with its ReLU matches float64, in two derivatives") {
+  on_each_instruction_set([] {
+    for (const Shape& shape : methods) {
+      INFO(shape.text());
+      const Problem problem(shape);
+      const auto ours = variables_of(problem.leaves, at::kFloat);
+      const auto exact = variables_of(problem.leaves, at::kDouble);
+      const at::Tensor y = kernels::conv2d(ours[0], ours[1], ours[2], shape.options,
+                                           kernels::AfterConvolution::relu);
+      CHECK(is_ours(y));
+      // Not relu(), or a value that rounds to the other side of zero would have another gradient.
+      const at::Tensor before = problem.forward(exact);
+      check_close(y, before.relu());
+      check_all_close(with_two_derivatives(y, ours), with_two_derivatives(before * y.gt(0), exact),
+                      1e-5);
+    }
+  });
+}
+
+TEST_CASE("in evaluation, a convolution takes in its BatchNorm, residual and ReLU") {
+  std::vector<Shape> shapes = methods;
+  // These are divided by columns as well as by pixels.
+  shapes.push_back({.batch = 1, .inputs = 272, .outputs = 208});
+  shapes.push_back(
+      {.batch = 1, .inputs = 1040, .outputs = 656, .kernel_size = 1, .options = {}, .bias = false});
+  const at::NoGradGuard evaluation;
+  const auto check = [&] {
+    for (size_t i = 0; i < 2 * shapes.size(); ++i) {
+      const Shape& shape = shapes[i / 2];
+      INFO(shape.text());
+      const Problem problem(shape);
+      const auto draw = [&] { return at::randn({shape.outputs}); };
+      const bool joins = i % 2 == 1;
+      const kernels::BatchNormArguments norm{.weight = draw(),
+                                             .bias = draw(),
+                                             .running_mean = draw(),
+                                             .running_var = draw().exp(),
+                                             .training = false,
+                                             .residual = joins ? problem.dy : at::Tensor(),
+                                             .relu = joins};
+      const auto each = [](const at::Tensor& x) { return x.to(at::kDouble).view({-1, 1, 1}); };
+      const at::Tensor product = problem.forward(variables_of(problem.leaves, at::kDouble));
+      const at::Tensor exact = ((product - each(norm.running_mean)) * each(norm.weight) /
+                                (each(norm.running_var) + norm.eps).sqrt()) +
+                               each(norm.bias);
+      check_close(kernels::conv2d_batch_norm(problem.leaves[0], problem.leaves[1],
+                                             shape.bias ? problem.leaves[2] : at::Tensor(),
+                                             shape.options, norm),
+                  joins ? (exact + problem.dy).relu() : exact);
+    }
+  };
+  on_each_instruction_set(check);
+  on_each_thread_count(check);
+}
+
 TEST_CASE("other convolutions take ATen's path, and get its errors") {
   for (const Shape& shape :
-       {Shape{.inputs = 3}, Shape{.outputs = 24}, Shape{.batch = 4, .kernel_size = 5},
+       {Shape{.inputs = 20}, Shape{.outputs = 24}, Shape{.batch = 4, .kernel_size = 5},
         Shape{.batch = 1, .height = 5}, Shape{.options = {.padding = 3}},
         Shape{.options = {.padding = 2, .dilation = 2}},
         Shape{.inputs = 32, .options = {.padding = 1, .groups = 2}}}) {

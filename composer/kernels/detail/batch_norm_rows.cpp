@@ -54,9 +54,9 @@ HWY_INLINE void for_each_columns(int64_t channels, const Visit& visit) {
 template <class Visit>
 HWY_INLINE void for_each_tile(Rows rows, const Visit& visit) {
   for (int64_t row = rows.begin; row < rows.end; row += tile_rows) {
-    const int64_t end = std::min(row + tile_rows, rows.end) * rows.channels;
+    const int64_t end = std::min(row + tile_rows, rows.end) * rows.stride;
     for_each_columns(rows.channels,
-                     [&](auto columns) HWY_ATTR { visit(columns, row * rows.channels, end); });
+                     [&](auto columns) HWY_ATTR { visit(columns, row * rows.stride, end); });
   }
 }
 
@@ -65,7 +65,7 @@ template <class Visit>
 HWY_INLINE void for_each_vector(Rows rows, const Visit& visit) {
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     for_each_columns(rows.channels,
-                     [&](auto columns) HWY_ATTR { visit(columns, row * rows.channels); });
+                     [&](auto columns) HWY_ATTR { visit(columns, row * rows.stride); });
   }
 }
 
@@ -94,7 +94,7 @@ void sum_moments(Rows rows, const float* x, Sums sums) {
     Vector sum = hn::Zero(tag);
     Vector squares = hn::Zero(tag);
     double count = 0;
-    for (int64_t at = begin; at < end; at += rows.channels, ++count) {
+    for (int64_t at = begin; at < end; at += rows.stride, ++count) {
       const Vector distance = hn::Sub(columns.load(x + at), origin);
       sum = hn::Add(sum, distance);
       squares = hn::MulAdd(distance, distance, squares);
@@ -127,7 +127,7 @@ void sum_gradients(Rows rows, const float* x, Normalization norm, Upstream upstr
     const Vector mean = columns.load(norm.mean);
     Vector sum = hn::Zero(tag);
     Vector products = hn::Zero(tag);
-    for (int64_t at = begin; at < end; at += rows.channels) {
+    for (int64_t at = begin; at < end; at += rows.stride) {
       const Vector centred = hn::Sub(columns.load(x + at), mean);
       Vector gradient = columns.load(upstream.gradient + at);
       if (upstream.output != nullptr) {

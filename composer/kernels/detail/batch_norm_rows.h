@@ -9,6 +9,7 @@ struct Rows {
   int64_t begin;
   int64_t end;
   int64_t channels;
+  int64_t stride = channels;
 };
 
 /// Per channel, y = (x - mean) * scale + bias.

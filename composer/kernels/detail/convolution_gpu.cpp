@@ -82,8 +82,8 @@ bool has_gpu_convolution(const at::Tensor& input, const at::Tensor& weight,
   const int64_t inputs = weight.size(1) <= ConvolutionKernels::few_channels ? tile : weight.size(1);
   const int64_t size = weight.size(2);
   const int64_t pixels = input.numel() / input.size(1) / (options.stride * options.stride);
-  return is_narrow(inputs) && is_narrow(weight.size(0)) && size != 2 && options.stride <= 2 &&
-         pixels * inputs * weight.size(0) * size * size <= most_multiplies &&
+  return is_narrow(inputs) && is_narrow(weight.size(0)) && (size == 1 || size == 3) &&
+         options.stride <= 2 && pixels * inputs * weight.size(0) * size * size <= most_multiplies &&
          at::globalContext().allowTF32CuDNN(at::Float32Op::CONV) &&
          gpu_runtime().kernel_architecture(input.device()) >=
              ConvolutionKernels::least_architecture;

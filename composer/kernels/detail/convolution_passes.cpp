@@ -52,10 +52,22 @@ Panels for_columns(const Block& block, const Panels& room) {
   return block.windows.are_pixels() && is_near ? in_place(block, room) : packed(block, room);
 }
 
-void add_to_rows(const float* values, const Panels& row_major) {
-  for (int64_t row = 0; row < row_major.rows; ++row) {
-    float* const to = row_major.at(0, row, 0);
-    for (int64_t i = 0; i < row_major.columns; ++i) to[i] += values[i];
+void finish_outputs(const Block& block, const Panels& shape, const Finish& finish) {
+  const Windows& windows = block.windows;
+  const Images& images = windows.images;
+  const auto apply = [&](int64_t first, int64_t pixels) {
+    finish.apply(images.data, {first, first + pixels, shape.columns}, block.first_column);
+  };
+  if (windows.are_pixels()) return apply(block.first, shape.rows);
+  // Each round takes the windows that lie side by side.
+  const int64_t end = block.first + shape.rows;
+  for (int64_t index = block.first, count = 0; index < end; index += count) {
+    count = std::min(end - index, windows.columns - (index % windows.columns));
+    const Corner corner = windows.corner(index);
+    for (int64_t y = corner.y; y < std::min(corner.y + windows.size, images.height); ++y) {
+      apply((((corner.image * images.height) + y) * images.width) + corner.x,
+            std::min(count * windows.size, images.width - corner.x));
+    }
   }
 }
 
@@ -140,7 +152,7 @@ Upcoming ConvolutionPass::upcoming_after(int64_t row, const Slice& slice) const 
 }
 
 void ConvolutionPass::compute_output(int64_t worker, float* scratch, const Filters& filters,
-                                     const float* bias) const {
+                                     const Finish& finish) const {
   for (int64_t index = 0; index < slices_per_group(groups_); ++index) {
     Slice own = slice(worker, index, scratch);
     pack_filters(filters, own.first_column, own.filters);
@@ -152,12 +164,12 @@ void ConvolutionPass::compute_output(int64_t worker, float* scratch, const Filte
       if (winograd_) {
         winograd::transform_inputs(from, own.deep);
         multiply(own.deep, own.filters, own.wide, upcoming_after(row, own));
-        winograd::restore_outputs(own.wide, bias, to);
+        winograd::restore_outputs(own.wide, to);
       } else {
         multiply(inputs_.are_pixels() ? in_place(from, own.deep) : packed(from, own.deep),
                  own.filters, in_place(to, own.wide), upcoming_after(row, own));
-        if (bias != nullptr) add_to_rows(bias + own.first_column, in_place(to, own.wide));
       }
+      if (!finish.empty()) finish_outputs(to, own.wide, finish);
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include <composer/kernels/detail/finish.h>
 #include <composer/kernels/detail/packing.h>
 #include <composer/kernels/detail/windows.h>
 
@@ -33,9 +34,9 @@ class ConvolutionPass {
   /// The floats that each worker needs.
   int64_t scratch_size() const;
 
-  /// The filters have a row for each input and a column for each output. `bias` may be null.
+  /// The filters have a row for each input and a column for each output.
   void compute_output(int64_t worker, float* scratch, const Filters& filters,
-                      const float* bias) const;
+                      const Finish& finish) const;
 
   /// `gradients` holds channels-last weights for each part. Their sum is the gradient.
   void compute_filter_gradient(int64_t worker, float* scratch, float* gradients) const;

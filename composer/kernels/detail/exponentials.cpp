@@ -10,21 +10,16 @@
 // clang-format off
 #define HWY_TARGET_INCLUDE "composer/kernels/detail/exponentials.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <composer/kernels/detail/vectors.h>
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace composer::kernels::detail::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-constexpr Tag tag;
-constexpr size_t lanes = hn::MaxLanes(tag);
-constexpr float infinity = std::numeric_limits<float>::infinity();
+using namespace vectors;
 
-HWY_INLINE Vector all(float value) { return hn::Set(tag, value); }
+constexpr float infinity = std::numeric_limits<float>::infinity();
 
 /// For x up to 80. It is 0 below e^-50, so that no later product meets a slow subnormal number.
 /// Highway's own would turn NaN into 0, and hide a run that has diverged.
@@ -43,23 +38,6 @@ HWY_INLINE Vector exp(Vector x) {
   }
   const Vector scale = hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
   return hn::IfThenZeroElse(hn::Lt(x, all(-50)), hn::Mul(series, scale));
-}
-
-/// Calls `visit(offset, count)` for each vector of so many floats. Only the last may be short.
-template <class Visit>
-HWY_INLINE void for_each_vector(size_t size, const Visit& visit) {
-  size_t i = 0;
-  HWY_UNROLL(2)
-  for (; i + lanes <= size; i += lanes) visit(i, lanes);
-  if (i < size) visit(i, size - i);
-}
-
-HWY_INLINE Vector load(const float* from, size_t count, float filler = 0) {
-  return count == lanes ? hn::LoadU(tag, from) : hn::LoadNOr(all(filler), tag, from, count);
-}
-
-HWY_INLINE void store(Vector values, float* to, size_t count) {
-  count == lanes ? hn::StoreU(values, tag, to) : hn::StoreN(values, tag, to, count);
 }
 
 size_t first_place_of(float value, std::span<const float> row) {
@@ -89,7 +67,7 @@ RowScore score_row(std::span<float> logits, RowTarget target, bool differentiate
   const size_t size = logits.size();
   Vector greatest = all(-infinity);
   Vector sums = hn::Zero(tag);
-  for_each_vector(size, [&](size_t i, size_t count) HWY_ATTR {
+  for_each_vector(size, [&](int64_t i, int64_t count) HWY_ATTR {
     greatest = hn::Max(greatest, load(row + i, count, -infinity));
     sums = hn::Add(sums, load(row + i, count));
   });
@@ -101,7 +79,7 @@ RowScore score_row(std::span<float> logits, RowTarget target, bool differentiate
   if (spread > 0) shortfall += (target.smoothing * top) - (spread * hn::ReduceSum(tag, sums));
 
   sums = hn::Zero(tag);
-  for_each_vector(size, [&](size_t i, size_t count) HWY_ATTR {
+  for_each_vector(size, [&](int64_t i, int64_t count) HWY_ATTR {
     const Vector odds = exp(hn::Sub(load(row + i, count, -infinity), all(top)));
     sums = hn::Add(sums, odds);
     store(odds, row + i, count);
@@ -111,7 +89,7 @@ RowScore score_row(std::span<float> logits, RowTarget target, bool differentiate
   if (differentiate) {
     const Vector scale = all(target.weight / total);
     const Vector wanted = all(target.weight * spread);
-    for_each_vector(size, [&](size_t i, size_t count) HWY_ATTR {
+    for_each_vector(size, [&](int64_t i, int64_t count) HWY_ATTR {
       store(hn::MulSub(load(row + i, count), scale, wanted), row + i, count);
     });
     row[target.label] -= target.weight * (1 - target.smoothing);
@@ -120,14 +98,14 @@ RowScore score_row(std::span<float> logits, RowTarget target, bool differentiate
 }
 
 void gelu_values(std::span<const float> input, float* output) {
-  for_each_vector(input.size(), [&](size_t i, size_t count) HWY_ATTR {
+  for_each_vector(input.size(), [&](int64_t i, int64_t count) HWY_ATTR {
     const Vector x = load(&input[i], count);
     store(hn::Mul(x, gelu_gate(x)), output + i, count);
   });
 }
 
 void gelu_gradients(std::span<const float> input, const float* output_gradient, float* gradient) {
-  for_each_vector(input.size(), [&](size_t i, size_t count) HWY_ATTR {
+  for_each_vector(input.size(), [&](int64_t i, int64_t count) HWY_ATTR {
     const Vector x = load(&input[i], count);
     const Vector gate = gelu_gate(x);
     const Vector pace = hn::MulAdd(hn::Mul(x, x), all(3 * gelu_cubic), all(gelu_linear));

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include <composer/base/divide_up.h>
 #include <composer/kernels/detail/large_product.h>
 #include <composer/kernels/detail/simd_targets.h>
 
@@ -8,18 +10,14 @@
 #define HWY_TARGET_INCLUDE "composer/kernels/detail/packed_product.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/aligned_allocator.h>
-#include <hwy/highway.h>
+#include <composer/kernels/detail/vectors.h>
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace composer::kernels::detail::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-constexpr Tag tag;
-constexpr int64_t lanes = hn::MaxLanes(tag);
+using namespace vectors;
 
 // A tile's sums take three quarters of the registers.
 constexpr int tile_rows = 6;
@@ -29,8 +27,9 @@ constexpr int64_t tile_columns = tile_vectors * lanes;
 constexpr int64_t block_depth = 256;
 constexpr int64_t block_rows = int64_t{24} * tile_rows;
 constexpr int64_t block_columns = 1024;
-// A cache line more, so that a tile's rows fall in different sets of the cache.
-constexpr int64_t padded_depth = block_depth + 16;
+constexpr int64_t cache_line = 16;
+// A line more, so that a tile's rows fall in different sets of the cache.
+constexpr int64_t padded_depth = block_depth + cache_line;
 
 struct Scratch {
   HWY_ALIGN std::array<float, block_rows * padded_depth> left;
@@ -61,19 +60,6 @@ struct PackedLeft {
   }
 };
 
-HWY_INLINE void transpose_four(const float* from, int64_t from_stride, float* to) {
-  constexpr hn::FixedTag<float, 4> four;
-  const auto load = [&](int row) HWY_ATTR { return hn::LoadU(four, from + (row * from_stride)); };
-  const auto low_01 = hn::InterleaveLower(four, load(0), load(1));
-  const auto high_01 = hn::InterleaveUpper(four, load(0), load(1));
-  const auto low_23 = hn::InterleaveLower(four, load(2), load(3));
-  const auto high_23 = hn::InterleaveUpper(four, load(2), load(3));
-  hn::Store(hn::ConcatLowerLower(four, low_23, low_01), four, to);
-  hn::Store(hn::ConcatUpperUpper(four, low_23, low_01), four, to + tile_columns);
-  hn::Store(hn::ConcatLowerLower(four, high_23, high_01), four, to + (2 * tile_columns));
-  hn::Store(hn::ConcatUpperUpper(four, high_23, high_01), four, to + (3 * tile_columns));
-}
-
 /// Into strips of `tile_columns`, each with its rows one after another.
 void pack_right(Matrix<const float> from, int64_t depth, int64_t columns, float* to) {
   const auto place = [&](int64_t k, int64_t column) {
@@ -93,7 +79,7 @@ void pack_right(Matrix<const float> from, int64_t depth, int64_t columns, float*
     for (int64_t column = 0; column < whole_columns; column += 4) {
       for (int64_t k = 0; k < whole_depth; k += 4) {
         __builtin_prefetch(&from.at(k, column + 8 + (k / 4 % 4)));
-        transpose_four(&from.at(k, column), from.column_stride, place(k, column));
+        transpose_four(&from.at(k, column), from.column_stride, place(k, column), tile_columns);
       }
     }
   }
@@ -139,7 +125,9 @@ HWY_INLINE void multiply_tile(const float* left, const float* right, int64_t dep
   Sums sums;
   HWY_UNROLL(8)
   for (int r = 0; r < tile_rows; ++r) {
-    __builtin_prefetch(tile.result.data + (r * tile.result.row_stride), 1);
+    for (int64_t column = 0; column < tile_columns; column += cache_line) {
+      __builtin_prefetch(tile.result.data + (r * tile.result.row_stride) + column, 1);
+    }
     sums[r].fill(hn::Zero(tag));
   }
   HWY_UNROLL(4)
@@ -161,10 +149,45 @@ HWY_INLINE void multiply_tile(const float* left, const float* right, int64_t dep
   }
 }
 
+/// The block of the left factor that is packed next. Fetching it bit by bit, while the tiles of
+/// this one are computed, hides the wait for memory.
+class NextBlock {
+ public:
+  NextBlock(const LargeProduct& p, int64_t row, int64_t k) {
+    if (row >= p.rows) {
+      row = 0;
+      k += block_depth;
+    }
+    if (k >= p.depth) return;
+    run_ = &p.left.at(row, k);
+    runs_ = std::min(block_rows, p.rows - row);
+    length_ = std::min(block_depth, p.depth - k);
+    stride_ = p.left.column_stride == 1 ? p.left.row_stride : p.left.column_stride;
+    if (p.left.column_stride != 1) std::swap(runs_, length_);
+  }
+
+  HWY_INLINE void fetch_share(int64_t shares_left) {
+    for (int64_t count = divide_up(runs_, shares_left); count > 0;
+         --count, --runs_, run_ += stride_) {
+      HWY_UNROLL(1)
+      for (int64_t i = 0; i < length_; i += cache_line) __builtin_prefetch(run_ + i, 0, 2);
+    }
+  }
+
+ private:
+  const float* run_ = nullptr;
+  int64_t runs_ = 0;
+  int64_t length_ = 0;
+  int64_t stride_ = 0;
+};
+
 template <class Left>
-HWY_NOINLINE void multiply_block(const Scratch& packed, int64_t depth, const Tile& block) {
+HWY_NOINLINE void multiply_block(const Scratch& packed, int64_t depth, const Tile& block,
+                                 NextBlock next) {
+  int64_t tiles = divide_up(block.columns, tile_columns) * divide_up(block.rows, tile_rows);
   for (int64_t column = 0; column < block.columns; column += tile_columns) {
     for (int64_t row = 0; row < block.rows; row += tile_rows) {
+      next.fetch_share(tiles--);
       multiply_tile<Left>(&packed.left[row * padded_depth], &packed.right[column * depth], depth,
                           {block.result.from(row, column), block.start.from(row, column),
                            block.rows - row, block.columns - column});
@@ -185,7 +208,8 @@ void multiply_blocks(const LargeProduct& p, Scratch& scratch) {
         Left::pack(p.left.from(row, k), rows, depth, scratch.left.data());
         multiply_block<Left>(scratch, depth,
                              {p.result.from(row, column),
-                              (k == 0 ? p.start : so_far).from(row, column), rows, columns});
+                              (k == 0 ? p.start : so_far).from(row, column), rows, columns},
+                             NextBlock(p, row + rows, k));
       }
     }
   }

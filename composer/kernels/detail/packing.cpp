@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include <composer/kernels/detail/small_product.h>
+
 namespace composer::kernels::detail {
 namespace {
 
@@ -11,15 +13,13 @@ constexpr std::array<float, panel_width> zeros{};
 
 void copy_line(const float* from, float* to) { std::memcpy(to, from, sizeof(zeros)); }
 
-/// Packs a square of `panel_width` values a side, and reads it in the order of memory.
+/// Packs a square of `panel_width` values a side.
 void pack_square(const float* from, int64_t row_stride, int64_t column_stride, float* to) {
+  if (column_stride != 1) {
+    return transpose({from, column_stride, 1}, {to, panel_width, 1}, panel_width, panel_width);
+  }
   for (int64_t i = 0; i < panel_width; ++i) {
-    if (column_stride == 1) {
-      copy_line(from + (i * row_stride), to + (i * panel_width));
-      continue;
-    }
-    for (int64_t j = 0; j < panel_width; ++j)
-      to[(j * panel_width) + i] = from[(i * column_stride) + j];
+    copy_line(from + (i * row_stride), to + (i * panel_width));
   }
 }
 

@@ -119,8 +119,7 @@ HWY_INLINE void for_each_tile(const Panels& result, float* top, int64_t begin, i
   for (; begin + Rows <= end; begin += Rows) {
     visit(Tile<Rows, Width>(top + (begin * result.row_stride), result), begin);
   }
-  if constexpr (Rows > 1)
-    for_each_tile<Width, std::max(Rows - 2, 1)>(result, top, begin, end, visit);
+  if constexpr (Rows > 1) for_each_tile<Width, Rows - 1>(result, top, begin, end, visit);
 }
 
 /// A low estimate of how many tiles cover that many rows of `result`.
@@ -174,6 +173,39 @@ void add_transposed_product(Panels left, Panels right, Panels result, const Upco
   }
 }
 
+void multiply_runs(Runs left, Panels right, Panels result) {
+  for_each_strip(0, result.columns, [&]<int Width>(int64_t column) HWY_ATTR {
+    const auto compute = [&](auto tile, int64_t row) HWY_ATTR {
+      const float* run = left.data + (row * left.row_stride);
+      const float* factors = right.at(0, 0, column);
+      for (int64_t number = 0; number < left.count; ++number, run += left.run_stride) {
+        for (int64_t i = 0; i < left.length; ++i, factors += right.row_stride) {
+          tile.add(run + i, left.row_stride, factors, right);
+        }
+      }
+      tile.store(false);
+    };
+    for_each_tile<Width>(result, result.at(0, 0, column), 0, result.rows, compute);
+  });
+}
+
+void add_transposed_runs(Runs left, Panels right, Panels result) {
+  for_each_strip(0, result.columns, [&]<int Width>(int64_t column) HWY_ATTR {
+    const float* const strip = right.at(0, 0, column);
+    for (int64_t number = 0; number < left.count; ++number) {
+      const float* const run = left.data + (number * left.run_stride);
+      const auto compute = [&](auto tile, int64_t row) HWY_ATTR {
+        for (int64_t k = 0; k < right.rows; ++k) {
+          tile.add(run + (k * left.row_stride) + row, 1, strip + (k * right.row_stride), right);
+        }
+        tile.store(true);
+      };
+      for_each_tile<Width>(result, result.at(0, number * left.length, column), 0, left.length,
+                           compute);
+    }
+  });
+}
+
 }  // namespace composer::kernels::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -182,6 +214,8 @@ namespace composer::kernels::detail {
 
 HWY_EXPORT(multiply);
 HWY_EXPORT(add_transposed_product);
+HWY_EXPORT(multiply_runs);
+HWY_EXPORT(add_transposed_runs);
 
 void multiply(Panels left, Panels right, Panels result, const Upcoming& upcoming) {
   HWY_DYNAMIC_DISPATCH(multiply)(left, right, result, upcoming);
@@ -189,6 +223,14 @@ void multiply(Panels left, Panels right, Panels result, const Upcoming& upcoming
 
 void add_transposed_product(Panels left, Panels right, Panels result, const Upcoming& upcoming) {
   HWY_DYNAMIC_DISPATCH(add_transposed_product)(left, right, result, upcoming);
+}
+
+void multiply_runs(Runs left, Panels right, Panels result) {
+  HWY_DYNAMIC_DISPATCH(multiply_runs)(left, right, result);
+}
+
+void add_transposed_runs(Runs left, Panels right, Panels result) {
+  HWY_DYNAMIC_DISPATCH(add_transposed_runs)(left, right, result);
 }
 
 }  // namespace composer::kernels::detail

@@ -50,4 +50,17 @@ void multiply(Panels left, Panels right, Panels result, const Upcoming& upcoming
 /// In each layer, result += the transpose of left x right.
 void add_transposed_product(Panels left, Panels right, Panels result, const Upcoming& upcoming);
 
+/// A matrix whose rows may overlap. Each is `count` runs of `length` floats.
+struct Runs {
+  const float* data;
+  int64_t row_stride;
+  int64_t count;
+  int64_t run_stride;
+  int64_t length;
+};
+
+/// The same two, in one layer of any strides.
+void multiply_runs(Runs left, Panels right, Panels result);
+void add_transposed_runs(Runs left, Panels right, Panels result);
+
 }  // namespace composer::kernels::detail

@@ -8,33 +8,18 @@
 // clang-format off
 #define HWY_TARGET_INCLUDE "composer/kernels/detail/small_product.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <composer/kernels/detail/vectors.h>
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace composer::kernels::detail::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-constexpr Tag tag;
-constexpr int64_t lanes = hn::MaxLanes(tag);
+using namespace vectors;
 
 // A tile's sums take three quarters of the registers.
 constexpr int tile_rows = 6;
 constexpr int widest_tile = HWY_REGISTERS / 8;
-
-HWY_INLINE void store(Vector values, Matrix<float> result, int64_t row, int64_t column,
-                      int64_t count) {
-  if (result.column_stride == 1 && count == lanes) {
-    hn::StoreU(values, tag, &result.at(row, column));
-    return;
-  }
-  std::array<float, lanes> array{};
-  hn::StoreU(values, tag, array.data());
-  for (int64_t i = 0; i < count; ++i) result.at(row, column + i) = array[i];
-}
 
 /// A tile that is `Width` vectors wide or, unless `Whole`, the columns that are left over.
 template <int Width, bool Whole>
@@ -66,11 +51,13 @@ void multiply_tile(const Product& p, int64_t row, int64_t end, int64_t column) {
     }
   }
 
+  float* const result = p.result.data + column;
+  const int64_t stride = p.result.row_stride;
   HWY_UNROLL(8)
   for (int r = 0; r < tile_rows; ++r) {
     HWY_UNROLL(8)
     for (int v = 0; v < Width; ++v) {
-      if (row + r < end) store(sums[r][v], p.result, row + r, column + (v * lanes), count);
+      if (row + r < end) store(sums[r][v], result + ((row + r) * stride) + (v * lanes), count);
     }
   }
 }
@@ -98,6 +85,22 @@ void multiply_rows(const Product& product, int64_t begin, int64_t end) {
   if (column < product.columns) multiply_panel<1, false>(product, begin, end, column);
 }
 
+void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
+  const int64_t whole_rows = from.column_stride == 1 ? rows / 4 * 4 : 0;
+  const int64_t whole_columns = columns / 4 * 4;
+  for (int64_t column = 0; column < whole_columns; column += 4) {
+    for (int64_t row = 0; row < whole_rows; row += 4) {
+      transpose_four(from.data + (row * from.row_stride) + column, from.row_stride,
+                     to.data + (column * to.row_stride) + row, to.row_stride);
+    }
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
+      to.at(column, row) = from.at(row, column);
+    }
+  }
+}
+
 }  // namespace composer::kernels::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -105,9 +108,14 @@ HWY_AFTER_NAMESPACE();
 namespace composer::kernels::detail {
 
 HWY_EXPORT(multiply_rows);
+HWY_EXPORT(transpose);
 
 void multiply_rows(const Product& product, int64_t begin, int64_t end) {
   HWY_DYNAMIC_DISPATCH(multiply_rows)(product, begin, end);
+}
+
+void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(transpose)(from, to, rows, columns);
 }
 
 }  // namespace composer::kernels::detail

@@ -19,7 +19,7 @@ struct Matrix {
   }
 };
 
-/// result = left x right + row_bias. The rows of `right` must be contiguous.
+/// result = left x right + row_bias. The rows of `right` and `result` are contiguous.
 struct Product {
   Matrix<const float> left;
   Matrix<const float> right;
@@ -33,5 +33,9 @@ struct Product {
 
 /// Computes the result's rows in [begin, end), on this thread.
 void multiply_rows(const Product& product, int64_t begin, int64_t end);
+
+/// Copies so many rows and columns of `from`, which has any strides, to the columns of `to`, whose
+/// rows are contiguous.
+void transpose(Matrix<const float> from, Matrix<float> to, int64_t rows, int64_t columns);
 
 }  // namespace composer::kernels::detail

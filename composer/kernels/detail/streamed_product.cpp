@@ -7,18 +7,14 @@
 // clang-format off
 #define HWY_TARGET_INCLUDE "composer/kernels/detail/streamed_product.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <composer/kernels/detail/vectors.h>
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace composer::kernels::detail::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-constexpr Tag tag;
-constexpr int64_t lanes = hn::MaxLanes(tag);
+using namespace vectors;
 
 /// The contiguous runs of `right` that are read side by side, while the next ones are fetched.
 constexpr int streams = 4;

@@ -204,11 +204,9 @@ void transform_output_gradients(Block from, Panels to) {
   });
 }
 
-void restore_outputs(Panels from, const float* bias, Block to) {
-  for_each_square(to, from, [bias](auto pixels, auto layered) HWY_ATTR {
-    const Vector shift = bias != nullptr ? hn::LoadU(tag, bias + pixels.channel) : hn::Zero(tag);
-    transform<input_size, output_size, gather_output>(
-        layered, [&](int i, int j, Vector value) HWY_ATTR { pixels(i, j, hn::Add(value, shift)); });
+void restore_outputs(Panels from, Block to) {
+  for_each_square(to, from, [](auto pixels, auto layered) HWY_ATTR {
+    transform<input_size, output_size, gather_output>(layered, pixels);
   });
 }
 
@@ -238,9 +236,7 @@ void transform_output_gradients(Block from, Panels to) {
   HWY_DYNAMIC_DISPATCH(transform_output_gradients)(from, to);
 }
 
-void restore_outputs(Panels from, const float* bias, Block to) {
-  HWY_DYNAMIC_DISPATCH(restore_outputs)(from, bias, to);
-}
+void restore_outputs(Panels from, Block to) { HWY_DYNAMIC_DISPATCH(restore_outputs)(from, to); }
 
 void transform_filters(Panels filters) { HWY_DYNAMIC_DISPATCH(transform_filters)(filters); }
 

@@ -19,8 +19,7 @@ void transform_inputs(Block from, Panels to);
 
 void transform_output_gradients(Block from, Panels to);
 
-/// `bias` has a value for every channel of the images, or is null.
-void restore_outputs(Panels from, const float* bias, Block to);
+void restore_outputs(Panels from, Block to);
 
 /// In place, from the taps in the first 9 layers of a packed stack.
 void transform_filters(Panels filters);
