@@ -96,9 +96,10 @@ std::optional<nn::AnyLayer> blur_convolution(const nn::AnyLayer& layer,
 
 std::optional<nn::AnyLayer> blur_pool(torch::nn::Module& pool, const at::TensorOptions& options) {
   if (const auto* ours = exactly<nn::MaxPool2d>(pool)) {
-    const auto [size, stride, padding] = ours->options;
-    const auto dense = std::make_shared<nn::MaxPool2d>(nn::MaxPool2dOptions{size, 1, padding});
-    return std::make_shared<BlurMaxPool2d>(dense, Stride{stride, stride}, options);
+    const kernels::PoolingOptions& pooling = ours->pooling;
+    const auto dense =
+        std::make_shared<nn::MaxPool2d>(nn::Pool2dOptions{pooling.kernel_size, 1, pooling.padding});
+    return std::make_shared<BlurMaxPool2d>(dense, Stride{pooling.stride, pooling.stride}, options);
   }
   const auto* const theirs = exactly<torch::nn::MaxPool2dImpl>(pool);
   // A strided blur rounds the size down, so the output would change its shape.

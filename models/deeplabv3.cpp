@@ -74,7 +74,7 @@ class Head : public nn::Layer {
   Head(int64_t inputs, int64_t classes, bool use_plus) {
     const int64_t width = inputs / 4;
     const auto pool = std::make_shared<nn::Sequential>();
-    pool->push_back(torch::nn::AdaptiveAvgPool2d(1));
+    pool->push_back(std::make_shared<nn::AdaptiveAvgPool2d>(1, 1));
     pool->push_back(unit(resnet_conv(inputs, width, 1)));
     pool_ = &add_slot("image_pool", pool);
     pyramid_ = &add_slot("aspp_modules", std::make_shared<Pyramid>(inputs, width, use_plus));

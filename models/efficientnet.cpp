@@ -60,7 +60,7 @@ void add_unit(nn::Sequential& network, const std::string& name, const nn::Conv2d
 class ChannelGate : public nn::Sequential {
  public:
   ChannelGate(int64_t channels, int64_t latent) {
-    add_slot("global_avg_pool", torch::nn::AdaptiveAvgPool2d(1));
+    add_slot("global_avg_pool", std::make_shared<nn::AdaptiveAvgPool2d>(1, 1));
     add_slot("conv_reduce",
              convolution({.in_channels = channels, .out_channels = latent, .kernel_size = 1}));
     add_slot("act1", torch::nn::SiLU());
@@ -153,7 +153,7 @@ std::shared_ptr<Model> EfficientNetB0::build(const EfficientNetB0Hparams& hparam
   add_unit(*network, "conv_stem", resnet_conv(channels, stem_width, 3, 2), 1);
   network->add_slot("blocks", make_blocks(hparams.drop_connect_rate));
   add_unit(*network, "conv_head", resnet_conv(stages.back().outputs, head_width, 1), 2);
-  network->add_slot("global_avg_pool", torch::nn::AdaptiveAvgPool2d(1));
+  network->add_slot("global_avg_pool", std::make_shared<nn::AdaptiveAvgPool2d>(1, 1));
   network->add_slot("flatten", torch::nn::Flatten());
   network->add_slot("dropout", torch::nn::Dropout(head_dropout));
   network->add_slot("classifier", make_classifier(outputs));

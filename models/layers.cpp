@@ -42,6 +42,15 @@ void require_images(const DataShape& data, int64_t window = 1, int64_t padding =
   }
 }
 
+template <class Pool>
+Built make_pool(const PoolHparams& hparams, const DataShape& data) {
+  require_images(data, hparams.kernel_size, hparams.padding);
+  return std::make_shared<Pool>(
+      nn::Pool2dOptions{.kernel_size = hparams.kernel_size,
+                        .stride = hparams.stride.value_or(hparams.kernel_size),
+                        .padding = hparams.padding});
+}
+
 }  // namespace
 
 void Conv2dHparams::describe(Schema& s) {
@@ -142,18 +151,11 @@ void PoolHparams::describe(Schema& s) {
 }
 
 Built MaxPool2d::build(const PoolHparams& hparams, const DataShape& data) {
-  require_images(data, hparams.kernel_size, hparams.padding);
-  return std::make_shared<nn::MaxPool2d>(
-      nn::MaxPool2dOptions{.kernel_size = hparams.kernel_size,
-                           .stride = hparams.stride.value_or(hparams.kernel_size),
-                           .padding = hparams.padding});
+  return make_pool<nn::MaxPool2d>(hparams, data);
 }
 
 Built AvgPool2d::build(const PoolHparams& hparams, const DataShape& data) {
-  require_images(data, hparams.kernel_size, hparams.padding);
-  return wrap(torch::nn::AvgPool2d(torch::nn::AvgPool2dOptions(hparams.kernel_size)
-                                       .stride(hparams.stride.value_or(hparams.kernel_size))
-                                       .padding(hparams.padding)));
+  return make_pool<nn::AvgPool2d>(hparams, data);
 }
 
 void AdaptivePoolHparams::describe(Schema& s) {
@@ -166,8 +168,8 @@ void AdaptivePoolHparams::describe(Schema& s) {
 
 Built AdaptiveAvgPool2d::build(const AdaptivePoolHparams& hparams, const DataShape& data) {
   require_images(data);
-  return wrap(torch::nn::AdaptiveAvgPool2d(torch::nn::AdaptiveAvgPool2dOptions(
-      {hparams.output_size.front(), hparams.output_size.back()})));
+  return std::make_shared<nn::AdaptiveAvgPool2d>(hparams.output_size.front(),
+                                                 hparams.output_size.back());
 }
 
 void DropoutHparams::describe(Schema& s) {

@@ -45,7 +45,7 @@ auto nine_layers(const DataShape& data, int64_t outputs) {
   };
   const auto convolve_and_halve = [&](int64_t new_width) {
     convolve(new_width);
-    body->push_back(std::make_shared<nn::MaxPool2d>(nn::MaxPool2dOptions{.kernel_size = 2}));
+    body->push_back(std::make_shared<nn::MaxPool2d>(nn::Pool2dOptions{.kernel_size = 2}));
   };
   convolve(64);
   convolve_and_halve(128);

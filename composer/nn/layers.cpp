@@ -1,18 +1,17 @@
 #include <composer/nn/layers.h>
 
 #include <cmath>
+#include <span>
 #include <string>
 #include <utility>
 
 #include <ATen/ATen.h>
+#include <c10/util/SmallVector.h>
 
 #include <composer/base/error.h>
-#include <composer/kernels/batch_norm.h>
-#include <composer/kernels/convolution.h>
 #include <composer/kernels/group_norm.h>
-#include <composer/kernels/linear.h>
-#include <composer/kernels/span.h>
-#include <composer/nn/detail/replay.h>
+#include <composer/nn/detail/fusion.h>
+#include <composer/nn/detail/kernel_calls.h>
 
 namespace composer::nn {
 namespace {
@@ -26,32 +25,6 @@ void fill_uniformly(const at::Tensor& tensor, int64_t fan_in) {
 Conv2dOptions with_stride(Conv2dOptions options, int64_t stride) {
   options.stride = stride;
   return options;
-}
-
-/// In channels-last, oneDNN writes out of bounds in the backward pass of a strided 1 x 1
-/// convolution whose inputs fill less than a vector.
-bool must_subsample_first(const Conv2dOptions& options) {
-  constexpr int64_t widest_vector = 16;
-  return options.kernel_size == 1 && options.stride > 1 && options.padding == 0 &&
-         options.in_channels / options.groups < widest_vector;
-}
-
-bool fuses(const Slot& norm, const Slot& activation) {
-  return norm.stock<BatchNorm>() != nullptr && activation.stock<ReLU>() != nullptr;
-}
-
-/// Empty while nothing is lent. A graph that holds the result does not keep the loan alive.
-BatchNorm::SumOverRanks borrow(const std::weak_ptr<const BatchNorm::SumOverRanks>& lent) {
-  if (lent.expired()) return nullptr;
-  return [lent](const at::Tensor& sums, bool backward) {
-    const auto sum = lent.lock();
-    if (!sum) throw Error("a synchronized BatchNorm needs its Trainer until backward has run");
-    if (backward) {
-      (*sum)(sums, true);
-    } else {
-      detail::Replay::exchange_once(sums, [&] { (*sum)(sums, false); });
-    }
-  };
 }
 
 }  // namespace
@@ -84,19 +57,7 @@ Conv2d::Conv2d(const Conv2d& other, int64_t stride)
 at::Tensor Conv2d::forward(const at::Tensor& input) { return convolve(input, weight); }
 
 at::Tensor Conv2d::convolve(const at::Tensor& input, const at::Tensor& filters) const {
-  const Span span("composer::conv2d", input, filters, bias, options.stride, options.padding,
-                  options.dilation);
-  if (must_subsample_first(options)) {
-    const at::Tensor read = input.slice(-2, 0, {}, options.stride).slice(-1, 0, {}, options.stride);
-    return at::conv2d(read, filters, bias, /*stride=*/1, /*padding=*/at::IntArrayRef{0},
-                      /*dilation=*/1, options.groups);
-  }
-  if (!fast_paths()) {
-    return at::conv2d(input, filters, bias, options.stride, options.padding, options.dilation,
-                      options.groups);
-  }
-  return kernels::conv2d(input, filters, bias,
-                         {options.stride, options.padding, options.dilation, options.groups});
+  return detail::convolve(*this, input, filters);
 }
 
 void Conv2d::set_fast_paths(bool enabled) {
@@ -117,10 +78,7 @@ Linear::Linear(const LinearOptions& options)
   }
 }
 
-at::Tensor Linear::forward(const at::Tensor& input) {
-  const Span span("composer::linear", input, weight, bias);
-  return fast_paths() ? kernels::linear(input, weight, bias) : at::linear(input, weight, bias);
-}
+at::Tensor Linear::forward(const at::Tensor& input) { return detail::project(*this, input); }
 
 BatchNorm::BatchNorm(const BatchNormOptions& norm_options)
     : options(norm_options),
@@ -130,24 +88,7 @@ BatchNorm::BatchNorm(const BatchNormOptions& norm_options)
       running_var(register_buffer("running_var", at::ones({options.num_features}, at::kFloat))),
       num_batches_tracked(register_buffer("num_batches_tracked", at::zeros({}, at::kLong))) {}
 
-at::Tensor BatchNorm::forward(const at::Tensor& input) { return forward_fused(input, {}, false); }
-
-at::Tensor BatchNorm::forward_fused(const at::Tensor& input, const at::Tensor& residual,
-                                    bool relu) {
-  const Span span("composer::batch_norm", input, weight, bias);
-  if (is_training()) num_batches_tracked.add_(1);
-  const auto kernel = fast_paths() ? kernels::batch_norm : kernels::batch_norm_reference;
-  return kernel(input, {.weight = weight,
-                        .bias = bias,
-                        .running_mean = running_mean,
-                        .running_var = running_var,
-                        .training = is_training(),
-                        .momentum = options.momentum,
-                        .eps = options.eps,
-                        .residual = residual,
-                        .relu = relu,
-                        .sum_over_ranks = is_training() ? borrow(sum_over_ranks) : nullptr});
-}
+at::Tensor BatchNorm::forward(const at::Tensor& input) { return detail::normalize(*this, input); }
 
 GroupNorm::GroupNorm(const GroupNormOptions& norm_options)
     : options(norm_options),
@@ -163,9 +104,19 @@ at::Tensor GroupNorm::forward(const at::Tensor& input) {
   return kernels::group_norm(input, options.num_groups, weight, bias, options.eps);
 }
 
-at::Tensor MaxPool2d::forward(const at::Tensor& input) {
-  return at::max_pool2d(input, options.kernel_size, options.stride, options.padding);
+at::Tensor Pool2d::forward(const at::Tensor& input) {
+  return (fast_paths() ? kernels::pool2d : kernels::pool2d_reference)(input, pooling);
 }
+
+MaxPool2d::MaxPool2d(const Pool2dOptions& options)
+    : Pool2d({kernels::PoolingKind::max, options.kernel_size, options.stride, options.padding}) {}
+
+AvgPool2d::AvgPool2d(const Pool2dOptions& options)
+    : Pool2d(
+          {kernels::PoolingKind::average, options.kernel_size, options.stride, options.padding}) {}
+
+AdaptiveAvgPool2d::AdaptiveAvgPool2d(int64_t height, int64_t width)
+    : Pool2d({.kind = kernels::PoolingKind::adaptive_average, .height = height, .width = width}) {}
 
 Sequential::Sequential(std::initializer_list<AnyLayer> children) {
   for (const AnyLayer& child : children) push_back(child);
@@ -176,23 +127,12 @@ Slot& Sequential::push_back(AnyLayer child) {
 }
 
 at::Tensor Sequential::forward(const at::Tensor& input) {
-  at::Tensor x = input;
-  const auto& children = slots();
-  for (size_t i = 0; i < children.size(); ++i) {
-    if (i + 1 < children.size() && fuses(children[i], children[i + 1])) {
-      x = norm_add_activate(children[i], children[i + 1], x);
-      ++i;
-    } else {
-      x = children[i](x);
-    }
-  }
-  return x;
-}
-
-at::Tensor norm_add_activate(const Slot& norm, const Slot& activation, const at::Tensor& input,
-                             const at::Tensor& residual) {
-  if (fuses(norm, activation)) return norm.stock<BatchNorm>()->forward_fused(input, residual, true);
-  return activation(residual.defined() ? norm(input) + residual : norm(input));
+  if (slots().empty()) return input;
+  c10::SmallVector<const Slot*, 32> children;
+  for (const Slot& slot : slots()) children.push_back(&slot);
+  std::span<const Slot* const> chain(children.data(), children.size());
+  const at::Tensor x = detail::call_all_but_last(chain, input);
+  return detail::Fusion(chain)(x);
 }
 
 }  // namespace composer::nn

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include <composer/base/export.h>
+#include <composer/kernels/pooling.h>
 #include <composer/nn/layer.h>
 
 namespace composer::nn {
@@ -70,8 +71,6 @@ class COMPOSER_API BatchNorm : public Layer {
  public:
   explicit BatchNorm(const BatchNormOptions& norm_options);
   at::Tensor forward(const at::Tensor& input) override;
-  /// Also adds `residual`, if it is defined, and then applies ReLU if asked.
-  at::Tensor forward_fused(const at::Tensor& input, const at::Tensor& residual, bool relu);
 
   BatchNormOptions options;
   at::Tensor weight;
@@ -108,21 +107,42 @@ class COMPOSER_API ReLU : public Layer {
   at::Tensor forward(const at::Tensor& input) override { return input.relu(); }
 };
 
-struct MaxPool2dOptions {
+struct Pool2dOptions {
   int64_t kernel_size = 2;
   int64_t stride = kernel_size;
   int64_t padding = 0;
 };
 
-class COMPOSER_API MaxPool2d : public Layer {
+/// The base of the pooling layers.
+class COMPOSER_API Pool2d : public Layer {
  public:
-  explicit MaxPool2d(const MaxPool2dOptions& pool_options) : options(pool_options) {}
   at::Tensor forward(const at::Tensor& input) override;
 
-  const MaxPool2dOptions options;
+  const kernels::PoolingOptions pooling;
+
+ protected:
+  explicit Pool2d(const kernels::PoolingOptions& windows) : pooling(windows) {}
 };
 
-/// Children named 0, 1, ..., called in order. A BatchNorm fuses with a ReLU that follows it.
+class COMPOSER_API MaxPool2d : public Pool2d {
+ public:
+  explicit MaxPool2d(const Pool2dOptions& options);
+};
+
+/// The padding counts as zeros.
+class COMPOSER_API AvgPool2d : public Pool2d {
+ public:
+  explicit AvgPool2d(const Pool2dOptions& options);
+};
+
+/// Averages an image down to a size.
+class COMPOSER_API AdaptiveAvgPool2d : public Pool2d {
+ public:
+  AdaptiveAvgPool2d(int64_t height, int64_t width);
+};
+
+/// Children named 0, 1, ..., called in order. Stock neighbours fuse: a convolution or a linear
+/// layer with a ReLU, and a BatchNorm with a convolution before it and a ReLU and a pooling after.
 class COMPOSER_API Sequential : public Layer {
  public:
   Sequential() = default;
@@ -131,10 +151,5 @@ class COMPOSER_API Sequential : public Layer {
   Slot& push_back(AnyLayer child);
   at::Tensor forward(const at::Tensor& input) override;
 };
-
-/// activation(norm(input) + residual), as one operation while the slots hold a stock BatchNorm
-/// and ReLU. `residual` may be undefined.
-COMPOSER_API at::Tensor norm_add_activate(const Slot& norm, const Slot& activation,
-                                          const at::Tensor& input, const at::Tensor& residual = {});
 
 }  // namespace composer::nn

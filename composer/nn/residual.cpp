@@ -1,10 +1,12 @@
 #include <composer/nn/residual.h>
 
 #include <memory>
+#include <span>
 
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/detail/fusion.h>
 #include <composer/nn/detail/hook.h>
 #include <composer/nn/layers.h>
 
@@ -29,29 +31,16 @@ at::Tensor ResidualBlock::forward(const at::Tensor& input) {
   const Gating gating = gate_ ? gate_(input, is_training()) : Gating{};
   if (gating.skip) return activation_(shortcut(input));
 
-  const Slot& last = *branch_.back();
-  const at::Tensor x = start_branch(input);
-  if (!gating.scale.defined()) return norm_add_activate(last, activation_, x, shortcut(input));
+  std::span<const Slot* const> chain = branch_;
+  const at::Tensor x = detail::call_all_but_last(chain, input);
+  const detail::Fusion last(chain);
+  if (!gating.scale.defined()) return last.add_and_activate(x, shortcut(input), activation_);
 
   const at::Tensor branch = last(x);
   std::vector<int64_t> by_sample(branch.dim(), 1);
   by_sample[0] = -1;
   const at::Tensor scale = gating.scale.to(branch.scalar_type()).view(by_sample);
   return activation_((branch * scale) + shortcut(input));
-}
-
-at::Tensor ResidualBlock::start_branch(const at::Tensor& input) const {
-  at::Tensor x = input;
-  const size_t last = branch_.size() - 1;
-  for (size_t i = 0; i < last; ++i) {
-    if (i + 1 < last && branch_[i + 1]->stock<ReLU>() != nullptr) {
-      x = norm_add_activate(*branch_[i], *branch_[i + 1], x);
-      ++i;
-    } else {
-      x = (*branch_[i])(x);
-    }
-  }
-  return x;
 }
 
 at::Tensor ResidualBlock::shortcut(const at::Tensor& input) const {

@@ -43,8 +43,6 @@ class COMPOSER_API ResidualBlock : public Layer {
   at::Tensor forward(const at::Tensor& input) override;
 
  private:
-  /// All of the branch but its last layer, which may fuse with what follows.
-  at::Tensor start_branch(const at::Tensor& input) const;
   at::Tensor shortcut(const at::Tensor& input) const;
 
   ResidualKind block_kind_;

@@ -58,7 +58,7 @@ std::shared_ptr<nn::Linear> linear(int64_t inputs, int64_t outputs) {
 }
 
 void add_pooled_head(nn::Sequential& network, int64_t channels, int64_t outputs) {
-  network.add_slot("avgpool", torch::nn::AdaptiveAvgPool2d(1));
+  network.add_slot("avgpool", std::make_shared<nn::AdaptiveAvgPool2d>(1, 1));
   network.add_slot("flatten", torch::nn::Flatten());
   network.add_slot("fc", linear(channels, outputs));
 }

@@ -71,8 +71,8 @@ std::shared_ptr<nn::Sequential> ResNetBody::make(int64_t channels) const {
   network->add_slot("conv1", std::make_shared<nn::Conv2d>(stem));
   network->add_slot("bn1", batch_norm(stem_width));
   network->add_slot("relu", std::make_shared<nn::ReLU>());
-  network->add_slot("maxpool", std::make_shared<nn::MaxPool2d>(nn::MaxPool2dOptions{
-                                   .kernel_size = 3, .stride = 2, .padding = 1}));
+  network->add_slot("maxpool", std::make_shared<nn::MaxPool2d>(
+                                   nn::Pool2dOptions{.kernel_size = 3, .stride = 2, .padding = 1}));
 
   int64_t width = stem_width;
   for (size_t stage = 0; stage < stages; ++stage) {

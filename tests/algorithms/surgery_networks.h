@@ -35,9 +35,9 @@ inline auto relu() { return std::make_shared<nn::ReLU>(); }
 /// From [3, 8, 8] to 5 classes, of our layers.
 inline Network convnet() {
   return chain({conv(3, 4, 3, 1, false), norm(4), relu(),
-                std::make_shared<nn::MaxPool2d>(nn::MaxPool2dOptions{3, 2, 1}),
-                conv(4, 6, 3, 2, true), std::make_shared<nn::GroupNorm>(nn::GroupNormOptions{2, 6}),
-                relu(), conv(6, 4, 1, 1, true), torch::nn::Flatten(),
+                std::make_shared<nn::MaxPool2d>(nn::Pool2dOptions{3, 2, 1}), conv(4, 6, 3, 2, true),
+                std::make_shared<nn::GroupNorm>(nn::GroupNormOptions{2, 6}), relu(),
+                conv(6, 4, 1, 1, true), torch::nn::Flatten(),
                 std::make_shared<nn::Linear>(nn::LinearOptions{16, 5})});
 }
 
@@ -45,7 +45,7 @@ inline Network convnet() {
 inline Network torch_convnet() {
   namespace t = torch::nn;
   return chain({t::Conv2d(t::Conv2dOptions(3, 4, 3).padding(1).bias(false)), t::BatchNorm2d(4),
-                t::ReLU(), t::MaxPool2d(t::MaxPool2dOptions(3).stride(2).padding(1)),
+                t::ReLU(), t::MaxPool2d(t::Pool2dOptions(3).stride(2).padding(1)),
                 t::Conv2d(t::Conv2dOptions(4, 6, 3).stride(2).padding(1)), t::GroupNorm(2, 6),
                 t::ReLU(), t::Conv2d(6, 4, 1), t::Flatten(), t::Linear(16, 5)});
 }

@@ -116,7 +116,7 @@ TEST_CASE("oblong kernels and strides, padding modes and other ranks are as in C
   namespace t = torch::nn;
   const Network oblong = chain(
       {t::Conv2d(t::Conv2dOptions(3, 4, {3, 2}).stride({1, 2}).padding({2, 0}).dilation({2, 1})),
-       t::MaxPool2d(t::MaxPool2dOptions({3, 2}).stride({3, 1}))});
+       t::MaxPool2d(t::Pool2dOptions({3, 2}).stride({3, 1}))});
   CHECK(blur_last(*oblong) == 2);
   CHECK(factorize(*oblong) == 1);
   check_like_composer("oblong", oblong);
@@ -254,8 +254,8 @@ TEST_CASE("surgery keeps tensors, type, freezing, mode and fast paths, and does 
 
 TEST_CASE("images stay channels-last through the new layers") {
   const Network network =
-      chain({conv(4, 8, 3, 2, true), norm(8),
-             std::make_shared<nn::MaxPool2d>(nn::MaxPool2dOptions{}), conv(8, 8, 3, 1, false)});
+      chain({conv(4, 8, 3, 2, true), norm(8), std::make_shared<nn::MaxPool2d>(nn::Pool2dOptions{}),
+             conv(8, 8, 3, 1, false)});
   stack(*network);
   at::Tensor x = wave({10, 4, 12, 12});
   for (const nn::Slot& slot : network->slots()) {

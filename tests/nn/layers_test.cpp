@@ -17,7 +17,7 @@ std::shared_ptr<nn::Sequential> our_network() {
   network->push_back(std::make_shared<nn::Conv2d>(nn::Conv2dOptions{1, 6, 3, 1, 1}));
   network->push_back(std::make_shared<nn::BatchNorm>(nn::BatchNormOptions{6}));
   network->push_back(std::make_shared<nn::ReLU>());
-  network->push_back(std::make_shared<nn::MaxPool2d>(nn::MaxPool2dOptions{2}));
+  network->push_back(std::make_shared<nn::MaxPool2d>(nn::Pool2dOptions{2}));
   network->push_back(torch::nn::Flatten());
   network->push_back(std::make_shared<nn::Linear>(nn::LinearOptions{96, 2}));
   return network;

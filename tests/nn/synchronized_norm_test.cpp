@@ -6,6 +6,7 @@
 #include <composer/base/error.h>
 #include <composer/nn/layers.h>
 #include <composer/nn/recompute.h>
+#include <composer/nn/residual.h>
 
 #include <tests/algorithms/surgery_networks.h>
 
@@ -50,7 +51,12 @@ std::vector<Rank> run_on_ranks(const at::Tensor& x, const at::Tensor& residual,
     rank.layer->sum_over_ranks = sum;
     rank.layer->weight.detach().copy_(weights());
     rank.input = share(x).clone().requires_grad_();
-    rank.output = rank.layer->forward_fused(rank.input, share(residual), /*relu=*/true);
+    // The block gives the layer a residual and a ReLU to fuse with.
+    nn::ResidualBlock block;
+    block.add("norm", rank.layer);
+    block.set_shortcut("residual",
+                       torch::nn::Functional([&](const at::Tensor&) { return share(residual); }));
+    rank.output = block.forward(rank.input);
     (rank.output * share(slopes)).sum().backward();
   };
   std::vector<std::thread> threads;

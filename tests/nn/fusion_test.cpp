@@ -1,0 +1,115 @@
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <torch/nn.h>
+#include <torch/utils.h>
+
+#include <composer/base/random.h>
+#include <composer/kernels/allocator.h>
+#include <composer/nn/layers.h>
+#include <composer/nn/residual.h>
+
+#include <tests/kernels/reference.h>
+
+#include <tests/support/test.h>
+
+using namespace composer;
+using namespace composer::test;
+
+namespace {
+
+constexpr int64_t channels = 16;
+
+/// Each keeps the shape of its input, whose width is `channels` too.
+nn::AnyLayer layer_of(char letter) {
+  switch (letter) {
+    case 'c':
+      return std::make_shared<nn::Conv2d>(nn::Conv2dOptions{channels, channels, 3, 1, 1});
+    case 'l':
+      return std::make_shared<nn::Linear>(nn::LinearOptions{channels, channels});
+    case 'n':
+      return std::make_shared<nn::BatchNorm>(nn::BatchNormOptions{channels});
+    case 'r':
+      return std::make_shared<nn::ReLU>();
+    case 'm':
+      return std::make_shared<nn::MaxPool2d>(nn::Pool2dOptions{3, 1, 1});
+    case 'a':
+      return std::make_shared<nn::AvgPool2d>(nn::Pool2dOptions{3, 1, 1});
+    default:
+      return torch::nn::Tanh();
+  }
+}
+
+enum class Form : uint8_t { sequential, residual, residual_with_relu };
+
+/// The outputs in training and evaluation, the gradients and the buffers. In float64, the layers
+/// are called one by one, and by ATen.
+std::vector<at::Tensor> results_of(const std::string& letters, Form form, at::ScalarType type) {
+  torch::manual_seed(0);
+  nn::Sequential chain;
+  nn::ResidualBlock block(form == Form::residual_with_relu);
+  for (size_t i = 0; i < letters.size(); ++i) {
+    block.add(std::to_string(i), chain.push_back(layer_of(letters[i])).occupant());
+  }
+  chain.to(type);
+  const at::Tensor x = at::randn({2, channels, 5, channels}).to(type).requires_grad_();
+  const auto forward = [&] {
+    if (type == at::kFloat) return form == Form::sequential ? chain.forward(x) : block.forward(x);
+    at::Tensor y = x;
+    for (const nn::Slot& slot : chain.slots()) y = slot(y);
+    if (form != Form::sequential) y = y + x;
+    return form == Form::residual_with_relu ? y.relu() : y;
+  };
+
+  std::vector results{forward()};
+  results[0].square().mean().backward();
+  results.push_back(x.grad() * x.numel());
+  for (const at::Tensor& parameter : chain.parameters()) results.push_back(parameter.grad());
+  chain.eval();
+  results.push_back(forward());
+  const at::NoGradGuard no_grad;
+  results.push_back(forward());
+  for (const at::Tensor& buffer : chain.buffers()) results.push_back(buffer);
+  return results;
+}
+
+}  // namespace
+
+TEST_CASE("any chain of layers gives what they give one by one") {
+  std::vector<std::string> chains{"c",   "cr",   "cn", "cnr", "cnrm",  "cna", "crn",
+                                  "cnn", "cnrr", "lr", "lnr", "cnrcn", "cm"};
+  RandomStream random(RandomKey(3));
+  while (chains.size() < 30) {
+    std::string& letters = chains.emplace_back(1 + random.below(6), ' ');
+    for (char& letter : letters) letter = std::string("ccnnrrlat").at(random.below(9));
+  }
+  for (const std::string& letters : chains) {
+    for (const Form form : {Form::sequential, Form::residual, Form::residual_with_relu}) {
+      INFO(letters, ", form ", static_cast<int>(form));
+      check_all_close(results_of(letters, form, at::kFloat), results_of(letters, form, at::kDouble),
+                      2e-5);
+    }
+  }
+}
+
+TEST_CASE("what lies between fused layers takes no memory") {
+  install_cpu_allocator();
+  const at::Tensor x =
+      at::randn({512, channels, 16, 16}).contiguous(at::MemoryFormat::ChannelsLast);
+  const auto peak_in_inputs = [&](nn::Sequential& chain) {
+    const int64_t before = cpu_allocator_statistics().in_use;
+    restart_cpu_memory_peak();
+    chain.forward(x);
+    return static_cast<double>(restart_cpu_memory_peak() - before) /
+           static_cast<double>(x.nbytes());
+  };
+  nn::Sequential pooled{layer_of('n'), layer_of('r'),
+                        std::make_shared<nn::AdaptiveAvgPool2d>(1, 1)};
+  CHECK(peak_in_inputs(pooled) < 0.5);
+
+  nn::Sequential folded{layer_of('c'), layer_of('n'), layer_of('r')};
+  folded.eval();
+  const at::NoGradGuard no_grad;
+  CHECK(peak_in_inputs(folded) < 1.9);
+}
