@@ -2,6 +2,8 @@
 
 Stock is the fastest of MosaicML's Composer, Lightning and a bare PyTorch loop. Tuned is that loop
 with channels-last and a fused optimizer, or under torch.compile if that is asked for and faster.
+The floor is a step's direct multiplications at the machine's best rate for large matrices.
+Workloads that end in `_eval` time inference, where tuned also folds BatchNorm.
 `loader` times batches alone, against PyTorch's DataLoader. `startup` times a new process that
 trains one batch. `overhead` is our Trainer's cost over a hand-written C++ loop. `save` is how long
 training stands still for a checkpoint of resnet50: the mean of a run's first saves. `jpeg`
@@ -47,6 +49,8 @@ STEPS = {
     "resnet9": (2, 3),
     "resnet50": (2, 2),
     "gpt": (2, 5),
+    "resnet20_eval": (2, 10),
+    "resnet50_eval": (2, 3),
     "gpt_decoding": (1, 4),
     "distilgpt2_decoding": (1, 2),
     "loader": (3, 20),
@@ -55,11 +59,12 @@ STEPS = {
 }
 WORKLOADS = (*STEPS, "startup", "overhead", "save")
 DECODING = "_decoding"
+EVAL = "_eval"
 # Of one round, each after two batches.
 SAVES = 2
-DEFAULT_WORKLOADS = ("mlp", "mnist", "resnet20", "resnet50", "gpt", "loader")
+DEFAULT_WORKLOADS = ("mlp", "mnist", "resnet20", "resnet9", "resnet50", "gpt", "loader")
 PACKAGES = ("torch", "lightning", "mosaicml", "transformers")
-PEERS = ("composer", "lightning", "bare", "tuned")
+PEERS = ("composer", "lightning", "bare", "tuned", "floor")
 
 
 def _positive(text: str) -> int:
@@ -117,10 +122,12 @@ class Comparison:
             return ["ours", "composer_saving"]
         if workload.endswith(DECODING):
             return ["ours", "transformers"]
+        if workload.endswith(EVAL):
+            return ["ours", "bare_eval", "tuned_eval"]
         return ["ours", *self._options.peers, *(["compiled"] if self._options.compile else [])]
 
     def _request(self, workload: str, warmup: int, steps: int) -> Request:
-        file = ROOT / f"yamls/benchmarks/{workload.removesuffix(DECODING)}.yaml"
+        file = ROOT / f"yamls/benchmarks/{workload.removesuffix(DECODING).removesuffix(EVAL)}.yaml"
         return Request(str(file), warmup, steps, self._options.threads)
 
     def _steps(self, workload: str) -> tuple[int, int]:
@@ -146,13 +153,15 @@ class Comparison:
             request = self._request("resnet20", *self._steps(workload))
             request = replace(request, threads=max(1, request.threads // RANKS))
             if name == "ours":
-                return contenders.bench_ours(request, "ms_per_step", RANKS)
+                return contenders.bench_ours(request, "ms_per_step", "-n", RANKS)
             return self._ask(name, request)
         request = self._request(workload, *self._steps(workload))
         if name != "ours":
             return self._ask(name, request, TEXT if "gpt" in workload else IMAGES)
         if workload.endswith(DECODING):
             return contenders.decode_ours(request)
+        if workload.endswith(EVAL):
+            return contenders.bench_ours(request, "ms_per_step", "--forward-only")
         key = "loader_ms_per_batch" if workload == "loader" else "ms_per_step"
         return contenders.bench_ours(request, key)
 

@@ -26,6 +26,9 @@ _MODULES = {
     "bare": "run_pytorch",
     "tuned": "run_pytorch",
     "compiled": "run_pytorch",
+    "bare_eval": "run_pytorch",
+    "tuned_eval": "run_pytorch",
+    "floor": "floor",
     "dataloader": "run_pytorch",
     "ddp": "run_ddp",
     "ddp_tuned": "run_ddp",
@@ -67,10 +70,10 @@ def _run_ours(command: str, request: Request, *flags: object) -> str:
     )
 
 
-def bench_ours(request: Request, key: str, ranks: int = 1) -> Sample:
+def bench_ours(request: Request, key: str, *more_flags: object) -> Sample:
     """Takes the time from `key` of what `composer bench` reports."""
     flags = ("--json", "--warmup", request.warmup, "--steps", request.steps, "--repeats", 1)
-    report = json.loads(_run_ours("bench", request, *flags, "-n", ranks))
+    report = json.loads(_run_ours("bench", request, *flags, *more_flags))
     return Sample(report[key], report["peak_rss_mb"])
 
 

@@ -10,11 +10,12 @@ from peers.contenders import Sample
 # A ratio is taken against the fastest peer of a group.
 GROUPS = {
     "stock": (
-        *("composer", "lightning", "bare"),
+        *("composer", "lightning", "bare", "bare_eval"),
         *("dataloader", "pillow", "torchvision_v2", "ddp", "transformers"),
     ),
     "composer": ("composer", "composer_saving"),
-    "tuned": ("tuned", "compiled", "ddp_tuned"),
+    "tuned": ("tuned", "compiled", "tuned_eval", "ddp_tuned"),
+    "floor": ("floor",),
 }
 
 

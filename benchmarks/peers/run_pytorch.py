@@ -23,6 +23,17 @@ def compiled(workload: Workload) -> None:
     tuned(workload, compile_model=True)
 
 
+def bare_eval(workload: Workload) -> None:
+    predict(workload, workload.model().eval())
+
+
+def tuned_eval(workload: Workload) -> None:
+    # Imported late, so that it adds to no other peer's memory.
+    from torch.fx.experimental.optimization import fuse
+
+    predict(workload, fuse(workload.tuned_model().eval()))
+
+
 def dataloader(workload: Workload) -> None:
     for _ in workload.loader():
         workload.step_done()
@@ -33,4 +44,11 @@ def loop(workload: Workload, model: nn.Module, optimizer: torch.optim.Optimizer)
         optimizer.zero_grad()
         workload.loss(model, batch).backward()
         optimizer.step()
+        workload.step_done()
+
+
+@torch.inference_mode()
+def predict(workload: Workload, model: nn.Module) -> None:
+    for inputs, _ in workload.loader():
+        model(workload.laid_out(inputs))
         workload.step_done()

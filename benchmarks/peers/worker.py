@@ -32,7 +32,9 @@ def _measure(
     try:
         torch.set_num_threads(request["threads"])
         workload = kind(Path(request["file"]), request["warmup"], request["steps"])
-        return {"ms": run(workload) or workload.ms_per_step(), "peak_rss_mb": _peak_rss_mb()}
+        if ms := run(workload):
+            return {"ms": ms}
+        return {"ms": workload.ms_per_step(), "peak_rss_mb": _peak_rss_mb()}
     except Exception:
         return {"error": traceback.format_exc()}
 

@@ -75,11 +75,12 @@ class Workload:
         )
         return DataLoader(pool, batch_size=self.batch_size, shuffle=self.data["shuffle"])
 
+    def laid_out(self, inputs: Tensor) -> Tensor:
+        return inputs.to(memory_format=torch.channels_last) if self._channels_last else inputs
+
     def loss(self, model: nn.Module, batch: Any) -> Tensor:  # noqa: ANN401 - the loader's choice
         inputs, labels = batch
-        if self._channels_last:
-            inputs = inputs.to(memory_format=torch.channels_last)
-        return functional.cross_entropy(model(inputs), labels)
+        return functional.cross_entropy(model(self.laid_out(inputs)), labels)
 
     def step_done(self) -> None:
         self._times.append(time.perf_counter())
