@@ -1,6 +1,7 @@
 """The floor: a step's direct multiplications, at the machine's best rate for large matrices."""
 
 import timeit
+from functools import partial
 
 import torch
 from torch.nn import functional
@@ -27,7 +28,7 @@ def best_flops_per_second() -> float:
     """Of the BLAS and of oneDNN, which is the faster on AMD's processors."""
     plain = torch.randn(SIDE, SIDE)
     runs = (
-        timeit.repeat(lambda matrix=matrix: functional.linear(matrix, matrix), number=1, repeat=4)
+        timeit.repeat(partial(functional.linear, matrix, matrix), number=1, repeat=4)
         for matrix in (plain, plain.to_mkldnn())
     )
     return 2 * SIDE**3 / min(map(min, runs))

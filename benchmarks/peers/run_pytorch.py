@@ -47,8 +47,8 @@ def loop(workload: Workload, model: nn.Module, optimizer: torch.optim.Optimizer)
         workload.step_done()
 
 
-@torch.inference_mode()
 def predict(workload: Workload, model: nn.Module) -> None:
-    for inputs, _ in workload.loader():
-        model(workload.laid_out(inputs))
-        workload.step_done()
+    with torch.inference_mode():
+        for inputs, _ in workload.loader():
+            model(workload.laid_out(inputs))
+            workload.step_done()

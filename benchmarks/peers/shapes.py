@@ -65,7 +65,9 @@ CASES = {
     "mnist on 3 x 45 x 37, batch 9, one thread": Case(MNIST, 9, (3, 45, 37), threads=1),
     "resnet20, batch 2": Case(RESNET20, 2, CIFAR),
     "resnet20 on 3 x 50 x 50, batch 7, one thread": Case(RESNET20, 7, (3, 50, 50), threads=1),
-    "resnet18 on 3 x 64 x 64, batch 4": Case({"resnet": {"model_name": "resnet18"}}, 4, (3, 64, 64)),
+    "resnet18 on 3 x 64 x 64, batch 4": Case(
+        {"resnet": {"model_name": "resnet18"}}, 4, (3, 64, 64)
+    ),
     "convnet of 6, 10, batch 32": Case(convnet(6, 10), 32, CIFAR),
     "convnet of 24, 40, batch 32": Case(convnet(24, 40), 32, CIFAR),
     "convnet of 48, 80, averaged, batch 5": Case(convnet(48, 80, pool="avg_pool2d"), 5, CIFAR),

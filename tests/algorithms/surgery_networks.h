@@ -45,7 +45,7 @@ inline Network convnet() {
 inline Network torch_convnet() {
   namespace t = torch::nn;
   return chain({t::Conv2d(t::Conv2dOptions(3, 4, 3).padding(1).bias(false)), t::BatchNorm2d(4),
-                t::ReLU(), t::MaxPool2d(t::Pool2dOptions(3).stride(2).padding(1)),
+                t::ReLU(), t::MaxPool2d(t::MaxPool2dOptions(3).stride(2).padding(1)),
                 t::Conv2d(t::Conv2dOptions(4, 6, 3).stride(2).padding(1)), t::GroupNorm(2, 6),
                 t::ReLU(), t::Conv2d(6, 4, 1), t::Flatten(), t::Linear(16, 5)});
 }

@@ -116,7 +116,7 @@ TEST_CASE("oblong kernels and strides, padding modes and other ranks are as in C
   namespace t = torch::nn;
   const Network oblong = chain(
       {t::Conv2d(t::Conv2dOptions(3, 4, {3, 2}).stride({1, 2}).padding({2, 0}).dilation({2, 1})),
-       t::MaxPool2d(t::Pool2dOptions({3, 2}).stride({3, 1}))});
+       t::MaxPool2d(t::MaxPool2dOptions({3, 2}).stride({3, 1}))});
   CHECK(blur_last(*oblong) == 2);
   CHECK(factorize(*oblong) == 1);
   check_like_composer("oblong", oblong);

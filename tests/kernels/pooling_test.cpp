@@ -37,7 +37,9 @@ void check_against_float64(const at::Tensor& x, const PoolingOptions& options) {
     return with_two_derivatives(y, leaves);
   };
   const auto ours = solve(at::kFloat);
-  check_all_close(ours, solve(at::kDouble), 1e-6);
+  // A sum over a window rounds by about its side times epsilon.
+  const double rounding = options.kernel_size * std::numeric_limits<float>::epsilon();
+  check_all_close(ours, solve(at::kDouble), std::max(1e-6, rounding));
   const c10::InferenceMode evaluation;
   CHECK(kernels::pool2d(x, options).equal(ours.back()));
 }

@@ -107,8 +107,8 @@ void Arena::drop_free_blocks(size_t least_bytes) {
       continue;
     }
     drop_pages(address, size);
-    if (const size_t offset = address - start; offset + size == segment.size)
-      segment.reached = offset;
+    const size_t offset = address - start;
+    if (offset + size == segment.size) segment.reached = offset;
     ++free;
   }
 }
