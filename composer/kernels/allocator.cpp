@@ -68,15 +68,10 @@ class CpuAllocator final : public c10::Allocator {
           "memory_limit or the machine allows",
           format_bytes(bytes), format_bytes(in_use_), format_bytes(limit));
     }
-    std::byte* block = arena_.take(bytes);
+    std::byte* const block = arena_.take(bytes, /*huge_pages=*/options_.reuse);
     if (block == nullptr) {
-      // Idle segments are all too small. Dropping them is what bounds the memory that is kept.
-      arena_.trim();
-      if (!arena_.grow(bytes, /*huge_pages=*/options_.reuse)) {
-        throw OutOfMemoryError("out of memory: the system refused {} beside the {} in use",
-                               format_bytes(bytes), format_bytes(in_use_));
-      }
-      block = arena_.take(bytes);
+      throw OutOfMemoryError("out of memory: the system refused {} beside the {} in use",
+                             format_bytes(bytes), format_bytes(in_use_));
     }
     in_use_ += bytes;
     peak_ = std::max(peak_, in_use_);

@@ -52,6 +52,16 @@ TEST_CASE("ever larger shapes do not pile up") {
   CHECK(cpu_allocator_statistics().reserved == 400 << 20);
 }
 
+TEST_CASE("a step that repeats reaches no further than the first, however its blocks fall") {
+  install_cpu_allocator();
+  for (int step = 0; step < 3; ++step) {
+    std::vector<at::Tensor> activations(30);
+    for (at::Tensor& activation : activations) activation = bytes(50 << 20);
+    CHECK(cpu_allocator_statistics().reserved == 1500 << 20);
+  }
+  release_cpu_memory();
+}
+
 TEST_CASE("a large free block between others gives its pages back when they are no use") {
   install_cpu_allocator();
   at::Tensor idle = bytes(200 << 20).fill_(1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
+#include <limits>
 
 #include <sys/mman.h>
 
@@ -10,15 +11,8 @@ namespace composer::detail {
 namespace {
 
 constexpr size_t huge_page = size_t{2} << 20;
-// Pages cost nothing until they are touched. Best fit goes to the end of a large segment last,
-// whereas in time it would touch the ends of many small ones.
-constexpr size_t least_segment = size_t{1} << 30;
-/// Free blocks of this size lose their pages whenever another block needs new ones.
-constexpr size_t least_idle_block = size_t{128} << 20;
-
-void* map(size_t bytes) {
-  return ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-}
+// Pages cost nothing until they are touched, and large segments waste less at their ends.
+constexpr size_t least_segment = size_t{256} << 20;
 
 /// Drops the huge pages that lie wholly within the range.
 void drop_pages(std::byte* address, size_t bytes) {
@@ -30,18 +24,24 @@ void drop_pages(std::byte* address, size_t bytes) {
 
 }  // namespace
 
-std::byte* Arena::take(size_t bytes) {
+std::byte* Arena::take(size_t bytes, bool huge_pages) {
+  if (std::byte* const kept = cut(bytes)) return kept;
+  if (!extend(bytes)) {
+    // The free blocks are all too small. Dropping them is what bounds the memory that is kept.
+    trim();
+    if (!add_segment(bytes, huge_pages)) return nullptr;
+    extend(bytes);
+  }
+  return cut(bytes);
+}
+
+std::byte* Arena::cut(size_t bytes) {
   const auto best = free_by_size_.lower_bound({bytes, nullptr});
   if (best == free_by_size_.end()) return nullptr;
   std::byte* const address = best->second;
   free_by_size_.erase(best);
 
   Block& block = blocks_.at(address);
-  size_t& reached = segments_.at(block.segment).reached;
-  if (const size_t end = address - block.segment + bytes; end > reached) {
-    reached = end;
-    drop_free_blocks(least_idle_block);
-  }
   if (const size_t rest = block.size - bytes; rest > 0) {
     blocks_.emplace(address + bytes, Block{rest, block.segment, true});
     free_by_size_.emplace(rest, address + bytes);
@@ -51,21 +51,34 @@ std::byte* Arena::take(size_t bytes) {
   return address;
 }
 
-bool Arena::grow(size_t bytes, bool huge_pages) {
-  size_t size = huge_pages ? round_up(std::max(bytes, least_segment), huge_page) : bytes;
-  void* mapped = map(size);
-  // The process may have a limit on its addresses.
-  if (mapped == MAP_FAILED && size > bytes) {
-    size = round_up(bytes, huge_page);
-    mapped = map(size);
+bool Arena::extend(size_t bytes) {
+  std::byte* chosen = nullptr;
+  size_t least_growth = std::numeric_limits<size_t>::max();
+  for (const auto& [start, segment] : segments_) {
+    size_t growth = bytes;
+    if (segment.reached > 0) {
+      const Block& last = std::prev(blocks_.lower_bound(start + segment.reached))->second;
+      if (last.free) growth -= last.size;
+    }
+    if (growth < least_growth && growth <= segment.size - segment.reached) {
+      chosen = start;
+      least_growth = growth;
+    }
   }
+  if (chosen == nullptr) return false;
+  size_t& reached = segments_.at(chosen).reached;
+  blocks_.emplace(chosen + reached, Block{least_growth, chosen, false});
+  give_back(chosen + reached);
+  reached += least_growth;
+  return true;
+}
+
+bool Arena::add_segment(size_t bytes, bool huge_pages) {
+  const size_t size = huge_pages ? round_up(std::max(bytes, least_segment), huge_page) : bytes;
+  void* mapped = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return false;
   if (huge_pages) ::madvise(mapped, size, MADV_HUGEPAGE);
-
-  auto* const segment = static_cast<std::byte*>(mapped);
-  segments_.emplace(segment, Segment{size, 0});
-  blocks_.emplace(segment, Block{size, segment, true});
-  free_by_size_.emplace(size, segment);
+  segments_.emplace(static_cast<std::byte*>(mapped), Segment{size, 0});
   return true;
 }
 
@@ -93,24 +106,25 @@ void Arena::join_with_next(Blocks::iterator block) {
   blocks_.erase(next);
 }
 
-void Arena::drop_free_blocks(size_t least_bytes) {
-  for (auto free = free_by_size_.lower_bound({least_bytes, nullptr});
-       free != free_by_size_.end();) {
-    const auto [size, address] = *free;
+void Arena::trim() {
+  std::erase_if(free_by_size_, [this](const auto& free) {
+    const auto [size, address] = free;
     std::byte* const start = blocks_.at(address).segment;
     Segment& segment = segments_.at(start);
-    if (size == segment.size) {
-      ::munmap(start, size);
-      segments_.erase(start);
-      blocks_.erase(start);
-      free = free_by_size_.erase(free);
-      continue;
+    if (address + size < start + segment.reached) {
+      drop_pages(address, size);
+      return false;
     }
-    drop_pages(address, size);
-    const size_t offset = address - start;
-    if (offset + size == segment.size) segment.reached = offset;
-    ++free;
-  }
+    blocks_.erase(address);
+    segment.reached -= size;
+    if (segment.reached > 0) {
+      drop_pages(address, segment.size - segment.reached);
+    } else {
+      ::munmap(start, segment.size);
+      segments_.erase(start);
+    }
+    return true;
+  });
 }
 
 size_t Arena::reserved() const {
