@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -18,6 +20,7 @@
 #include <composer/kernels/detail/channel_sums.h>
 #include <composer/kernels/detail/finish.h>
 #include <composer/kernels/detail/pooler.h>
+#include <composer/kernels/detail/remake.h>
 #include <composer/kernels/detail/tensor_images.h>
 
 namespace composer::kernels {
@@ -26,6 +29,7 @@ namespace {
 using detail::channels_last;
 using detail::for_each_part;
 using detail::Pooler;
+using detail::Remake;
 using detail::Rows;
 using detail::Stretch;
 using detail::sum_channels;
@@ -33,6 +37,9 @@ using detail::SumOverRanks;
 using detail::Sums;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
+
+// Smaller outputs are not worth another pass.
+constexpr size_t least_remade_bytes = size_t{1} << 20;
 
 const float* read(const at::Tensor& tensor) { return detail::floats_of(tensor); }
 float* write(const at::Tensor& tensor) { return tensor.mutable_data_ptr<float>(); }
@@ -85,15 +92,13 @@ Coefficients from_moments(const std::vector<double>& sums, const BatchNormArgume
   return coefficients;
 }
 
-at::Tensor normalize(const at::Tensor& x, const Coefficients& coefficients,
-                     const BatchNormArguments& arguments) {
-  const at::Tensor residual =
-      arguments.residual.defined() ? arguments.residual.contiguous(channels_last) : at::Tensor();
+at::Tensor normalize(const at::Tensor& x, const Coefficients& coefficients, bool relu,
+                     const at::Tensor& residual = {}) {
   at::Tensor y = at::empty(x.sizes(), x.options(), channels_last);
   const auto norm = coefficients.normalization();
   float* const output = write(y);
   for_each_part(x, [&](Rows rows, int64_t /*part*/) {
-    detail::normalize(rows, read(x), norm, read(residual), arguments.relu, output);
+    detail::normalize(rows, read(x), norm, read(residual), relu, output);
   });
   return y;
 }
@@ -128,6 +133,17 @@ struct Incoming {
   }
 };
 
+/// Whether nothing can read the input after this backward pass.
+bool give_up_input(AutogradContext& context) {
+  if (torch::autograd::get_current_graph_task_keep_graph()) return false;
+  auto& saved = context.saved_data;
+  const auto remake = saved.find("remake");
+  const bool is_lent =
+      remake != saved.end() && detail::from_capsule<Remake>(remake->second).use_count() > 1;
+  saved.erase("remake");
+  return saved["owns_input"].toBool() && !is_lent;
+}
+
 /// With a pooling, there must be no residual.
 struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
   // The tensors of `arguments` are repeated as parameters, where autograd can see them.
@@ -149,8 +165,16 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
       places = pooler.empty_places();
       y = normalize_and_pool(x, coefficients, arguments->relu, pooler, places);
       context->saved_data["pooler"] = detail::to_capsule(std::move(pooler));
+    } else if (residual) {
+      y = normalize(x, coefficients, arguments->relu, residual->contiguous(channels_last));
     } else {
-      y = normalize(x, coefficients, *arguments);
+      y = normalize(x, coefficients, arguments->relu);
+      if (arguments->owns_input && x.nbytes() >= least_remade_bytes) {
+        context->saved_data["remake"] = detail::to_capsule(
+            std::make_shared<Remake::element_type>([x, coefficients, relu = arguments->relu] {
+              return normalize(x, coefficients, relu);
+            }));
+      }
     }
     context->save_for_backward(
         {x, coefficients.table(), residual && arguments->relu ? y : at::Tensor(), places});
@@ -209,9 +233,8 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
     }
 
     // Memory that has just been read is written without being fetched again.
-    const bool is_spent = context->saved_data["owns_input"].toBool() &&
-                          !torch::autograd::get_current_graph_task_keep_graph();
-    const at::Tensor dx = is_spent ? x.detach() : at::empty(x.sizes(), x.options(), channels_last);
+    const at::Tensor dx =
+        give_up_input(*context) ? x.detach() : at::empty(x.sizes(), x.options(), channels_last);
     float* const output = write(dx);
     for_each_part(x, [&](Rows rows, int64_t /*part*/) {
       incoming.for_each_piece(rows, [&](Rows piece, int64_t offset, const float* gradient) {
@@ -237,6 +260,13 @@ at::Tensor batch_norm_on_one_rank(const at::Tensor& x, const BatchNormArguments&
 }
 
 }  // namespace
+
+Remake detail::remake_of(const at::Tensor& y) {
+  const auto* node = dynamic_cast<torch::autograd::CppNode<FusedBatchNorm>*>(y.grad_fn().get());
+  if (node == nullptr || y._version() > 0) return nullptr;
+  const auto remake = node->ctx_.saved_data.find("remake");
+  return remake != node->ctx_.saved_data.end() ? from_capsule<Remake>(remake->second) : nullptr;
+}
 
 at::Tensor batch_norm(const at::Tensor& input, const BatchNormArguments& arguments) {
   if (!can_fuse_batch_norm(input, arguments)) return batch_norm_reference(input, arguments);

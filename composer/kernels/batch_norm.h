@@ -27,7 +27,8 @@ struct BatchNormArguments {
   /// Applied after that, and then the pooling.
   bool relu = false;
   std::optional<PoolingOptions> pooling;
-  /// A promise that nothing else reads the input, so that its gradient may take its place.
+  /// A promise that nothing else uses the input, so that its gradient may take its place, and
+  /// a convolution may make the output again from it rather than keep that.
   bool owns_input = false;
   /// If set, training uses the statistics of all ranks. Each pass calls it once, to add up two sums
   /// for each channel and a count, as doubles. The gradients of weight and bias stay this rank's.

@@ -8,12 +8,15 @@
 #include <ATen/ATen.h>
 #include <ATen/autocast_mode.h>
 #include <torch/autograd.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <composer/kernels/detail/blocked_convolution.h>
+#include <composer/kernels/detail/capsule.h>
 #include <composer/kernels/detail/convolution_gpu.h>
 #include <composer/kernels/detail/direct_convolution.h>
 #include <composer/kernels/detail/finish.h>
 #include <composer/kernels/detail/panels.h>
+#include <composer/kernels/detail/remake.h>
 #include <composer/kernels/detail/tensor_images.h>
 
 namespace composer::kernels {
@@ -56,6 +59,20 @@ at::Tensor output(const at::Tensor& x, const at::Tensor& weight, const Convoluti
   return y;
 }
 
+/// Kept in place of an input that can be made again.
+struct InputRecipe {
+  detail::Remake remake;
+  torch::autograd::Edge history;
+};
+
+at::Tensor remake_input(AutogradContext& context) {
+  const auto recipe = detail::from_capsule<InputRecipe>(context.saved_data["input"]);
+  if (!torch::autograd::get_current_graph_task_keep_graph()) context.saved_data.erase("input");
+  at::Tensor x = (*recipe.remake)();
+  torch::autograd::impl::set_gradient_edge(x, recipe.history);
+  return x;
+}
+
 struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const std::optional<at::Tensor>& bias,
@@ -64,7 +81,12 @@ struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
     at::Tensor y =
         output(x, weight, options, Finish(weight.size(0), bias.value_or(at::Tensor()), relu),
                empty_output(x, weight, options));
-    context->save_for_backward({x, weight, relu ? y : at::Tensor()});
+    const detail::Remake remake = detail::remake_of(x);
+    if (remake) {
+      context->saved_data["input"] =
+          detail::to_capsule(InputRecipe{remake, torch::autograd::impl::gradient_edge(x)});
+    }
+    context->save_for_backward({remake ? at::Tensor() : x, weight, relu ? y : at::Tensor()});
     context->saved_data["bias"] = bias.has_value();
     context->saved_data["centred"] = after == AfterConvolution::centring;
     context->saved_data["stride"] = options.stride;
@@ -74,7 +96,7 @@ struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
-    const at::Tensor x = laid_out(saved[0]);
+    const at::Tensor x = saved[0].defined() ? laid_out(saved[0]) : remake_input(*context);
     const at::Tensor weight = saved[1].contiguous(channels_last);
     const int64_t size = weight.size(2);
     const ConvolutionOptions options{context->saved_data["stride"].toInt(),

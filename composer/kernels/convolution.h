@@ -32,10 +32,10 @@ enum class AfterConvolution : uint8_t {
   centring,
 };
 
-/// at::conv2d. That is also the reference, and serves every case but fp32
-/// with square channels-last weights, outputs in multiples of 16, no dilation and one group, where
-/// the inputs are fewer than 16, or a multiple of it with a kernel of up to 3 x 3. On a GPU, ours
-/// takes only small convolutions of up to 64 channels, if TF32 is allowed. `bias` may be undefined.
+/// at::conv2d. That is also the reference, and serves every case but fp32 with square channels-last
+/// weights, outputs in multiples of 16, no dilation and one group, where the inputs are fewer than
+/// 16, or a multiple of it with a kernel of up to 3 x 3. On a GPU, ours takes only small
+/// convolutions of up to 64 channels, if TF32 is allowed. `bias` may be undefined.
 COMPOSER_API at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight,
                                const at::Tensor& bias, const ConvolutionOptions& options,
                                AfterConvolution after = AfterConvolution::anything);

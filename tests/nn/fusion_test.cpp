@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include <torch/autograd.h>
 #include <torch/nn.h>
 #include <torch/utils.h>
 
@@ -112,4 +113,47 @@ TEST_CASE("what lies between fused layers takes no memory") {
   folded.eval();
   const at::NoGradGuard no_grad;
   CHECK(peak_in_inputs(folded) < 1.9);
+}
+
+TEST_CASE("a convolution does not keep the large output of a BatchNorm, and loses nothing by it") {
+  install_cpu_allocator();
+  torch::manual_seed(0);
+  const at::Tensor x = at::randn({64, channels, 16, 16}).contiguous(at::MemoryFormat::ChannelsLast);
+  nn::Sequential trunk{layer_of('c'), layer_of('n'), layer_of('r')};
+  nn::Sequential head{layer_of('c')};
+  const at::Tensor weight = head.parameters().front();
+  // A copy is kept, as any other input is.
+  const auto loss = [&](const at::Tensor& middle, bool copied) {
+    return head.forward(copied ? middle.clone() : middle).square().mean();
+  };
+
+  const auto held_bytes = [&](bool copied) {
+    const at::Tensor graph = loss(trunk.forward(x), copied);
+    return cpu_allocator_statistics().in_use;
+  };
+  CHECK(held_bytes(true) - held_bytes(false) == static_cast<int64_t>(x.nbytes()));
+
+  const auto results = [&](bool copied) {
+    using torch::autograd::grad;
+    const auto all = trunk.parameters();
+    std::vector<at::Tensor> found;
+    const auto add = [&](const std::vector<at::Tensor>& more) {
+      found.insert(found.end(), more.begin(), more.end());
+    };
+    const at::Tensor middle = trunk.forward(x);
+    const at::Tensor first = loss(middle, copied);
+    const at::Tensor second = loss(middle, copied);
+    const at::Tensor slope = grad({first}, {weight}, {}, true, /*create_graph=*/true)[0];
+    add(grad({slope.square().sum()}, all, {}, /*retain_graph=*/true));
+    add(grad({first}, {all[0], weight}));
+    // The BatchNorm's own backward pass is over.
+    add(grad({second}, {weight}));
+    add(grad({loss(middle, copied)}, {weight}));
+
+    const at::Tensor changed = trunk.forward(x);
+    changed.detach().mul_(2);
+    add(grad({loss(changed, copied)}, {weight}));
+    return found;
+  };
+  check_all_close(results(false), results(true), 0);
 }
