@@ -125,7 +125,8 @@ struct Incoming {
   template <class Work>
   void for_each_piece(Rows rows, const Work& work) const {
     if (pooler == nullptr) return work(rows, 0, read(gradient));
-    pooler->spread_pieces(gradient, places, {rows.begin, rows.end},
+    // In these pieces, the sums round as they do where the layers are not fused.
+    pooler->spread_pieces(gradient, places, {rows.begin, rows.end}, detail::summed_rows,
                           [&](Stretch pixels, const float* from) {
                             work(Rows{0, pixels.end - pixels.begin, rows.channels},
                                  pixels.begin * rows.channels, from);

@@ -76,8 +76,7 @@ at::Tensor remake_input(AutogradContext& context) {
 struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const std::optional<at::Tensor>& bias,
-                            const ConvolutionOptions& options, AfterConvolution after) {
-    const bool relu = after == AfterConvolution::relu;
+                            const ConvolutionOptions& options, bool relu) {
     at::Tensor y =
         output(x, weight, options, Finish(weight.size(0), bias.value_or(at::Tensor()), relu),
                empty_output(x, weight, options));
@@ -88,7 +87,6 @@ struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
     }
     context->save_for_backward({remake ? at::Tensor() : x, weight, relu ? y : at::Tensor()});
     context->saved_data["bias"] = bias.has_value();
-    context->saved_data["centred"] = after == AfterConvolution::centring;
     context->saved_data["stride"] = options.stride;
     context->saved_data["padding"] = options.padding;
     return y;
@@ -102,9 +100,7 @@ struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
     const ConvolutionOptions options{context->saved_data["stride"].toInt(),
                                      context->saved_data["padding"].toInt()};
     const bool of_bias = context->saved_data["bias"].toBool() && context->needs_input_grad(2);
-    const bool is_centred = context->saved_data["centred"].toBool();
-    auto unfinished = detail::finish_gradients(gradients[0], saved[2], of_bias && !is_centred);
-    if (of_bias && is_centred) unfinished.bias = at::zeros({weight.size(0)}, weight.options());
+    const auto unfinished = detail::finish_gradients(gradients[0], saved[2], of_bias);
     const at::Tensor dy = unfinished.product.contiguous(channels_last);
     const auto from_aten = [&](std::array<bool, 3> wanted) {
       return at::convolution_backward(dy, x, weight, std::nullopt, options.stride, options.padding,
@@ -163,11 +159,11 @@ bool fits_cpu_kernels(const at::Tensor& x, const at::Tensor& weight, const at::T
 }  // namespace
 
 at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
-                  const ConvolutionOptions& options, AfterConvolution after) {
+                  const ConvolutionOptions& options, bool relu) {
   if (fits_cpu_kernels(input, weight, bias, options)) {
     return CpuConvolution::apply(laid_out(input), weight,
                                  bias.defined() ? std::optional(bias) : std::nullopt, options,
-                                 after);
+                                 relu);
   }
   const bool fits_gpu_kernels = is_simple(input, weight, bias, options) &&
                                 detail::has_gpu_convolution(input, weight, options);
@@ -175,7 +171,7 @@ at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight, const at::T
                            ? detail::gpu_convolution(input, weight, bias, options)
                            : at::conv2d(input, weight, bias, options.stride, options.padding,
                                         options.dilation, options.groups);
-  return after == AfterConvolution::relu ? y.relu() : y;
+  return relu ? y.relu_() : y;
 }
 
 at::Tensor conv2d_batch_norm(const at::Tensor& input, const at::Tensor& weight,

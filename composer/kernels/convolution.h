@@ -23,22 +23,13 @@ struct ConvolutionOptions {
   }
 };
 
-enum class AfterConvolution : uint8_t {
-  anything,
-  /// It is applied.
-  relu,
-  /// A promise that the output is used only less each channel's mean, as by a BatchNorm in
-  /// training. The bias then has a gradient of zero, which need not be summed.
-  centring,
-};
-
-/// at::conv2d. That is also the reference, and serves every case but fp32 with square channels-last
-/// weights, outputs in multiples of 16, no dilation and one group, where the inputs are fewer than
-/// 16, or a multiple of it with a kernel of up to 3 x 3. On a GPU, ours takes only small
-/// convolutions of up to 64 channels, if TF32 is allowed. `bias` may be undefined.
+/// at::conv2d, and then ReLU if asked. That is also the reference, and serves every case but fp32
+/// with square channels-last weights, outputs in multiples of 16, no dilation and one group, where
+/// the inputs are fewer than 16, or a multiple of it with a kernel of up to 3 x 3. On a GPU, ours
+/// takes only small convolutions of up to 64 channels, if TF32 is allowed. `bias` may be undefined.
 COMPOSER_API at::Tensor conv2d(const at::Tensor& input, const at::Tensor& weight,
                                const at::Tensor& bias, const ConvolutionOptions& options,
-                               AfterConvolution after = AfterConvolution::anything);
+                               bool relu = false);
 
 /// `batch_norm` of `conv2d`. In evaluation on a CPU, it is one pass where both are ours.
 COMPOSER_API at::Tensor conv2d_batch_norm(const at::Tensor& input, const at::Tensor& weight,

@@ -146,7 +146,9 @@ at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::T
                   bool relu) {
   const auto from_aten = [&] {
     const at::Tensor y = at::linear(input, weight, bias);
-    return relu ? y.relu() : y;
+    if (!relu) return y;
+    // Writing to a view would make its backward pass copy.
+    return y.is_view() ? y.relu() : y.relu_();
   };
   if (!is_ours(input, weight, bias)) return from_aten();
   const auto maybe_bias = bias.defined() ? std::optional(bias) : std::nullopt;

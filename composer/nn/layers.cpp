@@ -10,6 +10,7 @@
 
 #include <composer/base/error.h>
 #include <composer/kernels/group_norm.h>
+#include <composer/kernels/span.h>
 #include <composer/nn/detail/fusion.h>
 #include <composer/nn/detail/kernel_calls.h>
 
@@ -105,6 +106,7 @@ at::Tensor GroupNorm::forward(const at::Tensor& input) {
 }
 
 at::Tensor Pool2d::forward(const at::Tensor& input) {
+  const Span span("composer::pool2d", input);
   return (fast_paths() ? kernels::pool2d : kernels::pool2d_reference)(input, pooling);
 }
 

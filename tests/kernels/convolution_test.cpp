@@ -216,7 +216,7 @@ TEST_CASE("a convolution with its ReLU matches float64, in two derivatives") {
       const auto ours = variables_of(problem.leaves, at::kFloat);
       const auto exact = variables_of(problem.leaves, at::kDouble);
       const at::Tensor y = kernels::conv2d(ours[0], ours[1], ours[2], shape.options,
-                                           kernels::AfterConvolution::relu);
+                                           /*relu=*/true);
       CHECK(is_ours(y));
       // Not relu(), or a value that rounds to the other side of zero would have another gradient.
       const at::Tensor before = problem.forward(exact);

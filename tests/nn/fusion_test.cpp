@@ -1,3 +1,4 @@
+#include <cmath>
 #include <memory>
 #include <string>
 #include <vector>
@@ -91,6 +92,44 @@ TEST_CASE("any chain of layers gives what they give one by one") {
       check_all_close(results_of(letters, form, at::kFloat), results_of(letters, form, at::kDouble),
                       2e-5);
     }
+  }
+}
+
+TEST_CASE("in training, layers give the same bits fused as with hooks between them") {
+  const auto results = [](const std::string& letters, bool hooks) {
+    torch::manual_seed(0);
+    nn::Sequential chain;
+    for (const char letter : letters) {
+      nn::Slot& slot = chain.push_back(layer_of(letter));
+      if (hooks) slot.intercept([](const at::Tensor&, const at::Tensor& output) { return output; });
+    }
+    const at::Tensor y = chain.forward(at::randn({25, channels, 29, 27}));
+    auto found = torch::autograd::grad({y}, chain.parameters(), {at::randn(y.sizes())});
+    found.push_back(y);
+    return found;
+  };
+  on_each_thread_count([&] {
+    for (const std::string letters : {"crcnrm", "cnrcna", "cncr"}) {
+      CAPTURE(letters);
+      check_all_close(results(letters, false), results(letters, true), 0);
+    }
+  });
+}
+
+TEST_CASE("a NaN comes through fused layers, and in evaluation spares the other samples") {
+  const at::NoGradGuard no_grad;
+  const at::Tensor x = at::randn({2, channels, 8, 8});
+  x[0][3][4][4] = std::nan("");
+  for (const std::string letters : {"cr", "cnr", "cnrm", "cna"}) {
+    CAPTURE(letters);
+    nn::Sequential chain;
+    for (const char letter : letters) chain.push_back(layer_of(letter));
+    chain.eval();
+    const at::Tensor y = chain.forward(x);
+    CHECK(y[0].select(1, 4).select(1, 4).isnan().all().item<bool>());
+    CHECK(y[1].isfinite().all().item<bool>());
+    chain.train();
+    CHECK(chain.forward(x).isnan().all().item<bool>() == (letters != "cr"));
   }
 }
 

@@ -8,21 +8,14 @@
 // clang-format off
 #define HWY_TARGET_INCLUDE "composer/kernels/detail/batch_norm_rows.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <composer/kernels/detail/vectors.h>
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace composer::kernels::detail::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-constexpr Tag tag;
-constexpr int64_t lanes = hn::MaxLanes(tag);
-
-// Sums run in fp32 over this many rows only, and in fp64 beyond.
-constexpr int64_t tile_rows = 16;
+using namespace vectors;
 
 /// One vector's width of channels, or the fewer that are left at the end of a row.
 template <bool Whole>
@@ -31,15 +24,9 @@ struct Columns {
   int64_t count;
 
   HWY_INLINE int64_t size() const { return Whole ? lanes : count; }
-  HWY_INLINE Vector load(const float* row) const {
-    return Whole ? hn::LoadU(tag, row + first) : hn::LoadN(tag, row + first, count);
-  }
+  HWY_INLINE Vector load(const float* row) const { return vectors::load(row + first, size()); }
   HWY_INLINE void store(Vector values, float* row) const {
-    if constexpr (Whole) {
-      hn::StoreU(values, tag, row + first);
-    } else {
-      hn::StoreN(values, tag, row + first, count);
-    }
+    vectors::store(values, row + first, size());
   }
 };
 
@@ -53,8 +40,8 @@ HWY_INLINE void for_each_columns(int64_t channels, const Visit& visit) {
 /// Calls `visit(columns, begin, end)`, with the offsets of a tile's first row and of its end.
 template <class Visit>
 HWY_INLINE void for_each_tile(Rows rows, const Visit& visit) {
-  for (int64_t row = rows.begin; row < rows.end; row += tile_rows) {
-    const int64_t end = std::min(row + tile_rows, rows.end) * rows.stride;
+  for (int64_t row = rows.begin; row < rows.end; row += summed_rows) {
+    const int64_t end = std::min(row + summed_rows, rows.end) * rows.stride;
     for_each_columns(rows.channels,
                      [&](auto columns) HWY_ATTR { visit(columns, row * rows.stride, end); });
   }
@@ -62,7 +49,7 @@ HWY_INLINE void for_each_tile(Rows rows, const Visit& visit) {
 
 /// Calls `visit(columns, offset)` in the order of memory.
 template <class Visit>
-HWY_INLINE void for_each_vector(Rows rows, const Visit& visit) {
+HWY_INLINE void in_memory_order(Rows rows, const Visit& visit) {
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     for_each_columns(rows.channels,
                      [&](auto columns) HWY_ATTR { visit(columns, row * rows.stride); });
@@ -114,7 +101,7 @@ void sum_moments(Rows rows, const float* x, Sums sums) {
 
 void normalize(Rows rows, const float* x, Normalization norm, const float* residual, bool relu,
                float* y) {
-  for_each_vector(rows, [=](auto columns, int64_t at) HWY_ATTR {
+  in_memory_order(rows, [=](auto columns, int64_t at) HWY_ATTR {
     const Vector centred = hn::Sub(columns.load(x + at), columns.load(norm.mean));
     Vector result = scale_and_shift(columns, centred, norm);
     if (residual != nullptr) result = hn::Add(result, columns.load(residual + at));
@@ -150,7 +137,7 @@ void sum_gradients(Rows rows, const float* x, Normalization norm, Upstream upstr
 
 void input_gradient(Rows rows, const float* x, Normalization norm, Upstream upstream,
                     Correction correction, float* dx) {
-  for_each_vector(rows, [=](auto columns, int64_t at) HWY_ATTR {
+  in_memory_order(rows, [=](auto columns, int64_t at) HWY_ATTR {
     const Vector centred = hn::Sub(columns.load(x + at), columns.load(norm.mean));
     Vector gradient = columns.load(upstream.gradient + at);
     if (upstream.recompute_relu) {

@@ -5,6 +5,9 @@
 
 namespace composer::kernels::detail {
 
+/// Sums run in fp32 over this many rows only, and in fp64 beyond.
+constexpr int64_t summed_rows = 16;
+
 struct Rows {
   int64_t begin;
   int64_t end;

@@ -1,6 +1,7 @@
 #include <composer/kernels/detail/pooler.h>
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -135,18 +136,19 @@ at::Tensor Pooler::spread(const at::Tensor& dy, const at::Tensor& places) const 
 }
 
 void Pooler::spread_pieces(const at::Tensor& dy, const at::Tensor& places, Stretch pixels,
+                           int64_t multiple,
                            c10::function_ref<void(Stretch, const float*)> read) const {
   const int64_t width = input_.width;
-  const int64_t step = divide_up(piece_floats, line_floats(input_));
-  const int64_t end = divide_up(pixels.end, width);
+  const int64_t unit = std::lcm(width, multiple);
+  const int64_t step = divide_up(piece_floats, unit * input_.channels) * unit;
   at::Tensor scratch;
-  Pooling pooling = describe(room_for(step * line_floats(input_), scratch), dy, places);
-  for (int64_t line = pixels.begin / width; line < end; line += step) {
-    pooling.first_input_line = line;
-    spread_lines(pooling, {line, std::min(line + step, end)});
-    const Stretch piece{std::max(line * width, pixels.begin),
-                        std::min((line + step) * width, pixels.end)};
-    read(piece, pooling.input.data + ((piece.begin - (line * width)) * input_.channels));
+  // A piece that begins inside a line takes in one more.
+  Pooling pooling = describe(room_for((step + width) * input_.channels, scratch), dy, places);
+  for (int64_t begin = pixels.begin; begin < pixels.end; begin += step) {
+    const Stretch piece{begin, std::min(begin + step, pixels.end)};
+    pooling.first_input_line = begin / width;
+    spread_lines(pooling, {begin / width, divide_up(piece.end, width)});
+    read(piece, pooling.input.data + (begin % width * input_.channels));
   }
 }
 

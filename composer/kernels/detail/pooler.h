@@ -31,8 +31,10 @@ class Pooler {
 
   /// The gradient of the input.
   at::Tensor spread(const at::Tensor& dy, const at::Tensor& places) const;
-  /// Shows that of some pixels to `read`, on this thread.
+  /// Shows that of some pixels to `read`, on this thread. The pixels of each piece but the last are
+  /// a multiple of `multiple`.
   void spread_pieces(const at::Tensor& dy, const at::Tensor& places, Stretch pixels,
+                     int64_t multiple,
                      c10::function_ref<void(Stretch pixels, const float* from)> read) const;
   /// `spread` of a maximum, in operations that autograd knows.
   at::Tensor scatter(const at::Tensor& dy, const at::Tensor& places) const;

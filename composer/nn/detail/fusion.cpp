@@ -38,7 +38,7 @@ at::Tensor Fusion::operator()(const at::Tensor& input) const {
   if (norm_ != nullptr) return through_norm(input, {.relu = relu_, .pool = pool_});
   if (!relu_) return first_(input);
   if (linear_ != nullptr) return project(*linear_, input, /*relu=*/true);
-  return convolve(*convolution_, input, convolution_->weight, kernels::AfterConvolution::relu);
+  return convolve(*convolution_, input, convolution_->weight, /*relu=*/true);
 }
 
 at::Tensor Fusion::add_and_activate(const at::Tensor& input, const at::Tensor& residual,

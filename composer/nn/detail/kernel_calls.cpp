@@ -7,14 +7,13 @@
 
 #include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
+#include <composer/kernels/convolution.h>
 #include <composer/kernels/linear.h>
 #include <composer/kernels/span.h>
 #include <composer/nn/detail/replay.h>
 
 namespace composer::nn::detail {
 namespace {
-
-using kernels::AfterConvolution;
 
 /// In channels-last, oneDNN writes out of bounds in the backward pass of a strided 1 x 1
 /// convolution whose inputs fill less than a vector.
@@ -89,13 +88,13 @@ at::Tensor normalize_with(const BatchNorm& norm, const at::Tensor& input,
 }  // namespace
 
 at::Tensor convolve(const Conv2d& layer, const at::Tensor& input, const at::Tensor& filters,
-                    AfterConvolution after) {
+                    bool relu) {
   const Span span = span_of(layer, input, filters);
   if (uses_kernels(layer)) {
-    return kernels::conv2d(input, filters, layer.bias, windows_of(layer.options), after);
+    return kernels::conv2d(input, filters, layer.bias, windows_of(layer.options), relu);
   }
   const at::Tensor output = convolve_with_aten(layer, input, filters);
-  return after == AfterConvolution::relu ? output.relu() : output;
+  return relu ? output.relu() : output;
 }
 
 at::Tensor project(const Linear& layer, const at::Tensor& input, bool relu) {
@@ -112,17 +111,13 @@ at::Tensor normalize(const BatchNorm& norm, const at::Tensor& input, const After
 at::Tensor convolve_and_normalize(const Conv2d& layer, const BatchNorm& norm,
                                   const at::Tensor& input, const AfterNorm& after) {
   kernels::BatchNormArguments arguments = arguments_of(norm, after);
-  if (!uses_kernels(layer) || !norm.fast_paths()) {
-    return normalize_with(norm, convolve(layer, input, layer.weight), arguments);
-  }
-  if (!norm.is_training()) {
+  if (!norm.is_training() && uses_kernels(layer) && norm.fast_paths()) {
     const Span span = span_of(layer, input, layer.weight);
     return kernels::conv2d_batch_norm(input, layer.weight, layer.bias, windows_of(layer.options),
                                       arguments);
   }
   arguments.owns_input = true;
-  return normalize_with(norm, convolve(layer, input, layer.weight, AfterConvolution::centring),
-                        arguments);
+  return normalize_with(norm, convolve(layer, input, layer.weight), arguments);
 }
 
 }  // namespace composer::nn::detail

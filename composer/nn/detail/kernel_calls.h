@@ -1,7 +1,6 @@
 // How the stock layers call their kernels, alone or with the layers that follow them.
 #pragma once
 
-#include <composer/kernels/convolution.h>
 #include <composer/nn/layers.h>
 
 namespace composer::nn::detail {
@@ -15,7 +14,7 @@ struct AfterNorm {
 };
 
 at::Tensor convolve(const Conv2d& layer, const at::Tensor& input, const at::Tensor& filters,
-                    kernels::AfterConvolution after = kernels::AfterConvolution::anything);
+                    bool relu = false);
 
 at::Tensor project(const Linear& layer, const at::Tensor& input, bool relu = false);
 
