@@ -20,9 +20,9 @@ std::shared_ptr<Model> MnistClassifier::build(const ModelOptions& hparams, const
       detail::image_channels(info.name, data, {.default_channels = 1, .min_size = 5});
 
   const auto network = std::make_shared<nn::Sequential>();
-  network->add_slot("conv1", conv(channels, 16)).mark_segment();
+  network->add_slot("conv1", conv(channels, 16));
   network->add_slot("relu1", std::make_shared<nn::ReLU>());
-  network->add_slot("conv2", conv(16, 32)).mark_segment();
+  network->add_slot("conv2", conv(16, 32));
   network->add_slot("bn", detail::batch_norm(32));
   network->add_slot("relu2", std::make_shared<nn::ReLU>());
   network->add_slot("pool", std::make_shared<nn::AdaptiveAvgPool2d>(pooled_size, pooled_size));

@@ -25,10 +25,10 @@ std::vector<int64_t> output_shape(nn::Layer& layer, const std::vector<int64_t>& 
   return output.sizes().slice(1).vec();
 }
 
-/// Not norms and activations, which may fuse, or keep their output in place of their input.
+/// Not the layers around a BatchNorm, which keep less if they fuse, nor activations, which keep
+/// their output in place of their input.
 bool is_segment(std::string_view layer) {
-  constexpr std::array segments{layers::Residual::info.name, layers::Conv2d::info.name,
-                                layers::Linear::info.name, layers::MaxPool2d::info.name,
+  constexpr std::array segments{layers::Residual::info.name, layers::Linear::info.name,
                                 layers::Dropout::info.name};
   return std::ranges::count(segments, layer) > 0;
 }
