@@ -83,7 +83,7 @@ def _parse_arguments() -> argparse.Namespace:
         default=DEFAULT_WORKLOADS,
         help=f"default: {' '.join(DEFAULT_WORKLOADS)}",
     )
-    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="default: all")
+    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="for training; default: all")
     add("--compile", action="store_true", help="also try torch.compile, which takes minutes")
     add("--rounds", type=_positive, default=5, help="default: 5")
     add("--warmup", type=_positive, help="untimed steps a round; default: by workload")
@@ -122,9 +122,10 @@ class Comparison:
             return ["ours", "composer_saving"]
         if workload.endswith(DECODING):
             return ["ours", "transformers"]
+        compiled = ["compiled"] if self._options.compile else []
         if workload.endswith(EVAL):
-            return ["ours", "bare_eval", "tuned_eval"]
-        return ["ours", *self._options.peers, *(["compiled"] if self._options.compile else [])]
+            return ["ours", *(name + EVAL for name in ("bare", "tuned", *compiled))]
+        return ["ours", *self._options.peers, *compiled]
 
     def _request(self, workload: str, warmup: int, steps: int) -> Request:
         file = ROOT / f"yamls/benchmarks/{workload.removesuffix(DECODING).removesuffix(EVAL)}.yaml"

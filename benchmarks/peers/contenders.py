@@ -28,6 +28,7 @@ _MODULES = {
     "compiled": "run_pytorch",
     "bare_eval": "run_pytorch",
     "tuned_eval": "run_pytorch",
+    "compiled_eval": "run_pytorch",
     "floor": "floor",
     "dataloader": "run_pytorch",
     "ddp": "run_ddp",

@@ -14,7 +14,7 @@ GROUPS = {
         *("dataloader", "pillow", "torchvision_v2", "ddp", "transformers"),
     ),
     "composer": ("composer", "composer_saving"),
-    "tuned": ("tuned", "compiled", "tuned_eval", "ddp_tuned"),
+    "tuned": ("tuned", "compiled", "tuned_eval", "compiled_eval", "ddp_tuned"),
     "floor": ("floor",),
 }
 

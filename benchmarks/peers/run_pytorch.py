@@ -34,6 +34,11 @@ def tuned_eval(workload: Workload) -> None:
     predict(workload, fuse(workload.tuned_model().eval()))
 
 
+def compiled_eval(workload: Workload) -> None:
+    # Freezing folds BatchNorm, and packs the weights once.
+    predict(workload, torch.compile(workload.tuned_model().eval(), options={"freezing": True}))
+
+
 def dataloader(workload: Workload) -> None:
     for _ in workload.loader():
         workload.step_done()

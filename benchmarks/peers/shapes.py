@@ -25,6 +25,7 @@ class Case:
     batch_size: int
     sample: tuple[int, ...]
     threads: int | None = None
+    forward_only: bool = False
 
     def run(self) -> Config:
         data = {"total_dataset_size": 1_000_000, "data_shape": self.sample, "num_classes": 10}
@@ -73,13 +74,19 @@ CASES = {
     "convnet of 48, 80, averaged, batch 5": Case(convnet(48, 80, pool="avg_pool2d"), 5, CIFAR),
     "convnet of 5 x 5 on 12 channels, batch 8": Case(convnet(32, 32, size=5), 8, (12, 40, 40)),
     "convnet of 11 x 11, stride 4, batch 4": Case(convnet(96, size=11, stride=4), 4, (3, 127, 127)),
+    "convnet of 1 x 1 on 8 x 2 x 2, batch 256": Case(convnet(192, size=1), 256, (8, 2, 2)),
+    "resnet20 in evaluation, batch 1": Case(RESNET20, 1, CIFAR, forward_only=True),
+    "convnet of 24, 48 in evaluation, batch 50": Case(
+        convnet(24, 48), 50, CIFAR, forward_only=True
+    ),
     "convnet of 512 on 15 x 4 x 4, batch 32": Case(convnet(512, size=7), 32, (15, 4, 4)),
 }
 
 
-def time_step(file: Path, fast: bool, steps: int) -> float:
+def time_step(case: Case, file: Path, fast: bool, steps: int) -> float:
     flags = ("--json", "--steps", steps, "--repeats", 1, f"--fast_paths={json.dumps(fast)}")
-    report = json.loads(run_program(PROGRAMS / "composer", "bench", "-f", file, *flags))
+    mode = ["--forward-only"] if case.forward_only else []
+    report = json.loads(run_program(PROGRAMS / "composer", "bench", "-f", file, *flags, *mode))
     return float(report["ms_per_step"])
 
 
@@ -87,8 +94,10 @@ def measure(case: Case, rounds: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "run.yaml"
         file.write_text(json.dumps(case.run()))
-        steps = math.ceil(TIMED_MS / time_step(file, fast=True, steps=3))
-        times = [[time_step(file, fast, steps) for fast in (True, False)] for _ in range(rounds)]
+        steps = math.ceil(TIMED_MS / time_step(case, file, fast=True, steps=3))
+        times = [
+            [time_step(case, file, fast, steps) for fast in (True, False)] for _ in range(rounds)
+        ]
     on, off = zip(*times, strict=True)
     return [f"{median(on):.3g}", ratio_of_rounds(off, on)]
 
