@@ -91,25 +91,23 @@ struct Large {
 template <class Size>
 struct Linear : torch::autograd::Function<Linear<Size>> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
-                            const std::optional<at::Tensor>& bias, bool relu) {
-    at::Tensor y = Size::output(x, weight, bias);
-    detail::Finish(y.size(1), {}, relu).apply(y, y);
-    context->save_for_backward({x, weight, relu ? y : at::Tensor()});
+                            const std::optional<at::Tensor>& bias) {
+    context->save_for_backward({x, weight});
     context->saved_data["bias"] = bias.has_value();
-    return y;
+    return Size::output(x, weight, bias);
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
     const auto unfinished = detail::finish_gradients(
-        gradients[0], saved[2],
+        gradients[0], /*relu_output=*/{},
         context->saved_data["bias"].toBool() && context->needs_input_grad(2));
     const at::Tensor& dy = unfinished.product;
     // A backward pass that is itself differentiated needs operations that autograd knows.
     const auto product = [](const at::Tensor& a, const at::Tensor& b) {
       return at::GradMode::is_enabled() ? at::mm(a, b) : Size::product(a, b);
     };
-    variable_list results{{}, {}, unfinished.bias, {}};
+    variable_list results{{}, {}, unfinished.bias};
     if (context->needs_input_grad(0)) results[0] = product(dy, saved[1]);
     if (context->needs_input_grad(1)) {
       // Laid out like the weight, so that it need not be copied.
@@ -142,21 +140,14 @@ bool is_small(const at::Tensor& x, const at::Tensor& weight) {
 
 }  // namespace
 
-at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
-                  bool relu) {
-  const auto from_aten = [&] {
-    const at::Tensor y = at::linear(input, weight, bias);
-    if (!relu) return y;
-    // Writing to a view would make its backward pass copy.
-    return y.is_view() ? y.relu() : y.relu_();
-  };
-  if (!is_ours(input, weight, bias)) return from_aten();
+at::Tensor linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias) {
+  if (!is_ours(input, weight, bias)) return at::linear(input, weight, bias);
   const auto maybe_bias = bias.defined() ? std::optional(bias) : std::nullopt;
-  if (is_small(input, weight)) return Linear<Small>::apply(input, weight, maybe_bias, relu);
+  if (is_small(input, weight)) return Linear<Small>::apply(input, weight, maybe_bias);
 
   const at::Tensor rows = input.flatten(0, -2);
-  if (!has_faster_product(rows, weight.t())) return from_aten();
-  const at::Tensor output = Linear<Large>::apply(rows, weight, maybe_bias, relu);
+  if (!has_faster_product(rows, weight.t())) return at::linear(input, weight, bias);
+  const at::Tensor output = Linear<Large>::apply(rows, weight, maybe_bias);
   return input.dim() == 2 ? output : output.unflatten(0, input.sizes().slice(0, input.dim() - 1));
 }
 

@@ -9,9 +9,9 @@
 
 namespace composer::kernels {
 
-/// at::linear, and then ReLU if asked. That is also the reference, and serves every case but fp32
-/// on a CPU. `bias` may be undefined.
+/// at::linear, which is also the reference and serves every case but fp32 on a CPU.
+/// `bias` may be undefined.
 COMPOSER_API at::Tensor linear(const at::Tensor& input, const at::Tensor& weight,
-                               const at::Tensor& bias, bool relu = false);
+                               const at::Tensor& bias);
 
 }  // namespace composer::kernels

@@ -10,6 +10,7 @@
 
 #include <composer/base/error.h>
 #include <composer/kernels/group_norm.h>
+#include <composer/kernels/linear.h>
 #include <composer/kernels/span.h>
 #include <composer/nn/detail/fusion.h>
 #include <composer/nn/detail/kernel_calls.h>
@@ -79,7 +80,10 @@ Linear::Linear(const LinearOptions& options)
   }
 }
 
-at::Tensor Linear::forward(const at::Tensor& input) { return detail::project(*this, input); }
+at::Tensor Linear::forward(const at::Tensor& input) {
+  const Span span("composer::linear", input, weight, bias);
+  return fast_paths() ? kernels::linear(input, weight, bias) : at::linear(input, weight, bias);
+}
 
 BatchNorm::BatchNorm(const BatchNormOptions& norm_options)
     : options(norm_options),

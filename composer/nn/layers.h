@@ -141,8 +141,8 @@ class COMPOSER_API AdaptiveAvgPool2d : public Pool2d {
   AdaptiveAvgPool2d(int64_t height, int64_t width);
 };
 
-/// Children named 0, 1, ..., called in order. Stock neighbours fuse: a convolution or a linear
-/// layer with a ReLU, and a BatchNorm with a convolution before it and a ReLU and a pooling after.
+/// Children named 0, 1, ..., called in order. Stock neighbours fuse: a convolution with a ReLU, and
+/// a BatchNorm with a convolution before it and a ReLU and a pooling after.
 class COMPOSER_API Sequential : public Layer {
  public:
   Sequential() = default;

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -50,29 +49,6 @@ TEST_CASE("small linear layers match float64, on random shapes and each instruct
       const auto ours = results_of(batch, inputs, outputs, trial % 2 == 0, at::kFloat);
       const auto exact = results_of(batch, inputs, outputs, trial % 2 == 0, at::kDouble);
       for (size_t i = 0; i < exact.size(); ++i) CHECK(error_of(ours[i], exact[i]) <= 5e-6);
-    }
-  });
-}
-
-TEST_CASE("a linear layer with its ReLU matches float64, small or large, and lets a NaN through") {
-  on_each_instruction_set([] {
-    for (const int64_t batch : {1, 17, 64, 203}) {
-      CAPTURE(batch);
-      torch::manual_seed(2);
-      const std::vector values{at::randn({batch, 45}), at::randn({37, 45}), at::randn({37})};
-      const auto solve = [&](at::ScalarType type) {
-        const auto leaves = variables_of(values, type);
-        const at::Tensor y = type == at::kFloat
-                                 ? kernels::linear(leaves[0], leaves[1], leaves[2], /*relu=*/true)
-                                 : at::linear(leaves[0], leaves[1], leaves[2]).relu();
-        return with_two_derivatives(y, leaves);
-      };
-      check_all_close(solve(at::kFloat), solve(at::kDouble), 5e-6);
-
-      values[0][0][3] = std::nan("");
-      const at::Tensor y = kernels::linear(values[0], values[1], values[2], /*relu=*/true);
-      CHECK(y[0].isnan().all().item<bool>());
-      CHECK(y.isnan().sum().item<int64_t>() == 37);
     }
   });
 }

@@ -18,11 +18,8 @@ const M* Fusion::take(std::span<const Slot* const> chain) {
 }
 
 Fusion::Fusion(std::span<const Slot* const> chain) : first_(*chain.front()) {
-  linear_ = take<Linear>(chain);
-  if (linear_ == nullptr) {
-    convolution_ = take<Conv2d>(chain);
-    norm_ = take<BatchNorm>(chain);
-  }
+  convolution_ = take<Conv2d>(chain);
+  norm_ = take<BatchNorm>(chain);
   if (size_ == 0) {
     size_ = 1;
     return;
@@ -37,7 +34,6 @@ Fusion::Fusion(std::span<const Slot* const> chain) : first_(*chain.front()) {
 at::Tensor Fusion::operator()(const at::Tensor& input) const {
   if (norm_ != nullptr) return through_norm(input, {.relu = relu_, .pool = pool_});
   if (!relu_) return first_(input);
-  if (linear_ != nullptr) return project(*linear_, input, /*relu=*/true);
   return convolve(*convolution_, input, convolution_->weight, /*relu=*/true);
 }
 

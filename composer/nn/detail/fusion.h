@@ -6,9 +6,9 @@
 
 namespace composer::nn::detail {
 
-/// The slots at the start of a chain that make one call. That is a stock convolution or linear
-/// layer and a ReLU; or a BatchNorm with any of a convolution before it, and a ReLU and a pooling
-/// after it; or else one slot as it is.
+/// The slots at the start of a chain that make one call. That is a stock convolution and a ReLU; or
+/// a BatchNorm with any of a convolution before it, and a ReLU and a pooling after it; or else one
+/// slot as it is.
 class Fusion {
  public:
   explicit Fusion(std::span<const Slot* const> chain);
@@ -28,7 +28,6 @@ class Fusion {
   const Slot& first_;
   size_t size_ = 0;
   const Conv2d* convolution_ = nullptr;
-  const Linear* linear_ = nullptr;
   const BatchNorm* norm_ = nullptr;
   bool relu_ = false;
   const Pool2d* pool_ = nullptr;

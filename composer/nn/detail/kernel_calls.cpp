@@ -8,7 +8,6 @@
 #include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
 #include <composer/kernels/convolution.h>
-#include <composer/kernels/linear.h>
 #include <composer/kernels/span.h>
 #include <composer/nn/detail/replay.h>
 
@@ -94,13 +93,6 @@ at::Tensor convolve(const Conv2d& layer, const at::Tensor& input, const at::Tens
     return kernels::conv2d(input, filters, layer.bias, windows_of(layer.options), relu);
   }
   const at::Tensor output = convolve_with_aten(layer, input, filters);
-  return relu ? output.relu() : output;
-}
-
-at::Tensor project(const Linear& layer, const at::Tensor& input, bool relu) {
-  const Span span("composer::linear", input, layer.weight, layer.bias);
-  if (layer.fast_paths()) return kernels::linear(input, layer.weight, layer.bias, relu);
-  const at::Tensor output = at::linear(input, layer.weight, layer.bias);
   return relu ? output.relu() : output;
 }
 

@@ -16,8 +16,6 @@ struct AfterNorm {
 at::Tensor convolve(const Conv2d& layer, const at::Tensor& input, const at::Tensor& filters,
                     bool relu = false);
 
-at::Tensor project(const Linear& layer, const at::Tensor& input, bool relu = false);
-
 at::Tensor normalize(const BatchNorm& norm, const at::Tensor& input, const AfterNorm& after = {});
 
 at::Tensor convolve_and_normalize(const Conv2d& layer, const BatchNorm& norm,
