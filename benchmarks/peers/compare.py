@@ -125,7 +125,8 @@ class Comparison:
         compiled = ["compiled"] if self._options.compile else []
         if workload.endswith(EVAL):
             return ["ours", *(name + EVAL for name in ("bare", "tuned", *compiled))]
-        return ["ours", *self._options.peers, *compiled]
+        peers = [name for name in self._options.peers if name != "floor" or workload != "startup"]
+        return ["ours", *peers, *compiled]
 
     def _request(self, workload: str, warmup: int, steps: int) -> Request:
         file = ROOT / f"yamls/benchmarks/{workload.removesuffix(DECODING).removesuffix(EVAL)}.yaml"
