@@ -9,28 +9,25 @@
 // clang-format off
 #define HWY_TARGET_INCLUDE "composer/embedding/detail/row_kernels.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <composer/kernels/detail/vectors.h>
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace composer::detail::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+namespace vectors = kernels::detail::HWY_NAMESPACE::vectors;
+using namespace vectors;
+using vectors::load;
+
 using Half = hwy::float16_t;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-constexpr Tag tag;
 constexpr hn::Rebind<Half, Tag> halves;
 constexpr hn::Rebind<uint16_t, Tag> half_bits;
 constexpr hn::RebindToUnsigned<Tag> words;
-constexpr int64_t lanes = hn::MaxLanes(tag);
 
 /// Rows lie anywhere in memory, so they are fetched this many ids ahead.
 constexpr int64_t fetch_distance = 32;
 constexpr int64_t cache_line = 64;
-
-HWY_INLINE Vector all(float value) { return hn::Set(tag, value); }
 
 /// Calls `visit(column, count)` for each vector of a row. Only the last may be short.
 template <class Visit>
@@ -40,17 +37,6 @@ HWY_INLINE void for_each_vector(int64_t width, const Visit& visit) {
   if (column < width) visit(column, width - column);
 }
 
-template <class D>
-HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from, int64_t count) {
-  return count == lanes ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
-}
-
-template <class D>
-HWY_INLINE void store(hn::Vec<D> values, D d, hn::TFromD<D>* to, int64_t count) {
-  count == lanes ? hn::StoreU(values, d, to) : hn::StoreN(values, d, to, count);
-}
-
-HWY_INLINE Vector load(const float* from, int64_t count) { return load(tag, from, count); }
 HWY_INLINE Vector load(const uint16_t* from, int64_t count) {
   return hn::PromoteTo(tag, hn::BitCast(halves, load(half_bits, from, count)));
 }
