@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
-file(STRINGS composer/base/version.h version_line REGEX "version = ")
+file(STRINGS composer/base/version.h version_line REGEX "define COMPOSER_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
-project(composer VERSION ${version} LANGUAGES C CXX)
+project(composer VERSION ${version} LANGUAGES C CXX
+  DESCRIPTION "A neural-network training library on LibTorch")
 
 option(COMPOSER_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(COMPOSER_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
+option(COMPOSER_ONLY_TRAINER "Build only composer::trainer, which needs fewer libraries" OFF)
 option(COMPOSER_ONLY_CUDA "Build only the component for GPUs, which needs no small library" OFF)
+option(COMPOSER_UNITY_BUILD "Compile the sources of each folder together" ON)
 set(COMPOSER_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 
 include(cmake/torch.cmake)
@@ -30,37 +34,6 @@ composer_library(config
   FOLDERS composer/base composer/hparams
   PRIVATE yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json composer::xxhash ${CMAKE_DL_LIBS})
 
-composer_library(download
-  FOLDERS stores/download
-  PRIVATE composer::config CURL::libcurl nlohmann_json::nlohmann_json)
-
-composer_library(tokenizers
-  FOLDERS tokenizers
-  PUBLIC composer::config
-  PRIVATE composer::download nlohmann_json::nlohmann_json OpenSSL::Crypto PCRE2::8BIT
-          utf8proc::utf8proc composer::sentencepiece)
-
-composer_library(http_store
-  FOLDERS stores/http
-  PRIVATE composer::config composer::download)
-list(APPEND components composer_http_store)
-if(Arrow_FOUND)
-  composer_library(object_store
-    FOLDERS stores/object
-    PRIVATE composer::config Arrow::arrow_shared)
-  list(APPEND components composer_object_store)
-else()
-  message(STATUS "Apache Arrow was not found, so this build has no s3:// or gs://")
-endif()
-if(Parquet_FOUND AND Iconv_FOUND)
-  composer_library(table_reader
-    FOLDERS stores/table
-    PRIVATE composer::config Arrow::arrow_shared Parquet::parquet_shared Iconv::Iconv)
-  list(APPEND components composer_table_reader)
-else()
-  message(STATUS "Apache Arrow's Parquet or iconv was not found, so this build reads no tables")
-endif()
-
 composer_library(engine TORCH
   FOLDERS composer/kernels composer/sparse composer/core composer/distributed composer/nn
           composer/optim composer/metrics composer/sequence composer/data composer/embedding
@@ -70,38 +43,22 @@ composer_library(engine TORCH
 set_source_files_properties(composer/distributed/detail/gloo.cpp PROPERTIES
   INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/composer/distributed/detail/stand_ins")
 
-composer_library(plugins TORCH
-  FOLDERS algorithms callbacks models
-  PUBLIC composer::engine composer::tokenizers
-  PRIVATE Crc32c::crc32c CURL::libcurl nlohmann_json::nlohmann_json PNG::PNG
-          composer::download OpenSSL::Crypto)
+# MLflow's logger needs curl, so it is part of composer::composer.
+composer_library(trainer TORCH
+  FOLDERS algorithms callbacks EXCEPT "/detail/mlflow/[^/]*$"
+  PUBLIC composer::engine
+  PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json PNG::PNG)
+if(TARGET composer_cuda)
+  add_dependencies(composer_trainer composer_cuda)
+endif()
 
-composer_library(datasets TORCH
-  FOLDERS datasets
-  PUBLIC composer::engine composer::tokenizers
-  PRIVATE ZLIB::ZLIB LibArchive::LibArchive composer::download OpenSSL::Crypto Crc32c::crc32c
-          hwy::hwy JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json utf8proc::utf8proc)
-
-composer_library(run TORCH
-  FOLDERS run
-  PUBLIC composer::plugins composer::datasets
-  PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json)
-add_library(composer::composer ALIAS composer_run)
-add_dependencies(composer_run ${components})
-
-file(GLOB report_assets CONFIGURE_DEPENDS cli/report/assets/*)
-composer_embed(report_assets.h ${report_assets})
-composer_sources(report_sources cli/report)
-add_library(composer_report STATIC ${report_sources})
-composer_link(composer_report PUBLIC composer::config nlohmann_json::nlohmann_json)
-
-composer_sources(cli_sources cli)
-list(REMOVE_ITEM cli_sources ${report_sources})
-composer_program(composer TORCH
-  SOURCES ${cli_sources}
-  PRIVATE composer::composer composer_report cxxopts::cxxopts nlohmann_json::nlohmann_json)
-
-if(COMPOSER_BUILD_TESTS)
+if(NOT COMPOSER_ONLY_TRAINER)
+  include(cmake/beyond_trainer.cmake)
+endif()
+if(COMPOSER_INSTALL)
+  include(cmake/install.cmake)
+endif()
+if(COMPOSER_BUILD_TESTS AND NOT COMPOSER_ONLY_TRAINER)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -21,22 +21,22 @@ bool attends_to_itself(const torch::nn::Module& module) {
 
 bool holds_ids(const Batch::Field& field) {
   return (field.name == "input_ids" || field.name == "ids" || field.name.ends_with(".ids")) &&
-         data_of(field.value).dim() == 2;
+         detail::data_of(field.value).dim() == 2;
 }
 
 /// Cuts each row into so many shorter ones.
 Batch cut_rows(const Batch& batch, int64_t pieces) {
   const auto ids = std::ranges::find_if(batch.fields(), holds_ids);
   const auto is_by_token = [&](const Batch::Field& field) {
-    return !field.name.starts_with("src.") && !is_jagged(field.value) &&
-           data_of(field.value).sizes() == data_of(ids->value).sizes();
+    return !field.name.starts_with("src.") && !detail::is_jagged(field.value) &&
+           detail::data_of(field.value).sizes() == detail::data_of(ids->value).sizes();
   };
   if (ids == batch.fields().end() || !std::ranges::all_of(batch.fields(), is_by_token)) {
     throw ConfigError(
         "alibi can cut only the rows of a language model, in which each field has a value for each "
         "token; set train_sequence_length_scaling to 1");
   }
-  const int64_t length = data_of(ids->value).size(1);
+  const int64_t length = detail::data_of(ids->value).size(1);
   if (length % pieces != 0) {
     throw ConfigError(
         "alibi cannot cut rows of {} tokens into {} pieces; change their length, or "
@@ -53,11 +53,11 @@ Batch cut_rows(const Batch& batch, int64_t pieces) {
 
 void check_lengths(const Batch& batch, int64_t longest) {
   for (const Batch::Field& field : batch.fields()) {
-    if (!holds_ids(field) || data_of(field.value).size(1) <= longest) continue;
+    if (!holds_ids(field) || detail::data_of(field.value).size(1) <= longest) continue;
     throw ConfigError(
         "a sequence of {} tokens is too long, since alibi's max_sequence_length is {}; raise that, "
         "or shorten the sequences",
-        data_of(field.value).size(1), longest);
+        detail::data_of(field.value).size(1), longest);
   }
 }
 

@@ -8,7 +8,7 @@
 #include <torch/nn.h>
 
 #include <composer/algorithms/detail/surgery.h>
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/core/state.h>
 #include <composer/nn/layers.h>
@@ -37,7 +37,7 @@ double* momentum_of(torch::nn::Module& norm) {
 /// the part before it.
 std::vector<int64_t> part_sizes(const at::Tensor& batch, int64_t ghost_batch_size) {
   const int64_t samples = batch.size(0);
-  const int64_t size = divide_up(samples, divide_up(samples, ghost_batch_size));
+  const int64_t size = detail::divide_up(samples, detail::divide_up(samples, ghost_batch_size));
   std::vector<int64_t> sizes(samples / size, size);
   const int64_t rest = samples % size;
   if (rest * batch.numel() == samples * batch.size(1)) {

@@ -30,7 +30,7 @@ class AutocastGroupNorm : public detail::AutocastNorm {
   double eps_;
 };
 
-std::optional<nn::AnyLayer> lower_precision(const nn::AnyLayer& layer) {
+std::optional<nn::AnyLayer> lowered_group_norm(const nn::AnyLayer& layer) {
   if (const auto* ours = detail::exactly<nn::GroupNorm>(*layer.module())) {
     return std::make_shared<AutocastGroupNorm>(*ours, ours->options.num_groups, ours->options.eps);
   }
@@ -48,7 +48,7 @@ void LowPrecisionGroupNormHparams::describe(Schema& s) {
 }
 
 int64_t apply_low_precision_groupnorm(torch::nn::Module& network) {
-  return detail::replace_layers(LowPrecisionGroupNorm::info.name, network, lower_precision);
+  return detail::replace_layers(LowPrecisionGroupNorm::info.name, network, lowered_group_norm);
 }
 
 bool LowPrecisionGroupNorm::match(Event event, const State& /*state*/) const {

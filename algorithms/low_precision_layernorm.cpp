@@ -30,7 +30,7 @@ class AutocastLayerNorm : public detail::AutocastNorm {
   double eps_;
 };
 
-std::optional<nn::AnyLayer> lower_precision(const nn::AnyLayer& layer) {
+std::optional<nn::AnyLayer> lowered_layer_norm(const nn::AnyLayer& layer) {
   if (const auto* ours = detail::exactly<nn::LayerNorm>(*layer.module())) {
     return std::make_shared<AutocastLayerNorm>(*ours, ours->weight.sizes(), ours->eps);
   }
@@ -48,7 +48,7 @@ void LowPrecisionLayerNormHparams::describe(Schema& s) {
 }
 
 int64_t apply_low_precision_layernorm(torch::nn::Module& network) {
-  return detail::replace_layers(LowPrecisionLayerNorm::info.name, network, lower_precision);
+  return detail::replace_layers(LowPrecisionLayerNorm::info.name, network, lowered_layer_norm);
 }
 
 bool LowPrecisionLayerNorm::match(Event event, const State& /*state*/) const {

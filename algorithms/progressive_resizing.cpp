@@ -14,10 +14,10 @@ namespace composer {
 namespace {
 
 // Without it, 49 x (16 / 49) would round down to 15.
-constexpr double allowance = 1e-9;
+constexpr double scale_allowance = 1e-9;
 
 int64_t scaled(int64_t side, double scale) {
-  return std::max<int64_t>(1, static_cast<int64_t>((side * scale) + allowance));
+  return std::max<int64_t>(1, static_cast<int64_t>((side * scale) + scale_allowance));
 }
 
 // In single precision, to pick the pixels that PyTorch picks.
@@ -56,14 +56,14 @@ void ProgressiveResizingHparams::describe(Schema& s) {
   s.field("resize_targets", resize_targets, "Shrink per-pixel targets too");
   s.field("input_key", input_key, "The name or position of the batch's images");
   s.field("target_key", target_key, "The name or position of the batch's targets");
-  s.check(delay_fraction + finetune_fraction <= 1 + allowance, "delay_fraction",
+  s.check(delay_fraction + finetune_fraction <= 1 + scale_allowance, "delay_fraction",
           "with finetune_fraction, this is more than all of training; lower one of them");
 }
 
 double progressive_scale(double elapsed, const ProgressiveResizingHparams& hparams) {
   const double grown = elapsed - hparams.delay_fraction;
   const double growth = 1 - hparams.finetune_fraction - hparams.delay_fraction;
-  if (grown >= growth - allowance) return 1;
+  if (grown >= growth - scale_allowance) return 1;
   if (grown <= 0) return hparams.initial_scale;
   return hparams.initial_scale + ((1 - hparams.initial_scale) * (grown / growth));
 }

@@ -16,14 +16,15 @@ namespace composer {
 namespace {
 
 // Without it, 0.1 / 0.3 x 3 might round down to 0.
-constexpr double allowance = 1e-9;
+constexpr double length_allowance = 1e-9;
 
 bool is_of_source(const Batch::Field& field) { return field.name.starts_with("src."); }
 
 bool has_value_per_token(const Batch::Field& field, const at::Tensor& ids) {
-  return !is_jagged(field.value) &&
-         data_of(field.value).sizes().slice(0, std::min<int64_t>(2, data_of(field.value).dim())) ==
-             ids.sizes();
+  return !detail::is_jagged(field.value) &&
+         detail::data_of(field.value)
+                 .sizes()
+                 .slice(0, std::min<int64_t>(2, detail::data_of(field.value).dim())) == ids.sizes();
 }
 
 nn::Tokens text_in(const Batch& batch) {
@@ -98,7 +99,7 @@ int64_t warmup_sequence_length(const Timeline& timeline, const Timestamp& now,
     return after(now.batch / (static_cast<int64_t>(warmup.value) / rises));
   }
   // No whole number of batches lies between two rises.
-  const double done = (timeline.elapsed_fraction(now) / hparams.duration) + allowance;
+  const double done = (timeline.elapsed_fraction(now) / hparams.duration) + length_allowance;
   if (done >= 1) return hparams.max_seq_length;
   return after(static_cast<int64_t>(done * static_cast<double>(rises)));
 }

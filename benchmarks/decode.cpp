@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -44,7 +44,7 @@ int main(int argc, char** argv) try {
   const int64_t rows = *options.hparams.train_batch_size;
 
   for (int i = 0; i < warmup; ++i) decode(model, rows);
-  const Stopwatch watch;
+  const composer::detail::Stopwatch watch;
   for (int i = 0; i < steps; ++i) decode(model, rows);
   fmt::print("{:.2f}\n", watch.seconds() * 1e3 / steps);
   return EXIT_SUCCESS;

@@ -6,7 +6,7 @@
 
 #include <fmt/ranges.h>
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/composer.h>
 
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using namespace composer;
 
 struct SinceBatchEnd : Callback {
-  Stopwatch watch;
+  composer::detail::Stopwatch watch;
 
   std::string_view name() const override { return "since_batch_end"; }
   void on(Event event, State& /*state*/) override {

@@ -6,8 +6,8 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/stopwatch.h>
 #include <composer/base/error.h>
-#include <composer/base/stopwatch.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/embedding/collection.h>
 #include <composer/trainer/process.h>
@@ -53,7 +53,7 @@ int main(int argc, char** argv) try {
     tables.step(number);
   };
   for (int i = 0; i < warmup; ++i) step(i);
-  const Stopwatch watch;
+  const composer::detail::Stopwatch watch;
   for (int64_t i = warmup; i < ids.size(0); ++i) step(i);
   fmt::print("{:.3f}\n", watch.seconds() * 1e3 / static_cast<double>(ids.size(0) - warmup));
   return EXIT_SUCCESS;

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/composer.h>
 
 namespace {
@@ -18,7 +18,7 @@ constexpr int64_t batch_size = 8;
 
 template <class Step>
 double microseconds_of(const Step& step) {
-  const Stopwatch watch;
+  const composer::detail::Stopwatch watch;
   for (int i = 0; i < steps; ++i) step();
   return watch.seconds() * 1e6 / steps;
 }

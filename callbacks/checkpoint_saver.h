@@ -1,87 +1,57 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include <composer/base/name_pattern.h>
-#include <composer/callbacks/checkpoint_saver_hparams.h>
-#include <composer/checkpoint/save_folder.h>
-#include <composer/checkpoint/state_patterns.h>
+#include <composer/base/byte_size.h>
+#include <composer/base/export.h>
+#include <composer/callbacks/comparison.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
 namespace composer {
 
-namespace detail {
-class CheckpointWriter;
-class SharedClock;
-struct Portion;
-}  // namespace detail
+/// Also the run's top-level `save_*` keys.
+struct COMPOSER_API CheckpointSaverHparams {
+  std::optional<std::string> folder;
+  std::string filename = "ep{epoch}-ba{batch}";
+  std::optional<std::string> latest_filename = "latest";
+  Time save_interval = 1_ep;
+  bool at_start = false;
+  bool overwrite = false;
+  bool weights_only = false;
+  std::vector<std::string> ignore_keys;
+  std::optional<ByteSize> snapshot_limit;
+
+  int64_t num_checkpoints_to_keep = -1;
+  std::optional<Time> keep_interval_duration;
+  std::optional<std::string> best_metric;
+  std::optional<Comparison> best_comp;
+
+  std::optional<std::string> artifact_name;
+  std::optional<std::string> latest_artifact_name;
+  bool metrics = false;
+
+  void describe(Schema& s) { describe_as(s, ""); }
+  void describe_as(Schema& s, std::string_view prefix);
+
+  bool saves_everything() const { return !weights_only && ignore_keys.empty(); }
+  /// The evaluator that `best_metric` names.
+  std::string best_label() const;
+
+  bool operator==(const CheckpointSaverHparams&) const = default;
+};
 
 /// Training pauses only to copy the state, which a thread then writes. If that fails, a later step
 /// throws. `fit` returns when the last checkpoint is durable.
 /// With embedding tables, training waits for the write unless `snapshot_limit` is set.
-///
-/// Rank 0 keeps the folder, and writes all but the other ranks' shards and parts of tables.
-class COMPOSER_API CheckpointSaver
-    : public Plugin<CheckpointSaver, Callback, CheckpointSaverHparams>,
-      public ResumeSource {
- public:
+struct COMPOSER_API CheckpointSaver : Factory<CheckpointSaver, Callback, CheckpointSaverHparams> {
   static constexpr PluginInfo info{"checkpoint_saver", "Saves checkpoints, and prunes old ones"};
-  explicit CheckpointSaver(const CheckpointSaverHparams& settings = {},
-                           const Context& context = {});
-  ~CheckpointSaver() override;
-
-  void on(Event event, State& state) override;
-  bool capturable(const State& /*state*/) const override { return true; }
-  void between_steps(State& state, const Boundary& boundary) override;
-  void close(State& state) override;
-
-  bool can_resume() const override { return hparams().saves_everything(); }
-  std::optional<Checkpoint> read_newest(const NameFields& names, const CheckpointReader& read,
-                                        const Notify& notify) override;
-  void before_fit(State& state, const Stateful& run) override;
-
- private:
-  SaveFolder& claim_folder(NameFields names);
-  void check_room(const SaveFolder& folder, const State& state) const;
-  void join_folder(State& state);
-  /// Gives the other ranks what `join_folder` has found out on rank 0.
-  void share_history(State& state);
-  void make_writer(const State& state);
-  void check_best_metric(const State& state) const;
-  void note_scores(const State& state);
-  /// Returns whether the present weights have the best score so far.
-  bool update_best();
-  bool is_due(const State& state);
-  void save(const State& state, const Boundary& boundary);
-  /// What this rank is to write.
-  detail::Portion select(const State& state, const Stateful& run);
-  void follow_writer(const State& state, bool wait);
-
-  std::filesystem::path default_folder_;
-  Retention retention_;
-  std::string location_;
-  std::optional<SaveFolder> folder_;
-
-  Timestamp last_boundary_;
-  std::unique_ptr<detail::SharedClock> since_save_;
-  std::optional<int64_t> saved_batch_;
-  /// Of the present weights.
-  std::map<std::string, double> scores_;
-  std::optional<double> best_score_;
-
-  StatePatterns ignored_;
-  bool first_step_ = true;
-  /// How many ranks write shards.
-  int degree_ = 1;
-  /// Then all ranks write.
-  bool tables_are_spread_ = false;
-  /// Last, so that its thread is waited for before the folder goes.
-  std::unique_ptr<detail::CheckpointWriter> writer_;
+  static std::shared_ptr<Callback> build(const Hparams& hparams, const Callback::Context& context);
 };
 
 }  // namespace composer

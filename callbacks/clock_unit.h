@@ -17,8 +17,11 @@ constexpr auto enum_names(ClockUnit /*tag*/) {
                                              {"days", ClockUnit::days}});
 }
 
+namespace detail {
+
 constexpr double seconds_in(ClockUnit unit) {
   return std::array<double, 4>{1, 60, 3600, 86'400}.at(static_cast<size_t>(unit));
 }
 
+}  // namespace detail
 }  // namespace composer

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/enum_names.h>
-#include <composer/base/text.h>
 
 namespace composer {
 
@@ -21,10 +21,12 @@ constexpr auto enum_names(Comparison /*tag*/) {
                                               {"lt", Comparison::less}});
 }
 
+namespace detail {
+
 /// The one given, or else `less` for a metric whose name says that it measures a fault.
 inline Comparison comparison_for(std::string_view metric, std::optional<Comparison> given) {
   if (given) return *given;
-  const std::string name = to_lower(metric);
+  const std::string name = detail::to_lower(metric);
   for (const char* fault : {"loss", "error", "perplexity", "entropy"}) {
     if (name.find(fault) != std::string::npos) return Comparison::less;
   }
@@ -36,4 +38,5 @@ inline bool is_better(Comparison comparison, double value, double other, double 
   return comparison == Comparison::greater ? value > other + margin : value < other - margin;
 }
 
+}  // namespace detail
 }  // namespace composer

@@ -28,7 +28,7 @@ void EarlyStopper::add(const Reading& reading) {
 
 bool EarlyStopper::improves(const Reading& reading, const Reading& on, double margin) const {
   if (std::isnan(on.value)) return !std::isnan(reading.value);
-  return is_better(metric().comparison(), reading.value, on.value, margin);
+  return detail::is_better(metric().comparison(), reading.value, on.value, margin);
 }
 
 std::optional<std::string> EarlyStopper::verdict() const {

@@ -18,11 +18,11 @@ struct COMPOSER_API EarlyStopperHparams {
 };
 
 class COMPOSER_API EarlyStopper : public Plugin<EarlyStopper, Callback, EarlyStopperHparams>,
-                                  private Stopper {
+                                  private detail::Stopper {
  public:
   static constexpr PluginInfo info{"early_stopper", "Ends training when a metric stops improving"};
   explicit EarlyStopper(const EarlyStopperHparams& settings)
-      : Plugin(settings), Stopper(info.name) {}
+      : Plugin(settings), detail::Stopper(info.name) {}
 
   void on(Event event, State& state) override { follow(event, state); }
   bool capturable(const State& /*state*/) const override { return true; }

@@ -2,18 +2,19 @@
 
 #include <utility>
 
-#include <composer/base/files.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/callbacks/detail/whole_weights.h>
 #include <composer/checkpoint/detail/together.h>
 #include <composer/core/state.h>
-#include <composer/nn/scripted_layer.h>
+#include <composer/nn/detail/scripted_layer.h>
 
 namespace composer {
 namespace {
 
-nn::ScriptedLayer& scripted_network(const State& state) {
-  if (auto* network = dynamic_cast<nn::ScriptedLayer*>(&state.model->network())) return *network;
+nn::detail::ScriptedLayer& scripted_network(const State& state) {
+  if (auto* network = dynamic_cast<nn::detail::ScriptedLayer*>(&state.model->network()))
+    return *network;
   throw ConfigError(
       "export_for_inference.save_format: only the model torchscript has a script to write; use "
       "safetensors, load that file into the model's PyTorch twin, and export it from there");
@@ -68,12 +69,12 @@ void ExportForInference::prepare(const State& state) const {
       throw ConfigError("export_for_inference.save_path: {} is a folder; name a file in it",
                         target);
     }
-    const auto store = store_for(target);
+    const auto store = detail::store_for(target);
     if (state.start == Start::autoresumed && state.elapsed_fraction() >= 1) {
       is_missing = !store->open(target, {});
     } else {
       // This fails now, and not after training. A file that is never finished leaves nothing.
-      store->create(join_location(parent_location(target), ".composer-probe"));
+      store->create(detail::join_location(detail::parent_location(target), ".composer-probe"));
     }
   });
   if (state.process_group->any(is_missing)) write(state);
@@ -83,15 +84,15 @@ void ExportForInference::write(const State& state) const {
   detail::with_whole_weights(
       state, [&](const NamedTensors& weights, const detail::RowSource& rows) {
         const std::string target = location(state);
-        if (const auto old = move_aside(target); !old.empty()) {
+        if (const auto old = detail::move_aside(target); !old.empty()) {
           state.notice(fmt::format("the earlier {} is now {}", target, old.string()));
         }
-        const auto file = store_for(target)->create(target);
+        const auto file = detail::store_for(target)->create(target);
         if (hparams().save_format == ExportFormat::torchscript) {
           file->write(scripted_network(state).archive());
           file->finish();
         } else {
-          detail::stream_safetensors(*file, display_location(target), weights, rows);
+          detail::stream_safetensors(*file, detail::display_location(target), weights, rows);
         }
       });
 }
@@ -100,7 +101,7 @@ std::string ExportForInference::location(const State& state) const {
   const bool scripted = hparams().save_format == ExportFormat::torchscript;
   if (!hparams().save_path) return run_folder_ / (scripted ? "model.pt" : "model.safetensors");
   const std::string name = fill_name(*hparams().save_path, state.name_fields());
-  return is_url(name) ? name : expand_home(name).string();
+  return detail::is_url(name) ? name : detail::expand_home(name).string();
 }
 
 }  // namespace composer

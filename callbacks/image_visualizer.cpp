@@ -87,8 +87,8 @@ void ImageVisualizer::show(const State& state, const std::string& key) {
   const auto file =
       detail::path_or(hparams().folder, state.name_fields(), run_folder_ / "images") / name;
   // A resumed run draws the same images again.
-  if (state.start != Start::autoresumed) move_aside(file);
-  write_file(file, image.png);
+  if (state.start != Start::autoresumed) detail::move_aside(file);
+  detail::write_file(file, image.png);
 }
 
 Image ImageVisualizer::draw(const State& state, const std::string& key,

@@ -11,7 +11,7 @@ void LRMonitor::on(Event event, State& state) {
   if (event != Event::batch_end) return;
   for (const auto& [prefix, collection] : collections_) {
     for (const TableHparams& table : collection->hparams().tables) {
-      state.log(table_log_key(collections_, prefix, table.name, "lr"),
+      state.log(detail::table_log_key(collections_, prefix, table.name, "lr"),
                 table.optimizer.lr(state.timestamp.batch - 1));
     }
   }

@@ -7,7 +7,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include <composer/base/machine.h>
+#include <composer/base/detail/machine.h>
 #include <composer/callbacks/detail/statistics.h>
 #include <composer/core/state.h>
 
@@ -31,8 +31,8 @@ Names default_names() {
 }
 
 detail::Statistics with_resident_memory(detail::Statistics statistics) {
-  statistics["resident_bytes.all.current"] = resident_memory();
-  statistics["resident_bytes.all.peak"] = peak_resident_memory();
+  statistics["resident_bytes.all.current"] = detail::resident_memory();
+  statistics["resident_bytes.all.peak"] = detail::peak_resident_memory();
   return statistics;
 }
 

@@ -56,7 +56,7 @@ class Search {
 
   void inspect_batch(const State& state) {
     for (const auto& [name, value] : state.batch.fields()) {
-      inspect(data_of(value), "the batch's field", name, clean_data);
+      inspect(detail::data_of(value), "the batch's field", name, clean_data);
     }
   }
 

@@ -43,7 +43,7 @@ std::filesystem::path JsonTraceHandler::claim_file(const NameFields& fields,
                                                    const std::filesystem::path& run_folder) const {
   std::filesystem::path path = detail::path_or(hparams().folder, fields, run_folder / "traces") /
                                fill_name(hparams().merged_trace_filename, fields);
-  if (!hparams().overwrite) move_aside(path);
+  if (!hparams().overwrite) detail::move_aside(path);
   return path;
 }
 

@@ -11,7 +11,6 @@
 #include <composer/callbacks/loggers/file.h>
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/callbacks/loggers/jsonl.h>
-#include <composer/callbacks/loggers/mlflow.h>
 #include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/callbacks/loggers/tensorboard.h>
 #include <composer/callbacks/lr_monitor.h>
@@ -82,7 +81,6 @@ void register_callbacks(Registry& registry) {
   registry.add<FileLogger>();
   registry.add<InMemoryLogger>();
   registry.add<JsonlLogger>();
-  registry.add<MlflowLogger>();
   registry.add<ProgressBar>();
   registry.add<TensorBoardLogger>();
 

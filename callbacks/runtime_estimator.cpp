@@ -39,7 +39,7 @@ void RuntimeEstimator::log_estimate(State& state) {
     const double to_come = std::ceil((last_batch - past.batch) * past.count / past.batch);
     seconds += to_come * past.seconds / past.count;
   }
-  state.log("time/remaining_estimate", seconds / seconds_in(hparams().time_unit));
+  state.log("time/remaining_estimate", seconds / detail::seconds_in(hparams().time_unit));
 }
 
 NamedTensors RuntimeEstimator::save_state() const {

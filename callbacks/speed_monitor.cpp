@@ -70,7 +70,7 @@ void SpeedMonitor::log_utilisation(State& state, double flops_per_second) {
 }
 
 void SpeedMonitor::log_times(State& state) const {
-  const double unit = seconds_in(hparams().time_unit);
+  const double unit = detail::seconds_in(hparams().time_unit);
   state.log("time/train", state.timestamp.total_seconds / unit);
   state.log("time/val", eval_seconds_ / unit);
   state.log("time/total", (state.timestamp.total_seconds + eval_seconds_) / unit);

@@ -18,10 +18,12 @@ struct COMPOSER_API MonitoredMetric {
 
   void describe(Schema& s);
 
-  Comparison comparison() const { return comparison_for(monitor, comp); }
+  Comparison comparison() const { return detail::comparison_for(monitor, comp); }
   /// `metrics/<label>/<name>`, as it is logged.
   std::string key() const;
 };
+
+namespace detail {
 
 /// The part of a callback that ends training because of a metric. It decides from saved readings
 /// and the present settings, so a stopped run stays stopped when resumed, unless they are relaxed.
@@ -51,4 +53,5 @@ class COMPOSER_API Stopper {
   bool standalone_ = false;
 };
 
+}  // namespace detail
 }  // namespace composer

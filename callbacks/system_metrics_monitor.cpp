@@ -22,7 +22,7 @@ void SystemMetricsMonitor::on(Event event, State& state) {
                             event == Event::predict_batch_start;
   if (!starts_batch) return;
   if (since_reading_ && since_reading_->seconds() < hparams().interval_seconds) return;
-  since_reading_ = Stopwatch();
+  since_reading_ = detail::Stopwatch();
 
   const auto log = [&](const std::string& prefix, const detail::Statistics& statistics) {
     for (const auto& [name, value] : statistics) state.log_sample(prefix + name, value);

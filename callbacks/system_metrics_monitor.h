@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
@@ -39,7 +39,7 @@ class COMPOSER_API SystemMetricsMonitor
 
  private:
   std::unique_ptr<detail::SystemProbe> probe_;
-  std::optional<Stopwatch> since_reading_;
+  std::optional<detail::Stopwatch> since_reading_;
 };
 
 }  // namespace composer

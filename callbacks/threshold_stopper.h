@@ -23,12 +23,12 @@ struct ThresholdStopperHparams {
 
 class COMPOSER_API ThresholdStopper
     : public Plugin<ThresholdStopper, Callback, ThresholdStopperHparams>,
-      private Stopper {
+      private detail::Stopper {
  public:
   static constexpr PluginInfo info{"threshold_stopper",
                                    "Ends training when a metric is good enough"};
   explicit ThresholdStopper(const ThresholdStopperHparams& settings)
-      : Plugin(settings), Stopper(info.name) {}
+      : Plugin(settings), detail::Stopper(info.name) {}
 
   void on(Event event, State& state) override;
   bool capturable(const State& /*state*/) const override { return true; }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/cli/bench_report.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/rank.h>
@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t most_rows = 10'000;
 
-std::vector<Option> options() {
+std::vector<Option> bench_options() {
   using enum Option::Value;
   const BenchmarkHparams defaults;
   return with_launch_options(
@@ -41,7 +41,7 @@ Words split_values(std::string_view text) {
       values.back() += c;
     }
   }
-  for (std::string& value : values) value = std::string(trim(value));
+  for (std::string& value : values) value = std::string(detail::trim(value));
   return values;
 }
 
@@ -144,7 +144,7 @@ Rank::Task task_of(const CommandLine& line, const BenchmarkHparams& hparams) {
 }  // namespace
 
 int bench(const Registry& registry, const Words& words) {
-  const CommandLine line("bench", "Measures a run's throughput on synthetic data.", options(),
+  const CommandLine line("bench", "Measures a run's throughput on synthetic data.", bench_options(),
                          words);
   if (line.print_help(registry)) return 0;
   BenchmarkHparams hparams{.forward_only = line.has("forward-only")};

@@ -7,13 +7,13 @@
 #include <nlohmann/json.hpp>
 #include <torch/version.h>
 
-#include <composer/base/machine.h>
+#include <composer/base/detail/machine.h>
 #include <composer/base/version.h>
 
 namespace composer::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 using Table = std::vector<std::vector<std::string>>;
 
 std::string_view layout_of(const BenchmarkResult& result) {
@@ -47,8 +47,8 @@ double transfer_ms(const BenchRow& row) {
   return with_cpu_pool(row).ms_per_step - with_gpu_pool(row).ms_per_step;
 }
 
-Json result_json(const BenchmarkResult& r) {
-  Json rank_peaks = Json::array();
+OrderedJson result_json(const BenchmarkResult& r) {
+  OrderedJson rank_peaks = OrderedJson::array();
   for (const int64_t bytes : r.rank_peak_tensor_bytes) rank_peaks.push_back(bytes / 1e6);
   return {{"samples_per_sec", r.samples_per_sec},
           {"ms_per_step", r.ms_per_step},
@@ -69,11 +69,11 @@ Json result_json(const BenchmarkResult& r) {
           {"peak_tensor_mb", r.peak_tensor_bytes / 1e6},
           {"rank_peak_tensor_mb", rank_peaks},
           {"pool_bytes", r.pool_bytes},
-          {"pool_device", r.pool_device.empty() ? Json() : Json(r.pool_device)},
+          {"pool_device", r.pool_device.empty() ? OrderedJson() : OrderedJson(r.pool_device)},
           {"input_shape", r.input_shape},
           {"input_strides", r.input_strides},
           {"device", r.device},
-          {"gpu", r.gpu_name.empty() ? Json() : Json(r.gpu_name)},
+          {"gpu", r.gpu_name.empty() ? OrderedJson() : OrderedJson(r.gpu_name)},
           {"ranks", r.ranks},
           {"threads", r.threads},
           {"precision", name_of(r.precision)},
@@ -81,8 +81,8 @@ Json result_json(const BenchmarkResult& r) {
           {"layout", layout_of(r)}};
 }
 
-Json row_json(const BenchRow& row) {
-  Json json;
+OrderedJson row_json(const BenchRow& row) {
+  OrderedJson json;
   for (const auto& [key, value] : row.settings) json["settings"][key] = value;
   const char* failure = row.out_of_memory ? "out_of_memory" : "error";
   json["status"] = row.result ? "ok" : failure;
@@ -134,8 +134,9 @@ std::string single_text(const BenchRow& row, const BenchmarkHparams& hparams) {
   add("Loader", fmt::format("{:.3f} ms a batch alone; shape {}, strides {}", r.loader_ms_per_batch,
                             r.input_shape, r.input_strides));
   add("Memory",
-      fmt::format("peak {} resident, {} in tensors; pool {} on {}", format_bytes(r.peak_rss_bytes),
-                  format_bytes(r.peak_tensor_bytes), format_bytes(r.pool_bytes), r.pool_device));
+      fmt::format("peak {} resident, {} in tensors; pool {} on {}",
+                  detail::format_bytes(r.peak_rss_bytes), detail::format_bytes(r.peak_tensor_bytes),
+                  detail::format_bytes(r.pool_bytes), r.pool_device));
   if (row.real) {
     add("Real data",
         fmt::format("{:.1f} samples/s, {:.2f}x the time; its loader takes {:.3f} ms a batch alone",
@@ -146,11 +147,11 @@ std::string single_text(const BenchRow& row, const BenchmarkHparams& hparams) {
         fmt::format("{} ranks are {:.2f}x one rank of {} threads ({:.1f} samples/s, {} in "
                     "tensors); efficiency {:.0f}%",
                     r.ranks, speedup_of(row), row.alone->threads, row.alone->samples_per_sec,
-                    format_bytes(row.alone->peak_tensor_bytes), 100 * efficiency_of(row)));
+                    detail::format_bytes(row.alone->peak_tensor_bytes), 100 * efficiency_of(row)));
   }
   add("Ran on",
       fmt::format("{} ({}), {}{} threads, {}, {}, fast paths {}, LibTorch {}", r.device,
-                  r.gpu_name.empty() ? cpu_name() : r.gpu_name,
+                  r.gpu_name.empty() ? detail::cpu_name() : r.gpu_name,
                   r.ranks > 1 ? fmt::format("{} ranks of ", r.ranks) : "", r.threads,
                   name_of(r.precision), layout_of(r), r.fast_paths ? "on" : "off", TORCH_VERSION));
   return text;
@@ -183,9 +184,9 @@ Table sweep_table(const std::vector<BenchRow>& rows, const BenchmarkHparams& hpa
                             r.split.backward, r.split.optimizer}) {
       cells.push_back(fmt::format("{:.3f}", ms));
     }
-    cells.push_back(format_bytes(r.peak_rss_bytes));
+    cells.push_back(detail::format_bytes(r.peak_rss_bytes));
     if (has_gpu) {
-      cells.insert(cells.end(), {format_bytes(r.peak_tensor_bytes),
+      cells.insert(cells.end(), {detail::format_bytes(r.peak_tensor_bytes),
                                  fmt::format("{:.3f}", r.split.replay), graphs_text(r, hparams),
                                  row.other_pool ? fmt::format("{:.3f}", transfer_ms(row)) : "-"});
     }
@@ -213,7 +214,7 @@ std::string align(const Table& table) {
 }  // namespace
 
 std::string bench_json(const std::vector<BenchRow>& rows, const BenchmarkHparams& hparams) {
-  Json json;
+  OrderedJson json;
   if (rows.front().settings.empty()) {
     json = row_json(rows.front());
   } else {
@@ -221,14 +222,14 @@ std::string bench_json(const std::vector<BenchRow>& rows, const BenchmarkHparams
   }
   const auto measured =
       std::ranges::find_if(rows, [](const BenchRow& row) { return row.result.has_value(); });
-  json.update(Json{
+  json.update(OrderedJson{
       {"warmup", measured == rows.end() ? hparams.warmup.value_or(0) : measured->result->warmup},
       {"steps", hparams.steps},
       {"repeats", hparams.repeats},
       {"forward_only", hparams.forward_only},
-      {"hardware", {{"cpu", cpu_name()}, {"cpus", available_cpus()}}},
+      {"hardware", {{"cpu", detail::cpu_name()}, {"cpus", detail::available_cpus()}}},
       {"versions", {{"composer", version}, {"libtorch", TORCH_VERSION}}}});
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
 }
 
 std::string bench_text(const std::vector<BenchRow>& rows, const BenchmarkHparams& hparams) {

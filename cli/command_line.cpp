@@ -1,6 +1,7 @@
 #include <composer/cli/command_line.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -9,14 +10,17 @@
 #define CXXOPTS_NO_REGEX
 #include <cxxopts.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <composer/base/files.h>
-#include <composer/base/text.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/text.h>
+#include <composer/cli/shipped_yamls.h>
 #include <composer/datasets/cifar.h>
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
 #include <composer/datasets/mnist.h>
 #include <composer/hparams/dump.h>
+#include <composer/run/load_run.h>
 
 namespace composer::cli {
 namespace {
@@ -50,7 +54,7 @@ Words extract_options(const std::vector<Option>& options, Words& words, bool has
       continue;
     }
     const auto value_follows = [&] {
-      return i + 1 < words.size() && (!is_flag(words[i + 1]) || parse_number(words[i + 1]));
+      return i + 1 < words.size() && (!is_flag(words[i + 1]) || detail::parse_number(words[i + 1]));
     };
     std::string value = equals == std::string::npos ? "" : words[i].substr(equals);
     if (value.empty() && option->value != Option::Value::none && value_follows()) {
@@ -98,9 +102,10 @@ void note_training_split(std::string_view name, const Choice<Dataset>& dataset) 
 }  // namespace
 
 CommandLine::CommandLine(const std::string& command, const std::string& summary,
-                         std::vector<Option> options, Words words, std::string operands)
+                         std::vector<Option> options, Words words,
+                         std::optional<std::string> operands)
     : rest_(std::move(words)), operand_names_(std::move(operands)) {
-  const bool has_operands = !operand_names_.empty();
+  const bool has_operands = operand_names_.has_value();
   if (!has_operands) {
     options.insert(options.begin(),
                    {"file", "The run's YAML file", Option::Value::required, "FILE", 'f'});
@@ -108,11 +113,17 @@ CommandLine::CommandLine(const std::string& command, const std::string& summary,
   options.push_back({.name = "verbose", .help = "Show LibTorch's backtrace with an error"});
   options.push_back({.name = "help", .help = "Show this help", .letter = 'h'});
 
-  cxxopts::Options parser("composer " + command, summary);
-  parser.set_width(100).custom_help(has_operands ? operand_names_ + " [OPTION...]"
-                                                 : "-f FILE [OPTION...] [--dotted.key VALUE...]");
+  cxxopts::Options parser(program_name() + ' ' + command, summary);
+  parser.set_width(100).custom_help(
+      has_operands ? *operand_names_ + (operand_names_->empty() ? "" : " ") + "[OPTION...]"
+                   : "-f FILE [OPTION...] [--dotted.key VALUE...]");
   for (const Option& option : options) declare(parser, option);
   help_ = parser.help();
+  if (rest_ == Words{options_query}) {
+    option_names_.emplace();
+    for (const Option& option : options) option_names_->push_back("--" + option.name);
+    return;
+  }
 
   if (!has_operands && !rest_.empty() && is_yaml_name(rest_.front())) {
     throw ConfigError("stray word '{0}'; to use it as the run's file, write -f {0}", rest_.front());
@@ -144,7 +155,7 @@ std::optional<std::string> CommandLine::value(const std::string& name) const {
 int CommandLine::integer(const std::string& name, int fallback) const {
   const auto text = value(name);
   if (!text) return fallback;
-  const auto number = parse_number(*text);
+  const auto number = detail::parse_number(*text);
   if (!number || *number != std::trunc(*number) ||
       std::abs(*number) > std::numeric_limits<int>::max()) {
     throw ConfigError("--{}: '{}' is not a whole number of a usable size", name, *text);
@@ -155,28 +166,34 @@ int CommandLine::integer(const std::string& name, int fallback) const {
 const Words& CommandLine::operands() const {
   if (rest_.empty()) {
     throw ConfigError("no {} was given\n{}",
-                      to_lower(operand_names_.substr(0, operand_names_.find('.'))), help_);
+                      detail::to_lower(operand_names_->substr(0, operand_names_->find('.'))),
+                      help_);
   }
   return rest_;
 }
 
 const std::string& CommandLine::operand() const {
-  if (operands().size() > 1) throw ConfigError("stray word '{}'\n{}", rest_[1], help_);
-  return rest_.front();
+  allow_operands(1);
+  return operands().front();
+}
+
+void CommandLine::allow_operands(size_t most) const {
+  if (rest_.size() > most) throw ConfigError("stray word '{}'\n{}", rest_[most], help_);
 }
 
 bool CommandLine::print_help(const Registry& registry) const {
-  if (!has("help")) return false;
+  if (option_names_) fmt::print("{}\n", fmt::join(*option_names_, "\n"));
+  if (!has("help")) return option_names_.has_value();
   fmt::print("{}", help_);
-  if (operand_names_.empty()) {
-    fmt::print("\nKeys of the file, each also a flag (`composer list` shows the plugins'):\n{}",
-               list_fields<RunHparams>(registry));
+  if (!operand_names_) {
+    fmt::print("\nKeys of the file, each also a flag (`{} list` shows the plugins'):\n{}",
+               program_name(), list_fields<RunHparams>(registry));
   }
   return true;
 }
 
 Sources CommandLine::sources(const Words& more_overrides) const {
-  Sources sources{.file = expand_home(value("file").value_or("")),
+  Sources sources{.file = find_yaml(value("file").value_or("")),
                   .arguments = rest_,
                   .environment = process_environment()};
   sources.arguments.insert(sources.arguments.end(), more_overrides.begin(), more_overrides.end());
@@ -187,13 +204,15 @@ RunHparams CommandLine::load_run(const Registry& registry, const Words& more_ove
   if (!has("file") && rest_.empty()) {
     throw ConfigError("no run was given; name its YAML file with -f FILE");
   }
-  auto [run, notices] = load<RunHparams>(registry, sources(more_overrides));
+  auto [run, notices] = composer::load_run(sources(more_overrides), registry);
   for (const std::string& text : notices) print_notice(text);
   note_training_split("val_dataset", run.val_dataset);
   for (const auto& [evaluator, dataset] : run.evaluators)
     note_training_split(evaluator.label, dataset);
   return std::move(run);
 }
+
+std::string program_name() { return program_invocation_short_name; }
 
 bool is_yaml_name(const std::string& word) {
   return !is_flag(word) && (word.ends_with(".yaml") || word.ends_with(".yml"));
@@ -202,7 +221,7 @@ bool is_yaml_name(const std::string& word) {
 void print_notice(std::string_view text) { fmt::print(stderr, "note: {}\n", text); }
 
 void make_room_for(const std::filesystem::path& path) {
-  if (const auto old = move_aside(path); !old.empty()) {
+  if (const auto old = detail::move_aside(path); !old.empty()) {
     print_notice(fmt::format("the earlier {} is now {}", path.string(), old.string()));
   }
 }

@@ -4,9 +4,10 @@
 #include <fmt/format.h>
 
 #include <composer/base/byte_size.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/stopwatch.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/stopwatch.h>
 #include <composer/callbacks/loggers/detail/terminal.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/data_vocab.h>
@@ -37,9 +38,9 @@ class ReadingProgress {
     if (total == 0 || since_update_.seconds() < (on_terminal_ ? 0.1 : 5)) return;
     since_update_.lap();
     const double share = static_cast<double>(done) / total;
-    const std::string status =
-        fmt::format("{:3.0f}%  {} of {}  {}/s", share * 100, format_bytes(done),
-                    format_bytes(total), format_bytes(done / since_start_.seconds()));
+    const std::string status = fmt::format("{:3.0f}%  {} of {}  {}/s", share * 100,
+                                           detail::format_bytes(done), detail::format_bytes(total),
+                                           detail::format_bytes(done / since_start_.seconds()));
     if (!on_terminal_) {
       detail::put(stderr, fmt::format("tokenizing {}\n", status));
       return;
@@ -54,13 +55,13 @@ class ReadingProgress {
 
  private:
   bool on_terminal_ = detail::is_terminal(stderr);
-  Stopwatch since_start_;
-  Stopwatch since_update_;
+  detail::Stopwatch since_start_;
+  detail::Stopwatch since_update_;
 };
 
 std::filesystem::path output_of(const CommandLine& line) {
-  std::filesystem::path output = expand_home(line.value("output").value_or(""));
-  if (output.extension() != ".tokens" || is_url(output.string())) {
+  std::filesystem::path output = detail::expand_home(line.value("output").value_or(""));
+  if (output.extension() != ".tokens" || detail::is_url(output.string())) {
     throw ConfigError("tokenize writes a local token file; give --output NAME.tokens");
   }
   // If it were only renamed, a dataset that names its folder would read both.
@@ -70,12 +71,13 @@ std::filesystem::path output_of(const CommandLine& line) {
   return output;
 }
 
-TokenizeOptions options_of(const CommandLine& line) {
+TokenizeOptions tokenize_options(const CommandLine& line) {
   TokenizeOptions options{.tokenizer_name = line.value("tokenizer").value_or(""),
                           .columns = line.values("column"),
                           .line_by_line = line.has("line_by_line"),
                           .threads = line.integer("threads", 0)};
-  for (const std::string& word : line.operands()) options.inputs.push_back(expand_home(word));
+  for (const std::string& word : line.operands())
+    options.inputs.push_back(detail::expand_home(word));
   options.split = line.value("split").value_or(options.split);
   if (options.tokenizer_name.empty()) {
     throw ConfigError("tokenize needs --tokenizer NAME; `bytes` is one that needs no files");
@@ -112,7 +114,7 @@ int tokenize(const Registry& registry, const Words& words) {
        {"threads", "How many encode; one on each CPU by default", required, "N"}},
       words, "INPUT...");
   if (line.print_help(registry)) return 0;
-  const TokenizeOptions options = options_of(line);
+  const TokenizeOptions options = tokenize_options(line);
   const std::filesystem::path output = output_of(line);
   return unless_stopped([&] {
     const auto [records, tokens] = write_with_progress(output, options);

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/unless_stopped.h>
 #include <composer/embedding/detail/build_vocabulary.h>
@@ -35,9 +35,10 @@ int64_t positive(const CommandLine& line, const std::string& name) {
   return number;
 }
 
-detail::VocabularyOptions options_of(const CommandLine& line) {
+detail::VocabularyOptions vocabulary_options(const CommandLine& line) {
   detail::VocabularyOptions options{.min_count = positive(line, "min_count")};
-  for (const std::string& word : line.operands()) options.inputs.push_back(expand_home(word));
+  for (const std::string& word : line.operands())
+    options.inputs.push_back(detail::expand_home(word));
   const Words columns = line.values("column");
   if (columns.empty()) throw ConfigError("vocab needs --column NAME, once for each column of ids");
   for (const std::string& word : columns) {
@@ -85,9 +86,9 @@ int data_vocab(const Registry& registry, const Words& words) {
        {"max_size", "Keep only so many of the most frequent", required, "N"}},
       words, "INPUT...");
   if (line.print_help(registry)) return 0;
-  const detail::VocabularyOptions options = options_of(line);
-  const std::string folder = expand_home(line.value("output").value_or(""));
-  if (folder.empty() || is_url(folder)) {
+  const detail::VocabularyOptions options = vocabulary_options(line);
+  const std::string folder = detail::expand_home(line.value("output").value_or(""));
+  if (folder.empty() || detail::is_url(folder)) {
     throw ConfigError("vocab writes a local folder; give --output FOLDER");
   }
   return unless_stopped([&] { report(detail::build_vocabulary(folder, options), folder); });

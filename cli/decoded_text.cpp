@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/cli/command_line.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/sequence/detail/decoding.h>
@@ -21,8 +21,8 @@ namespace {
 
 using detail::Ids;
 /// It keeps its order, and writes a float with no more digits than that has.
-using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
-                                  uint64_t, float>;
+using FloatJson = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool,
+                                       int64_t, uint64_t, float>;
 
 const LanguageModel& language_model_of(const TrainerOptions& options, std::string_view fix) {
   if (const auto* model = dynamic_cast<const LanguageModel*>(options.model.get())) return *model;
@@ -42,10 +42,10 @@ std::span<const T> start_of_row(const at::Tensor& rows, int64_t row, int64_t len
 }
 
 /// One for each row. Without a tokenizer, the texts are null.
-std::vector<Json> records_of(const LanguageModel& model, const Batch& batch,
-                             const Outputs& outputs) {
+std::vector<FloatJson> records_of(const LanguageModel& model, const Batch& batch,
+                                  const Outputs& outputs) {
   const auto text = [tokenizer = model.tokenizer()](std::span<const int64_t> ids) {
-    return tokenizer ? Json(tokenizer->decode(ids)) : Json();
+    return tokenizer ? FloatJson(tokenizer->decode(ids)) : FloatJson();
   };
   const std::vector<Ids> inputs =
       detail::real_ids(model.has_source() ? source_tokens(batch) : target_tokens(batch));
@@ -53,15 +53,15 @@ std::vector<Json> records_of(const LanguageModel& model, const Batch& batch,
   const at::Tensor all_ids = outputs["output_ids"].cpu();
   const at::Tensor logprobs = outputs["logprobs"].cpu();
 
-  std::vector<Json> records(inputs.size());
+  std::vector<FloatJson> records(inputs.size());
   for (int64_t row = 0; row < std::ssize(records); ++row) {
     const auto length = outputs["decode_lengths"][row].item<int64_t>();
     const auto ids = start_of_row<int64_t>(all_ids, row, length);
-    Json& record = records[row];
+    FloatJson& record = records[row];
     if (model.has_source()) {
       record = {{"source", text(inputs[row])},
                 {"decoded", text(ids)},
-                {"target", targets.empty() ? Json() : text(targets[row])}};
+                {"target", targets.empty() ? FloatJson() : text(targets[row])}};
     } else {
       const auto prefix_length = outputs["prefix_lengths"][row].item<int64_t>();
       record = {{"prefix", text(std::span(inputs[row]).first(prefix_length))},
@@ -78,7 +78,7 @@ std::vector<Json> records_of(const LanguageModel& model, const Batch& batch,
 
 void write_lines(const std::filesystem::path& output, const std::string& lines) {
   make_room_for(output);
-  write_file(output, lines);
+  detail::write_file(output, lines);
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ void decode_dataset(TrainerOptions options, const std::shared_ptr<Dataset>& data
   std::string lines;
   Trainer trainer(std::move(options));
   trainer.predict(data, [&](const Batch& batch, const Outputs& outputs) {
-    for (const Json& record : records_of(model, batch, outputs)) lines += record.dump() + '\n';
+    for (const FloatJson& record : records_of(model, batch, outputs)) lines += record.dump() + '\n';
     for (size_t i = 0; i < metrics.size(); ++i) {
       const at::Tensor tally = metrics[i]->tally(outputs, batch);
       tallies[i] = tallies[i].defined() ? metrics[i]->merge(tallies[i], tally) : tally;
@@ -121,7 +121,7 @@ void decode_prompts(TrainerOptions options, const Words& prompts,
   std::string lines;
   Trainer trainer(std::move(options));
   trainer.predict(data, [&](const Batch& batch, const Outputs& outputs) {
-    for (const Json& record : records_of(model, batch, outputs)) {
+    for (const FloatJson& record : records_of(model, batch, outputs)) {
       fmt::print("{}\n", record["decoded"].get<std::string>());
       lines += record.dump() + '\n';
     }

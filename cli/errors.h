@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 
 namespace composer::cli {
 
@@ -34,7 +34,7 @@ inline void print_causes(const std::exception& error) {
 }
 
 inline DataError unwritten_result() {
-  return DataError("cannot write the result: {}", system_reason());
+  return DataError("cannot write the result: {}", detail::system_reason());
 }
 
 }  // namespace composer::cli

@@ -7,8 +7,8 @@
 
 #include <fmt/ranges.h>
 
-#include <composer/base/files.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/base/detail/files.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/export_table.h>
 #include <composer/cli/printable.h>
@@ -36,19 +36,20 @@ void export_folder(const std::string& source, const std::string& folder) {
 
 /// A URL cannot be renamed, and a checkpoint's own file must not be.
 void check_can_make_room(const std::string& output) {
-  const std::string manifest = join_location(parent_location(output), "manifest.json");
-  if (store_for(output)->open(output, {}) &&
-      (is_url(output) || store_for(manifest)->open(manifest, {}))) {
+  const std::string manifest =
+      detail::join_location(detail::parent_location(output), "manifest.json");
+  if (detail::store_for(output)->open(output, {}) &&
+      (detail::is_url(output) || detail::store_for(manifest)->open(manifest, {}))) {
     throw DataError("{} exists, and cannot be moved aside; choose another name",
-                    display_location(output));
+                    detail::display_location(output));
   }
 }
 
 /// Heeds signals, and leaves an earlier file where it is until this one is whole.
-class ExportedFile final : public Output {
+class ExportedFile final : public detail::Output {
  public:
   explicit ExportedFile(std::string location)
-      : location_(std::move(location)), file_(store_for(location_)->create(location_)) {}
+      : location_(std::move(location)), file_(detail::store_for(location_)->create(location_)) {}
 
   void write(std::string_view bytes) override {
     throw_if_stopped();
@@ -61,18 +62,19 @@ class ExportedFile final : public Output {
 
  private:
   std::string location_;
-  std::unique_ptr<Output> file_;
+  std::unique_ptr<detail::Output> file_;
 };
 
 int export_safetensors(const std::string& source, const std::string& output) {
   check_can_make_room(output);
-  const Checkpoint checkpoint =
-      read_checkpoint(source, {.weights_only = true, .defer = Deferral::tables});
+  const detail::Checkpoint checkpoint =
+      detail::read_checkpoint(source, {.weights_only = true, .defer = detail::Deferral::tables});
   return unless_stopped([&] {
     ExportedFile file(output);
-    write_weights(file, display_location(output), checkpoint);
-    fmt::print("Wrote {} tensors to {}\n", tensors_under(model_prefix, checkpoint.tensors).size(),
-               display_location(output));
+    detail::write_weights(file, detail::display_location(output), checkpoint);
+    fmt::print("Wrote {} tensors to {}\n",
+               detail::tensors_under(detail::model_prefix, checkpoint.tensors).size(),
+               detail::display_location(output));
     if (checkpoint.info && !checkpoint.info->surgery.empty()) {
       fmt::print(
           stderr, "note: give the model that loads them the same surgery: {}\n",
@@ -84,7 +86,7 @@ int export_safetensors(const std::string& source, const std::string& output) {
 TableExport table_export(const CommandLine& line, const std::string& source,
                          const std::string& output) {
   const auto table = line.value("table");
-  if (!table || !display_location(output).ends_with(".parquet")) {
+  if (!table || !detail::display_location(output).ends_with(".parquet")) {
     throw ConfigError("to export an embedding table, give --table NAME and --output FILE.parquet");
   }
   check_can_make_room(output);
@@ -106,12 +108,13 @@ int export_weights(const Registry& registry, const Words& words) {
         required, "FOLDER"}},
       words, "CHECKPOINT");
   if (line.print_help(registry)) return 0;
-  const std::string source = expand_home(line.operand());
-  const std::string output = expand_home(line.value("output").value_or(""));
-  if (line.has("table") || line.has("vocab") || display_location(output).ends_with(".parquet")) {
+  const std::string source = detail::expand_home(line.operand());
+  const std::string output = detail::expand_home(line.value("output").value_or(""));
+  if (line.has("table") || line.has("vocab") ||
+      detail::display_location(output).ends_with(".parquet")) {
     return export_table(table_export(line, source, output));
   }
-  if (!display_location(output).ends_with(".safetensors")) {
+  if (!detail::display_location(output).ends_with(".safetensors")) {
     export_folder(source, output);
     return 0;
   }

@@ -7,8 +7,8 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/divide_up.h>
-#include <composer/base/parquet.h>
+#include <composer/base/detail/divide_up.h>
+#include <composer/base/detail/parquet.h>
 #include <composer/checkpoint/saved_table.h>
 #include <composer/cli/unless_stopped.h>
 #include <composer/embedding/detail/vocabulary.h>
@@ -28,7 +28,7 @@ class Entities {
       ids_ = std::span(saved_.const_data_ptr<int64_t>(), saved_.numel());
     }
     if (!request.vocab) return;
-    vocabulary_ = detail::read_vocabulary(*request.vocab, ReadAs::ids_and_texts);
+    vocabulary_ = detail::read_vocabulary(*request.vocab, detail::ReadAs::ids_and_texts);
     const std::span<const int64_t> ids = vocabulary_->index.ids();
     if (saved_.defined() ? !std::ranges::equal(ids, ids_) : std::ssize(ids) > table.rows()) {
       throw DataError(
@@ -38,7 +38,9 @@ class Entities {
     ids_ = ids;
   }
 
-  ValueType type() const { return vocabulary_ ? vocabulary_->type : ValueType::integer; }
+  detail::ValueType type() const {
+    return vocabulary_ ? vocabulary_->type : detail::ValueType::integer;
+  }
   bool are_rows() const { return !saved_.defined() && !vocabulary_; }
   /// A checkpoint does not say how its ids were stored, but hashes are hardly ever small.
   bool may_be_hashes_or_unsigned() const {
@@ -47,13 +49,14 @@ class Entities {
   }
 
   /// Null for the rows after the last entity's.
-  ColumnValues of(Share rows) const {
-    ColumnValues values;
+  detail::ColumnValues of(Share rows) const {
+    detail::ColumnValues values;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const bool is_known = row < std::ssize(ids_);
       values.nulls.push_back(!is_known);
       values.ids.push_back(is_known ? ids_[row] : 0);
-      if (is_hashed(type())) values.texts.push_back(is_known ? vocabulary_->texts[row] : "");
+      if (detail::is_hashed(type()))
+        values.texts.push_back(is_known ? vocabulary_->texts[row] : "");
     }
     return values;
   }
@@ -66,13 +69,15 @@ class Entities {
 
 void write_table(const SavedTable& table, const Entities& entities, const std::string& output) {
   const int64_t width = table.columns();
-  const auto file = create_parquet(
-      output, {{"id", entities.type()}, {"row"}, {"embedding", ValueType::real, true, width}});
-  const int64_t group_rows = std::min(divide_up(numbers_per_group, width), most_rows_per_group);
+  const auto file = detail::create_parquet(
+      output,
+      {{"id", entities.type()}, {"row"}, {"embedding", detail::ValueType::real, true, width}});
+  const int64_t group_rows =
+      std::min(detail::divide_up(numbers_per_group, width), most_rows_per_group);
   for (int64_t first = 0; first < table.rows(); first += group_rows) {
     throw_if_stopped();
     const Share rows{first, std::min(first + group_rows, table.rows()), table.rows()};
-    std::array<ColumnValues, 3> columns;
+    std::array<detail::ColumnValues, 3> columns;
     auto& [ids, numbers, embeddings] = columns;
     numbers.ids.resize(rows.size());
     std::iota(numbers.ids.begin(), numbers.ids.end(), first);
@@ -96,7 +101,7 @@ int export_table(const TableExport& request) {
   return unless_stopped([&] {
     write_table(*table, entities, request.output);
     fmt::print("Wrote {} rows of {} numbers to {}\n", table->rows(), table->columns(),
-               display_location(request.output));
+               detail::display_location(request.output));
     if (entities.are_rows()) print_notice("the table has no vocabulary, so its ids are its rows");
     if (entities.may_be_hashes_or_unsigned()) {
       print_notice(

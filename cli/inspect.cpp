@@ -7,17 +7,17 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/byte_size.h>
-#include <composer/base/files.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/base/detail/files.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/printable.h>
 
 namespace composer::cli {
 namespace {
 
-using Tensors = std::map<std::string, Manifest::Tensor>;
+using Tensors = std::map<std::string, detail::Manifest::Tensor>;
 
-void print_info(const CheckpointInfo& info) {
+void print_info(const detail::CheckpointInfo& info) {
   // The year 9999.
   constexpr int64_t latest_time = 253'402'300'799;
   const std::chrono::sys_seconds saved_at{
@@ -37,9 +37,9 @@ void print_info(const CheckpointInfo& info) {
   fmt::print("\nHparams\n{}\n", printable(info.hparams));
 }
 
-void print_files(const Manifest& manifest) {
+void print_files(const detail::Manifest& manifest) {
   for (const auto& [name, file] : manifest.files) {
-    fmt::print("File     {}, of {}\n", name, format_bytes(file.bytes));
+    fmt::print("File     {}, of {}\n", name, detail::format_bytes(file.bytes));
   }
 }
 
@@ -50,7 +50,7 @@ void print_tensors(const Tensors& tensors) {
     width = std::max(width, name.size());
     bytes += 1.0 * c10::multiply_integers(tensor.shape) * c10::elementSize(tensor.dtype);
   }
-  fmt::print("Tensors: {}, of {}\n", tensors.size(), format_bytes(bytes));
+  fmt::print("Tensors: {}, of {}\n", tensors.size(), detail::format_bytes(bytes));
   for (const auto& [name, tensor] : tensors) {
     const size_t pieces = tensor.pieces.size();
     fmt::print("{:<{}}  {:<8}  {}{}\n", printable(name), std::min<size_t>(width, 80),
@@ -61,8 +61,9 @@ void print_tensors(const Tensors& tensors) {
 
 Tensors describe_weights(const std::string& location) {
   Tensors tensors;
-  const Checkpoint file = read_checkpoint(location, {.defer = Deferral::tables});
-  for (const auto& [name, value] : tensors_under(model_prefix, file.tensors)) {
+  const detail::Checkpoint file =
+      detail::read_checkpoint(location, {.defer = detail::Deferral::tables});
+  for (const auto& [name, value] : detail::tensors_under(detail::model_prefix, file.tensors)) {
     tensors[name] = {value.scalar_type(), value.sizes().vec()};
   }
   return tensors;
@@ -75,18 +76,19 @@ int inspect(const Registry& registry, const Words& words) {
       "inspect", "Shows a checkpoint's time, hparams and tensors, or those of a file of weights.",
       {{"verify", "Also read every tensor, and check the checksums"}}, words, "CHECKPOINT");
   if (line.print_help(registry)) return 0;
-  const std::string location = expand_home(line.operand());
-  const auto folder = find_checkpoint(location);
+  const std::string location = detail::expand_home(line.operand());
+  const auto folder = detail::find_checkpoint(location);
   if (!folder) {
     if (line.has("verify")) print_notice("only a checkpoint's folder has checksums to verify");
     print_tensors(describe_weights(location));
     return 0;
   }
 
-  const Manifest manifest = read_manifest(*folder);
-  if (line.has("verify")) read_checkpoint(*folder, {.defer = Deferral::tables, .verify = true});
-  fmt::print("Folder   {}, format version {}{}\n", display_location(*folder),
-             checkpoint_format_version, line.has("verify") ? ", verified" : "");
+  const detail::Manifest manifest = detail::read_manifest(*folder);
+  if (line.has("verify"))
+    detail::read_checkpoint(*folder, {.defer = detail::Deferral::tables, .verify = true});
+  fmt::print("Folder   {}, format version {}{}\n", detail::display_location(*folder),
+             detail::checkpoint_format_version, line.has("verify") ? ", verified" : "");
   print_files(manifest);
   print_info(manifest.info);
   print_tensors(manifest.tensors);

@@ -7,12 +7,13 @@
 #include <sys/mman.h>
 
 #include <composer/base/detail/descriptor.h>
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/base/name_pattern.h>
 #include <composer/cli/errors.h>
 #include <composer/cli/stop_on_signal.h>
 #include <composer/distributed/detail/variables.h>
 #include <composer/hparams/dump.h>
+#include <composer/run/load_run.h>
 
 namespace composer::cli {
 namespace {
@@ -22,7 +23,7 @@ constexpr const char* runs_variable = "LAUNCHER_RUNS";
 
 Words read_zero_terminated(const std::string& path) {
   constexpr int64_t max_bytes = 1 << 30;
-  std::istringstream bytes(read_file(path, max_bytes));
+  std::istringstream bytes(detail::read_file(path, max_bytes));
   Words texts;
   for (std::string text; std::getline(bytes, text, '\0');) texts.push_back(text);
   return texts;
@@ -71,14 +72,14 @@ std::vector<RunHparams> Launch::load_runs(const Registry& registry,
     // The options were for our launcher, which has applied them.
     role_ = surroundings_.outer.value();
     for (const std::string& text : read_zero_terminated(*handed_runs_)) {
-      runs.push_back(load<RunHparams>(registry, {.text = text}).hparams);
+      runs.push_back(composer::load_run({.text = text}, registry).hparams);
     }
     return runs;
   }
   for (const Words& words : overrides) {
     runs.push_back(runs.empty() && gives_notices()
                        ? line_.load_run(registry, words)
-                       : load<RunHparams>(registry, line_.sources(words)).hparams);
+                       : composer::load_run(line_.sources(words), registry).hparams);
   }
   role_ = detail::role_of(options_, surroundings_, runs.front().nproc);
   output_of(first_place(), runs.front());  // Checks the patterns.
@@ -100,7 +101,8 @@ bool Launch::gives_notices() const {
 }
 
 Placement Launch::first_place() const {
-  if (const auto* topology = std::get_if<Topology>(&role_)) return placements_of(*topology).front();
+  if (const auto* topology = std::get_if<detail::Topology>(&role_))
+    return detail::placements_of(*topology).front();
   return is_rank() ? std::get<Placement>(role_) : Placement{};
 }
 
@@ -133,7 +135,7 @@ JoinOptions Launch::join_options(const RunHparams& run) const {
           .timeout = std::chrono::duration<double>(run.dist_timeout)};
 }
 
-RankOutput Launch::output_of(const Placement& placement, const RunHparams& run) const {
+detail::RankOutput Launch::output_of(const Placement& placement, const RunHparams& run) const {
   const auto file = [&](const std::string& option) {
     const auto named = [&](const std::string& run_name) {
       return fill_name(line_.value(option).value_or(""), {run_name, placement});
@@ -144,7 +146,7 @@ RankOutput Launch::output_of(const Placement& placement, const RunHparams& run) 
           "a name; set run_name",
           option);
     }
-    const auto path = expand_home(named(run.trainer.run_name.value_or("")));
+    const auto path = detail::expand_home(named(run.trainer.run_name.value_or("")));
     return placement.local_rank == 0 ? std::filesystem::path() : path;
   };
   return {file("stdout"), file("stderr")};
@@ -156,18 +158,19 @@ int Launch::start_ranks(const std::vector<RunHparams>& runs) const {
   std::string texts;
   for (const RunHparams& run : runs) texts += dump(run) + '\0';
   if (!(std::ofstream(path) << texts << std::flush)) {
-    throw Error("cannot hand the run to its ranks: {}", system_reason());
+    throw Error("cannot hand the run to its ranks: {}", detail::system_reason());
   }
   Words command = read_zero_terminated("/proc/self/cmdline");
-  command.front() = own_program();
+  command.front() = detail::own_program();
 
-  RankProcesses ranks({.command = std::move(command),
-                       .topology = std::get<Topology>(role_),
-                       .variables = {{runs_variable, path}},
-                       .inherited = {memory.get()},
-                       .output = [&](const Placement& at) { return output_of(at, runs.front()); }});
+  detail::RankProcesses ranks(
+      {.command = std::move(command),
+       .topology = std::get<detail::Topology>(role_),
+       .variables = {{runs_variable, path}},
+       .inherited = {memory.get()},
+       .output = [&](const Placement& at) { return output_of(at, runs.front()); }});
   const StopOnSignal stop_on_signal(ranks);
-  const std::optional<RankFailure> failure = ranks.wait().failure;
+  const std::optional<detail::RankFailure> failure = ranks.wait().failure;
   if (!failure) return 0;
   // Ranks that the signal met before their first step are no news.
   if (!failure->message.empty() && failure->status != StopOnSignal::exit_status()) {

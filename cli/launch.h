@@ -7,9 +7,9 @@
 #include <vector>
 
 #include <composer/cli/command_line.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/distributed/detail/role.h>
 #include <composer/distributed/join.h>
-#include <composer/distributed/launcher.h>
 
 namespace composer::cli {
 
@@ -36,7 +36,7 @@ class Launch {
 
   /// Whether this is the process to print notices about the run.
   bool gives_notices() const;
-  bool starts_ranks() const { return std::holds_alternative<Topology>(role_); }
+  bool starts_ranks() const { return std::holds_alternative<detail::Topology>(role_); }
   /// Whether the run is this process and those that it starts.
   bool owns_all_ranks() const { return !is_rank() && world_size() == local_size(); }
   int world_size() const { return first_place().world_size; }
@@ -53,7 +53,7 @@ class Launch {
   int local_size() const { return first_place().local_world_size; }
   void note_idle_options(const RunHparams& run) const;
   void settle_nproc(RunHparams& run) const;
-  RankOutput output_of(const Placement& placement, const RunHparams& run) const;
+  detail::RankOutput output_of(const Placement& placement, const RunHparams& run) const;
 
   const CommandLine& line_;
   detail::LaunchSettings options_;

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/decoded_text.h>
@@ -34,7 +34,8 @@ void write_names(const std::filesystem::path& path, const nlohmann::json& names)
   // Even with nothing to write, lest earlier names be taken for those of the new outputs.
   make_room_for(path);
   if (names.empty()) return;
-  write_file(path, names.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
+  detail::write_file(path,
+                     names.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
   fmt::print("Wrote their names to {}\n", path.string());
 }
 
@@ -64,7 +65,7 @@ void check_output(const std::filesystem::path& output, bool has_prompts) {
 
 /// Before the work, which would otherwise be lost.
 void prepare_place_of(const std::filesystem::path& output) {
-  create_folder(output.parent_path());
+  detail::create_folder(output.parent_path());
   if (std::error_code ignored; std::filesystem::is_directory(output, ignored)) {
     throw ConfigError("{} is a folder; give --output the name of a file", output.string());
   }
@@ -113,7 +114,7 @@ int predict(const Registry& registry, const Words& words) {
         Option::Value::required, "TEXT"}},
       words);
   if (line.print_help(registry)) return 0;
-  const std::filesystem::path output = expand_home(line.value("output").value_or(""));
+  const std::filesystem::path output = detail::expand_home(line.value("output").value_or(""));
   const Words prompts = line.values("prompt");
   check_output(output, !prompts.empty());
 

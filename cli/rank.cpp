@@ -17,8 +17,8 @@
 namespace composer::cli {
 namespace {
 
-void show(const RankFailure& cause, bool speaks) {
-  if (!report_to_launcher(cause) && speaks) print_error(cause.message);
+void show(const detail::RankFailure& cause, bool speaks) {
+  if (!detail::report_to_launcher(cause) && speaks) print_error(cause.message);
 }
 
 /// Without destructors, which could wait for ranks that are gone.
@@ -27,7 +27,7 @@ void show(const RankFailure& cause, bool speaks) {
   std::_Exit(status);
 }
 
-void end_soon(const RankFailure& cause, bool speaks) {
+void end_soon(const detail::RankFailure& cause, bool speaks) {
   show(cause, speaks);
   std::thread([status = cause.status] {
     std::this_thread::sleep_for(std::chrono::duration<double>(detail::unwind_seconds));
@@ -63,7 +63,7 @@ int Rank::run(const Launch& launch, const RunHparams& run, const Task& task,
     detail::check_same_config(*rank.group_, fmt::format("{}", task));  // A map prints as YAML.
     return rank.work_among_others(work);
   } catch (const std::exception& error) {
-    const RankFailure cause = rank.watch_->report(error, status_of(error));
+    const detail::RankFailure cause = rank.watch_->report(error, status_of(error));
     if (launch.is_verbose() && cause.rank == rank.group_->rank()) print_causes(error);
     leave(cause.status);
   }
@@ -75,7 +75,7 @@ int Rank::work_among_others(const std::function<int(Rank&)>& work) {
   // Before any rank leaves: a launcher ends the others when one has a status.
   if (std::fflush(stdout) != 0 && status == 0) throw unwritten_result();
   watch_->finish();
-  if (status != 0) report_to_launcher({.rank = group_->rank(), .status = status});
+  if (status != 0) detail::report_to_launcher({.rank = group_->rank(), .status = status});
   return status;
 }
 

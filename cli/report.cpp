@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/report/page.h>
 
@@ -18,13 +18,14 @@ int report(const Registry& registry, const Words& words) {
         'o'}},
       words, "RUN...");
   if (line.print_help(registry)) return 0;
-  const std::filesystem::path output = expand_home(line.value("output").value_or("report.html"));
+  const std::filesystem::path output =
+      detail::expand_home(line.value("output").value_or("report.html"));
   // This also catches `--output runs/*`, which would put the page in a run's place.
   if (output.extension() != ".html") {
     throw ConfigError("report writes an HTML page; give --output NAME.html");
   }
   std::vector<std::filesystem::path> paths;
-  for (const std::string& word : line.operands()) paths.push_back(expand_home(word));
+  for (const std::string& word : line.operands()) paths.push_back(detail::expand_home(word));
   // `runs/*` may take in the folder of a run that never trained.
   const auto lacks_metrics = [](const std::filesystem::path& path) {
     return is_directory(path) && !exists(path / "metrics.jsonl");
@@ -43,7 +44,7 @@ int report(const Registry& registry, const Words& words) {
     print_notice(fmt::format("the last line of {} is unfinished, and is left out", run.name));
   }
   make_room_for(output);
-  write_file(output, page);
+  detail::write_file(output, page);
   fmt::print("Wrote {}\n", output.string());
   return 0;
 }

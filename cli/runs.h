@@ -1,7 +1,7 @@
 #pragma once
 
 #include <composer/callbacks/loggers/jsonl.h>
-#include <composer/distributed/single_process.h>
+#include <composer/distributed/detail/single_process.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/evaluation_data.h>
 
@@ -23,7 +23,7 @@ inline void check_trained(const RunHparams& run) {
 /// Assembles a run for `eval` or `predict`: with its weights, and without its training data.
 inline TrainerOptions assemble_trained(
     RunHparams run, detail::Purpose purpose,
-    const std::shared_ptr<ProcessGroup>& group = std::make_shared<SingleProcess>()) {
+    const std::shared_ptr<ProcessGroup>& group = std::make_shared<detail::SingleProcess>()) {
   auto& path = run.trainer.load.load_path;
   detail::drop_training_data(run, purpose);
   run.drop_savers();

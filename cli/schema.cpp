@@ -1,23 +1,19 @@
 #include <fmt/format.h>
 
-#include <composer/cli/commands.h>
+#include <composer/cli/plugin_options.h>
 #include <composer/hparams/dump.h>
-#include <composer/run/run_hparams.h>
 
 namespace composer::cli {
 
 int schema(const Registry& registry, const Words& words) {
-  constexpr std::string_view usage = "Usage: composer schema [--markdown]";
-  if (words.empty()) {
-    fmt::print("{}", json_schema<RunHparams>(registry));
-  } else if (words == Words{"--markdown"}) {
-    fmt::print("{}", reference_markdown<RunHparams>(registry));
-  } else if (words == Words{"--help"} || words == Words{"-h"}) {
-    fmt::print("Prints every key as a JSON Schema for editors, or as a reference page.\n{}\n",
-               usage);
-  } else {
-    throw ConfigError("stray word '{}'\n{}", words.back(), usage);
-  }
+  const CommandLine line("schema", "Prints every key as a JSON Schema for editors.",
+                         with_plugin_options({{"markdown", "Print a reference page instead"}}),
+                         words, "");
+  if (line.print_help(registry)) return 0;
+  line.allow_operands(0);
+  const Registry all = with_plugins(registry, line);
+  fmt::print("{}", line.has("markdown") ? reference_markdown<RunHparams>(all)
+                                        : json_schema<RunHparams>(all));
   return 0;
 }
 

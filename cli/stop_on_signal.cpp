@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t echo_nanoseconds = 10'000'000;
 
 std::atomic<std::atomic<bool>*> pause_flag = nullptr;
-std::atomic<const RankProcesses*> own_ranks = nullptr;
+std::atomic<const detail::RankProcesses*> own_ranks = nullptr;
 /// A rank gets a terminal's signal twice: directly, and from its launcher.
 std::atomic<pid_t> launcher = -1;
 std::atomic<int> received = 0;
@@ -34,11 +34,11 @@ bool is_second_request(int signal) {
 }
 
 void request_pause(int signal, siginfo_t* origin, void* /*context*/) {
-  const RankProcesses* ranks = own_ranks;
+  const detail::RankProcesses* ranks = own_ranks;
   received = signal;
   if (origin->si_pid != launcher && is_second_request(signal)) {
     if (ranks != nullptr) ranks->signal(SIGKILL);
-    std::_Exit(signal_status_base + signal);
+    std::_Exit(detail::signal_status_base + signal);
   }
   if (ranks != nullptr) ranks->signal(signal);
   if (std::atomic<bool>* flag = pause_flag) flag->store(true);
@@ -72,7 +72,7 @@ StopOnSignal::StopOnSignal(Trainer& trainer) {
   start_handling();
 }
 
-StopOnSignal::StopOnSignal(const RankProcesses& ranks) {
+StopOnSignal::StopOnSignal(const detail::RankProcesses& ranks) {
   own_ranks = &ranks;
   start_handling();
 }
@@ -85,6 +85,8 @@ StopOnSignal::~StopOnSignal() {
   own_ranks = nullptr;
 }
 
-int StopOnSignal::exit_status() { return received == 0 ? 0 : signal_status_base + received; }
+int StopOnSignal::exit_status() {
+  return received == 0 ? 0 : detail::signal_status_base + received;
+}
 
 }  // namespace composer::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <composer/distributed/launcher.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/trainer/trainer.h>
 
 namespace composer::cli {
@@ -12,7 +12,7 @@ class StopOnSignal {
   StopOnSignal();
   explicit StopOnSignal(Trainer& trainer);
   /// For a launcher, which passes the signal on.
-  explicit StopOnSignal(const RankProcesses& ranks);
+  explicit StopOnSignal(const detail::RankProcesses& ranks);
   ~StopOnSignal();
   StopOnSignal(const StopOnSignal&) = delete;
   StopOnSignal& operator=(const StopOnSignal&) = delete;

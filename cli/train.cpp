@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include <composer/base/files.h>
-#include <composer/base/stopwatch.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/stopwatch.h>
+#include <composer/base/detail/store.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/rank.h>
@@ -16,12 +16,13 @@
 #include <composer/cli/tune.h>
 #include <composer/hparams/dump.h>
 #include <composer/run/assemble.h>
+#include <composer/run/load_run.h>
 #include <composer/trainer/detail/rank_count.h>
 
 namespace composer::cli {
 namespace {
 
-std::vector<Option> options() {
+std::vector<Option> train_options() {
   using enum Option::Value;
   return with_launch_options(
       {{"validate", "Check the run, touching no data, device or network"},
@@ -46,8 +47,8 @@ void emit(const std::string& destination, const std::string& text) {
   if (destination == "-") {
     fmt::print("{}", text);
   } else {
-    make_room_for(expand_home(destination));
-    write_file(expand_home(destination), text);
+    make_room_for(detail::expand_home(destination));
+    detail::write_file(detail::expand_home(destination), text);
   }
 }
 
@@ -84,10 +85,18 @@ void print_results(const State& state, const RunHparams& run) {
   fmt::print("Config and metrics are in {}\n", run.folder().string());
   if (run.save.folder) {
     fmt::print("Checkpoints are in {}\n",
-               display_location(fill_name(*run.save.folder, state.name_fields())));
+               detail::display_location(fill_name(*run.save.folder, state.name_fields())));
   } else if (run.save_in_run_folder) {
     fmt::print("Checkpoints are in {}\n", (run.folder() / "checkpoints").string());
   }
+}
+
+/// A loss that is not finite does no harm if its step was skipped.
+bool has_diverged(const State& state) {
+  return !std::isfinite(state.loss.read()) &&
+         std::ranges::any_of(state.model->network().parameters(), [](const at::Tensor& weights) {
+           return !weights.isfinite().all().item<bool>();
+         });
 }
 
 int fit_as(Rank& rank, RunHparams run) {
@@ -105,21 +114,19 @@ int fit_as(Rank& rank, RunHparams run) {
 
   const StopOnSignal stop_on_signal(trainer);
   const Timestamp start = state.timestamp;
-  const Stopwatch watch;
+  const detail::Stopwatch watch;
   rank.announcing_errors([&] { trainer.fit(); });
   trainer.close();
   // The signal may have come to another rank.
   const auto status = static_cast<int>(rank.group()->max(StopOnSignal::exit_status()));
   if (!rank.is_first()) return status;
 
-  if (!std::isfinite(state.loss.read())) {
-    print_notice(
-        "the loss is not finite, so training has diverged; lower the learning rate, or set "
-        "grad_clip_norm");
-  }
   print_progress(start, state.timestamp, watch.seconds(), /*stopped=*/status != 0);
   print_results(state, run);
-  return status;
+  if (status != 0 || !has_diverged(state)) return status;
+  throw Error(
+      "the loss and the weights are not finite, so training has diverged; lower the learning rate, "
+      "or set grad_clip_norm");
 }
 
 /// The ranks get `run` as it is here, and there are as many as `launch` says.
@@ -135,12 +142,15 @@ int fit(const RunHparams& run, const Launch& launch) {
 }  // namespace
 
 int train(const Registry& registry, const Words& words) {
-  const CommandLine line("train", "Trains the run that a YAML file describes.", options(), words);
+  const CommandLine line("train", "Trains the run that a YAML file describes.", train_options(),
+                         words);
   if (line.print_help(registry)) return 0;
   check_options(line);
   if (const auto destination = line.value("save_template")) {
-    const auto chosen = load_partial<RunHparams>(registry, line.sources()).hparams;
-    emit(*destination, yaml_template(chosen, registry, line.has("concise")));
+    Registry all = registry;
+    const auto chosen =
+        detail::load_with_plugins(all, line.sources(), detail::Completeness::partial);
+    emit(*destination, yaml_template(chosen.hparams, all, line.has("concise")));
     return 0;
   }
 

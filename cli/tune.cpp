@@ -35,7 +35,7 @@ class ExitOnSignal {
   static void leave(int signal) {
     constexpr std::string_view text = "\nStopped. The same command goes on with the search.\n";
     [[maybe_unused]] const auto written = ::write(STDERR_FILENO, text.data(), text.size());
-    std::_Exit(signal_status_base + signal);
+    std::_Exit(detail::signal_status_base + signal);
   }
 
   std::array<std::pair<int, struct sigaction>, 2> previous_{{{SIGINT, {}}, {SIGTERM, {}}}};
@@ -53,7 +53,7 @@ void check_alone(const Launch& launch) {
 RunHparams search(const RunHparams& run, bool reuse_finished) {
   TrialTable table;
   const ExitOnSignal exit_on_signal;
-  TunedRun tuned = composer::tune(run, {.trial_command = {own_program(), "trial"},
+  TunedRun tuned = composer::tune(run, {.trial_command = {detail::own_program(), "trial"},
                                         .reuse_finished = reuse_finished,
                                         .on_trial = [&](const Trial& trial) { table.show(trial); },
                                         .on_notice = print_notice});
@@ -68,7 +68,8 @@ RunHparams search(const RunHparams& run, bool reuse_finished) {
 RunHparams tune_for_training(const Registry& registry, const RunHparams& run,
                              const Launch& launch) {
   check_alone(launch);
-  auto resumed = run.tuning.run_after_tuning ? with_resumed_strategy(registry, run) : std::nullopt;
+  auto resumed =
+      run.tuning.run_after_tuning ? detail::with_resumed_strategy(registry, run) : std::nullopt;
   if (!resumed) return search(run, /*reuse_finished=*/true);
   print_notice(
       "the run resumes with its checkpoint's ranks, threads, sharding, recompute and microbatch; "

@@ -6,7 +6,7 @@ set(missing_packages)
 # takes TARGET from its CMake package, or else makes it of the header and the library.
 macro(composer_find target debian_package)
   cmake_parse_arguments(arg "" "HEADER;LIBRARY" "PACKAGE" ${ARGN})
-  if(arg_PACKAGE)
+  if(arg_PACKAGE AND NOT TARGET ${target})
     find_package(${arg_PACKAGE} QUIET)
   endif()
   if(arg_HEADER AND NOT TARGET ${target})
@@ -34,25 +34,27 @@ endfunction()
 
 composer_find(yaml-cpp::yaml-cpp libyaml-cpp-dev
   PACKAGE yaml-cpp HEADER yaml-cpp/parser.h LIBRARY yaml-cpp)
-composer_find(cxxopts::cxxopts libcxxopts-dev PACKAGE cxxopts)
 composer_find(nlohmann_json::nlohmann_json nlohmann-json3-dev PACKAGE nlohmann_json)
 composer_find(hwy::hwy libhwy-dev PACKAGE hwy)
-composer_find(JPEG::JPEG libjpeg-dev PACKAGE JPEG)
 composer_find(PNG::PNG libpng-dev PACKAGE PNG)
 composer_find(ZLIB::ZLIB zlib1g-dev PACKAGE ZLIB)
-composer_find(LibArchive::LibArchive libarchive-dev PACKAGE LibArchive)
-# CMake's package would add the system's folder to a libcurl from elsewhere, and then warn of it.
-composer_find(CURL::libcurl libcurl4-openssl-dev HEADER curl/curl.h LIBRARY curl)
-composer_find(OpenSSL::Crypto libssl-dev PACKAGE OpenSSL)
-composer_find(PCRE2::8BIT libpcre2-dev
-  PACKAGE PCRE2 CONFIG COMPONENTS 8BIT HEADER pcre2.h LIBRARY pcre2-8)
-composer_find(utf8proc::utf8proc libutf8proc-dev
-  PACKAGE utf8proc HEADER utf8proc.h LIBRARY utf8proc)
-composer_find(composer::sentencepiece libsentencepiece-dev
-  HEADER sentencepiece_processor.h LIBRARY sentencepiece)
 composer_find(composer::xxhash libxxhash-dev HEADER xxhash.h)
-if(COMPOSER_BUILD_TESTS)
-  composer_find(doctest::doctest doctest-dev PACKAGE doctest)
+if(NOT COMPOSER_ONLY_TRAINER)
+  composer_find(cxxopts::cxxopts libcxxopts-dev PACKAGE cxxopts)
+  composer_find(JPEG::JPEG libjpeg-dev PACKAGE JPEG)
+  composer_find(LibArchive::LibArchive libarchive-dev PACKAGE LibArchive)
+  # CMake's package would add the system's folder to a libcurl from elsewhere, and then warn of it.
+  composer_find(CURL::libcurl libcurl4-openssl-dev HEADER curl/curl.h LIBRARY curl)
+  composer_find(OpenSSL::Crypto libssl-dev PACKAGE OpenSSL)
+  composer_find(PCRE2::8BIT libpcre2-dev
+    PACKAGE PCRE2 CONFIG COMPONENTS 8BIT HEADER pcre2.h LIBRARY pcre2-8)
+  composer_find(utf8proc::utf8proc libutf8proc-dev
+    PACKAGE utf8proc HEADER utf8proc.h LIBRARY utf8proc)
+  composer_find(composer::sentencepiece libsentencepiece-dev
+    HEADER sentencepiece_processor.h LIBRARY sentencepiece)
+  if(COMPOSER_BUILD_TESTS)
+    composer_find(doctest::doctest doctest-dev PACKAGE doctest)
+  endif()
 endif()
 
 find_package(Crc32c QUIET)
@@ -73,6 +75,10 @@ if(NOT Crc32c_FOUND)
 endif()
 if(hwy_VERSION VERSION_LESS 1.4)
   target_include_directories(hwy::hwy BEFORE INTERFACE "${stand_ins}/highway")
+endif()
+
+if(COMPOSER_ONLY_TRAINER)
+  return()
 endif()
 
 # Those distributions lack Arrow, so it is optional, but for the pinned environment.

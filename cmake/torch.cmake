@@ -1,4 +1,5 @@
-# Finds LibTorch, the CUDA Toolkit if that needs it, and the OpenMP and fmt that suit it.
+# Finds LibTorch, the CUDA Toolkit if that needs it, and the OpenMP and fmt that suit it. The installed
+# package includes this file too.
 
 if(COMPOSER_WHEEL AND EXISTS "${COMPOSER_WHEEL}/lib/libtorch_cuda.so")
   file(STRINGS "${COMPOSER_WHEEL}/version.py" line REGEX "^cuda")
@@ -28,15 +29,17 @@ if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
   set(TORCH_CUDA_ARCH_LIST 7.5 8.0 9.0+PTX)
 endif()
 find_package(Torch 2.11 REQUIRED)
-set(CMAKE_CUDA_ARCHITECTURES OFF)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-if(COMPOSER_WHEEL AND EXISTS "${COMPOSER_WHEEL}/include/fmt")
-  # The wheel's headers hide the system's, but not those of a prefix such as the bundle.
-  find_package(fmt QUIET NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
+if(TARGET fmt::fmt)
+  # The application's own.
+elseif(EXISTS "${TORCH_INSTALL_PREFIX}/include/fmt")
+  # PyTorch's copy of the headers hides the system's, but not that of a prefix such as the bundle.
+  find_package(fmt QUIET HINTS "${TORCH_INSTALL_PREFIX}"
+               NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
   if(NOT fmt_FOUND)
     add_library(fmt::fmt INTERFACE IMPORTED)
-    target_include_directories(fmt::fmt INTERFACE "${COMPOSER_WHEEL}/include")
+    target_include_directories(fmt::fmt INTERFACE "${TORCH_INSTALL_PREFIX}/include")
     target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
   endif()
 else()

@@ -1,8 +1,9 @@
 # The component for GPUs. LibTorch's package has enabled the language and chosen the architectures.
 # CMake before 3.25.2 does not know that nvcc has C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA_ARCHITECTURES OFF)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
-add_library(composer_cuda SHARED ${sources})
+add_library(composer_cuda MODULE ${sources})
 set_target_properties(composer_cuda PROPERTIES
   DEFINE_SYMBOL "" CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
 target_link_libraries(composer_cuda PRIVATE composer_headers torch CUDA::cudart)

@@ -1,4 +1,4 @@
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
 
 #include <map>
 
@@ -32,7 +32,7 @@ detail::GpuRuntime make_runtime() {
   return runtime;
 }
 
-void add_extensions(Extensions& extensions) {
+void add_extensions(detail::Extensions& extensions) {
   static const detail::GpuRuntime runtime = make_runtime();
   extensions.gpu = &runtime;
 }

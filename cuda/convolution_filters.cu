@@ -1,7 +1,7 @@
 // The gradients of the filters and the bias, which are sums over all pixels.
 #include <algorithm>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/cuda/convolution_tiles.h>
 
 namespace composer::cuda {
@@ -130,11 +130,11 @@ __global__ void add_groups(const __grid_constant__ FilterPass pass) {
 }  // namespace
 
 FilterGrid::FilterGrid(const Convolution& convolution, int multiprocessors)
-    : input_tiles(divide_up(convolution.input.channels, tile_channels)),
+    : input_tiles(detail::divide_up(convolution.input.channels, tile_channels)),
       tiles(input_tiles * convolution.output.channels / tile_channels),
-      groups(
-          std::clamp<int>(multiprocessors * blocks_per_multiprocessor / tiles, 1,
-                          divide_up(Pixels(convolution.output).count, block_warps * step_pixels))),
+      groups(std::clamp<int>(
+          multiprocessors * blocks_per_multiprocessor / tiles, 1,
+          detail::divide_up(Pixels(convolution.output).count, block_warps * step_pixels))),
       sums((convolution.size * convolution.size * tap_sums) + tile_channels) {}
 
 void launch_parameter_gradients(const Convolution& convolution, const FilterGrid& grid,
@@ -144,7 +144,7 @@ void launch_parameter_gradients(const Convolution& convolution, const FilterGrid
     sum_groups<size, whole_tiles>
         <<<dim3(grid.groups, grid.tiles), block_threads, 0, stream>>>(pass);
   });
-  const dim3 blocks(divide_up(grid.sums, warp_threads), grid.tiles);
+  const dim3 blocks(detail::divide_up(grid.sums, warp_threads), grid.tiles);
   add_groups<<<blocks, dim3(warp_threads, adding_warps), 0, stream>>>(pass);
 }
 

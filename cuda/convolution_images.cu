@@ -1,5 +1,5 @@
 // The output and the input's gradient. In both, each pixel gathers a window of other images.
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/cuda/convolution_tiles.h>
 
 namespace composer::cuda {
@@ -155,7 +155,7 @@ void launch(const Gather& pass, int filter_size, cudaStream_t stream) {
   const int all_tiles = pass.to.channels / tile_channels;
   // Two at once read the images half as often.
   const int tiles = all_tiles % 2 == 0 && 2 * pass.from_tiles() <= most_tile_pairs ? 2 : 1;
-  const dim3 blocks(divide_up(pass.pixels.count, block_threads), all_tiles / tiles);
+  const dim3 blocks(detail::divide_up(pass.pixels.count, block_threads), all_tiles / tiles);
   const size_t shared = sizeof(float) * filter_size * filter_size * pass.from_tiles() * tiles *
                         tile_channels * tile_channels;
   with_shape(filter_size, pass.from, [&](auto size, auto whole_tiles) {

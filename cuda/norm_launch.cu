@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/cuda/float_types.h>
 #include <composer/cuda/norm_launch.h>
 
@@ -289,8 +289,8 @@ NormGrid::NormGrid(detail::FloatType value_type, int64_t row_count, int channel_
     : type(value_type), rows(row_count), channels(channel_count) {
   with_type(type, [&]<class Value>(Value) { packs = channels / Pack<Value>::size; });
   strip_packs = std::min<int>(std::bit_ceil<unsigned>(packs), most_strip_packs);
-  strips = divide_up(packs, strip_packs);
-  const int64_t runs = divide_up(rows, block_threads / strip_packs * rows_in_flight);
+  strips = detail::divide_up(packs, strip_packs);
+  const int64_t runs = detail::divide_up(rows, block_threads / strip_packs * rows_in_flight);
   // All blocks run at once, so that none starts when the others are done.
   groups = std::clamp<int64_t>(multiprocessors * blocks_per_multiprocessor / strips, 1, runs);
 }
@@ -300,10 +300,10 @@ void launch(const NormGrid& grid, const NormForward& pass, cudaStream_t stream) 
     if (pass.training) {
       sum_moments<Value><<<blocks_of(grid), block_threads, 0, stream>>>(grid, pass);
       finish_moments<Value>
-          <<<divide_up(grid.channels, block_warps), block_threads, 0, stream>>>(grid, pass);
+          <<<detail::divide_up(grid.channels, block_warps), block_threads, 0, stream>>>(grid, pass);
     } else {
-      take_running_moments<<<divide_up(grid.channels, block_threads), block_threads, 0, stream>>>(
-          grid, pass);
+      take_running_moments<<<detail::divide_up(grid.channels, block_threads), block_threads, 0,
+                             stream>>>(grid, pass);
     }
     normalize<Value><<<blocks_of(grid), block_threads, 0, stream>>>(grid, pass);
   });
@@ -312,8 +312,8 @@ void launch(const NormGrid& grid, const NormForward& pass, cudaStream_t stream) 
 void launch(const NormGrid& grid, const NormBackward& pass, cudaStream_t stream) {
   with_type(grid.type, [&]<class Value>(Value) {
     sum_gradients<Value><<<blocks_of(grid), block_threads, 0, stream>>>(grid, pass);
-    finish_gradients<<<divide_up(grid.channels, block_warps), block_threads, 0, stream>>>(grid,
-                                                                                          pass);
+    finish_gradients<<<detail::divide_up(grid.channels, block_warps), block_threads, 0, stream>>>(
+        grid, pass);
     input_gradient<Value><<<blocks_of(grid), block_threads, 0, stream>>>(grid, pass);
   });
 }

@@ -6,9 +6,9 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/files.h>
-#include <composer/base/store.h>
-#include <composer/checkpoint/safetensors.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
+#include <composer/checkpoint/detail/safetensors_format.h>
 #include <composer/datasets/detail/loaded_samples.h>
 #include <composer/datasets/detail/npy.h>
 #include <composer/hparams/detail/wording.h>
@@ -49,7 +49,7 @@ struct Array {
 
 /// The file's arrays, of which at least those that are `wanted` are read. No names mean all.
 NamedTensors read_arrays(const std::string& path, const Names& wanted) {
-  const auto file = open_file(path);
+  const auto file = detail::open_file(path);
   const std::string start = file->read_text(0, std::min<int64_t>(file->size(), 9));
   if (start.starts_with(detail::npy_magic)) {
     int64_t offset = 0;
@@ -58,9 +58,9 @@ NamedTensors read_arrays(const std::string& path, const Names& wanted) {
                offset += std::ssize(target);
              })}};
   }
-  if (start.ends_with('{')) return read_safetensors(*file);
+  if (start.ends_with('{')) return detail::read_safetensors_from(*file);
   if (start.starts_with("PK")) {
-    if (is_url(path)) throw DataError("{} is a .npz file; download it first", file->name());
+    if (detail::is_url(path)) throw DataError("{} is a .npz file; download it first", file->name());
     return detail::read_npz(path, [&](const std::string& name) {
       return wanted.empty() || std::ranges::count(wanted, name) > 0;
     });
@@ -76,17 +76,17 @@ Names names_of(const NamedTensors& arrays) {
 }
 
 Array only_array(const std::string& path) {
-  const NamedTensors arrays = read_arrays(expand_home(path), {});
+  const NamedTensors arrays = read_arrays(detail::expand_home(path), {});
   if (arrays.size() != 1) {
     throw DataError("{} holds the arrays {}; give it as path, and names as inputs and targets",
-                    display_location(path), names_of(arrays));
+                    detail::display_location(path), names_of(arrays));
   }
-  return {display_location(path), arrays.begin()->second};
+  return {detail::display_location(path), arrays.begin()->second};
 }
 
 std::vector<Array> named_arrays(const std::string& path, const Names& names) {
-  const NamedTensors arrays = read_arrays(expand_home(path), names);
-  const std::string file = display_location(path);
+  const NamedTensors arrays = read_arrays(detail::expand_home(path), names);
+  const std::string file = detail::display_location(path);
   if (arrays.contains("")) {
     throw DataError("{} holds one array, with no name; give it as inputs, and remove path", file);
   }
@@ -102,7 +102,7 @@ std::vector<Array> named_arrays(const std::string& path, const Names& names) {
 }
 
 /// The inputs, and then any targets.
-std::vector<Array> open(const ArraysHparams& hparams) {
+std::vector<Array> open_arrays(const ArraysHparams& hparams) {
   Names names{hparams.inputs};
   if (hparams.targets) names.push_back(*hparams.targets);
   std::vector<Array> arrays;
@@ -218,9 +218,10 @@ void ArraysHparams::describe(Schema& s) {
 
 std::shared_ptr<Dataset> Arrays::build(const Hparams& hparams, const DatasetContext& context) {
   if (!hparams.targets && context.split == "train") {
-    throw ConfigError("arrays: training on {} needs targets", display_location(hparams.inputs));
+    throw ConfigError("arrays: training on {} needs targets",
+                      detail::display_location(hparams.inputs));
   }
-  const std::vector<Array> arrays = open(hparams);
+  const std::vector<Array> arrays = open_arrays(hparams);
   const Array& inputs = arrays.front();
   detail::LoadedSamples samples;
   if (hparams.targets) {

@@ -9,17 +9,17 @@
 namespace composer {
 namespace {
 
-const std::vector<int64_t> input_shape{3, 32, 32};
+const std::vector<int64_t> cifar_shape{3, 32, 32};
 constexpr std::string_view home = "https://www.cs.toronto.edu/~kriz";
 
-std::shared_ptr<Dataset> open(const detail::Source& source, const detail::CifarLayout& layout,
-                              const detail::Normalisation& normalisation,
-                              const CifarHparams& hparams, const DatasetContext& context) {
+std::shared_ptr<Dataset> open_cifar(const detail::Source& source, const detail::CifarLayout& layout,
+                                    const detail::Normalisation& normalisation,
+                                    const CifarHparams& hparams, const DatasetContext& context) {
   const bool trains = hparams.is_train && !hparams.split.use_holdout;
   if (hparams.synthetic.use_synthetic) {
     const SyntheticSamples samples{
         .size = hparams.split.size_of(hparams.is_train ? 50'000 : 10'000),
-        .data_shape = input_shape,
+        .data_shape = cifar_shape,
         .num_classes = layout.num_classes,
         .is_train = trains};
     return synthetic_twin(hparams.synthetic, samples, hparams.sampling, context);
@@ -45,7 +45,7 @@ void CifarHparams::describe(Schema& s) {
   s.mixin(synthetic);
   s.mixin(ffcv);
   split.check_split(s, is_train);
-  synthetic.check_format(s, {.data_shape = input_shape});
+  synthetic.check_format(s, {.data_shape = cifar_shape});
 }
 
 std::shared_ptr<Dataset> Cifar10::build(const Hparams& hparams, const DatasetContext& context) {
@@ -54,9 +54,9 @@ std::shared_ptr<Dataset> Cifar10::build(const Hparams& hparams, const DatasetCon
       .subfolders = {"cifar-10-batches-bin", "cifar-10-batches-py"},
       .url = home,
       .md5_of = {{"cifar-10-binary.tar.gz", "c32a1d4ab5d03f1284b67883e8d87530"}}};
-  return open(source, detail::cifar10_layout(),
-              {.mean = {0.4914F, 0.4822F, 0.4465F}, .deviation = {0.247F, 0.243F, 0.261F}}, hparams,
-              context);
+  return open_cifar(source, detail::cifar10_layout(),
+                    {.mean = {0.4914F, 0.4822F, 0.4465F}, .deviation = {0.247F, 0.243F, 0.261F}},
+                    hparams, context);
 }
 
 std::shared_ptr<Dataset> Cifar100::build(const Hparams& hparams, const DatasetContext& context) {
@@ -65,9 +65,9 @@ std::shared_ptr<Dataset> Cifar100::build(const Hparams& hparams, const DatasetCo
       .subfolders = {"cifar-100-binary", "cifar-100-python"},
       .url = home,
       .md5_of = {{"cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85"}}};
-  return open(source, detail::cifar100_layout(),
-              {.mean = {0.5071F, 0.4865F, 0.4409F}, .deviation = {0.2673F, 0.2564F, 0.2762F}},
-              hparams, context);
+  return open_cifar(source, detail::cifar100_layout(),
+                    {.mean = {0.5071F, 0.4865F, 0.4409F}, .deviation = {0.2673F, 0.2564F, 0.2762F}},
+                    hparams, context);
 }
 
 }  // namespace composer

@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/datasets/detail/recsys/block_dataset.h>
 #include <composer/datasets/detail/recsys/criteo_lines.h>
 #include <composer/datasets/detail/recsys/data_root.h>
@@ -17,11 +17,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view name = Criteo::info.name;
+constexpr std::string_view criteo_name = Criteo::info.name;
 constexpr int64_t decoded_bytes = ((detail::criteo_counts + 1) * sizeof(float)) +
                                   (detail::criteo_categories * 2 * sizeof(int64_t));
 
-FeatureLayout layout_of(bool labelled) {
+FeatureLayout criteo_layout(bool labelled) {
   FeatureLayout layout{.dense = detail::criteo_counts};
   for (int64_t i = 0; i < detail::criteo_categories; ++i) {
     layout.ids.push_back({.name = fmt::format("cat_{}", i)});
@@ -32,7 +32,7 @@ FeatureLayout layout_of(bool labelled) {
 
 /// Kaggle's archive has a readme.txt, and is often left beside what was unpacked from it.
 bool is_log(const fs::path& path) {
-  const std::string file = to_lower(path.filename().string());
+  const std::string file = detail::to_lower(path.filename().string());
   return !file.starts_with("readme") && !file.ends_with(".tar.gz") && !file.ends_with(".zip");
 }
 
@@ -41,7 +41,7 @@ bool have_labels(const std::vector<fs::path>& paths) {
   std::optional<fs::path> labelled;
   std::optional<fs::path> unlabelled;
   for (const fs::path& path : paths) {
-    detail::any_sample(*open_file(path), detail::criteo_format, [&](std::string_view line) {
+    detail::any_sample(*detail::open_file(path), detail::criteo_format, [&](std::string_view line) {
       const bool has_label = detail::has_criteo_label(line);
       detail::ExampleColumns unused;
       detail::add_criteo_line(line, has_label, unused);
@@ -49,8 +49,8 @@ bool have_labels(const std::vector<fs::path>& paths) {
       return true;
     });
     if (labelled && unlabelled) {
-      throw DataError("{}: {} has labels and {} has none; set data_root to files of one kind", name,
-                      labelled->string(), unlabelled->string());
+      throw DataError("{}: {} has labels and {} has none; set data_root to files of one kind",
+                      criteo_name, labelled->string(), unlabelled->string());
     }
   }
   return labelled.has_value();
@@ -71,10 +71,11 @@ class CriteoSource final : public detail::BlockSource {
     return detail::batch_of(examples, detail::names_of(layout().ids));
   }
 
-  FeatureLayout layout() const override { return layout_of(labelled_); }
+  FeatureLayout layout() const override { return criteo_layout(labelled_); }
   void use_features(const FeatureLayout& needed) override {
-    detail::check_features(name, layout(), needed);
-    for (const IdFeature& table : needed.ids) detail::check_id_kind(name, table, /*is_text=*/false);
+    detail::check_features(criteo_name, layout(), needed);
+    for (const IdFeature& table : needed.ids)
+      detail::check_id_kind(criteo_name, table, /*is_text=*/false);
   }
 
  private:
@@ -94,13 +95,13 @@ void CriteoHparams::describe(Schema& s) {
 std::shared_ptr<Dataset> Criteo::build(const Hparams& hparams, const DatasetContext& context) {
   if (hparams.synthetic.pool.use_synthetic) {
     return std::make_shared<detail::SyntheticRecsys>(
-        detail::SyntheticRecsys::Samples{.dataset = std::string(name),
-                                         .layout = layout_of(/*labelled=*/true)},
+        detail::SyntheticRecsys::Samples{.dataset = std::string(criteo_name),
+                                         .layout = criteo_layout(/*labelled=*/true)},
         hparams.synthetic, hparams.files, hparams.sampling, context);
   }
-  auto source = std::make_unique<CriteoSource>(detail::data_files(name, hparams.files, is_log),
-                                               hparams.indexing);
-  return detail::block_dataset(name, std::move(source), hparams.files, hparams.sampling);
+  auto source = std::make_unique<CriteoSource>(
+      detail::data_files(criteo_name, hparams.files, is_log), hparams.indexing);
+  return detail::block_dataset(criteo_name, std::move(source), hparams.files, hparams.sampling);
 }
 
 }  // namespace composer

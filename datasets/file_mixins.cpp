@@ -1,6 +1,6 @@
 #include <composer/datasets/file_mixins.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/hparams/schema.h>
 
 namespace composer {
@@ -9,7 +9,7 @@ void DataFiles::describe(Schema& s) {
   s.field("datadir", datadir, "The folder of the files; by default, the system's or the cache's");
   s.field("download", download, "Download the files if they are missing");
   s.field("download_url", download_url, "A mirror: the address of a folder that holds the files");
-  const std::string url = to_lower(download_url.value_or(""));
+  const std::string url = detail::to_lower(download_url.value_or(""));
   s.check(!download_url || url.starts_with("http://") || url.starts_with("https://"),
           "download_url", "must start with http:// or https://; for a local folder, set datadir");
 }

@@ -7,7 +7,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/datasets/detail/datadir.h>
 #include <composer/datasets/detail/rows.h>
 #include <composer/datasets/detail/text/corpus.h>
@@ -52,7 +52,7 @@ struct Sentences {
 TextFiles files_of(const GlueHparams& hparams, const GlueSource& source) {
   TextFiles files = hparams.files;
   for (std::filesystem::path& path : files.datadir) {
-    const std::filesystem::path root = expand_home(path.string());
+    const std::filesystem::path root = detail::expand_home(path.string());
     for (const std::string_view name : {name_of(hparams.task), std::string_view(source.folder)}) {
       if (detail::is_folder(root / name)) path = root / name;
     }
@@ -145,7 +145,8 @@ class GlueDataset final : public Dataset {
   bool has_labels_;
 };
 
-Batch random_batch(const detail::Reading& reading, int64_t length, const detail::RandomText& text) {
+Batch random_glue_batch(const detail::Reading& reading, int64_t length,
+                        const detail::RandomText& text) {
   const int64_t classes = std::ssize(reading.classes);
   Sentences rows{.ids = text.ids(length), .types = IdRows(text.rows, Ids(length))};
   RandomStream random(text.key.with("labels"));
@@ -188,7 +189,7 @@ std::shared_ptr<Dataset> Glue::build(const Hparams& hparams, const DatasetContex
   detail::SyntheticText::Samples samples{
       .size = hparams.holdout.size_of(published_size(source, hparams.files.split)),
       .shape = shape_of(source, length),
-      .make = std::bind_front(random_batch, source.reading, length)};
+      .make = std::bind_front(random_glue_batch, source.reading, length)};
   return std::make_shared<detail::SyntheticText>(std::move(samples), hparams.synthetic,
                                                  hparams.files, hparams.sampling, context);
 }

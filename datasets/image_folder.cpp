@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/datasets/detail/datadir.h>
 #include <composer/datasets/detail/folder_dataset.h>
 
@@ -18,7 +18,7 @@ int64_t side_of(const ImageFolderHparams& hparams) { return hparams.crop_size.va
 
 detail::ImageIndex index_of(const ImageFolderHparams& hparams) {
   std::optional<std::filesystem::path> classes_from;
-  if (hparams.classes_from) classes_from = expand_home(hparams.classes_from->string());
+  if (hparams.classes_from) classes_from = detail::expand_home(hparams.classes_from->string());
   const auto root = detail::existing_datadir(ImageFolder::info.name, hparams.datadir);
   // A holdout must choose among the very files that training lists.
   return hparams.for_prediction && hparams.split.holdout == 0
@@ -30,7 +30,8 @@ SyntheticSamples samples_of(const ImageFolderHparams& hparams) {
   int64_t size = 10'000;
   int64_t classes = 10;
   const bool is_given = hparams.synthetic_size && hparams.synthetic_num_classes;
-  if (!is_given && hparams.datadir && detail::is_folder(expand_home(hparams.datadir->string()))) {
+  if (!is_given && hparams.datadir &&
+      detail::is_folder(detail::expand_home(hparams.datadir->string()))) {
     const detail::ImageIndex index = index_of(hparams);
     size = std::ssize(index.files);
     if (!index.classes.empty()) classes = std::ssize(index.classes);

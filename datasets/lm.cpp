@@ -8,7 +8,7 @@
 namespace composer {
 namespace {
 
-int64_t samples_of(const LmHparams& hparams, int64_t rows) {
+int64_t sample_count(const LmHparams& hparams, int64_t rows) {
   if (hparams.num_tokens == 0) {
     return std::clamp<int64_t>(std::llround(hparams.subsample_ratio * rows), 1, rows);
   }
@@ -58,7 +58,7 @@ std::shared_ptr<Dataset> Lm::build(const Hparams& hparams, const DatasetContext&
       .grouping = hparams.group_method,
       .holdout = hparams.holdout,
       .order_seed = hparams.seed,
-      .size_for = [hparams](int64_t rows) { return samples_of(hparams, rows); },
+      .size_for = [hparams](int64_t rows) { return sample_count(hparams, rows); },
       .sampling = hparams.sampling,
       .synthetic = hparams.synthetic};
   if (hparams.use_masked_lm) data.mlm_probability = hparams.mlm_probability;

@@ -9,16 +9,16 @@
 namespace composer {
 namespace {
 
-const std::vector<int64_t> input_shape{1, 28, 28};
+const std::vector<int64_t> mnist_shape{1, 28, 28};
 
 bool trains(const MnistHparams& hparams) { return hparams.is_train && !hparams.split.use_holdout; }
 
-std::shared_ptr<Dataset> open(const detail::Source& source, const MnistHparams& hparams,
-                              const DatasetContext& context) {
+std::shared_ptr<Dataset> open_mnist(const detail::Source& source, const MnistHparams& hparams,
+                                    const DatasetContext& context) {
   if (hparams.synthetic.use_synthetic) {
     const SyntheticSamples samples{
         .size = hparams.split.size_of(hparams.is_train ? 60'000 : 10'000),
-        .data_shape = input_shape,
+        .data_shape = mnist_shape,
         .num_classes = 10,
         .is_train = trains(hparams)};
     return synthetic_twin(hparams.synthetic, samples, hparams.sampling, context);
@@ -50,7 +50,7 @@ void MnistHparams::describe(Schema& s) {
   s.check(is_train || max_shift == 0, "max_shift", only_in_training);
   s.check(is_train || !flip, "flip", only_in_training);
   split.check_split(s, is_train);
-  synthetic.check_format(s, {.data_shape = input_shape});
+  synthetic.check_format(s, {.data_shape = mnist_shape});
 }
 
 std::shared_ptr<Dataset> Mnist::build(const Hparams& hparams, const DatasetContext& context) {
@@ -62,7 +62,7 @@ std::shared_ptr<Dataset> Mnist::build(const Hparams& hparams, const DatasetConte
                  {"train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432"},
                  {"t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"},
                  {"t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"}}};
-  return open(source, hparams, context);
+  return open_mnist(source, hparams, context);
 }
 
 std::shared_ptr<Dataset> FashionMnist::build(const Hparams& hparams,
@@ -76,7 +76,7 @@ std::shared_ptr<Dataset> FashionMnist::build(const Hparams& hparams,
                  {"train-labels-idx1-ubyte.gz", "25c81989df183df01b3e8a0aad5dffbe"},
                  {"t10k-images-idx3-ubyte.gz", "bef4ecab320f06d8554ea6380940ec79"},
                  {"t10k-labels-idx1-ubyte.gz", "bb300cfdad3c16e7a12a480ee83cd310"}}};
-  return open(source, hparams, context);
+  return open_mnist(source, hparams, context);
 }
 
 }  // namespace composer

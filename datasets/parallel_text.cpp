@@ -164,7 +164,7 @@ class PairDataset final : public Dataset {
   int64_t too_long_ = 0;
 };
 
-Batch random_batch(int64_t length, const detail::RandomText& text) {
+Batch random_pairs(int64_t length, const detail::RandomText& text) {
   const detail::RandomText other{text.rows, text.vocab_size, text.key.with("targets")};
   return Pairs{text.ids(length), other.ids(length)}.batch(length, 1 % text.vocab_size, 0);
 }
@@ -202,7 +202,7 @@ std::shared_ptr<Dataset> ParallelText::build(const Hparams& hparams,
   detail::SyntheticText::Samples samples{
       .size = detail::SyntheticText::usual_size(hparams.files, hparams.holdout),
       .shape = {.sequence_length = hparams.max_seq_length},
-      .make = std::bind_front(random_batch, hparams.max_seq_length)};
+      .make = std::bind_front(random_pairs, hparams.max_seq_length)};
   return std::make_shared<detail::SyntheticText>(std::move(samples), hparams.synthetic,
                                                  hparams.files, hparams.sampling, context);
 }

@@ -8,8 +8,8 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/text_id.h>
 #include <composer/base/error.h>
-#include <composer/base/text_id.h>
 #include <composer/datasets/detail/recsys/block_dataset.h>
 #include <composer/datasets/detail/recsys/parquet_blocks.h>
 #include <composer/datasets/detail/recsys/synthetic_recsys.h>
@@ -23,15 +23,15 @@ using detail::ParquetBlock;
 constexpr std::string_view dataset_name = ParquetEdges::info.name;
 
 /// The two ends, then the relation if the files have one.
-std::vector<ColumnChoice> columns_of(const ParquetEdgesHparams& hparams,
-                                     const ParquetReaders& files) {
-  std::vector<ColumnChoice> columns{{hparams.lhs}, {hparams.rhs}};
+std::vector<detail::ColumnChoice> columns_of(const ParquetEdgesHparams& hparams,
+                                             const detail::ParquetReaders& files) {
+  std::vector<detail::ColumnChoice> columns{{hparams.lhs}, {hparams.rhs}};
   const auto has_relations = [](const auto& file) { return file->contains("rel"); };
   if (hparams.rel || std::ranges::any_of(files, has_relations)) {
     columns.push_back({hparams.rel.value_or("rel")});
   }
   for (const auto& file : files) {
-    for (const ColumnChoice& column : columns) detail::check_no_lists(*file, column);
+    for (const detail::ColumnChoice& column : columns) detail::check_no_lists(*file, column);
   }
   detail::check_ids_agree(files, hparams.lhs);
   detail::check_ids_agree(files, hparams.rhs);
@@ -77,7 +77,7 @@ class EdgeFiles final : public detail::ParquetBlocks {
       detail::check_ids_fit_vocabulary(files(), chosen()[0].name, needed, relation.lhs);
       detail::check_ids_fit_vocabulary(files(), chosen()[1].name, needed, relation.rhs);
       names_.push_back(relation.name);
-      hashes_.push_back(id_of_text(relation.name));
+      hashes_.push_back(detail::id_of_text(relation.name));
     }
   }
 
@@ -86,7 +86,7 @@ class EdgeFiles final : public detail::ParquetBlocks {
 
   at::Tensor relations_of(ParquetBlock& edges) const {
     std::vector<int64_t>& relations = edges.columns[2].ids;
-    const bool are_names = is_hashed(edges.file->column(chosen()[2]).type);
+    const bool are_names = detail::is_hashed(edges.file->column(chosen()[2]).type);
     // Without a model, indices have no bound, and names no index.
     const bool is_bounded = are_names || !names_.empty();
     for (int64_t row = 0; row < edges.rows.size(); ++row) {
@@ -100,9 +100,10 @@ class EdgeFiles final : public detail::ParquetBlocks {
   }
 
   DataError unknown_relation(const ParquetBlock& edges, int64_t row) const {
-    const std::array column{ColumnChoice{chosen()[2].name, ReadAs::ids_and_texts}};
+    const std::array column{detail::ColumnChoice{chosen()[2].name, detail::ReadAs::ids_and_texts}};
     const int64_t at = edges.rows.begin + row;
-    const ColumnValues cell = edges.file->read(column, {at, at + 1, edges.rows.total}).front();
+    const detail::ColumnValues cell =
+        edges.file->read(column, {at, at + 1, edges.rows.total}).front();
     return DataError(
         "{}: {} is not among the model's {} relations ({}), which count from 0; add it to them, or "
         "remove its edges",
@@ -141,7 +142,7 @@ std::shared_ptr<Dataset> ParquetEdges::build(const Hparams& hparams,
         SyntheticRecsys::Samples{std::string(dataset_name), SyntheticRecsys::Kind::edges},
         hparams.synthetic, hparams.files, hparams.sampling, context);
   }
-  const ParquetReaders files = detail::open_parquet_data(dataset_name, hparams.files);
+  const detail::ParquetReaders files = detail::open_parquet_data(dataset_name, hparams.files);
   return detail::block_dataset(dataset_name,
                                std::make_unique<EdgeFiles>(files, columns_of(hparams, files)),
                                hparams.files, hparams.sampling);

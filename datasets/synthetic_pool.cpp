@@ -10,8 +10,8 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/byte_size.h>
+#include <composer/base/detail/machine.h>
 #include <composer/base/error.h>
-#include <composer/base/machine.h>
 #include <composer/data/detail/epoch_order.h>
 #include <composer/datasets/detail/gpu_samples.h>
 #include <composer/datasets/detail/pool_device.h>
@@ -85,11 +85,12 @@ void SyntheticPool::allocate(const PoolOptions& options) {
     return OutOfMemoryError(
         "a synthetic pool of {} samples of shape {} needs {}, but {}; lower "
         "synthetic_num_unique_samples (num_unique_samples_to_create, in the dataset 'synthetic')",
-        entries, samples_.data_shape, format_bytes(bytes), reason);
+        entries, samples_.data_shape, detail::format_bytes(bytes), reason);
   };
   // The system would grant too much memory, and kill the process once it is filled.
-  if (const auto room = static_cast<double>(available_memory()); device.is_cpu() && bytes > room) {
-    throw no_room(fmt::format("only {} of memory is free", format_bytes(room)));
+  if (const auto room = static_cast<double>(detail::available_memory());
+      device.is_cpu() && bytes > room) {
+    throw no_room(fmt::format("only {} of memory is free", detail::format_bytes(room)));
   }
   if (bytes > max_pool_bytes) throw no_room("no device has that much");
 

@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/table_file.h>
 #include <composer/datasets/detail/loaded_samples.h>
 #include <composer/datasets/detail/table_columns.h>
 #include <composer/datasets/detail/table_labels.h>
@@ -37,7 +38,7 @@ Names joined(Names first, const Names& second) {
   return first;
 }
 
-Layout layout_of(const TableColumns& table, const TableDatasetHparams& hparams) {
+Layout column_layout(const TableColumns& table, const TableDatasetHparams& hparams) {
   // First, so that a misspelt target is not taken for a feature.
   for (const std::string& name : hparams.target) table.index_of(name);
   Layout layout{.features = hparams.features, .target = hparams.target, .classes = hparams.classes};
@@ -73,7 +74,7 @@ at::Tensor matrix_of(const TableColumns& table, const Names& names, const Layout
   return matrix;
 }
 
-detail::LoadedSamples samples_of(const TableColumns& table, const Layout& layout, bool labelled) {
+detail::LoadedSamples load_samples(const TableColumns& table, const Layout& layout, bool labelled) {
   detail::LoadedSamples samples{.inputs = matrix_of(table, layout.features, layout)};
   if (layout.task == Task::regression) {
     samples.num_targets = std::ssize(layout.target);
@@ -88,7 +89,7 @@ detail::LoadedSamples samples_of(const TableColumns& table, const Layout& layout
   return samples;
 }
 
-TableColumns open(const TableDatasetHparams& hparams) {
+TableColumns open_columns(const TableDatasetHparams& hparams) {
   if (hparams.target.empty()) {
     throw ConfigError("table: {} needs target, the name of the column to predict",
                       hparams.path.string());
@@ -113,7 +114,7 @@ void check_agreement(const TableDatasetHparams& own, const Layout& layout) {
 
 detail::LoadedSamples read_like_training(const TableDatasetHparams& hparams) {
   const TableDatasetHparams& training = *hparams.training;
-  const Layout layout = layout_of(open(training), training);
+  const Layout layout = column_layout(open_columns(training), training);
   check_agreement(hparams, layout);
   const TableColumns table(hparams, joined(layout.features, training.target));
   const auto is_there = [&](const std::string& name) { return table.contains(name); };
@@ -123,13 +124,13 @@ detail::LoadedSamples read_like_training(const TableDatasetHparams& hparams) {
         "{} has no targets to evaluate against; add the column '{}', or use it only to predict",
         hparams.path.string(), training.target.front());
   }
-  return samples_of(table, layout, labelled);
+  return load_samples(table, layout, labelled);
 }
 
 detail::LoadedSamples read_alone(const TableDatasetHparams& hparams,
                                  const DatasetContext& context) {
-  const TableColumns table = open(hparams);
-  const Layout layout = layout_of(table, hparams);
+  const TableColumns table = open_columns(hparams);
+  const Layout layout = column_layout(table, hparams);
   if (context.split != "train") {
     const bool own_order = hparams.classes.empty() && !detail::are_indices(layout.classes);
     if (own_order || !layout.means.empty()) {
@@ -140,7 +141,7 @@ detail::LoadedSamples read_alone(const TableDatasetHparams& hparams,
           own_order ? ", or list classes" : "");
     }
   }
-  return samples_of(table, layout, /*labelled=*/true);
+  return load_samples(table, layout, /*labelled=*/true);
 }
 
 std::string summary_of(const detail::LoadedSamples& samples, const Names& target) {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/decimal_mark.h>
 #include <composer/base/export.h>
-#include <composer/base/table_file.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/datasets/holdout.h>
 #include <composer/datasets/residence.h>

@@ -10,7 +10,7 @@
 
 #include <composer/base/enum_names.h>
 #include <composer/base/export.h>
-#include <composer/base/store.h>
+#include <composer/base/progress.h>
 
 namespace composer {
 

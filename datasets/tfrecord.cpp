@@ -9,8 +9,8 @@
 
 #include <fmt/ranges.h>
 
-#include <composer/base/files.h>
-#include <composer/base/text.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/text.h>
 #include <composer/datasets/detail/recsys/block_dataset.h>
 #include <composer/datasets/detail/recsys/data_root.h>
 #include <composer/datasets/detail/recsys/example_batch.h>
@@ -27,7 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 using ExampleSchema = std::vector<detail::ExampleFeature>;
 
-constexpr std::string_view name = TfRecord::info.name;
+constexpr std::string_view tfrecord_name = TfRecord::info.name;
 constexpr int64_t max_schema_bytes = 16'000'000;
 
 ExampleSchema read_schema(const TfRecordHparams& hparams) {
@@ -35,10 +35,10 @@ ExampleSchema read_schema(const TfRecordHparams& hparams) {
     throw ConfigError(
         "{} needs schema; set it to the JSON file that lists the features, or set use_synthetic: "
         "true to train on random data",
-        name);
+        tfrecord_name);
   }
-  const fs::path path = expand_home(hparams.schema->string());
-  return detail::parse_example_schema(read_file(path, max_schema_bytes), path.string());
+  const fs::path path = detail::expand_home(hparams.schema->string());
+  return detail::parse_example_schema(detail::read_file(path, max_schema_bytes), path.string());
 }
 
 /// Of any features that the keys or a model may choose.
@@ -50,7 +50,7 @@ int64_t most_decoded_bytes(const ExampleSchema& schema) {
 
 /// Shards have any ending or none, so this only passes over what usually lies beside them.
 bool is_shard(const fs::path& path) {
-  const std::string file = to_lower(path.filename().string());
+  const std::string file = detail::to_lower(path.filename().string());
   return !file.starts_with("readme") &&
          std::ranges::none_of(std::array{".json", ".pbtxt", ".txt", ".yaml", ".idx", ".index"},
                               [&](const char* ending) { return file.ends_with(ending); });
@@ -62,7 +62,7 @@ class TfRecordSource final : public detail::BlockSource {
       : hparams_(std::move(hparams)),
         schema_(read_schema(hparams_)),
         roles_(detail::roles_of(hparams_, schema_, {})),
-        files_(detail::data_files(name, hparams_.files, is_shard), detail::tfrecord_format,
+        files_(detail::data_files(tfrecord_name, hparams_.files, is_shard), detail::tfrecord_format,
                hparams_.indexing, most_decoded_bytes(schema_)),
         labelled_(detail::have_labels(files_, roles_.labels)) {}
 
@@ -74,7 +74,7 @@ class TfRecordSource final : public detail::BlockSource {
     if (!labelled_) parser.examples().labels.clear();
     Batch batch = detail::batch_of(parser.examples(), detail::names_of(layout().ids));
     if (batch.fields().empty()) {
-      throw ConfigError("{} has no features to give; set dense, binary or ids", name);
+      throw ConfigError("{} has no features to give; set dense, binary or ids", tfrecord_name);
     }
     return batch;
   }
@@ -105,10 +105,10 @@ class TfRecordSource final : public detail::BlockSource {
   void use_features(const FeatureLayout& needed) override {
     detail::ExampleRoles roles = detail::roles_of(hparams_, schema_, needed);
     const FeatureLayout given = detail::layout_of(roles);
-    detail::check_features(name, given, needed);
+    detail::check_features(tfrecord_name, given, needed);
     for (const IdFeature& table : needed.ids) {
       const auto feature = std::ranges::find(roles.ids, table.name, &detail::ExampleFeature::name);
-      detail::check_id_kind(name, table, feature->kind == detail::ListKind::bytes_list);
+      detail::check_id_kind(tfrecord_name, table, feature->kind == detail::ListKind::bytes_list);
     }
     if (given.tasks != layout().tasks) labelled_ = detail::have_labels(files_, roles.labels);
     roles_ = std::move(roles);
@@ -125,7 +125,7 @@ class TfRecordSource final : public detail::BlockSource {
 /// A schema that is at hand is used, since a model may take its widths from it.
 FeatureLayout synthetic_layout(const TfRecordHparams& hparams) {
   std::error_code ignored;
-  if (hparams.schema && fs::exists(expand_home(hparams.schema->string()), ignored)) {
+  if (hparams.schema && fs::exists(detail::expand_home(hparams.schema->string()), ignored)) {
     return detail::layout_of(detail::roles_of(hparams, read_schema(hparams), {}));
   }
   FeatureLayout layout{.tasks = hparams.labels};
@@ -158,13 +158,13 @@ std::shared_ptr<Dataset> TfRecord::build(const Hparams& hparams, const DatasetCo
   if (hparams.synthetic.pool.use_synthetic) {
     return std::make_shared<detail::SyntheticRecsys>(
         detail::SyntheticRecsys::Samples{
-            .dataset = std::string(name),
+            .dataset = std::string(tfrecord_name),
             .layout = synthetic_layout(hparams),
             .has_numbers = !hparams.dense.empty() || !hparams.binary.empty()},
         hparams.synthetic, hparams.files, hparams.sampling, context);
   }
-  return detail::block_dataset(name, std::make_unique<TfRecordSource>(hparams), hparams.files,
-                               hparams.sampling);
+  return detail::block_dataset(tfrecord_name, std::make_unique<TfRecordSource>(hparams),
+                               hparams.files, hparams.sampling);
 }
 
 }  // namespace composer

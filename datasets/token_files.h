@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
-#include <composer/base/store.h>
+#include <composer/base/progress.h>
 
 namespace composer {
 

@@ -1,28 +1,34 @@
-// Adds an algorithm of one's own, and uses it from YAML inside an application's loop.
-#include <cstdlib>
+// Adds an algorithm of one's own, and uses it from YAML.
+#include <ATen/ATen.h>
 
 #include <composer/composer.h>
 
 namespace {
 
-struct InputNoiseHparams {
-  double deviation = 0.1;
+struct FeatureDropoutHparams {
+  double rate = 0.1;
+  composer::Time until = {1, composer::TimeUnit::duration};
 
   void describe(composer::Schema& s) {
-    s.field("deviation", deviation, "The standard deviation of the noise").at_least(0);
+    s.field("rate", rate, "The chance that a feature is hidden").at_least(0).below(1);
+    s.field("until", until, "When to stop hiding them");
   }
 };
 
-struct InputNoise : composer::Plugin<InputNoise, composer::Algorithm, InputNoiseHparams> {
-  static constexpr composer::PluginInfo info{"input_noise", "Adds Gaussian noise to the inputs"};
+struct FeatureDropout
+    : composer::Plugin<FeatureDropout, composer::Algorithm, FeatureDropoutHparams> {
+  static constexpr composer::PluginInfo info{"feature_dropout", "Hides features of the inputs"};
   using Plugin::Plugin;
 
-  bool match(composer::Event event, const composer::State& /*state*/) const override {
-    return event == composer::Event::before_forward;
+  bool match(composer::Event event, const composer::State& state) const override {
+    if (event != composer::Event::before_forward) return false;
+    const composer::Time end = state.timeline.resolve(hparams().until);
+    return state.timestamp.in(end.unit) < end.value;
   }
+
+  // A field may be a view of the dataset, so it is replaced and never written into.
   void apply(composer::Event /*event*/, composer::State& state) override {
-    const at::Tensor& input = state.batch[0];
-    state.batch.set(0, input + (at::randn_like(input) * hparams().deviation));
+    state.batch.set(0, at::dropout(state.batch[0], hparams().rate, /*train=*/true));
   }
 };
 
@@ -31,7 +37,7 @@ model: {mlp: {hidden_sizes: [32]}}
 train_dataset: &data
   synthetic: {total_dataset_size: 512, data_shape: [16], num_classes: 4, data_type: separable}
 val_dataset: *data
-algorithms: [{input_noise: {deviation: 0.5}}]
+algorithms: [{feature_dropout: {rate: 0.2, until: 2ep}}]
 max_duration: 3ep
 train_batch_size: 32
 seed: 1
@@ -39,15 +45,12 @@ seed: 1
 
 }  // namespace
 
-int main() try {
+int main() {
   composer::Registry registry = composer::builtin_registry();
-  registry.add<InputNoise>();
-  const auto run = composer::load<composer::RunHparams>(registry, {.text = yaml}).hparams;
+  registry.add<FeatureDropout>();
+  const auto run = composer::load_run({.text = yaml}, registry).hparams;
 
   composer::Trainer trainer(composer::assemble(run));
-  while (trainer.step()) fmt::print("loss {:.3f}\n", trainer.state().loss.read());
-  return trainer.state().eval_scores["eval"]["Accuracy"] > 0.9 ? EXIT_SUCCESS : EXIT_FAILURE;
-} catch (const std::exception& error) {
-  std::fputs(error.what(), stderr);
-  return EXIT_FAILURE;
+  trainer.fit();
+  return trainer.state().eval_scores["eval"]["Accuracy"] > 0.9 ? 0 : 1;
 }

@@ -52,7 +52,7 @@ composer::Batch pairs_of(const std::vector<Digits>& sequences) {
 
 }  // namespace
 
-int main() try {
+int main() {
   using namespace composer::literals;
   composer::configure_process();
   at::manual_seed(0);
@@ -77,8 +77,5 @@ int main() try {
 
   const double share = trainer.state().eval_scores.at("eval").at("exact_match");
   fmt::print("{:.1f}% of 1000 unseen sequences are reversed exactly\n", 100 * share);
-  return share >= 0.99 ? EXIT_SUCCESS : EXIT_FAILURE;
-} catch (const std::exception& error) {
-  std::fputs(error.what(), stderr);
-  return EXIT_FAILURE;
+  return share >= 0.99 ? 0 : 1;
 }

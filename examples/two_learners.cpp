@@ -1,6 +1,4 @@
 // Trains an autoencoder and, on its codes, a classifier that has no say in what they are.
-#include <cstdlib>
-
 #include <torch/nn.h>
 
 #include <composer/composer.h>
@@ -31,7 +29,7 @@ class ProbedAutoencoder : public composer::Model {
 
 }  // namespace
 
-int main() try {
+int main() {
   using namespace composer::literals;
   composer::configure_process();
   torch::manual_seed(0);
@@ -64,8 +62,5 @@ int main() try {
   const composer::NamedTensors losses = model->loss(model->forward(all), all);
   const bool both_learnt = losses.at("reconstruction").item<double>() < 0.01 &&
                            losses.at("classification").item<double>() < 0.1;
-  return both_learnt ? EXIT_SUCCESS : EXIT_FAILURE;
-} catch (const std::exception& error) {
-  std::fputs(error.what(), stderr);
-  return EXIT_FAILURE;
+  return both_learnt ? 0 : 1;
 }

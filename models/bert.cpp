@@ -5,8 +5,8 @@
 #include <composer/models/detail/hugging_face/bert_body.h>
 #include <composer/models/detail/hugging_face/twin.h>
 #include <composer/nn/layers.h>
+#include <composer/sequence/detail/token_scores.h>
 #include <composer/sequence/token_metrics.h>
-#include <composer/sequence/token_scores.h>
 
 namespace composer {
 namespace {
@@ -61,7 +61,7 @@ class MaskedModel final : public detail::TwinModel<Model> {
   }
 
   NamedTensors loss(const Outputs& outputs, const Batch& batch) override {
-    return {{"total", score_tokens(outputs, masked_token_targets(batch)).mean()}};
+    return {{"total", detail::score_tokens(outputs, masked_token_targets(batch)).mean()}};
   }
 
   NamedTensors loss_weights(const Batch& batch) const override {

@@ -15,7 +15,7 @@ namespace {
 
 using detail::resnet_conv;
 
-constexpr double head_dropout = 0.1;
+constexpr double aspp_dropout = 0.1;
 
 at::Tensor resized_like(const at::Tensor& images, const at::Tensor& other) {
   return at::upsample_bilinear2d(images, other.sizes().slice(2), /*align_corners=*/false);
@@ -89,7 +89,7 @@ class Head : public nn::Layer {
       refine->push_back(separable_unit(width, width, 1)).mark_segment();
       refine_ = &add_slot("sep_bottleneck", refine);
     }
-    dropout_ = &add_slot("dropout", torch::nn::Dropout2d(head_dropout));
+    dropout_ = &add_slot("dropout", torch::nn::Dropout2d(aspp_dropout));
     logits_ = &add_slot("conv_seg",
                         std::make_shared<nn::Conv2d>(nn::Conv2dOptions{
                             .in_channels = width, .out_channels = classes, .kernel_size = 1}));

@@ -35,10 +35,10 @@ std::shared_ptr<nn::Sequential> relu_layers(int64_t inputs, std::span<const int6
 }
 
 /// From the pooled rows [B, tables * width], and the dense features beside them, to logits.
-class Network : public nn::Layer {
+class DlrmNetwork : public nn::Layer {
  public:
   /// `hparams` leave no size open.
-  explicit Network(const DLRMHparams& hparams)
+  explicit DlrmNetwork(const DLRMHparams& hparams)
       : tables(register_module("sparse_arch", std::make_shared<torch::nn::Module>())
                    ->register_module("embedding_bag_collection",
                                      std::make_shared<EmbeddingBagCollection>(hparams.embeddings))),
@@ -89,7 +89,7 @@ class Network : public nn::Layer {
 
 class ClickModel final : public detail::Ranker {
  public:
-  ClickModel(const std::shared_ptr<Network>& network, const FeatureLayout& layout)
+  ClickModel(const std::shared_ptr<DlrmNetwork>& network, const FeatureLayout& layout)
       : Ranker(network, layout, std::vector(layout.tasks.size(), 1.0)), network_(*network) {}
 
   Outputs forward(const Batch& batch) override {
@@ -100,7 +100,7 @@ class ClickModel final : public detail::Ranker {
   }
 
  private:
-  Network& network_;
+  DlrmNetwork& network_;
 };
 
 void settle_dense_arch(DLRMHparams& hparams) {
@@ -159,7 +159,7 @@ std::shared_ptr<Model> DLRM::build(const DLRMHparams& hparams, const DataShape& 
   settle_dense_arch(settled);
   settle_tasks(settled.over_arch_layer_sizes, layout.tasks);
 
-  const auto network = std::make_shared<Network>(settled);
+  const auto network = std::make_shared<DlrmNetwork>(settled);
   layout.dense = *settled.dense_in_features - layout.binary;
   layout.ids = network->tables->id_features();
   return std::make_shared<ClickModel>(network, layout);

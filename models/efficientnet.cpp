@@ -35,10 +35,10 @@ constexpr auto stages = std::to_array<Stage>({
 constexpr int total_blocks = 16;
 constexpr int64_t stem_width = 32;
 constexpr int64_t head_width = 1280;
-constexpr double head_dropout = 0.2;
+constexpr double classifier_dropout = 0.2;
 
 /// Starts at a variance of 2 / fan-out, where the fan is that of one group.
-std::shared_ptr<nn::Conv2d> convolution(nn::Conv2dOptions options) {
+std::shared_ptr<nn::Conv2d> initialized_convolution(nn::Conv2dOptions options) {
   options.initialize_weight = false;
   auto conv = std::make_shared<nn::Conv2d>(options);
   const int64_t fan_out =
@@ -51,7 +51,7 @@ std::shared_ptr<nn::Conv2d> convolution(nn::Conv2dOptions options) {
 /// Appends the convolution `name`, and then `bn<number>` and `act<number>`.
 void add_unit(nn::Sequential& network, const std::string& name, const nn::Conv2dOptions& options,
               int number) {
-  network.add_slot(name, convolution(options));
+  network.add_slot(name, initialized_convolution(options));
   network.add_slot(fmt::format("bn{}", number), detail::batch_norm(options.out_channels));
   network.add_slot(fmt::format("act{}", number), torch::nn::SiLU());
 }
@@ -62,10 +62,12 @@ class ChannelGate : public nn::Sequential {
   ChannelGate(int64_t channels, int64_t latent) {
     add_slot("global_avg_pool", std::make_shared<nn::AdaptiveAvgPool2d>(1, 1));
     add_slot("conv_reduce",
-             convolution({.in_channels = channels, .out_channels = latent, .kernel_size = 1}));
+             initialized_convolution(
+                 {.in_channels = channels, .out_channels = latent, .kernel_size = 1}));
     add_slot("act1", torch::nn::SiLU());
     add_slot("conv_expand",
-             convolution({.in_channels = latent, .out_channels = channels, .kernel_size = 1}));
+             initialized_convolution(
+                 {.in_channels = latent, .out_channels = channels, .kernel_size = 1}));
     add_slot("gate_fn", torch::nn::Sigmoid());
   }
 
@@ -90,7 +92,7 @@ class InvertedBottleneck : public nn::Sequential {
     add_unit(*this, "conv_depthwise", depthwise, expands ? 2 : 1);
     add_slot("se", std::make_shared<ChannelGate>(width, inputs / 4));
     if (expands) {
-      add_slot("conv1x1_contract", convolution(narrowing));
+      add_slot("conv1x1_contract", initialized_convolution(narrowing));
       add_slot("bn3", detail::batch_norm(stage.outputs));
     } else {
       add_unit(*this, "conv_pointwise", narrowing, 2);
@@ -155,7 +157,7 @@ std::shared_ptr<Model> EfficientNetB0::build(const EfficientNetB0Hparams& hparam
   add_unit(*network, "conv_head", resnet_conv(stages.back().outputs, head_width, 1), 2);
   network->add_slot("global_avg_pool", std::make_shared<nn::AdaptiveAvgPool2d>(1, 1));
   network->add_slot("flatten", torch::nn::Flatten());
-  network->add_slot("dropout", torch::nn::Dropout(head_dropout));
+  network->add_slot("dropout", torch::nn::Dropout(classifier_dropout));
   network->add_slot("classifier", make_classifier(outputs));
   return hparams.common.make_model(network, data);
 }

@@ -4,10 +4,10 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
-#include <composer/checkpoint/checkpoint.h>
-#include <composer/hparams/flatten.h>
+#include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/load.h>
 #include <composer/models/detail/hugging_face/twin.h>
 #include <composer/models/hugging_face.h>
@@ -34,9 +34,9 @@ std::string model_block(std::string_view dump) {
   return block;
 }
 
-Choice<Model> model_of(const Checkpoint& checkpoint, const FlatHparams& hparams) {
+Choice<Model> model_of(const detail::Checkpoint& checkpoint, const detail::FlatHparams& hparams) {
   const auto is_twin = [](const auto& leaf) {
-    return matches_glob("model.*.use_pretrained", leaf.first);
+    return detail::matches_glob("model.*.use_pretrained", leaf.first);
   };
   if (std::ranges::none_of(hparams, is_twin)) {
     throw ConfigError(
@@ -49,7 +49,8 @@ Choice<Model> model_of(const Checkpoint& checkpoint, const FlatHparams& hparams)
   return load<ModelKey>(registry, {.text = model_block(checkpoint.info->hparams)}).hparams.model;
 }
 
-void check_surgery(const Checkpoint& checkpoint, const Model& model, const NamedTensors& weights) {
+void check_surgery(const detail::Checkpoint& checkpoint, const Model& model,
+                   const NamedTensors& weights) {
   const auto& surgery = checkpoint.info->surgery;
   // Alibi alone changes what the weights compute, and none of their names.
   if (surgery.empty() ||
@@ -62,23 +63,24 @@ void check_surgery(const Checkpoint& checkpoint, const Model& model, const Named
       checkpoint.location, fmt::join(std::views::keys(surgery), ", "));
 }
 
-std::optional<std::string> of_training_data(const FlatHparams& hparams, std::string_view key) {
+std::optional<std::string> of_training_data(const detail::FlatHparams& hparams,
+                                            std::string_view key) {
   const std::string pattern = fmt::format("train_dataset.*.{}", key);
   const auto found = std::ranges::find_if(hparams, [&](const auto& leaf) {
-    return matches_glob(pattern, leaf.first) && leaf.second != "null";
+    return detail::matches_glob(pattern, leaf.first) && leaf.second != "null";
   });
   return found != hparams.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::optional<int64_t> rows_of(const NamedTensors& weights, const std::string& pattern) {
   for (const auto& [name, tensor] : weights) {
-    if (matches_glob(pattern, name) && tensor.dim() == 2) return tensor.size(0);
+    if (detail::matches_glob(pattern, name) && tensor.dim() == 2) return tensor.size(0);
   }
   return std::nullopt;
 }
 
 /// Gives the model again what the run's data had told it, without opening that data.
-DataShape recall_data(const FlatHparams& hparams, const NamedTensors& weights,
+DataShape recall_data(const detail::FlatHparams& hparams, const NamedTensors& weights,
                       HuggingFaceOptions& options) {
   DataShape data;
   if (!options.tokenizer_name && of_training_data(hparams, "use_synthetic") != "true") {
@@ -98,12 +100,13 @@ DataShape recall_data(const FlatHparams& hparams, const NamedTensors& weights,
 }  // namespace
 
 void export_pretrained(const std::string& checkpoint, const std::filesystem::path& folder) {
-  const Checkpoint saved = read_checkpoint(checkpoint, {.weights_only = true});
-  const FlatHparams hparams =
-      saved.info ? flatten_yaml(saved.info->hparams, saved.location) : FlatHparams{};
+  const detail::Checkpoint saved = detail::read_checkpoint(checkpoint, {.weights_only = true});
+  const detail::FlatHparams hparams =
+      saved.info ? detail::flatten_yaml(saved.info->hparams, saved.location)
+                 : detail::FlatHparams{};
   Choice<Model> choice = model_of(saved, hparams);
 
-  const NamedTensors weights = tensors_under(model_prefix, saved.tensors);
+  const NamedTensors weights = detail::tensors_under(detail::model_prefix, saved.tensors);
   HuggingFaceOptions& options = *choice.find<HuggingFaceOptions>();
   options.use_pretrained = false;
   const auto model = choice.build(recall_data(hparams, weights, options));

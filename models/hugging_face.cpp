@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/models/detail/hugging_face/twin.h>
 #include <composer/nn/attention.h>
@@ -32,9 +32,9 @@ void check_unchanged(const Model& model, const detail::Twin& twin) {
 }
 
 void check_vacant(const std::filesystem::path& folder) {
-  if (is_url(folder.string())) {
+  if (detail::is_url(folder.string())) {
     throw ConfigError("{} is a URL; export to a folder here, and upload that",
-                      display_location(folder.string()));
+                      detail::display_location(folder.string()));
   }
   // Files of an earlier model, such as its tokenizer's, would pass for this one's.
   std::error_code ignored;
@@ -47,7 +47,7 @@ void save_tokenizer(const Tokenizer& tokenizer, const Model& model,
                     const std::filesystem::path& folder) {
   const bool takes_prompts = dynamic_cast<const LanguageModel*>(&model) != nullptr;
   if (takes_prompts && tokenizer.fingerprint() == byte_tokenizer()->fingerprint()) {
-    save_byte_tokenizer(folder, Framing::none);
+    detail::save_byte_tokenizer(folder, detail::Framing::none);
   } else {
     tokenizer.save(folder);
   }
@@ -75,7 +75,7 @@ void HuggingFaceOptions::describe(Schema& s) {
           "this model starts as Hugging Face's does; set model_config.initializer_range instead");
 }
 
-std::vector<std::string> pretrained_notes(const Model& model) {
+std::vector<std::string> detail::pretrained_notes(const Model& model) {
   const auto* twin = dynamic_cast<const detail::Twin*>(&model);
   return twin != nullptr ? twin->notes() : std::vector<std::string>{};
 }
@@ -91,11 +91,11 @@ void save_pretrained(const Model& model, const std::filesystem::path& folder) {
   check_vacant(folder);
   const auto tokenizer = twin->tokenizer_source() ? twin->tokenizer_source()() : nullptr;
 
-  create_folder(folder);
+  detail::create_folder(folder);
   write_safetensors(folder / "model.safetensors", model.save_state());
   if (tokenizer) save_tokenizer(*tokenizer, model, folder);
   // Last, so that a folder which is cut short does not load.
-  write_file(folder / "config.json", twin->config().text(tokenizer.get()));
+  detail::write_file(folder / "config.json", twin->config().text(tokenizer.get()));
 }
 
 }  // namespace composer

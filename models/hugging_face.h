@@ -25,9 +25,6 @@ struct COMPOSER_API HuggingFaceOptions {
   void describe(Schema& s);
 };
 
-/// What the user should know of the named model, such as which weights start afresh, in sentences.
-COMPOSER_API std::vector<std::string> pretrained_notes(const Model& model);
-
 /// Fills a new or empty folder, which `transformers` and `pretrained_model_name` then load. Throws
 /// ConfigError for any other model, and for one with surgery that `transformers` cannot run.
 COMPOSER_API void save_pretrained(const Model& model, const std::filesystem::path& folder);
@@ -35,4 +32,10 @@ COMPOSER_API void save_pretrained(const Model& model, const std::filesystem::pat
 COMPOSER_API void export_pretrained(const std::string& checkpoint,
                                     const std::filesystem::path& folder);
 
+namespace detail {
+
+/// What the user should know of the named model, such as which weights start afresh, in sentences.
+COMPOSER_API std::vector<std::string> pretrained_notes(const Model& model);
+
+}  // namespace detail
 }  // namespace composer

@@ -28,7 +28,7 @@ Parameters parameters_if(torch::nn::Module& module) {
   return found;
 }
 
-constexpr auto convolution = parameters_if<nn::Conv2d, torch::nn::Conv2dImpl>;
+constexpr auto convolution_parameters = parameters_if<nn::Conv2d, torch::nn::Conv2dImpl>;
 constexpr auto linear = parameters_if<nn::Linear, torch::nn::LinearImpl>;
 constexpr auto batch_norm = parameters_if<nn::BatchNorm, torch::nn::BatchNorm1dImpl,
                                           torch::nn::BatchNorm2dImpl, torch::nn::BatchNorm3dImpl>;
@@ -62,7 +62,7 @@ void set_weight(const at::Tensor& weight, Initializer initializer) {
 
 void apply(Initializer initializer, torch::nn::Module& module) {
   if (detail::sets_weights(initializer)) {
-    set_weight(convolution(module).weight, initializer);
+    set_weight(convolution_parameters(module).weight, initializer);
     set_weight(linear(module).weight, initializer);
   } else if (initializer == Initializer::linear_log_constant_bias) {
     const at::Tensor bias = linear(module).bias;
@@ -83,7 +83,7 @@ void initialize(torch::nn::Module& network, const std::vector<Initializer>& init
 
 void detail::initialize_convolutions_by_fan_out(torch::nn::Module& network) {
   network.apply([](torch::nn::Module& module) {
-    const at::Tensor weight = convolution(module).weight;
+    const at::Tensor weight = convolution_parameters(module).weight;
     if (weight.defined()) fill_normally(weight, 2 / fan_out(weight));
   });
 }

@@ -98,9 +98,9 @@ class Heads : public nn::Layer {
 };
 
 /// From the normalised features and the pooled rows, side by side, to logits.
-class Network : public nn::Layer {
+class MaskNetwork : public nn::Layer {
  public:
-  Network(const MaskNetHparams& hparams, const FeatureLayout& layout)
+  MaskNetwork(const MaskNetHparams& hparams, const FeatureLayout& layout)
       : input_norm(add_slot("input_norm", std::make_shared<InputNorm>(hparams.input_norm, layout))),
         heads_see_input_(hparams.multi_task_type == MultiTaskType::share_partial) {
     int64_t width = layout.dense + layout.binary;
@@ -152,7 +152,7 @@ double calibration_shift(const RankingTask& task) {
 
 class EngagementModel final : public detail::Ranker {
  public:
-  EngagementModel(const std::shared_ptr<Network>& network, const FeatureLayout& layout,
+  EngagementModel(const std::shared_ptr<MaskNetwork>& network, const FeatureLayout& layout,
                   const std::vector<RankingTask>& tasks)
       : Ranker(network, layout, for_each_task(tasks, &RankingTask::pos_weight)),
         network_(*network),
@@ -174,7 +174,7 @@ class EngagementModel final : public detail::Ranker {
   }
 
  private:
-  Network& network_;
+  MaskNetwork& network_;
   detail::DeviceConstant shifts_;
   detail::DeviceConstant serving_weights_;
 };
@@ -251,7 +251,7 @@ std::shared_ptr<Model> MaskNet::build(const MaskNetHparams& hparams, const DataS
       detail::feature_count("dense_in_features", hparams.dense_in_features, layout.dense);
   layout.binary =
       detail::feature_count("binary_in_features", hparams.binary_in_features, layout.binary);
-  const auto network = std::make_shared<Network>(hparams, layout);
+  const auto network = std::make_shared<MaskNetwork>(hparams, layout);
   layout.ids = network->tables ? network->tables->id_features() : std::vector<IdFeature>();
   layout.tasks.clear();
   for (const RankingTask& task : hparams.tasks) layout.tasks.push_back(task.name);

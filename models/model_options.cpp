@@ -22,11 +22,11 @@ std::shared_ptr<Model> make_task(const std::shared_ptr<nn::Layer>& network, Loss
 
 Loss choose_loss(const ModelOptions& options, const DataShape& data) {
   const Loss loss = options.loss_name.value_or(data.num_targets ? Loss::mse : Loss::cross_entropy);
-  if (is_regression(loss) && data.num_classes) {
+  if (detail::is_regression(loss) && data.num_classes) {
     throw ConfigError("the loss {} is for regression, but the dataset has classes; use {}",
                       name_of(loss), name_of(Loss::cross_entropy));
   }
-  if (!is_regression(loss) && data.num_targets) {
+  if (!detail::is_regression(loss) && data.num_targets) {
     throw ConfigError("the loss {} is for classes, but the dataset is for regression; use {}",
                       name_of(loss), name_of(Loss::mse));
   }
@@ -43,7 +43,7 @@ void ModelOptions::describe(Schema& s) {
 }
 
 std::optional<int64_t> ModelOptions::known_outputs(const DataShape& data) const {
-  if (is_regression(choose_loss(*this, data))) {
+  if (detail::is_regression(choose_loss(*this, data))) {
     if (num_classes) {
       throw ConfigError("the model's num_classes is {}, but regression has no classes; remove it",
                         *num_classes);
@@ -68,7 +68,7 @@ std::shared_ptr<Model> ModelOptions::make_model(const std::shared_ptr<nn::Layer>
                                                 const DataShape& data, bool is_pretrained) const {
   initialize(*network, initializers);
   const Loss loss = choose_loss(*this, data);
-  if (is_regression(loss)) return make_task<Regressor>(network, loss, is_pretrained);
+  if (detail::is_regression(loss)) return make_task<Regressor>(network, loss, is_pretrained);
   return make_task<Classifier>(network, loss, is_pretrained);
 }
 

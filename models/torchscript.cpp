@@ -5,8 +5,8 @@
 
 #include <caffe2/serialize/inline_container.h>
 
-#include <composer/base/files.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/models/detail/scripted_network.h>
 #include <composer/models/model_options.h>
 
@@ -15,7 +15,7 @@ namespace {
 
 /// What the file is, in words, unless it is a TorchScript archive.
 std::optional<std::string_view> other_kind(const std::string& path) {
-  const auto file = open_file(path);
+  const auto file = detail::open_file(path);
   const std::string start = file->read_text(0, std::min<int64_t>(file->size(), 9));
   if (start.ends_with('{')) return "a safetensors file, which has weights but no code";
   if (start.starts_with('\x80')) return "a pickle, which only Python can run";
@@ -39,10 +39,10 @@ std::optional<std::string_view> other_kind(const std::string& path) {
 
 std::shared_ptr<Model> TorchScript::build(const TorchScriptHparams& hparams,
                                           const DataShape& data) {
-  const std::string path = expand_home(hparams.path.string());
-  if (is_url(path)) {
+  const std::string path = detail::expand_home(hparams.path.string());
+  if (detail::is_url(path)) {
     throw ConfigError("torchscript.path: {} is code, so it is not fetched; download it first",
-                      display_location(path));
+                      detail::display_location(path));
   }
   if (const auto kind = other_kind(path)) {
     throw DataError("{} is {}; write the model with torch.jit.script(model).save(path)", path,

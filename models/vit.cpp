@@ -82,7 +82,7 @@ class PreNorm : public nn::Sequential {
   }
 };
 
-auto make_transformer(int64_t depth, double dropout) {
+auto make_vit_blocks(int64_t depth, double dropout) {
   const auto layers = std::make_shared<nn::Sequential>();
   for (int64_t i = 0; i < depth; ++i) {
     const auto attention = std::make_shared<SelfAttention>(dropout);
@@ -112,7 +112,7 @@ class VisionTransformer : public nn::Layer {
                         chain({std::make_shared<Patches>(),
                                detail::linear(channels * patch_size * patch_size, width)}))),
         dropout_(add_slot("dropout", torch::nn::Dropout(hparams.embedding_dropout))),
-        transformer_(add_slot("transformer", make_transformer(hparams.depth, hparams.dropout))),
+        transformer_(add_slot("transformer", make_vit_blocks(hparams.depth, hparams.dropout))),
         head_(add_slot("mlp_head", chain({layer_norm(), detail::linear(width, outputs)}))) {}
 
   at::Tensor forward(const at::Tensor& input) override {

@@ -20,8 +20,8 @@
 #include <composer/run/detail/text_data.h>
 #include <composer/run/detail/uses_gpu.h>
 #include <composer/trainer/detail/agreement.h>
+#include <composer/trainer/detail/starting_point.h>
 #include <composer/trainer/detail/torch_errors.h>
-#include <composer/trainer/starting_point.h>
 
 namespace composer {
 namespace {
@@ -119,7 +119,7 @@ std::shared_ptr<Model> build_model(const RunHparams& run, const TrainerOptions& 
 void notice_pretrained(const TrainerOptions& options) {
   // A checkpoint may have the very weights that the named model lacks.
   if (options.starting_point->checkpoint) return;
-  for (const std::string& note : pretrained_notes(*options.model)) {
+  for (const std::string& note : detail::pretrained_notes(*options.model)) {
     for (const auto& logger : options.loggers) logger->notice(note);
   }
 }
@@ -149,7 +149,7 @@ void notice_idle_gpu_keys(const ProcessHparams& process, const TrainerOptions& o
 }
 
 /// A key that is newer than the checkpoint has changed only if it is not at its default.
-void add_later_keys(StartingPoint& from, const RunHparams& run) {
+void add_later_keys(detail::StartingPoint& from, const RunHparams& run) {
   if (from.start == Start::fresh || !from.checkpoint || !from.checkpoint->info) return;
   std::string& saved = from.checkpoint->info->hparams;
   saved = detail::with_later_keys(saved, "the checkpoint's hparams", detail::slot_of(run));
@@ -172,7 +172,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
   // First, since which collectives follow depends on it.
   if (process_group) detail::check_same_config(*process_group, dump(written));
   const std::optional<std::string> given_name = written.trainer.run_name;
-  settle_name(written.trainer, process_group.get());
+  detail::settle_name(written.trainer, process_group.get());
   if (const auto store = std::exchange(written.load_object_store, std::nullopt)) {
     written.trainer.load.load_path = store->url_of(*written.trainer.load.load_path);
   }
@@ -196,7 +196,7 @@ TrainerOptions assemble(RunHparams hparams, std::shared_ptr<ProcessGroup> proces
   detail::translate_torch_errors([&] {
     // The data and the model need the seed, which may be a checkpoint's.
     options.hparams.run_name = given_name;
-    settle_start(options);
+    detail::settle_start(options);
     options.hparams.run_name = run.trainer.run_name;
     written.trainer = run.trainer = options.hparams;
     options.config = dump(written);

@@ -8,14 +8,15 @@
 
 #include <ATen/Parallel.h>
 
-#include <composer/base/machine.h>
+#include <composer/base/detail/machine.h>
 #include <composer/data/detail/feed.h>
+#include <composer/data/detail/loader.h>
 #include <composer/datasets/detail/recsys/synthetic_recsys.h>
 #include <composer/datasets/detail/text/synthetic_text.h>
 #include <composer/datasets/synthetic.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/synthetic_pool.h>
-#include <composer/distributed/single_process.h>
+#include <composer/distributed/detail/single_process.h>
 #include <composer/kernels/allocator.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/run/assemble.h>
@@ -109,12 +110,12 @@ void summarize_phases(std::span<const Step> steps, double step_ms, BenchmarkResu
 void measure_loader(const State& state, const TrainerHparams& trainer,
                     const BenchmarkHparams& hparams, BenchmarkResult& result) {
   const bool for_inference = hparams.forward_only && trainer.eval_batch_size;
-  Loader loader(state.train_data,
-                {.batch_size = for_inference ? *trainer.eval_batch_size : *trainer.train_batch_size,
-                 .device = state.device,
-                 .rank = state.data_group().rank(),
-                 .ranks = state.data_group().size(),
-                 .hparams = trainer.dataloader});
+  detail::Loader loader(state.train_data, {.batch_size = for_inference ? *trainer.eval_batch_size
+                                                                       : *trainer.train_batch_size,
+                                           .device = state.device,
+                                           .rank = state.data_group().rank(),
+                                           .ranks = state.data_group().size(),
+                                           .hparams = trainer.dataloader});
   detail::Feed feed(loader, state.device);
   feed.seek({});
   const auto next = [&] {
@@ -123,7 +124,7 @@ void measure_loader(const State& state, const TrainerHparams& trainer,
   };
   {
     const Batch batch = next();
-    const at::Tensor& input = data_of(batch.fields().front().value);
+    const at::Tensor& input = detail::data_of(batch.fields().front().value);
     result.input_shape = input.sizes().vec();
     result.input_strides = input.strides().vec();
   }
@@ -159,7 +160,7 @@ void record_conditions(const State& state, BenchmarkResult& result) {
         return parameter.suggest_memory_format() == at::MemoryFormat::ChannelsLast;
       });
   result.threads = at::get_num_threads();
-  result.peak_rss_bytes = peak_resident_memory();
+  result.peak_rss_bytes = detail::peak_resident_memory();
 
   ProcessGroup& group = *state.process_group;
   result.ranks = group.size();
@@ -186,7 +187,7 @@ void BenchmarkHparams::describe(Schema& s) {
 
 BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams,
                           std::shared_ptr<ProcessGroup> group) {
-  if (!group) group = std::make_shared<SingleProcess>();
+  if (!group) group = std::make_shared<detail::SingleProcess>();
   detail::check_benchmark_options(hparams, group->size());
   choose_data(run.train_dataset, hparams);
   run = detail::translated(std::move(run));
@@ -197,10 +198,10 @@ BenchmarkResult benchmark(RunHparams run, const BenchmarkHparams& hparams,
   // A GPU's timed steps go unmarked, and one more repeat shows their phases.
   const int64_t steps = warmup + timed_steps + (on_gpu ? hparams.steps : 0);
   detail::reduce_to_steps(run, steps);
-  reset_peak_resident_memory();
+  detail::reset_peak_resident_memory();
 
   BenchmarkResult result{.warmup = warmup};
-  const Stopwatch setup;
+  const detail::Stopwatch setup;
   TrainerOptions options = assemble(run, std::move(group));
   const auto timer = std::make_shared<detail::StepTimer>();
   options.callbacks.push_back(timer);

@@ -1,6 +1,7 @@
 #include <composer/run/builtins.h>
 
 #include <composer/algorithms/registry.h>
+#include <composer/callbacks/loggers/mlflow.h>
 #include <composer/callbacks/registry.h>
 #include <composer/datasets/registry.h>
 #include <composer/models/registry.h>
@@ -13,6 +14,7 @@ Registry builtin_registry() {
   Registry registry;
   register_algorithms(registry);
   register_callbacks(registry);
+  registry.add<MlflowLogger>();
   register_datasets(registry);
   register_models(registry);
   register_optimizers(registry);

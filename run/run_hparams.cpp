@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include <composer/base/store.h>
-#include <composer/distributed/launcher.h>
+#include <composer/base/detail/store.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/run/detail/dataset_fit.h>
 #include <composer/run/detail/pax_translation.h>
 #include <composer/trainer/detail/learner_list.h>
@@ -12,6 +12,7 @@ namespace composer {
 namespace {
 
 void describe_parts(Schema& s, RunHparams& h) {
+  s.field("plugins", h.plugins, "Shared libraries with further plugins. Loading one runs its code");
   s.field("model", h.model, "The network and its loss").required();
   s.field("train_dataset", h.train_dataset, "The data to train on");
   s.field("val_dataset", h.val_dataset, "The data to evaluate on, under the label eval");
@@ -117,14 +118,15 @@ void check_rules(Schema& s, const RunHparams& h) {
           "them on that logger");
   s.check(!trainer.run_name || stays_inside_its_folder(*trainer.run_name), "run_name",
           "must name a folder inside output_dir; use output_dir to go elsewhere");
-  s.check(!h.load_object_store || (trainer.load.load_path && !is_url(*trainer.load.load_path)),
-          "load_object_store",
-          "needs load_path, as an object's name and not a URL; set it, or remove this key");
+  s.check(
+      !h.load_object_store || (trainer.load.load_path && !detail::is_url(*trainer.load.load_path)),
+      "load_object_store",
+      "needs load_path, as an object's name and not a URL; set it, or remove this key");
   s.check("algorithms", [&h] {
     std::vector<std::shared_ptr<Algorithm>> algorithms(h.algorithms.size());
     std::ranges::transform(h.algorithms, algorithms.begin(),
                            [](const auto& choice) { return choice.build(); });
-    check_compatible(algorithms);
+    detail::check_compatible(algorithms);
   });
   if (!trainer.max_duration) return;
   s.check("schedulers", [&h] { check_schedule_units(h, h.schedulers); });
@@ -161,7 +163,7 @@ void RunHparams::describe(Schema& s) {
   console.describe_as(s, "console_stream");
   s.field("nproc", nproc, "Ranks that the command line starts on this machine, unless -n is given")
       .at_least(1)
-      .at_most(most_ranks_per_machine);
+      .at_most(detail::most_ranks_per_machine);
   s.field("tuning", tuning, "How to search for the fastest strategy that fits in memory");
   s.mixin(inert);
   describe_pax(s, *this);

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include <composer/callbacks/checkpoint_saver_hparams.h>
+#include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/callbacks/profiler.h>
 #include <composer/hparams/choice.h>
-#include <composer/run/deepspeed_config.h>
+#include <composer/run/detail/deepspeed_config.h>
+#include <composer/run/detail/load_object_store.h>
+#include <composer/run/detail/pax_hparams.h>
 #include <composer/run/device.h>
-#include <composer/run/load_object_store.h>
-#include <composer/run/pax_hparams.h>
 #include <composer/trainer/process.h>
 #include <composer/trainer/trainer.h>
 #include <composer/tuner/hparams.h>
@@ -37,6 +37,7 @@ struct COMPOSER_API InertHparams {
 
 /// A whole run: the top level of a YAML file.
 struct COMPOSER_API RunHparams {
+  std::vector<std::filesystem::path> plugins;
   Choice<Model> model;
   Choice<Dataset> train_dataset;
   Choice<Dataset> val_dataset;
@@ -52,8 +53,8 @@ struct COMPOSER_API RunHparams {
   std::vector<Choice<Logger>> loggers;
   Choice<Device> device;
   TrainerHparams trainer;
-  std::optional<DeepSpeedConfig> deepspeed_config;
-  std::optional<LoadObjectStore> load_object_store;
+  std::optional<detail::DeepSpeedConfig> deepspeed_config;
+  std::optional<detail::LoadObjectStore> load_object_store;
   CheckpointSaverHparams save;
   bool save_in_run_folder = false;
   ProcessHparams process;
@@ -63,7 +64,7 @@ struct COMPOSER_API RunHparams {
   std::optional<int> nproc;
   TuningHparams tuning;
   InertHparams inert;
-  PaxHparams pax;
+  detail::PaxHparams pax;
   /// No key: false where prompts take the place of a dataset.
   bool needs_data = true;
 

@@ -1,6 +1,6 @@
 #include <composer/run/tune.h>
 
-#include <composer/base/machine.h>
+#include <composer/base/detail/machine.h>
 #include <composer/hparams/dump.h>
 #include <composer/run/detail/pax_translation.h>
 #include <composer/run/detail/tuning/laboratory.h>
@@ -50,18 +50,18 @@ RunHparams finished_run(const RunHparams& run, Strategy winner) {
   const int64_t size = winner.microbatch_size(batch_size);
   winner.tuning = {};
   // `auto` starts at the whole share too, and can still shrink.
-  if (strategy_of(run).has_auto_microbatch() && size == winner.share(batch_size)) {
+  if (detail::strategy_of(run).has_auto_microbatch() && size == winner.share(batch_size)) {
     winner.grad_accum = run.trainer.grad_accum;
     winner.device_train_microbatch_size = run.trainer.device_train_microbatch_size;
   }
-  RunHparams best = with_strategy(run, winner);
+  RunHparams best = detail::with_strategy(run, winner);
   if (must_split_evaluation(run, winner)) best.trainer.device_eval_microbatch_size = size;
   return best;
 }
 
 }  // namespace
 
-Strategy strategy_of(const RunHparams& run) {
+Strategy detail::strategy_of(const RunHparams& run) {
   const TrainerHparams& trainer = run.trainer;
   Strategy strategy{.sharding = trainer.sharding,
                     .recompute = trainer.recompute,
@@ -76,7 +76,7 @@ Strategy strategy_of(const RunHparams& run) {
   return strategy;
 }
 
-RunHparams with_strategy(RunHparams run, const Strategy& strategy) {
+RunHparams detail::with_strategy(RunHparams run, const Strategy& strategy) {
   run.deepspeed_config.reset();
   run.trainer.sharding = strategy.sharding;
   run.trainer.recompute = strategy.recompute;
@@ -90,7 +90,7 @@ RunHparams with_strategy(RunHparams run, const Strategy& strategy) {
 
 TunedRun tune(const RunHparams& written, const TuneOptions& options) {
   const RunHparams run = detail::translated(written);
-  Tuner tuner(strategy_of(run));
+  Tuner tuner(detail::strategy_of(run));
   check_tunable(run, options);
   if (run.process.gpu_memory_limit && !detail::uses_gpu(run) && options.on_notice) {
     options.on_notice(
@@ -99,10 +99,10 @@ TunedRun tune(const RunHparams& written, const TuneOptions& options) {
   detail::Project project(run, options);
   detail::Laboratory laboratory(run, options, project);
   Testbed testbed{.batch_size = *run.trainer.train_batch_size,
-                  .cpus = available_cpus(),
+                  .cpus = detail::available_cpus(),
                   .gpus = detail::uses_gpu(run) ? detail::gpu_count() : 0,
                   .memory_limit = memory_limit_of(run),
-                  .machine_memory = available_memory(),
+                  .machine_memory = detail::available_memory(),
                   .evaluate = [&](const Trial& trial) { return laboratory.evaluate(trial); },
                   .on_notice = options.on_notice};
   testbed.calibrate = [&](const CalibrationPlan& plan) {

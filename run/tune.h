@@ -14,9 +14,6 @@
 
 namespace composer {
 
-COMPOSER_API Strategy strategy_of(const RunHparams& run);
-COMPOSER_API RunHparams with_strategy(RunHparams run, const Strategy& strategy);
-
 struct TuneOptions {
   /// A program and its first arguments. It is given a folder too, and must call `run_trial`.
   std::vector<std::string> trial_command;
@@ -39,13 +36,20 @@ struct TunedRun {
 /// ConfigError if the run cannot work or has nothing to tune, and else Error if no trial completes.
 COMPOSER_API TunedRun tune(const RunHparams& written, const TuneOptions& options);
 
-/// If `autoresume` will find a checkpoint: the run with the strategy that saved it, and with tuning
-/// off. A new search could change BatchNorm's batch or the random draws in the middle of the run.
-COMPOSER_API std::optional<RunHparams> with_resumed_strategy(const Registry& registry,
-                                                             const RunHparams& run);
-
 /// Does the part of one rank in the trial that `tune` has prepared in `folder`, and returns the
 /// status to exit with. It configures the process.
 COMPOSER_API int run_trial(const Registry& registry, const std::filesystem::path& folder);
 
+namespace detail {
+
+COMPOSER_API Strategy strategy_of(const RunHparams& run);
+
+COMPOSER_API RunHparams with_strategy(RunHparams run, const Strategy& strategy);
+
+/// If `autoresume` will find a checkpoint: the run with the strategy that saved it, and with tuning
+/// off. A new search could change BatchNorm's batch or the random draws in the middle of the run.
+COMPOSER_API std::optional<RunHparams> with_resumed_strategy(Registry registry,
+                                                             const RunHparams& run);
+
+}  // namespace detail
 }  // namespace composer

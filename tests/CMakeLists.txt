@@ -42,7 +42,7 @@ composer_tests(report PRIVATE composer_report)
 composer_tests(tokenizers PRIVATE composer::tokenizers nlohmann_json::nlohmann_json)
 composer_program(tokenize_lines
   SOURCES interop/tokenize_lines.cpp PRIVATE composer::tokenizers nlohmann_json::nlohmann_json)
-composer_library(other_version FOLDERS components)
+composer_module(composer_other_version SOURCES components/other_version.cpp)
 composer_tests(stores PRIVATE composer::config OpenSSL::SSL)
 add_dependencies(test_stores composer_other_version ${components})
 foreach(folder kernels sparse core distributed nn optim metrics data embedding checkpoint trainer tuner)
@@ -73,7 +73,13 @@ if(COMPOSER_SANITIZE MATCHES fuzzer)
   include(fuzz/fuzzers.cmake)
 endif()
 
-composer_sources(examples "${PROJECT_SOURCE_DIR}/examples")
+set(plugin "${PROJECT_SOURCE_DIR}/examples/plugin")
+composer_module(mine TORCH SOURCES "${plugin}/plugins.cpp" PRIVATE composer::composer)
+composer_program(my_composer TORCH
+  SOURCES "${plugin}/main.cpp" "${plugin}/plugins.cpp" PRIVATE composer::cli)
+add_dependencies(test_cli mine my_composer)
+
+file(GLOB examples CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cpp")
 foreach(source ${examples})
   cmake_path(GET source STEM name)
   composer_program(${name} TORCH SOURCES ${source} PRIVATE composer::composer)

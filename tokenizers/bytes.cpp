@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/tokenizers/detail/bytes_document.h>
 #include <composer/tokenizers/detail/files.h>
 #include <composer/tokenizers/detail/plain_frame.h>
@@ -41,7 +41,7 @@ class ByteTokenizer final : public Tokenizer {
   }
 
   void save(const std::filesystem::path& folder) const override {
-    save_byte_tokenizer(folder, Framing::begin_and_end);
+    detail::save_byte_tokenizer(folder, detail::Framing::begin_and_end);
   }
 };
 
@@ -49,9 +49,9 @@ class ByteTokenizer final : public Tokenizer {
 
 std::shared_ptr<const Tokenizer> byte_tokenizer() { return std::make_shared<ByteTokenizer>(); }
 
-void save_byte_tokenizer(const std::filesystem::path& folder, Framing framing) {
-  write_file(folder / detail::file_names::tokenizer, detail::bytes_document(framing));
-  write_file(folder / detail::file_names::settings, detail::bytes_settings(framing));
+void detail::save_byte_tokenizer(const std::filesystem::path& folder, detail::Framing framing) {
+  detail::write_file(folder / detail::file_names::tokenizer, detail::bytes_document(framing));
+  detail::write_file(folder / detail::file_names::settings, detail::bytes_settings(framing));
 }
 
 }  // namespace composer

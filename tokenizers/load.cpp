@@ -4,9 +4,9 @@
 #include <map>
 #include <mutex>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/text.h>
 #include <composer/stores/download/fetch.h>
 #include <composer/stores/download/hub.h>
 #include <composer/tokenizers/bytes.h>
@@ -24,7 +24,9 @@ using detail::TokenizerFiles;
 
 constexpr int64_t max_file_bytes = int64_t{256} << 20;
 
-TokenizerFile file_at(const fs::path& path) { return {path, read_file(path, max_file_bytes)}; }
+TokenizerFile file_at(const fs::path& path) {
+  return {path, detail::read_file(path, max_file_bytes)};
+}
 
 /// The files that a folder's tokenizer, or a model's on the hub, is read from. No others are
 /// downloaded. If a file was `named`, no other stands in for it.
@@ -67,7 +69,7 @@ TokenizerFiles files_of_model(const std::string& model, std::string_view named =
 }
 
 TokenizerFiles files_of(const std::string& name) {
-  const fs::path path = expand_home(name);
+  const fs::path path = detail::expand_home(name);
   if (!detail::is_file(path)) {
     const fs::path ending = path.extension();
     std::error_code ignored;
@@ -84,7 +86,7 @@ TokenizerFiles files_of(const std::string& name) {
   TokenizerFile file = file_at(path);
   // A SentencePiece model begins with a line feed, and may go on with any byte.
   const bool is_json =
-      to_lower(path.extension().string()) == ".json" || file.bytes.starts_with('{');
+      detail::to_lower(path.extension().string()) == ".json" || file.bytes.starts_with('{');
   return {{is_json ? names::tokenizer : names::sentence_piece, std::move(file)}};
 }
 

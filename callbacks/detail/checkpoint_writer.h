@@ -7,8 +7,8 @@
 #include <string>
 
 #include <composer/checkpoint/detail/portion.h>
-#include <composer/checkpoint/save_folder.h>
-#include <composer/checkpoint/snapshot.h>
+#include <composer/checkpoint/detail/save_folder.h>
+#include <composer/checkpoint/detail/snapshot.h>
 #include <composer/core/process_group.h>
 
 namespace composer::detail {

@@ -103,14 +103,14 @@ thread_local Tally tally;
 
 struct Counted : at::ObserverContext {};
 
-std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& call) {
+std::unique_ptr<at::ObserverContext> start_counting(const at::RecordFunction& call) {
   const Flops flops = flops_of(call);
   if (flops.forward == 0) return nullptr;
   if (tally.depth++ == 0) tally.flops += flops.forward + flops.backward;
   return std::make_unique<Counted>();
 }
 
-void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* counted) {
+void finish_counting(const at::RecordFunction& /*call*/, at::ObserverContext* counted) {
   if (counted != nullptr) --tally.depth;
 }
 
@@ -132,7 +132,7 @@ Flops flops_of(const at::RecordFunction& call) {
 
 FlopCounter::FlopCounter()
     : earlier_(tally.flops),
-      handle_(at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end)
+      handle_(at::addThreadLocalCallback(at::RecordFunctionCallback(start_counting, finish_counting)
                                              .needsInputs(true)
                                              .scopes({at::RecordScope::FUNCTION}))) {}
 

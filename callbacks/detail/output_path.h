@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/name_pattern.h>
-#include <composer/base/store.h>
 #include <composer/hparams/schema.h>
 
 namespace composer::detail {

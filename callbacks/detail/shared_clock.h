@@ -1,6 +1,6 @@
 #pragma once
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/core/state.h>
 
 namespace composer::detail {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include <composer/base/random_token.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/random_token.h>
+#include <composer/base/detail/store.h>
 #include <composer/checkpoint/detail/together.h>
 
 namespace composer::detail {

@@ -12,7 +12,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <composer/base/machine.h>
+#include <composer/base/detail/machine.h>
 #include <composer/callbacks/detail/flops.h>
 #include <composer/callbacks/detail/gpu_timeline.h>
 #include <composer/kernels/detail/streams.h>
@@ -161,7 +161,7 @@ TraceSpan name_span(const at::RecordFunction& call) {
   return {std::string(name.substr(0, slash)), std::string(name.substr(slash + 1))};
 }
 
-std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& call) {
+std::unique_ptr<at::ObserverContext> open_span(const at::RecordFunction& call) {
   auto open = std::make_unique<OpenSpan>();
   {
     const std::scoped_lock lock(current_mutex);
@@ -184,7 +184,7 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& call) {
   return open;
 }
 
-void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* context) {
+void close_span(const at::RecordFunction& /*call*/, at::ObserverContext* context) {
   if (context == nullptr) return;
   auto& open = static_cast<OpenSpan&>(*context);
   if (open.gpu_start) end_on_gpu(open);
@@ -204,7 +204,7 @@ TraceRecorder::TraceRecorder(const ProfilerHparams& hparams, c10::Device device,
   sampler_ = std::jthread(
       [recording = recording_](const std::stop_token& stop) { recording->sample_machine(stop); });
   handle_ =
-      at::addGlobalCallback(at::RecordFunctionCallback(on_start, on_end)
+      at::addGlobalCallback(at::RecordFunctionCallback(open_span, close_span)
                                 .needsInputs(hparams.torch_prof_with_flops ||
                                              hparams.torch_prof_record_shapes || !device.is_cpu()));
   current = recording_;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/checkpoint/detail/live_tables.h>
 #include <composer/checkpoint/detail/staging.h>
 #include <composer/checkpoint/detail/together.h>

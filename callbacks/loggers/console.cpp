@@ -10,14 +10,14 @@
 #include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/callbacks/loggers/detail/terminal.h>
 #include <composer/core/state.h>
-#include <composer/hparams/flatten.h>
+#include <composer/hparams/detail/flatten.h>
 
 namespace composer {
 namespace {
 
 std::string config_lines(const State& state) {
   std::string lines = "[config]:\n";
-  for (const auto& [key, value] : flatten_yaml(state.config, "the run's config")) {
+  for (const auto& [key, value] : detail::flatten_yaml(state.config, "the run's config")) {
     lines += fmt::format("  {}: {}\n", detail::one_line(key), detail::one_line(value));
   }
   return lines;

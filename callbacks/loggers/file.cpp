@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/base/name_pattern.h>
 #include <composer/callbacks/detail/output_path.h>
 #include <composer/callbacks/loggers/detail/log_text.h>
@@ -86,7 +86,7 @@ void FileLogger::begin(const State& state) {
   } else if (!file_ && hparams().overwrite) {
     empty_file(path_);
   } else if (!file_) {
-    move_aside(path_);
+    detail::move_aside(path_);
   }
   open();
   flush();

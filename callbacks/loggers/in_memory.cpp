@@ -28,6 +28,12 @@ std::vector<InMemoryLogger::Point> InMemoryLogger::history(std::string_view key)
   return found == histories_.end() ? std::vector<Point>() : found->second;
 }
 
+std::optional<InMemoryLogger::Point> InMemoryLogger::latest(std::string_view key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = histories_.find(key);
+  return found == histories_.end() ? std::nullopt : std::optional(found->second.back());
+}
+
 std::vector<double> InMemoryLogger::values(std::string_view key) const {
   std::vector<Point> points = history(key);
   std::vector<LogValue*> unread;

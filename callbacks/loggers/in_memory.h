@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,8 @@ class COMPOSER_API InMemoryLogger : public Plugin<InMemoryLogger, Logger, InMemo
   std::vector<std::string> keys() const;
   /// Oldest first, and empty for a key that was never logged.
   std::vector<Point> history(std::string_view key) const;
+  /// The last of that history, without a copy of the rest.
+  std::optional<Point> latest(std::string_view key) const;
   std::vector<double> values(std::string_view key) const;
   std::vector<std::string> notices() const;
 

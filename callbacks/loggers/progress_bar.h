@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/detail/stopwatch.h>
 #include <composer/base/enum_names.h>
-#include <composer/base/stopwatch.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
@@ -59,8 +59,8 @@ class COMPOSER_API ProgressBar : public Plugin<ProgressBar, Logger, ProgressBarH
   std::FILE* stream_;
   bool on_terminal_;
   bool drawn_ = false;
-  Stopwatch since_update_;
-  Stopwatch since_start_;
+  detail::Stopwatch since_update_;
+  detail::Stopwatch since_start_;
   Timestamp start_;
 };
 

@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/callbacks/detail/output_path.h>
 #include <composer/callbacks/loggers/detail/tensorboard_events.h>
 #include <composer/core/state.h>
@@ -46,10 +46,10 @@ std::string next_file_name(const fs::path& folder) {
 
 /// In a folder of their own, the files of an earlier run of this name show as another run.
 void move_events_aside(const fs::path& folder) {
-  const fs::path aside = free_name(folder / "earlier");
+  const fs::path aside = detail::free_name(folder / "earlier");
   for (const std::string& name : event_files(folder)) {
     if (!name.ends_with(name_suffix)) continue;
-    create_folder(aside);
+    detail::create_folder(aside);
     std::error_code error;
     fs::rename(folder / name, aside / name, error);
     if (error) throw DataError("cannot move {}: {}", (folder / name).string(), error.message());
@@ -90,7 +90,7 @@ void TensorBoardLogger::begin(const State& state) {
   open_in(folder_);
   // Also in a fresh run, since TensorBoard forgets nothing at the first start that it meets.
   append(detail::start_event(state.timestamp.batch + 1) +
-         detail::hparams_event(flatten_yaml(state.config, "the run's config")));
+         detail::hparams_event(detail::flatten_yaml(state.config, "the run's config")));
 }
 
 void TensorBoardLogger::write(const Record& record) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 
 namespace composer::report {
 namespace {
@@ -14,7 +14,7 @@ std::vector<std::string> take(std::vector<std::string>& keys, size_t most,
   std::vector<std::string> taken;
   for (const char* pattern : patterns) {
     std::erase_if(keys, [&](const std::string& key) {
-      if (taken.size() == most || !matches_glob(pattern, key)) return false;
+      if (taken.size() == most || !detail::matches_glob(pattern, key)) return false;
       taken.push_back(key);
       return true;
     });

@@ -8,9 +8,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/text.h>
 
 namespace composer::report {
 namespace {
@@ -118,7 +118,7 @@ class Reader {
     const auto buffer = std::make_unique_for_overwrite<char[]>(most_line_bytes + 1);
     for (; !file.eof(); ++number_) {
       file.getline(buffer.get(), most_line_bytes + 1);
-      if (file.bad()) throw DataError("cannot read {}: {}", name_, system_reason());
+      if (file.bad()) throw DataError("cannot read {}: {}", name_, detail::system_reason());
       if (file.fail() && !file.eof()) fail("the line is longer than the limit of 4 MiB");
       const bool whole = !file.eof();
       add_line({buffer.get(), static_cast<size_t>(file.gcount() - (whole ? 1 : 0))}, whole);
@@ -128,7 +128,7 @@ class Reader {
 
  private:
   void add_line(std::string_view text, bool whole) {
-    if (trim(text).empty()) return;
+    if (detail::trim(text).empty()) return;
     if (!line_.parse(text)) {
       if (whole || !line_.unfinished) fail(line_.fault);
       metrics_.torn = true;

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/version.h>
 #include <composer/callbacks/comparison.h>
 #include <composer/cli/report/layout.h>
@@ -22,7 +22,9 @@ constexpr size_t folded_bins = 16'384;
 constexpr size_t fewest_bins = 32;
 
 /// Six digits are more than a chart can show, and a third of the bytes.
-double rounded(double value) { return parse_number(fmt::format("{:.6g}", value)).value_or(value); }
+double rounded(double value) {
+  return detail::parse_number(fmt::format("{:.6g}", value)).value_or(value);
+}
 
 const Curve* find_curve(const Run& run, const std::string& key) {
   const auto found = run.metrics.curves.find(key);
@@ -82,7 +84,7 @@ class Charts {
 };
 
 Json summary_row(const std::vector<Run>& runs, const std::string& key) {
-  const bool lower_is_better = comparison_for(key, std::nullopt) == Comparison::less;
+  const bool lower_is_better = detail::comparison_for(key, std::nullopt) == Comparison::less;
   Json by_run = Json::array();
   for (const Run& run : runs) {
     Json& cell = by_run.emplace_back();
@@ -102,7 +104,7 @@ Json hparam_rows(const std::vector<Run>& runs) {
   Json rows = Json::array();
   std::map<std::string, size_t> row_of;
   for (size_t i = 0; i < runs.size(); ++i) {
-    for (const auto& [key, value] : runs[i].hparams.value_or(FlatHparams())) {
+    for (const auto& [key, value] : runs[i].hparams.value_or(detail::FlatHparams())) {
       const auto [place, is_new] = row_of.emplace(key, rows.size());
       if (is_new) rows.push_back({{"key", key}, {"values", Json::array_t(runs.size())}});
       rows[place->second]["values"][i] = value;

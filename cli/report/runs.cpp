@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 
 namespace composer::report {
 namespace {
@@ -53,15 +53,15 @@ std::string unique_name(const fs::path& place, const std::vector<fs::path>& plac
 
 Metrics read_metrics_file(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) throw DataError("cannot read {}: {}", path.string(), system_reason());
+  if (!file) throw DataError("cannot read {}: {}", path.string(), detail::system_reason());
   return read_metrics(file, path.string());
 }
 
 /// The config.yaml beside any other file, such as metrics.1.jsonl, may be of another run.
-std::optional<FlatHparams> read_hparams_beside(const fs::path& file) {
+std::optional<detail::FlatHparams> read_hparams_beside(const fs::path& file) {
   const fs::path config = file.parent_path() / "config.yaml";
   if (file.filename() != metrics_name || !fs::exists(config)) return std::nullopt;
-  return flatten_yaml(read_file(config, most_config_bytes), config.string());
+  return detail::flatten_yaml(detail::read_file(config, most_config_bytes), config.string());
 }
 
 }  // namespace

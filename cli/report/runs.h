@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <composer/cli/report/metrics_reader.h>
-#include <composer/hparams/flatten.h>
+#include <composer/hparams/detail/flatten.h>
 
 namespace composer::report {
 
@@ -14,7 +14,7 @@ struct Run {
   std::string name;
   Metrics metrics;
   /// Missing without a config.yaml.
-  std::optional<FlatHparams> hparams;
+  std::optional<detail::FlatHparams> hparams;
 };
 
 /// Each path is a run's folder or a metrics file. The runs get the shortest names that tell them

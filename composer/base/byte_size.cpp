@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 
 namespace composer {
 namespace {
@@ -28,15 +28,15 @@ constexpr auto units = std::to_array<Unit>({{"TB", 1'000'000'000'000},
 }  // namespace
 
 ByteSize ByteSize::parse(std::string_view text) {
-  std::string number = to_lower(trim(text));
+  std::string number = detail::to_lower(detail::trim(text));
   double unit_bytes = 1;
   for (const Unit& unit : units) {
-    if (!number.ends_with(to_lower(unit.name))) continue;
+    if (!number.ends_with(detail::to_lower(unit.name))) continue;
     number.resize(number.size() - unit.name.size());
     unit_bytes = static_cast<double>(unit.bytes);
     break;
   }
-  const auto count = parse_number(trim(number));
+  const auto count = detail::parse_number(detail::trim(number));
   if (!count || *count < 0 || *count * unit_bytes > 0x1p62) {
     throw ConfigError("'{}' is not a size; write it like 180MB or 1.5GiB", text);
   }
@@ -52,7 +52,7 @@ std::string ByteSize::to_string() const {
   return "0B";
 }
 
-std::string format_bytes(double bytes) {
+std::string detail::format_bytes(double bytes) {
   for (const std::string_view unit : {"B", "kB", "MB", "GB", "TB"}) {
     if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, unit);
     bytes /= 1000;

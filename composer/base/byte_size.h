@@ -20,7 +20,10 @@ struct COMPOSER_API ByteSize {
   bool operator==(const ByteSize&) const = default;
 };
 
+namespace detail {
+
 /// Three significant digits, for messages: `1.23 GB`.
 COMPOSER_API std::string format_bytes(double bytes);
 
+}  // namespace detail
 }  // namespace composer

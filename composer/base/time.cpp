@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 
 namespace composer {
 namespace {
@@ -24,7 +24,7 @@ std::optional<double> parse_clock(std::string_view text) {
   for (const auto& [letter, seconds] : {std::pair{'d', 86'400}, {'h', 3600}, {'m', 60}, {'s', 1}}) {
     const auto end = text.find(letter);
     if (end == std::string_view::npos) continue;
-    const auto count = parse_number(text.substr(0, end));
+    const auto count = detail::parse_number(text.substr(0, end));
     if (!count || *count < 0) return std::nullopt;
     total += *count * seconds;
     text.remove_prefix(end + 1);
@@ -36,11 +36,12 @@ std::optional<Time> read_time(std::string_view text, std::optional<TimeUnit> bar
   for (size_t i = 0; i < suffixes.size(); ++i) {
     if (!text.ends_with(suffixes[i])) continue;
     text.remove_suffix(suffixes[i].size());
-    const auto value = parse_number(trim(text));
+    const auto value = detail::parse_number(detail::trim(text));
     return value ? std::optional(Time{*value, static_cast<TimeUnit>(i)}) : std::nullopt;
   }
   if (const auto seconds = parse_clock(text)) return Time{*seconds, TimeUnit::second};
-  if (const auto value = parse_number(text); value && bare_unit) return Time{*value, *bare_unit};
+  if (const auto value = detail::parse_number(text); value && bare_unit)
+    return Time{*value, *bare_unit};
   return std::nullopt;
 }
 
@@ -49,7 +50,7 @@ std::optional<Time> read_time(std::string_view text, std::optional<TimeUnit> bar
 std::string_view suffix_of(TimeUnit unit) { return suffixes.at(static_cast<size_t>(unit)); }
 
 Time Time::parse(std::string_view text, std::optional<TimeUnit> bare_unit) {
-  const auto time = read_time(to_lower(trim(text)), bare_unit);
+  const auto time = read_time(detail::to_lower(detail::trim(text)), bare_unit);
   if (!time && bare_unit == TimeUnit::second) {
     throw ConfigError("'{}' is not a time; write it like 12h, 90m or 1h30m (d, h, m and s)", text);
   }

@@ -34,7 +34,7 @@ struct Entry {
 
 class Reader {
  public:
-  explicit Reader(Input& file) : file_(&file), path_(file.name()), unread_(file.size()) {}
+  explicit Reader(detail::Input& file) : file_(&file), path_(file.name()), unread_(file.size()) {}
 
   NamedTensors read(const detail::Defer& defer) {
     NamedTensors tensors;
@@ -77,9 +77,9 @@ class Reader {
     if (std::cmp_greater(length, unread_)) {
       throw damaged("its header should have {} bytes, but only {} are left", length, unread_);
     }
-    if (std::cmp_greater(length, max_safetensors_header_bytes)) {
+    if (std::cmp_greater(length, detail::max_safetensors_header_bytes)) {
       throw DataError("the header of {} has {} bytes, but the limit is {}; split the file", path_,
-                      length, ByteSize{max_safetensors_header_bytes}.to_string());
+                      length, ByteSize{detail::max_safetensors_header_bytes}.to_string());
     }
     std::string header(length, '\0');
     read_bytes(header.data(), std::ssize(header));
@@ -146,9 +146,9 @@ class Reader {
   }
 
   void check_shape(const Entry& entry) const {
-    if (std::ssize(entry.shape) > max_safetensors_dimensions) {
+    if (std::ssize(entry.shape) > detail::max_safetensors_dimensions) {
       throw damaged("'{}' has {} dimensions, and the limit is {}", entry.name, entry.shape.size(),
-                    max_safetensors_dimensions);
+                    detail::max_safetensors_dimensions);
     }
     const auto bytes = detail::count_bytes(entry.shape, entry.type);
     if (!bytes) throw damaged("the shape {} of '{}' is too large", entry.shape, entry.name);
@@ -183,21 +183,21 @@ class Reader {
     return tensor;
   }
 
-  Input* file_;
+  detail::Input* file_;
   std::string path_;
   int64_t unread_;
 };
 
 }  // namespace
 
-NamedTensors read_safetensors(Input& file) { return Reader(file).read({}); }
+NamedTensors detail::read_safetensors_from(detail::Input& file) { return Reader(file).read({}); }
 
-NamedTensors detail::scan_safetensors(Input& file, const Defer& defer) {
+NamedTensors detail::scan_safetensors(detail::Input& file, const Defer& defer) {
   return Reader(file).read(defer);
 }
 
 NamedTensors read_safetensors(const std::filesystem::path& path) {
-  return read_safetensors(*open_file(path));
+  return detail::read_safetensors_from(*detail::open_file(path));
 }
 
 }  // namespace composer

@@ -37,7 +37,7 @@ std::string obstacle(const std::string& name, const at::Tensor& tensor, bool has
   if (name == metadata_key) return "the format reserves that name";
   if (!tensor.defined() || (tensor.is_meta() && !has_source)) return "it has no values";
   if (tensor.layout() != at::kStrided) return "it is not dense";
-  if (tensor.dim() > max_safetensors_dimensions) return "it has too many dimensions";
+  if (tensor.dim() > detail::max_safetensors_dimensions) return "it has too many dimensions";
   if (dtype_of(tensor) != nullptr) return {};
   return fmt::format("the format has no dtype {}", c10::toString(tensor.scalar_type()));
 }
@@ -65,15 +65,15 @@ std::string make_header(std::string_view path, const OrderedTensors& tensors) {
   }
   header += '}';
   header.resize((header.size() + length_bytes - 1) / length_bytes * length_bytes, ' ');
-  if (std::ssize(header) > max_safetensors_header_bytes) {
+  if (std::ssize(header) > detail::max_safetensors_header_bytes) {
     throw DataError("cannot write {}: its header would pass the limit of {}; split the tensors",
-                    path, ByteSize{max_safetensors_header_bytes}.to_string());
+                    path, ByteSize{detail::max_safetensors_header_bytes}.to_string());
   }
   return header;
 }
 
 /// Writes a slice at a time, in `scratch`, unless the tensor can be written as it lies.
-void write_values(Output& file, const at::Tensor& tensor, std::vector<char>& scratch) {
+void write_values(detail::Output& file, const at::Tensor& tensor, std::vector<char>& scratch) {
   const auto bytes = static_cast<int64_t>(tensor.nbytes());
   if (bytes == 0) return;
   if (tensor.is_cpu() && tensor.is_contiguous() && !tensor.is_conj() && !tensor.is_neg()) {
@@ -92,7 +92,7 @@ void write_values(Output& file, const at::Tensor& tensor, std::vector<char>& scr
   }
 }
 
-void write_rows(Output& file, const std::string& name, const at::Tensor& stand_in,
+void write_rows(detail::Output& file, const std::string& name, const at::Tensor& stand_in,
                 const detail::RowSource& source, std::vector<char>& scratch) {
   if (stand_in.numel() == 0) return;
   const int64_t rows = stand_in.size(0);
@@ -105,8 +105,8 @@ void write_rows(Output& file, const std::string& name, const at::Tensor& stand_i
 
 }  // namespace
 
-void detail::stream_safetensors(Output& file, std::string_view name, const NamedTensors& tensors,
-                                const RowSource& source) {
+void detail::stream_safetensors(detail::Output& file, std::string_view name,
+                                const NamedTensors& tensors, const RowSource& source) {
   OrderedTensors ordered;
   for (const auto& [key, tensor] : tensors) {
     if (const std::string reason = obstacle(key, tensor, source != nullptr); !reason.empty()) {
@@ -131,12 +131,14 @@ void detail::stream_safetensors(Output& file, std::string_view name, const Named
   file.finish();
 }
 
-void write_safetensors(Output& file, std::string_view name, const NamedTensors& tensors) {
+void detail::write_safetensors_to(detail::Output& file, std::string_view name,
+                                  const NamedTensors& tensors) {
   detail::stream_safetensors(file, name, tensors, {});
 }
 
 void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
-  write_safetensors(*store_for(path)->create(path), display_location(path.string()), tensors);
+  detail::write_safetensors_to(*detail::store_for(path)->create(path),
+                               detail::display_location(path.string()), tensors);
 }
 
 }  // namespace composer

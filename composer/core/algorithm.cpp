@@ -4,7 +4,7 @@
 
 namespace composer {
 
-void check_compatible(std::span<const std::shared_ptr<Algorithm>> algorithms) {
+void detail::check_compatible(std::span<const std::shared_ptr<Algorithm>> algorithms) {
   for (const auto& one : algorithms) {
     for (const auto& other : algorithms) {
       if (&one == &other) continue;

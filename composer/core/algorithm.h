@@ -58,7 +58,10 @@ class COMPOSER_API Algorithm : public Stateful {
   }
 };
 
+namespace detail {
+
 /// Throws ConfigError if two of the algorithms conflict.
 COMPOSER_API void check_compatible(std::span<const std::shared_ptr<Algorithm>> algorithms);
 
+}  // namespace detail
 }  // namespace composer

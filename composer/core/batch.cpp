@@ -25,7 +25,7 @@ bool is_blank(const Batch::Field& field) {
 int64_t rows_of(const Batch::Field& field) {
   if (const auto* jagged = std::get_if<JaggedTensor>(&field.value)) return jagged->rows();
   if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&field.value)) return keyed->stride();
-  const at::Tensor& data = data_of(field.value);
+  const at::Tensor& data = detail::data_of(field.value);
   if (!data.defined() || data.dim() == 0) {
     throw Error("the batch field '{}' has no rows; its first dimension must count the samples",
                 field.name);
@@ -68,7 +68,7 @@ FieldKey::FieldKey(std::string_view text) : name(text) {
   if (error == std::errc{} && end == text.end()) position = index;
 }
 
-const at::Tensor& data_of(const Batch::Value& value) {
+const at::Tensor& detail::data_of(const Batch::Value& value) {
   if (const auto* jagged = std::get_if<JaggedTensor>(&value)) return jagged->values();
   if (const auto* keyed = std::get_if<KeyedTensor>(&value)) return keyed->values();
   if (const auto* keyed = std::get_if<KeyedJaggedTensor>(&value)) return keyed->values();
@@ -76,7 +76,7 @@ const at::Tensor& data_of(const Batch::Value& value) {
   return std::get<at::Tensor>(value);
 }
 
-bool is_jagged(const Batch::Value& value) {
+bool detail::is_jagged(const Batch::Value& value) {
   return std::holds_alternative<JaggedTensor>(value) ||
          std::holds_alternative<KeyedJaggedTensor>(value);
 }
@@ -144,7 +144,8 @@ int64_t Batch::samples() const {
 
 int64_t Batch::tokens() const {
   for (const auto& [name, value] : fields_) {
-    if (name == "input_ids" || name == "ids" || name == "tgt.ids") return data_of(value).numel();
+    if (name == "input_ids" || name == "ids" || name == "tgt.ids")
+      return detail::data_of(value).numel();
   }
   return 0;
 }

@@ -80,9 +80,13 @@ class COMPOSER_API Batch {
   std::vector<Field> fields_;
 };
 
+namespace detail {
+
 /// The tensor that holds a field's data: its values or its labels.
 COMPOSER_API const at::Tensor& data_of(const Batch::Value& value);
+
 /// Whether that tensor's rows are entries of samples, and not the samples themselves.
 COMPOSER_API bool is_jagged(const Batch::Value& value);
 
+}  // namespace detail
 }  // namespace composer

@@ -44,8 +44,8 @@ void Dataset::add_transform(SampleTransform transform) {
   transforms_.push_back(std::move(transform));
 }
 
-void check_same_classes(const Dataset& training, const Dataset& evaluation,
-                        std::string_view label) {
+void detail::check_same_classes(const Dataset& training, const Dataset& evaluation,
+                                std::string_view label) {
   const auto known = training.class_names();
   const auto names = evaluation.class_names();
   const auto [name, meant] = std::ranges::mismatch(names, known);

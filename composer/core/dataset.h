@@ -90,9 +90,12 @@ class COMPOSER_API Dataset {
   mutable std::atomic<bool> in_use_ = false;
 };
 
+namespace detail {
+
 /// Throws ConfigError if both name their classes, and a label of the evaluation set called `label`
 /// does not mean what it does in training.
 COMPOSER_API void check_same_classes(const Dataset& training, const Dataset& evaluation,
                                      std::string_view label);
 
+}  // namespace detail
 }  // namespace composer

@@ -39,7 +39,7 @@ at::Tensor Model::sample_losses(const Outputs& outputs, const Batch& batch) {
       own.set(name, by_sample ? output.slice(0, i, i + 1) : output);
     }
     const NamedTensors terms = loss(own, batch.slice(i, i + 1));
-    at::Tensor sum = at::zeros({}, data_of(batch.fields().front().value).device());
+    at::Tensor sum = at::zeros({}, detail::data_of(batch.fields().front().value).device());
     for (const auto& [name, term] : terms) {
       if (name == "total" || !terms.contains("total")) sum = sum + term.squeeze();
     }

@@ -26,8 +26,8 @@ std::shared_ptr<TensorDataset> TensorDataset::make(const at::Tensor& inputs,
 
 DataShape TensorDataset::shape() const {
   DataShape shape;
-  if (const Batch::Value& first = samples_.fields().front().value; !is_jagged(first)) {
-    shape.input = data_of(first).sizes().slice(1).vec();
+  if (const Batch::Value& first = samples_.fields().front().value; !detail::is_jagged(first)) {
+    shape.input = detail::data_of(first).sizes().slice(1).vec();
   }
   if (!samples_.contains("target")) return shape;
   const at::Tensor& targets = samples_["target"];
@@ -40,9 +40,9 @@ DataShape TensorDataset::shape() const {
 }
 
 Batch TensorDataset::load(std::span<const int64_t> indices, RandomKey /*key*/) const {
-  const at::Device device = data_of(samples_.fields().front().value).device();
+  const at::Device device = detail::data_of(samples_.fields().front().value).device();
   const auto is_dense_there = [&](const Batch::Field& field) {
-    return !is_jagged(field.value) && data_of(field.value).device() == device;
+    return !detail::is_jagged(field.value) && detail::data_of(field.value).device() == device;
   };
   if (!device.is_cpu() && std::ranges::all_of(samples_.fields(), is_dense_there)) {
     const int64_t count = samples_.samples();

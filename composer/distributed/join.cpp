@@ -12,9 +12,9 @@
 #include <composer/distributed/detail/master.h>
 #include <composer/distributed/detail/network.h>
 #include <composer/distributed/detail/rendezvous.h>
+#include <composer/distributed/detail/single_process.h>
 #include <composer/distributed/detail/slurm.h>
 #include <composer/distributed/detail/variables.h>
-#include <composer/distributed/single_process.h>
 
 namespace composer {
 namespace {
@@ -92,7 +92,7 @@ std::shared_ptr<ProcessGroup> join_ranks(const JoinOptions& options) {
   const Placement placement =
       options.placement ? *options.placement : placement_from_environment().value_or(Placement{});
   check(placement);
-  if (placement.world_size == 1) return std::make_shared<SingleProcess>();
+  if (placement.world_size == 1) return std::make_shared<detail::SingleProcess>();
   if (options.timeout.count() <= 0) throw ConfigError("the timeout for ranks must be above 0");
 
   const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(options.timeout);
@@ -127,7 +127,7 @@ std::shared_ptr<ProcessGroup> adopt_ranks(const c10::intrusive_ptr<c10d::Process
 std::shared_ptr<ProcessGroup> adopt_ranks(const c10::intrusive_ptr<c10d::Backend>& backend,
                                           const c10::intrusive_ptr<c10d::Store>& store) {
   if (!backend) throw ConfigError("adopt_ranks was given no backend");
-  if (backend->getSize() == 1) return std::make_shared<SingleProcess>();
+  if (backend->getSize() == 1) return std::make_shared<detail::SingleProcess>();
   const auto unplaced = std::make_shared<detail::C10dGroup>(
       Placement{.rank = backend->getRank(), .world_size = backend->getSize()}, backend, store);
   const std::vector<std::string> hosts = unplaced->gather_text(detail::host_name());

@@ -247,8 +247,8 @@ EmbeddingCollections embedding_collections(torch::nn::Module& network) {
   return found;
 }
 
-std::string table_log_key(const EmbeddingCollections& all, std::string_view prefix,
-                          std::string_view table, std::string_view what) {
+std::string detail::table_log_key(const EmbeddingCollections& all, std::string_view prefix,
+                                  std::string_view table, std::string_view what) {
   return fmt::format("tables/{}{}/{}", all.size() > 1 ? prefix : "", table, what);
 }
 

@@ -97,8 +97,12 @@ class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
 /// its first name.
 using EmbeddingCollections = std::map<std::string, EmbeddingBagCollection*>;
 COMPOSER_API EmbeddingCollections embedding_collections(torch::nn::Module& network);
+
+namespace detail {
+
 /// Such as `tables/user/norm`. Among several collections, the table's name has its prefix.
 COMPOSER_API std::string table_log_key(const EmbeddingCollections& all, std::string_view prefix,
                                        std::string_view table, std::string_view what);
 
+}  // namespace detail
 }  // namespace composer

@@ -17,6 +17,8 @@ struct RowOptimizer {
   std::array<double, 2> betas = {0.9, 0.999};
 };
 
+namespace detail {
+
 constexpr bool is_adam(RowRule rule) {
   return rule == RowRule::adam || rule == RowRule::partial_rowwise_adam;
 }
@@ -25,4 +27,5 @@ constexpr bool is_rowwise(RowRule rule) {
   return rule == RowRule::rowwise_adagrad || rule == RowRule::partial_rowwise_adam;
 }
 
+}  // namespace detail
 }  // namespace composer

@@ -36,7 +36,8 @@ void check(const EmbeddingTableOptions& options) {
   require(std::ranges::all_of(betas, [](double beta) { return beta >= 0 && beta < 1; }),
           "betas must be at least 0 and below 1");
   require(rule != RowRule::sgd || eps == RowOptimizer().eps, "sgd has no eps; remove it");
-  require(is_adam(rule) || betas == RowOptimizer().betas, "only Adam has betas; remove them");
+  require(detail::is_adam(rule) || betas == RowOptimizer().betas,
+          "only Adam has betas; remove them");
 
   const auto fits = [](const Share& share, int64_t total) {
     return share.total == total && share.begin >= 0 && share.size() >= 0 && share.end <= total;
@@ -145,7 +146,7 @@ detail::RowStep row_step(const EmbeddingTable& table, double lr) {
   const EmbeddingTableOptions& options = table.options();
   const RowOptimizer& optimizer = options.optimizer;
   const auto correction = [&](double beta) {
-    return is_adam(optimizer.rule) ? 1 / (1 - std::pow(beta, table.steps())) : 1;
+    return detail::is_adam(optimizer.rule) ? 1 / (1 - std::pow(beta, table.steps())) : 1;
   };
   return {.rule = optimizer.rule,
           .gradient_columns = table.gradient_columns(),
@@ -183,17 +184,18 @@ void EmbeddingTable::to(at::Device device) {
 }
 
 Share EmbeddingTable::gradient_columns() const {
-  return is_rowwise(options_.optimizer.rule) ? share_of(part_.columns.total, 0, 1) : part_.columns;
+  return detail::is_rowwise(options_.optimizer.rule) ? share_of(part_.columns.total, 0, 1)
+                                                     : part_.columns;
 }
 
 void EmbeddingTable::prepare_moments() {
   const RowRule rule = options_.optimizer.rule;
-  if (is_adam(rule) && !first_moment_.defined()) {
+  if (detail::is_adam(rule) && !first_moment_.defined()) {
     first_moment_ = allocate_rows(options_, weight_.sizes(), at::kFloat, options_.device).zero_();
   }
   if (rule != RowRule::sgd && !second_moment_.defined()) {
     second_moment_ =
-        allocate_rows(options_, {weight_.size(0), is_rowwise(rule) ? 1 : weight_.size(1)},
+        allocate_rows(options_, {weight_.size(0), detail::is_rowwise(rule) ? 1 : weight_.size(1)},
                       at::kFloat, options_.device)
             .zero_();
   }

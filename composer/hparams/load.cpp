@@ -27,6 +27,13 @@ class Loader {
         flags_(read_flags(sources.arguments, diagnostics_)),
         document_(read_document(sources, diagnostics_)) {}
 
+  void show(Slot hparams, const Preview& preview) const {
+    const AnyStruct copy(*hparams.type, hparams.address);
+    Diagnostics discarded = diagnostics_;
+    Binder(*registry_, *sources_, discarded).bind(copy.slot(), document_, flags_);
+    preview(copy.slot());
+  }
+
   std::vector<std::string> load(Slot hparams, Completeness completeness) {
     while (expand_short_flags(hparams)) {
     }
@@ -161,11 +168,14 @@ class Loader {
 }  // namespace
 
 std::vector<std::string> load_into(Slot hparams, const Registry& registry, const Sources& sources,
-                                   Completeness completeness) {
+                                   Completeness completeness, const Preview& preview) {
   if (hparams.type->shape != Shape::structure) {
     throw Error("only a struct with describe() can be loaded; put the value in one");
   }
-  return Loader(registry, sources).load(hparams, completeness);
+  // The sources are read once, since a file may be a pipe.
+  Loader loader(registry, sources);
+  if (preview) loader.show(hparams, preview);
+  return loader.load(hparams, completeness);
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -36,9 +37,13 @@ namespace detail {
 
 enum class Completeness : uint8_t { whole, partial };
 
+/// Sees the hparams as far as they can be loaded, and may then add to the registry.
+using Preview = std::function<void(Slot hparams)>;
+
 /// Returns the notices.
 COMPOSER_API std::vector<std::string> load_into(Slot hparams, const Registry& registry,
-                                                const Sources& sources, Completeness completeness);
+                                                const Sources& sources, Completeness completeness,
+                                                const Preview& preview = nullptr);
 
 }  // namespace detail
 

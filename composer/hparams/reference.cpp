@@ -6,8 +6,8 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/description.h>
 #include <composer/hparams/detail/type_names.h>
 #include <composer/hparams/detail/wording.h>

@@ -66,12 +66,12 @@ class CpuAllocator final : public c10::Allocator {
       throw OutOfMemoryError(
           "out of memory: a tensor of {} does not fit beside the {} in use, within the {} that "
           "memory_limit or the machine allows",
-          format_bytes(bytes), format_bytes(in_use_), format_bytes(limit));
+          detail::format_bytes(bytes), detail::format_bytes(in_use_), detail::format_bytes(limit));
     }
     std::byte* const block = arena_.take(bytes, /*huge_pages=*/options_.reuse);
     if (block == nullptr) {
       throw OutOfMemoryError("out of memory: the system refused {} beside the {} in use",
-                             format_bytes(bytes), format_bytes(in_use_));
+                             detail::format_bytes(bytes), detail::format_bytes(in_use_));
     }
     in_use_ += bytes;
     peak_ = std::max(peak_, in_use_);

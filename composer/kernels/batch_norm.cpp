@@ -41,8 +41,8 @@ using torch::autograd::variable_list;
 // Smaller outputs are not worth another pass.
 constexpr size_t least_remade_bytes = size_t{1} << 20;
 
-const float* read(const at::Tensor& tensor) { return detail::floats_of(tensor); }
-float* write(const at::Tensor& tensor) { return tensor.mutable_data_ptr<float>(); }
+const float* readable(const at::Tensor& tensor) { return detail::floats_of(tensor); }
+float* writable(const at::Tensor& tensor) { return tensor.mutable_data_ptr<float>(); }
 
 void add_other_ranks(std::vector<double>& sums, const SumOverRanks& sum_over_ranks, bool backward) {
   const at::Tensor shared = at::tensor(sums, at::kDouble);
@@ -59,8 +59,8 @@ class Coefficients {
   void set(int64_t channel, double mean, double variance, const BatchNormArguments& arguments) {
     const double inverse_deviation = 1 / std::sqrt(variance + arguments.eps);
     row(0)[channel] = static_cast<float>(mean);
-    row(1)[channel] = static_cast<float>(read(arguments.weight)[channel] * inverse_deviation);
-    row(2)[channel] = read(arguments.bias)[channel];
+    row(1)[channel] = static_cast<float>(readable(arguments.weight)[channel] * inverse_deviation);
+    row(2)[channel] = readable(arguments.bias)[channel];
     row(3)[channel] = static_cast<float>(inverse_deviation);
   }
 
@@ -69,7 +69,7 @@ class Coefficients {
   const at::Tensor& table() const { return table_; }
 
  private:
-  float* row(int64_t index) const { return write(table_) + (index * table_.size(1)); }
+  float* row(int64_t index) const { return writable(table_) + (index * table_.size(1)); }
 
   at::Tensor table_;
 };
@@ -80,8 +80,8 @@ Coefficients from_moments(const std::vector<double>& sums, const BatchNormArgume
   const double count = sums.back();
   detail::require_variance(count);
   Coefficients coefficients(channels);
-  float* const running_mean = write(arguments.running_mean);
-  float* const running_var = write(arguments.running_var);
+  float* const running_mean = writable(arguments.running_mean);
+  float* const running_var = writable(arguments.running_var);
   for (int64_t c = 0; c < channels; ++c) {
     const double mean = sums[c] / count;
     const double variance = std::max((sums[channels + c] / count) - (mean * mean), 0.0);
@@ -96,9 +96,9 @@ at::Tensor normalize(const at::Tensor& x, const Coefficients& coefficients, bool
                      const at::Tensor& residual = {}) {
   at::Tensor y = at::empty(x.sizes(), x.options(), channels_last);
   const auto norm = coefficients.normalization();
-  float* const output = write(y);
+  float* const output = writable(y);
   for_each_part(x, [&](Rows rows, int64_t /*part*/) {
-    detail::normalize(rows, read(x), norm, read(residual), relu, output);
+    detail::normalize(rows, readable(x), norm, readable(residual), relu, output);
   });
   return y;
 }
@@ -107,7 +107,7 @@ at::Tensor normalize_and_pool(const at::Tensor& x, const Coefficients& coefficie
                               const Pooler& pooler, const at::Tensor& places) {
   const auto norm = coefficients.normalization();
   const int64_t channels = x.size(1);
-  const auto make = [&, from = read(x)](Stretch pixels, float* to) {
+  const auto make = [&, from = readable(x)](Stretch pixels, float* to) {
     detail::normalize({0, pixels.end - pixels.begin, channels}, from + (pixels.begin * channels),
                       norm, nullptr, relu, to);
   };
@@ -124,7 +124,7 @@ struct Incoming {
   /// input, and from the start of `gradient`.
   template <class Work>
   void for_each_piece(Rows rows, const Work& work) const {
-    if (pooler == nullptr) return work(rows, 0, read(gradient));
+    if (pooler == nullptr) return work(rows, 0, readable(gradient));
     // In these pieces, the sums round as they do where the layers are not fused.
     pooler->spread_pieces(gradient, places, {rows.begin, rows.end}, detail::summed_rows,
                           [&](Stretch pixels, const float* from) {
@@ -152,8 +152,8 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
                             const at::Tensor& /*weight*/, const at::Tensor& /*bias*/,
                             const std::optional<at::Tensor>& residual,
                             const BatchNormArguments* arguments) {
-    auto sums =
-        sum_channels(x, [&](Rows rows, Sums part) { detail::sum_moments(rows, read(x), part); });
+    auto sums = sum_channels(
+        x, [&](Rows rows, Sums part) { detail::sum_moments(rows, readable(x), part); });
     if (arguments->sum_over_ranks) {
       add_other_ranks(sums, arguments->sum_over_ranks, /*backward=*/false);
       context->saved_data["ranks"] = detail::to_capsule(arguments->sum_over_ranks);
@@ -204,12 +204,12 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
                           : nullptr,
                       saved[3].defined() ? saved[3].contiguous(channels_last) : at::Tensor()};
     const at::Tensor cut = y.defined() ? at::empty_like(y) : incoming.gradient;
-    float* const cut_gradient = y.defined() ? write(cut) : nullptr;
+    float* const cut_gradient = y.defined() ? writable(cut) : nullptr;
     const bool recompute_relu = context->saved_data["relu"].toBool() && !y.defined();
     auto sums = sum_channels(x, [&](Rows rows, Sums part) {
       incoming.for_each_piece(rows, [&](Rows piece, int64_t offset, const float* gradient) {
-        detail::sum_gradients(piece, read(x) + offset, norm,
-                              {gradient, read(y), cut_gradient, recompute_relu}, part);
+        detail::sum_gradients(piece, readable(x) + offset, norm,
+                              {gradient, readable(y), cut_gradient, recompute_relu}, part);
       });
     });
     incoming.gradient = cut;
@@ -217,8 +217,8 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
     const at::Tensor weight_gradient = at::empty({channels}, at::kFloat);
     const at::Tensor bias_gradient = at::empty({channels}, at::kFloat);
     for (int64_t c = 0; c < channels; ++c) {
-      write(bias_gradient)[c] = sums[c];
-      write(weight_gradient)[c] = sums[channels + c] * coefficients.inverse_deviation()[c];
+      writable(bias_gradient)[c] = sums[c];
+      writable(weight_gradient)[c] = sums[channels + c] * coefficients.inverse_deviation()[c];
     }
 
     if (const auto ranks = context->saved_data.find("ranks"); ranks != context->saved_data.end()) {
@@ -236,10 +236,10 @@ struct FusedBatchNorm : torch::autograd::Function<FusedBatchNorm> {
     // Memory that has just been read is written without being fetched again.
     const at::Tensor dx =
         give_up_input(*context) ? x.detach() : at::empty(x.sizes(), x.options(), channels_last);
-    float* const output = write(dx);
+    float* const output = writable(dx);
     for_each_part(x, [&](Rows rows, int64_t /*part*/) {
       incoming.for_each_piece(rows, [&](Rows piece, int64_t offset, const float* gradient) {
-        detail::input_gradient(piece, read(x) + offset, norm,
+        detail::input_gradient(piece, readable(x) + offset, norm,
                                {.gradient = gradient, .recompute_relu = recompute_relu},
                                {gradient_mean.data(), slope.data()}, output + offset);
       });

@@ -23,21 +23,23 @@ constexpr int64_t least_batch = 16;
 constexpr int64_t most_batch = 128;
 constexpr int64_t most_features = 2048;
 constexpr int64_t most_weights = 1 << 20;
-constexpr int64_t least_multiplies_per_thread = 1 << 19;
+constexpr int64_t least_linear_work_per_thread = 1 << 19;
 
 template <class T>
 detail::Matrix<T> matrix(T* data, const at::Tensor& shape) {
   return {data, shape.stride(0), shape.stride(1)};
 }
-detail::Matrix<const float> read(const at::Tensor& x) {
+detail::Matrix<const float> source_matrix(const at::Tensor& x) {
   return matrix(x.const_data_ptr<float>(), x);
 }
-detail::Matrix<float> write(const at::Tensor& x) { return matrix(x.mutable_data_ptr<float>(), x); }
+detail::Matrix<float> target_matrix(const at::Tensor& x) {
+  return matrix(x.mutable_data_ptr<float>(), x);
+}
 
 /// Calls `work(begin, end)` for each thread's rows of the result.
 template <class Work>
 void share_rows(int64_t rows, const detail::Product& product, const Work& work) {
-  const int64_t grain = 1 + (least_multiplies_per_thread / (product.columns * product.depth));
+  const int64_t grain = 1 + (least_linear_work_per_thread / (product.columns * product.depth));
   at::parallel_for(0, rows, grain, work);
 }
 
@@ -45,7 +47,8 @@ void share_rows(int64_t rows, const detail::Product& product, const Work& work) 
 at::Tensor small_product(const at::Tensor& a, const at::Tensor& b) {
   const at::Tensor right = b.contiguous();
   at::Tensor result = at::empty({a.size(0), b.size(1)}, a.options());
-  const detail::Product product{read(a), read(right), write(result), b.size(1), a.size(1)};
+  const detail::Product product{source_matrix(a), source_matrix(right), target_matrix(result),
+                                b.size(1), a.size(1)};
   share_rows(a.size(0), product,
              [&](int64_t begin, int64_t end) { detail::multiply_rows(product, begin, end); });
   return result;
@@ -62,16 +65,19 @@ struct Small {
     const int64_t batch = x.size(0);
     const int64_t depth = x.size(1);
     const at::Tensor scratch = at::empty({depth + weight.size(0), batch}, x.options());
-    const detail::Matrix<float> y_transposed = write(scratch).from(depth, 0);
-    detail::transpose(read(x), write(scratch), batch, depth);
-    const detail::Product product{read(weight), read(scratch),
-                                  y_transposed, batch,
-                                  depth,        bias ? bias->const_data_ptr<float>() : nullptr};
+    const detail::Matrix<float> y_transposed = target_matrix(scratch).from(depth, 0);
+    detail::transpose(source_matrix(x), target_matrix(scratch), batch, depth);
+    const detail::Product product{source_matrix(weight),
+                                  source_matrix(scratch),
+                                  y_transposed,
+                                  batch,
+                                  depth,
+                                  bias ? bias->const_data_ptr<float>() : nullptr};
     at::Tensor y = at::empty({batch, weight.size(0)}, x.options());
-    share_rows(weight.size(0), product, [&, to = write(y)](int64_t begin, int64_t end) {
+    share_rows(weight.size(0), product, [&, to = target_matrix(y)](int64_t begin, int64_t end) {
       detail::multiply_rows(product, begin, end);
-      detail::transpose(read(scratch).from(depth + begin, 0), to.from(0, begin), end - begin,
-                        batch);
+      detail::transpose(source_matrix(scratch).from(depth + begin, 0), to.from(0, begin),
+                        end - begin, batch);
     });
     return y;
   }

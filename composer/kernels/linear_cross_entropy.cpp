@@ -7,7 +7,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/autograd.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/kernels/detail/chunk_scores.h>
 #include <composer/kernels/detail/device_errors.h>
@@ -35,7 +35,7 @@ int64_t rows_per_chunk(int64_t rows, const at::Tensor& weight) {
   const int64_t most = weight.is_cpu()
                            ? std::max(least_rows, cpu_logits / weight.size(0))
                            : std::clamp(gpu_logits / weight.size(0), least_rows, most_gpu_rows);
-  return divide_up(rows, divide_up(rows, most));
+  return composer::detail::divide_up(rows, composer::detail::divide_up(rows, most));
 }
 
 /// Casts a weight or a bias. On a GPU it also adds classes of zeros, since cuBLAS has its fast
@@ -45,7 +45,7 @@ at::Tensor cast_classes(const at::Tensor& x, at::ScalarType type) {
   const int64_t classes = x.size(0);
   if (x.is_cpu() || classes % alignment == 0) return x.to(type);
   at::DimVector shape(x.sizes());
-  shape[0] = divide_up(classes, alignment) * alignment;
+  shape[0] = composer::detail::divide_up(classes, alignment) * alignment;
   at::Tensor padded = at::empty(shape, x.options().dtype(type));
   padded.slice(0, 0, classes).copy_(x);
   padded.slice(0, classes).zero_();

@@ -9,7 +9,6 @@
 namespace composer {
 namespace {
 
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 constexpr int64_t label_row = 0;
 constexpr int64_t guess_row = 1;
 constexpr int64_t hit_row = 2;
@@ -24,7 +23,7 @@ at::Tensor ratio_or_zero(const at::Tensor& numerator, const at::Tensor& denomina
 }
 
 at::Tensor unless_empty(const at::Tensor& value, const at::Tensor& counts) {
-  return at::where(counts.sum() == 0, not_a_number, value);
+  return at::where(counts.sum() == 0, NAN, value);
 }
 
 /// Twice each value's rank, less the mean of those.
@@ -78,12 +77,12 @@ at::Tensor SpearmanCorrCoef::merge(const at::Tensor& a, const at::Tensor& b) con
 }
 
 at::Tensor SpearmanCorrCoef::compute(const at::Tensor& tally) const {
-  if (tally.numel() == 0) return tally.new_full({}, not_a_number);
+  if (tally.numel() == 0) return tally.new_full({}, NAN);
   const at::Tensor x = centred_ranks(tally.select(1, 0));
   const at::Tensor y = centred_ranks(tally.select(1, 1));
   const at::Tensor correlation = ratio_or_zero(x.dot(y), (x.dot(x) * y.dot(y)).sqrt());
   // A NaN would be ranked like any value.
-  return at::where(tally.isnan().any(), not_a_number, correlation);
+  return at::where(tally.isnan().any(), NAN, correlation);
 }
 
 }  // namespace composer

@@ -10,8 +10,6 @@
 namespace composer {
 namespace {
 
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-
 /// The columns of a TaskMetric's tally, in float64.
 struct Samples {
   explicit Samples(const at::Tensor& tally)
@@ -41,7 +39,7 @@ at::Tensor relative_cross_entropy(const at::Tensor& sums) {
   const at::Tensor weight = sums[1] + sums[2];
   const at::Tensor mean_label = sums[1] / weight;
   const at::Tensor ratio = sums[0] / weight / cross_entropies(mean_label, mean_label);
-  return at::where(sums[1] * sums[2] > 0, 100 * (1 - ratio), not_a_number);
+  return at::where(sums[1] * sums[2] > 0, 100 * (1 - ratio), NAN);
 }
 
 }  // namespace
@@ -73,7 +71,7 @@ at::Tensor AUROC::compute(const at::Tensor& tally) const {
   const at::Tensor beaten = negative.cumsum(0) - (negative / 2);
   const at::Tensor pairs = positive.sum() * negative.sum();
   // A NaN would be sorted like any value, and 0 / 0 would be printed as -nan.
-  return at::where(scores.isnan().any() | (pairs == 0), not_a_number, positive.dot(beaten) / pairs);
+  return at::where(scores.isnan().any() | (pairs == 0), NAN, positive.dot(beaten) / pairs);
 }
 
 at::Tensor RCE::tally(const Outputs& outputs, const Batch& batch) const {

@@ -26,10 +26,6 @@ constexpr auto enum_names(Loss /*unused*/) {
   });
 }
 
-constexpr bool is_regression(Loss loss) {
-  return loss == Loss::mse || loss == Loss::l1 || loss == Loss::huber;
-}
-
 /// Softmax cross-entropy of logits [N, C, ...], averaged over the targets that count.
 COMPOSER_API at::Tensor cross_entropy(const at::Tensor& logits, const ClassTargets& targets);
 
@@ -41,4 +37,11 @@ COMPOSER_API at::Tensor binary_cross_entropy(const at::Tensor& logits, const Cla
 COMPOSER_API at::Tensor regression_loss(Loss loss, const at::Tensor& predictions,
                                         const at::Tensor& targets);
 
+namespace detail {
+
+constexpr bool is_regression(Loss loss) {
+  return loss == Loss::mse || loss == Loss::l1 || loss == Loss::huber;
+}
+
+}  // namespace detail
 }  // namespace composer

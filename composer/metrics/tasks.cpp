@@ -10,7 +10,7 @@ namespace composer {
 
 Classifier::Classifier(nn::AnyLayer network, Loss loss)
     : Model(network.module()), forward_(std::move(network)), loss_(loss) {
-  if (is_regression(loss)) {
+  if (detail::is_regression(loss)) {
     throw ConfigError(
         "a classifier cannot train on the regression loss {}; use cross_entropy or "
         "binary_cross_entropy_with_logits",
@@ -43,7 +43,7 @@ Metrics Classifier::metrics() const {
 
 Regressor::Regressor(nn::AnyLayer network, Loss loss)
     : Model(network.module()), forward_(std::move(network)), loss_(loss) {
-  if (!is_regression(loss)) {
+  if (!detail::is_regression(loss)) {
     throw ConfigError(
         "a regressor cannot train on the classification loss {}; use mse, l1 or huber",
         name_of(loss));

@@ -10,7 +10,7 @@
 namespace composer::nn {
 namespace {
 
-BertOptions checked(const BertOptions& options) {
+BertOptions checked_bert_options(const BertOptions& options) {
   if (options.heads < 1 || options.width < 1 || options.width % options.heads != 0) {
     throw ConfigError("BERT's width of {} must be a multiple of its {} heads", options.width,
                       options.heads);
@@ -68,7 +68,7 @@ class Bert::Embeddings : public Layer {
 };
 
 Bert::Bert(const BertOptions& bert_options)
-    : options(checked(bert_options)),
+    : options(checked_bert_options(bert_options)),
       embeddings_(register_module("embeddings", std::make_shared<Embeddings>(options))),
       layers_(register_module("encoder", std::make_shared<torch::nn::Module>())
                   ->register_module("layer", std::make_shared<Sequential>())) {

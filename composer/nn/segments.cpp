@@ -3,8 +3,8 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/nn/layer.h>
 #include <composer/nn/recompute.h>
 
@@ -28,7 +28,7 @@ void collect_slots(torch::nn::Module& parent, const std::string& prefix,
 int64_t depth_of(const std::string& path) { return std::ranges::count(path, '.'); }
 
 bool fits(const std::string& pattern, const std::string& path) {
-  return depth_of(pattern) == depth_of(path) && matches_glob(pattern, path);
+  return depth_of(pattern) == depth_of(path) && composer::detail::matches_glob(pattern, path);
 }
 
 void require_match(const std::string& pattern, const std::vector<Segment>& slots) {

@@ -17,13 +17,13 @@ void describe_adam(Schema& s, H& hparams) {
   s.mixin(hparams.grouping);
 }
 
-std::vector<std::string> moments_of(bool amsgrad) {
+std::vector<std::string> adam_moments(bool amsgrad) {
   if (amsgrad) return {"exp_avg", "exp_avg_sq", "max_exp_avg_sq"};
   return {"exp_avg", "exp_avg_sq"};
 }
 
 template <class H>
-kernels::AdamRule rule_of(const H& hparams, kernels::WeightDecay decay, double lr, int64_t step) {
+kernels::AdamRule adam_rule(const H& hparams, kernels::WeightDecay decay, double lr, int64_t step) {
   const auto [beta1, beta2] = hparams.betas;
   // An average that starts at zero is too small by the factor 1 - beta^step.
   return {.decay = decay,
@@ -53,10 +53,10 @@ void fused_adam(const H& hparams, std::span<Parameter* const> parameters, Decay 
 
 void AdamHparams::describe(Schema& s) { describe_adam(s, *this); }
 
-std::vector<std::string> Adam::moment_names() const { return moments_of(hparams().amsgrad); }
+std::vector<std::string> Adam::moment_names() const { return adam_moments(hparams().amsgrad); }
 
 kernels::UpdateRule Adam::rule(const Rates& rates, int64_t step) const {
-  return rule_of(hparams(), detail::decay_in_gradient(rates), rates.lr, step);
+  return adam_rule(hparams(), detail::decay_in_gradient(rates), rates.lr, step);
 }
 
 bool Adam::updates_on_device(const Rates& /*rates*/) const { return fast_paths(); }
@@ -68,10 +68,10 @@ void Adam::update_on_device(std::span<Parameter* const> parameters, const Rates&
 
 void AdamWHparams::describe(Schema& s) { describe_adam(s, *this); }
 
-std::vector<std::string> AdamW::moment_names() const { return moments_of(hparams().amsgrad); }
+std::vector<std::string> AdamW::moment_names() const { return adam_moments(hparams().amsgrad); }
 
 kernels::UpdateRule AdamW::rule(const Rates& rates, int64_t step) const {
-  return rule_of(hparams(), detail::decay_by_lr(rates), rates.lr, step);
+  return adam_rule(hparams(), detail::decay_by_lr(rates), rates.lr, step);
 }
 
 bool AdamW::updates_on_device(const Rates& /*rates*/) const { return fast_paths(); }
@@ -84,11 +84,11 @@ void AdamW::update_on_device(std::span<Parameter* const> parameters, const Rates
 void DecoupledAdamWHparams::describe(Schema& s) { describe_adam(s, *this); }
 
 std::vector<std::string> DecoupledAdamW::moment_names() const {
-  return moments_of(hparams().amsgrad);
+  return adam_moments(hparams().amsgrad);
 }
 
 kernels::UpdateRule DecoupledAdamW::rule(const Rates& rates, int64_t step) const {
-  return rule_of(hparams(), detail::decay_by_schedule(rates), rates.lr, step);
+  return adam_rule(hparams(), detail::decay_by_schedule(rates), rates.lr, step);
 }
 
 bool DecoupledAdamW::updates_on_device(const Rates& rates) const {

@@ -5,7 +5,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/optim/detail/common_fields.h>
 
 namespace composer {
@@ -78,10 +78,11 @@ void Muon::update(std::span<Parameter* const> parameters, const Rates& group) co
 }
 
 bool Muon::is_for_adamw(const Parameter& parameter) const {
-  return parameter.value.dim() < 2 ||
-         std::ranges::any_of(
-             hparams().adamw_match,
-             [&](const std::string& pattern) { return matches_glob(pattern, parameter.name); });
+  return parameter.value.dim() < 2 || std::ranges::any_of(
+                                          hparams().adamw_match,
+                                          [&](const std::string& pattern) {
+                                            return detail::matches_glob(pattern, parameter.name);
+                                          });
 }
 
 void Muon::update_matrix(const Parameter& parameter, const Rates& group) const {

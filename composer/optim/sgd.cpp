@@ -8,13 +8,13 @@
 namespace composer {
 namespace {
 
-std::vector<std::string> moments_of(const SGDHparams& hparams) {
+std::vector<std::string> sgd_moments(const SGDHparams& hparams) {
   if (hparams.momentum == 0) return {};
   return {"momentum_buffer"};
 }
 
-kernels::SgdRule rule_of(const SGDHparams& hparams, kernels::WeightDecay decay, double lr,
-                         int64_t step) {
+kernels::SgdRule sgd_rule(const SGDHparams& hparams, kernels::WeightDecay decay, double lr,
+                          int64_t step) {
   return {.decay = decay,
           .lr = lr,
           .momentum = hparams.momentum,
@@ -50,10 +50,10 @@ void SGDHparams::describe(Schema& s) {
   s.mixin(grouping);
 }
 
-std::vector<std::string> SGD::moment_names() const { return moments_of(hparams()); }
+std::vector<std::string> SGD::moment_names() const { return sgd_moments(hparams()); }
 
 kernels::UpdateRule SGD::rule(const Rates& rates, int64_t step) const {
-  return rule_of(hparams(), detail::decay_in_gradient(rates), rates.lr, step);
+  return sgd_rule(hparams(), detail::decay_in_gradient(rates), rates.lr, step);
 }
 
 bool SGD::updates_on_device(const Rates& /*rates*/) const {
@@ -65,10 +65,10 @@ void SGD::update_on_device(std::span<Parameter* const> parameters, const Rates& 
   fused_sgd(hparams(), detail::OperandLists(parameters), rates.weight_decay, scalars);
 }
 
-std::vector<std::string> DecoupledSGDW::moment_names() const { return moments_of(hparams()); }
+std::vector<std::string> DecoupledSGDW::moment_names() const { return sgd_moments(hparams()); }
 
 kernels::UpdateRule DecoupledSGDW::rule(const Rates& rates, int64_t step) const {
-  return rule_of(hparams(), detail::decay_by_schedule(rates), rates.lr, step);
+  return sgd_rule(hparams(), detail::decay_by_schedule(rates), rates.lr, step);
 }
 
 bool DecoupledSGDW::updates_on_device(const Rates& rates) const {

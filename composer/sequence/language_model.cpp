@@ -10,7 +10,7 @@
 #include <composer/sequence/detail/decoding.h>
 #include <composer/sequence/detail/reach.h>
 #include <composer/sequence/detail/task_metrics.h>
-#include <composer/sequence/token_scores.h>
+#include <composer/sequence/detail/token_scores.h>
 
 namespace composer {
 namespace {
@@ -72,14 +72,14 @@ Outputs LanguageModel::predict(const Batch& batch) {
   if (parts_.decoding.seqlen == 0 && !has_prompts) return forward(batch);
   const NamedTensors decoded = decode(batch, parts_.decoding);
   Outputs outputs = parts_.return_predictions && !has_prompts ? score(batch) : Outputs();
-  for (const auto& [name, value] : batch.fields()) outputs.set(name, data_of(value));
+  for (const auto& [name, value] : batch.fields()) outputs.set(name, detail::data_of(value));
   for (const auto& [name, tensor] : decoded) outputs.set(name, tensor);
   return outputs;
 }
 
 NamedTensors LanguageModel::loss(const Outputs& outputs, const Batch& batch) {
   const TokenTargets targets = judge_of(parts_).targets(batch, /*for_loss=*/true);
-  return {{"total", score_tokens(outputs, targets).mean()}};
+  return {{"total", detail::score_tokens(outputs, targets).mean()}};
 }
 
 NamedTensors LanguageModel::loss_weights(const Batch& batch) const {
@@ -89,8 +89,8 @@ NamedTensors LanguageModel::loss_weights(const Batch& batch) const {
 at::Tensor LanguageModel::sample_losses(const Outputs& outputs, const Batch& batch) {
   const at::NoGradGuard no_grad;
   const TokenTargets targets = judge_of(parts_).targets(batch, /*for_loss=*/true);
-  const at::Tensor weighted = score_tokens(outputs, targets).each * targets.weights;
-  return TokenScores{weighted.sum(1), targets.weights.sum(1)}.mean();
+  const at::Tensor weighted = detail::score_tokens(outputs, targets).each * targets.weights;
+  return detail::TokenScores{weighted.sum(1), targets.weights.sum(1)}.mean();
 }
 
 void LanguageModel::check_evaluation_data(const Dataset& data) const {

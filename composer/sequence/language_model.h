@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
-#include <composer/core/checks_data.h>
+#include <composer/core/detail/checks_data.h>
 #include <composer/core/model.h>
 #include <composer/nn/transformer.h>
 #include <composer/sequence/decoder_hparams.h>
@@ -17,7 +17,7 @@ namespace composer {
 /// A task whose network predicts each next token, from those before and perhaps from a source.
 ///
 ///     for (const std::string& text : model->generate({"Once upon"}, {.max_decode_steps = 20})) ...
-class COMPOSER_API LanguageModel : public Model, public ChecksData {
+class COMPOSER_API LanguageModel : public Model, public detail::ChecksData {
  public:
   struct Parts {
     /// Holds the transformers, under the names that their parameters are to have.

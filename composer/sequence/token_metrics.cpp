@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/sequence/token_scores.h>
+#include <composer/sequence/detail/token_scores.h>
 
 namespace composer {
 namespace {
@@ -15,7 +15,7 @@ TokenTargets unsmoothed(TokenTargets targets) {
 }  // namespace
 
 at::Tensor LanguageCrossEntropy::tally(const Outputs& outputs, const Batch& batch) const {
-  const TokenScores scores = score_tokens(outputs, unsmoothed(targets_(batch)));
+  const detail::TokenScores scores = detail::score_tokens(outputs, unsmoothed(targets_(batch)));
   return tally_of(scores.sum.detach(), scores.weight);
 }
 
@@ -25,7 +25,7 @@ at::Tensor Perplexity::compute(const at::Tensor& tally) const {
 
 at::Tensor MaskedAccuracy::tally(const Outputs& outputs, const Batch& batch) const {
   const TokenTargets targets = unsmoothed(masked_token_targets(batch));
-  const TokenScores scores = score_tokens(outputs, targets);
+  const detail::TokenScores scores = detail::score_tokens(outputs, targets);
   return tally_of((scores.likeliest.eq(targets.labels) * targets.weights).sum(), scores.weight);
 }
 

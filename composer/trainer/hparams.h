@@ -10,7 +10,7 @@
 #include <composer/base/timeline.h>
 #include <composer/checkpoint/load_hparams.h>
 #include <composer/core/precision.h>
-#include <composer/data/loader.h>
+#include <composer/data/loader_hparams.h>
 #include <composer/hparams/schema.h>
 #include <composer/trainer/strategy.h>
 

@@ -9,8 +9,8 @@
 #include <c10/core/thread_pool.h>
 #include <dlfcn.h>
 
+#include <composer/base/detail/machine.h>
 #include <composer/base/error.h>
-#include <composer/base/machine.h>
 #include <composer/distributed/detail/cpu_sharers.h>
 #include <composer/distributed/detail/rank_gpu.h>
 #include <composer/distributed/detail/variables.h>
@@ -24,7 +24,7 @@ namespace {
 int default_threads(int sharers) {
   // Remembered, since a later call could no longer ask LibTorch for its own choice.
   static const int chosen = at::get_num_threads();
-  const int share = std::max(1, available_cpus() / sharers);
+  const int share = std::max(1, detail::available_cpus() / sharers);
   const auto asked = detail::text_variable("OMP_NUM_THREADS");
   // torchrun sets 1 whenever the user has set nothing.
   if (asked == "1" && detail::text_variable("TORCHELASTIC_RUN_ID")) {
@@ -57,12 +57,12 @@ void configure(const ProcessHparams& hparams, const Placement& placement, int cp
   validated(hparams);
   const int threads = hparams.num_threads.value_or(default_threads(cpu_sharers));
   at::set_num_threads(threads);
-  if (cpu_sharers > 1 && threads * cpu_sharers > available_cpus()) let_idle_threads_sleep();
+  if (cpu_sharers > 1 && threads * cpu_sharers > detail::available_cpus()) let_idle_threads_sleep();
 
   // With a limit, running out is an exception and not the kernel's kill.
   release_cpu_memory();
   const int64_t room =
-      (available_memory() / placement.local_world_size) + cpu_allocator_statistics().in_use;
+      (detail::available_memory() / placement.local_world_size) + cpu_allocator_statistics().in_use;
   install_cpu_allocator({.reuse = hparams.reuse_memory,
                          .limit = hparams.memory_limit ? hparams.memory_limit->bytes : room});
 

@@ -9,8 +9,9 @@
 #include <composer/checkpoint/detail/pretrained_tables.h>
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
+#include <composer/data/detail/loader.h>
 #include <composer/distributed/detail/rank_gpu.h>
-#include <composer/distributed/single_process.h>
+#include <composer/distributed/detail/single_process.h>
 #include <composer/hparams/dump.h>
 #include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/nn/layer.h>
@@ -93,7 +94,7 @@ struct Trainer::Parts {
   TrainerHparams hparams;
   State state;
   detail::DeviceErrors device_errors;
-  std::optional<Loader> loader;
+  std::optional<detail::Loader> loader;
   std::unique_ptr<detail::GradientSync> sync;
   std::optional<detail::TableLearner> tables;
   std::optional<detail::Engine> engine;
@@ -105,13 +106,13 @@ struct Trainer::Parts {
     options.hparams = validated(options.hparams);
     options.learners = detail::settled(std::move(options.learners));
     check_options(options);
-    if (!options.process_group) options.process_group = std::make_shared<SingleProcess>();
+    if (!options.process_group) options.process_group = std::make_shared<detail::SingleProcess>();
     if (options.process_group->rank() != 0) options.loggers.clear();
     detail::check_same_run(*options.process_group, options);
-    settle_start(options);
+    detail::settle_start(options);
     hparams = options.hparams;
     // Taken, so that the memory goes even if the caller keeps the options.
-    const StartingPoint start = std::exchange(*options.starting_point, {});
+    const detail::StartingPoint start = std::exchange(*options.starting_point, {});
 
     fill_state(options, start);
     if (!state.device.is_cpu()) {
@@ -129,7 +130,7 @@ struct Trainer::Parts {
       options.callbacks.push_back(std::make_shared<detail::MappingCheck>(*hparams.parallelism));
     }
     engine.emplace(state, std::move(options.algorithms), std::move(options.callbacks));
-    const Renames renames = prepare_model();
+    const detail::Renames renames = prepare_model();
     detail::PretrainedTables pretrained(state.model->network());
     // Before the tables take their memory; but what a checkpoint supplies needs no source.
     if (!start.checkpoint) detail::on_every_rank(*state.process_group, [&] { pretrained.check(); });
@@ -151,7 +152,7 @@ struct Trainer::Parts {
     load(start.checkpoint, renames, pretrained);
   }
 
-  void fill_state(const TrainerOptions& options, const StartingPoint& start) {
+  void fill_state(const TrainerOptions& options, const detail::StartingPoint& start) {
     state.run_name = *hparams.run_name;
     state.start = start.start;
     state.run_id = start.run_id;
@@ -172,20 +173,20 @@ struct Trainer::Parts {
     if (options.train_data) {
       detail::introduce(*state.model, *options.train_data);
       loader.emplace(detail::transformed(options.train_data, options.algorithms),
-                     LoaderOptions{.batch_size = *hparams.train_batch_size,
-                                   .subset_num_batches = hparams.train_subset_num_batches,
-                                   .key = RandomKey(state.seed).with("train data"),
-                                   .device = state.device,
-                                   .rank = state.data_group().rank(),
-                                   .ranks = state.data_group().size(),
-                                   .hparams = hparams.dataloader});
+                     detail::LoaderOptions{.batch_size = *hparams.train_batch_size,
+                                           .subset_num_batches = hparams.train_subset_num_batches,
+                                           .key = RandomKey(state.seed).with("train data"),
+                                           .device = state.device,
+                                           .rank = state.data_group().rank(),
+                                           .ranks = state.data_group().size(),
+                                           .hparams = hparams.dataloader});
       state.dataloader_label = hparams.train_dataloader_label;
       state.dataloader_length = loader->batches_per_epoch();
     }
     state.timeline = hparams.timeline(state.dataloader_length);
   }
 
-  Renames prepare_model() {
+  detail::Renames prepare_model() {
     nn::set_fast_paths(state.model->network(), hparams.fast_paths);
     state.model->network().to(state.device);
     detail::seed_default_generator(at::kCPU, RandomKey(state.seed).with("surgery"));
@@ -197,7 +198,7 @@ struct Trainer::Parts {
     return detail::find_renames(before, state.model->tensors());
   }
 
-  void load(const std::optional<Checkpoint>& checkpoint, const Renames& renames,
+  void load(const std::optional<detail::Checkpoint>& checkpoint, const detail::Renames& renames,
             detail::PretrainedTables& pretrained) {
     engine->fire(Event::before_load);
     const auto shard = [&] {

@@ -17,7 +17,9 @@
 
 namespace composer {
 
+namespace detail {
 struct StartingPoint;
+}
 
 struct Evaluator {
   std::shared_ptr<Dataset> data;
@@ -47,8 +49,9 @@ struct TrainerOptions {
   TrainerHparams hparams;
   /// The whole run as YAML, for checkpoints and loggers to record. Empty: the dump of `hparams`.
   std::string config;
-  /// What `load_path` or `autoresume` names, if `settle_start` has read it. A Trainer uses it up.
-  std::shared_ptr<StartingPoint> starting_point;
+  /// Set by `assemble`, which has read what `load_path` or `autoresume` names. A Trainer uses it
+  /// up.
+  std::shared_ptr<detail::StartingPoint> starting_point;
 };
 
 /// Runs the event loop over one State. It prints nothing and writes no file; plugins do.

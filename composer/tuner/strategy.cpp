@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 
 namespace composer {
 
@@ -39,7 +39,7 @@ int Strategy::recomputed_segments(int segments) const {
   return count;
 }
 
-int64_t Strategy::share(int64_t batch_size) const { return divide_up(batch_size, ranks()); }
+int64_t Strategy::share(int64_t batch_size) const { return detail::divide_up(batch_size, ranks()); }
 
 bool Strategy::has_auto_microbatch() const {
   const auto& size = device_train_microbatch_size;
@@ -51,7 +51,7 @@ int64_t Strategy::microbatch_size(int64_t batch_size) const {
   if (const auto& size = device_train_microbatch_size; size && !size->automatic) {
     return std::min(size->count, samples);
   }
-  return divide_up(samples, grad_accum.automatic ? 1 : grad_accum.count);
+  return detail::divide_up(samples, grad_accum.automatic ? 1 : grad_accum.count);
 }
 
 }  // namespace composer

@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/tuner/detail/run_off.h>
 #include <composer/tuner/detail/searches.h>
@@ -69,7 +69,7 @@ void announce(std::span<const std::string> notices, const Testbed& testbed) {
 }  // namespace
 
 int64_t Testbed::memory_of_rank(const Strategy& strategy) const {
-  const int64_t sharers = gpus > 0 ? divide_up(strategy.ranks(), gpus) : strategy.ranks();
+  const int64_t sharers = gpus > 0 ? detail::divide_up(strategy.ranks(), gpus) : strategy.ranks();
   return memory_limit.value_or(machine_memory / sharers);
 }
 

@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
 
 namespace composer::detail {
 namespace {

@@ -10,9 +10,9 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/pickle.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/pickle.h>
 #include <composer/datasets/detail/archive.h>
 #include <composer/datasets/detail/input_file.h>
 #include <composer/datasets/detail/numpy_pickle.h>

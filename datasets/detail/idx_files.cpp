@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t max_file_bytes = 2'000'000'000;
+constexpr int64_t max_idx_bytes = 2'000'000'000;
 
 /// An array of bytes whose first dimension counts the samples.
 struct IdxArray {
@@ -50,11 +50,11 @@ std::vector<int64_t> read_sizes(InputFile& file, int dimensions) {
     size = read_big_endian(file);
     bytes *= static_cast<double>(size);
   }
-  if (bytes == 0 || bytes > max_file_bytes) {
+  if (bytes == 0 || bytes > max_idx_bytes) {
     throw DataError(
         "{} declares the shape {}, which is empty or above the limit of {}; replace it with a good "
         "copy",
-        file.name(), sizes, ByteSize{max_file_bytes}.to_string());
+        file.name(), sizes, ByteSize{max_idx_bytes}.to_string());
   }
   return sizes;
 }

@@ -10,9 +10,9 @@
 #include <dirent.h>
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/text.h>
 
 namespace composer::detail {
 namespace {

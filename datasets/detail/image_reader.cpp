@@ -8,13 +8,13 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/detail/descriptor.h>
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/datasets/detail/resample.h>
 
 namespace composer::detail {
 namespace {
 
-constexpr int64_t max_file_bytes = 512'000'000;
+constexpr int64_t max_image_file_bytes = 512'000'000;
 
 template <class Read>
 auto naming(const std::string& path, const Read& read) {
@@ -47,9 +47,9 @@ std::string_view ImageReader::read(const std::string& path) {
     throw failure();
   }
   if (::fstat(file.get(), &status) != 0) throw failure();
-  if (status.st_size > max_file_bytes) {
+  if (status.st_size > max_image_file_bytes) {
     throw BrokenImage("is larger than the limit of {}; shrink it",
-                      ByteSize{max_file_bytes}.to_string());
+                      ByteSize{max_image_file_bytes}.to_string());
   }
   if (std::ssize(file_) < status.st_size) file_.resize(status.st_size);
   int64_t filled = 0;

@@ -5,8 +5,8 @@
 #include <system_error>
 
 #include <composer/base/byte_size.h>
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 
 namespace composer::detail {
 namespace {

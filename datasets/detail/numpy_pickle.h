@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include <composer/base/detail/pickle.h>
 #include <composer/base/export.h>
-#include <composer/base/pickle.h>
 
 namespace composer::detail {
 

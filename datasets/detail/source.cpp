@@ -6,8 +6,8 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/datasets/detail/download.h>
 
 namespace composer::detail {

@@ -6,9 +6,9 @@
 #include <limits>
 #include <utility>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/detail/table_component.h>
-#include <composer/base/files.h>
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/datasets/detail/input_file.h>
 #include <composer/datasets/table.h>
 #include <composer/hparams/detail/wording.h>

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <composer/base/table_file.h>
+#include <composer/base/detail/table_file.h>
 
 namespace composer {
 struct TableDatasetHparams;

@@ -8,8 +8,8 @@
 #include <set>
 #include <utility>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {

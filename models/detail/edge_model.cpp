@@ -9,7 +9,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/metrics/ranking.h>
 

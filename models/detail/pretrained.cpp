@@ -6,9 +6,9 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/detail/layout.h>
 #include <composer/models/detail/torchvision_weights.h>

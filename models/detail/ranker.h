@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include <composer/core/checks_data.h>
+#include <composer/core/detail/checks_data.h>
 #include <composer/core/feature_layout.h>
 #include <composer/core/model.h>
 #include <composer/models/detail/device_constant.h>

@@ -8,8 +8,8 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 
 namespace composer::detail {
 namespace {

@@ -17,8 +17,8 @@
 #include <torch/csrc/jit/runtime/interpreter.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/core/detail/host_driven.h>
 #include <composer/trainer/detail/gpu_shortage.h>
 
@@ -135,7 +135,7 @@ size_t fingerprint(const c10::IValue& value) {
   return hash;
 }
 
-class ScriptedNetwork : public nn::ScriptedLayer, public HostDriven {
+class ScriptedNetwork : public nn::detail::ScriptedLayer, public HostDriven {
  public:
   ScriptedNetwork(std::string path, const jit::Module& module)
       : path_(std::move(path)), module_(module), forward_(module.get_method("forward")) {
@@ -266,7 +266,7 @@ jit::Module load_archive(const std::string& path) {
 
 }  // namespace
 
-std::shared_ptr<nn::ScriptedLayer> load_scripted(const std::string& path) {
+std::shared_ptr<nn::detail::ScriptedLayer> load_scripted(const std::string& path) {
   const jit::Module module = load_archive(path);
   check_signature(path, module);
   check_hooks(path, module);

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include <composer/base/byte_size.h>
+#include <composer/base/detail/machine.h>
 #include <composer/base/error.h>
-#include <composer/base/machine.h>
 
 namespace composer::detail {
 

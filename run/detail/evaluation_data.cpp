@@ -8,8 +8,8 @@
 #include <system_error>
 #include <vector>
 
-#include <composer/base/files.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/datasets/ade20k.h>
 #include <composer/datasets/arrays.h>
 #include <composer/datasets/cifar.h>

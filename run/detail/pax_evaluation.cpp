@@ -9,8 +9,8 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 
 namespace composer::detail {
 namespace {

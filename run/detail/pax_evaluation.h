@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include <composer/run/pax_hparams.h>
+#include <composer/run/detail/pax_hparams.h>
 #include <composer/trainer/trainer.h>
 
 namespace composer::detail {

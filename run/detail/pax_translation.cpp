@@ -12,8 +12,8 @@
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/norm_monitor.h>
 #include <composer/callbacks/speed_monitor.h>
+#include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/dump.h>
-#include <composer/hparams/flatten.h>
 #include <composer/models/transformer_tasks.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/sgd.h>

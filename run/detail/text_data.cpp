@@ -6,8 +6,8 @@
 #include <system_error>
 
 #include <composer/base/byte_size.h>
-#include <composer/base/files.h>
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/core/tokenizer.h>
 #include <composer/datasets/detail/text/split_files.h>
 #include <composer/datasets/glue.h>

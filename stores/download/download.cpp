@@ -8,7 +8,7 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 
 namespace composer::detail {
 namespace {

@@ -12,10 +12,10 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/detail/descriptor.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
-#include <composer/base/text.h>
 #include <composer/stores/download/fetch.h>
 
 namespace composer::detail {

@@ -7,10 +7,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
 #include <composer/base/detail/descriptor.h>
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/stores/download/download.h>
 
 namespace composer::detail {

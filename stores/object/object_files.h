@@ -6,7 +6,7 @@
 
 #include <arrow/io/type_fwd.h>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 
 namespace composer::detail {
 

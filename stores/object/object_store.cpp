@@ -9,9 +9,9 @@
 #include <arrow/util/config.h>
 #include <arrow/util/uri.h>
 
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/stores/object/connect.h>
 #include <composer/stores/object/object_files.h>
 #include <composer/stores/object/request.h>

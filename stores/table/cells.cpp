@@ -6,7 +6,7 @@
 #include <limits>
 #include <string>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 
 namespace composer::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include <composer/base/table_file.h>
+#include <composer/base/detail/table_file.h>
 
 namespace composer::detail {
 

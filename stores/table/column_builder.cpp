@@ -9,8 +9,8 @@
 #include <arrow/util/decimal.h>
 #include <arrow/util/float16.h>
 
+#include <composer/base/detail/text_id.h>
 #include <composer/base/error.h>
-#include <composer/base/text_id.h>
 #include <composer/stores/table/arrow_status.h>
 
 namespace composer::detail {

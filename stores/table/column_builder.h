@@ -7,7 +7,7 @@
 
 #include <arrow/type_fwd.h>
 
-#include <composer/base/parquet.h>
+#include <composer/base/detail/parquet.h>
 
 namespace composer::detail {
 

@@ -36,9 +36,9 @@ struct Batches {
   std::function<double(int64_t rows)> share;
 };
 
-void add_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
+void add_leaf_indices(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
   if (field.is_leaf()) leaves.push_back(field.column_index);
-  for (const auto& child : field.children) add_leaves(child, leaves);
+  for (const auto& child : field.children) add_leaf_indices(child, leaves);
 }
 
 Batches parquet_batches(const File& file, const std::vector<int>& fields) {
@@ -61,7 +61,8 @@ Batches parquet_batches(const File& file, const std::vector<int>& fields) {
   std::vector<int> groups(reader->num_row_groups());
   std::iota(groups.begin(), groups.end(), 0);
   std::vector<int> leaves;
-  for (const int field : fields) add_leaves(reader->manifest().schema_fields.at(field), leaves);
+  for (const int field : fields)
+    add_leaf_indices(reader->manifest().schema_fields.at(field), leaves);
   const std::shared_ptr<arrow::RecordBatchReader> chosen =
       value_of(reader->GetRecordBatchReader(groups, leaves));
   // `chosen` needs `reader`, and a pair destroys its second first.

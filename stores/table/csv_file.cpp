@@ -5,8 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/wording.h>
 #include <composer/stores/table/cells.h>
 #include <composer/stores/table/csv_rows.h>

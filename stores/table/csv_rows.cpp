@@ -8,8 +8,8 @@
 
 #include <arrow/csv/parser.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/stores/table/cells.h>
 
 namespace composer::detail {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
 #include <composer/base/error.h>
 
 namespace composer::detail {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 
-#include <composer/base/parquet.h>
-#include <composer/base/record_file.h>
-#include <composer/base/table_file.h>
+#include <composer/base/detail/parquet.h>
+#include <composer/base/detail/record_file.h>
+#include <composer/base/detail/table_file.h>
 
 namespace composer::detail {
 

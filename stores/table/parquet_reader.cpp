@@ -6,9 +6,9 @@
 #include <arrow/memory_pool.h>
 #include <arrow/type.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/wording.h>
 #include <composer/stores/table/column_chunk.h>
 #include <composer/stores/table/formats.h>

@@ -8,7 +8,7 @@
 
 #include <parquet/metadata.h>
 
-#include <composer/base/parquet.h>
+#include <composer/base/detail/parquet.h>
 #include <composer/stores/table/partitions.h>
 
 namespace composer::detail {

@@ -9,8 +9,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::algorithms_test {
+
 using doctest::Approx;
 
 namespace {
@@ -106,3 +106,5 @@ TEST_CASE("no_op_model trains one weight") {
   // The loss (2w - 2)^2 has the slope 4 at w = 1.5.
   CHECK(trained_weights(options).item<double>() == Approx(1.5 - (0.1 * 4)));
 }
+
+}  // namespace composer::test::algorithms_test

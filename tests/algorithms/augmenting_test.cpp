@@ -5,9 +5,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::augmenting_test {
 namespace {
 
 at::Tensor picture(int64_t channels = 3) { return recorded_batches("image").slice(0, 0, channels); }
@@ -133,3 +131,5 @@ TEST_CASE("augmenting refuses masks and odd channels") {
     CHECK_FAILS(ConfigError, "these have 4", first_input(algorithm, wavy({8, 4, 5, 5})));
   }
 }
+
+}  // namespace composer::test::augmenting_test

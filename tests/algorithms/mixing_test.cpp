@@ -6,8 +6,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::mixing_test {
+
 using doctest::Approx;
 
 namespace {
@@ -186,3 +186,5 @@ TEST_CASE("mixing says what it cannot do") {
       Error, "no field 'label'",
       batches_seen(image_run({MixUp::make({.target_key = "label"})}, six_images(), six_labels())));
 }
+
+}  // namespace composer::test::mixing_test

@@ -10,8 +10,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::shrinking_test {
+
 using doctest::Approx;
 
 namespace {
@@ -248,3 +248,5 @@ TEST_CASE("selective backprop refuses to scale what has no sides") {
   CHECK_FAILS(ConfigError, "cannot be scaled", Trainer(options).fit());
   CHECK_FAILS(ConfigError, "comes after end", SelectiveBackprop::make({.start = 0.95}));
 }
+
+}  // namespace composer::test::shrinking_test

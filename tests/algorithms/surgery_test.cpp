@@ -13,7 +13,7 @@
 #include <composer/algorithms/squeeze_excite.h>
 #include <composer/algorithms/stochastic_depth.h>
 #include <composer/algorithms/weight_standardization.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/metrics/tasks.h>
 
@@ -21,8 +21,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::surgery_test {
+
 using torch::nn::Module;
 
 namespace {
@@ -62,7 +62,7 @@ NamedTensors tensors_of(const Network& network) { return Classifier(network).ten
 
 NamedTensors recorded(const std::string& name) {
   static const NamedTensors all = read_safetensors("tests/algorithms/surgery.safetensors");
-  return tensors_under(name + "/", all);
+  return detail::tensors_under(name + "/", all);
 }
 
 /// Compares names, outputs in both modes, gradients and buffers.
@@ -306,3 +306,5 @@ TEST_CASE("a network without slots, and settings that cannot work, are refused")
   CHECK_FAILS(ConfigError, "in seconds", StochasticDepth::make({.drop_warmup = 3_sec}));
   CHECK_FAILS(ConfigError, "must divide the 6 channels", nn::GroupNorm({4, 6}));
 }
+
+}  // namespace composer::test::surgery_test

@@ -13,7 +13,7 @@
 #include <composer/algorithms/stochastic_depth.h>
 #include <composer/algorithms/weight_standardization.h>
 #include <composer/callbacks/checkpoint_saver.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -23,9 +23,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::surgery_training_test {
 namespace {
 
 using Algorithms = std::vector<std::shared_ptr<Algorithm>>;
@@ -361,3 +359,5 @@ TEST_CASE("a shared layer's weights load under each of its new names") {
             .at("2.parametrizations.weight.original")
             .equal(saved.state.at("model/1.weight")));
 }
+
+}  // namespace composer::test::surgery_training_test

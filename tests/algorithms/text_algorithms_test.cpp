@@ -19,9 +19,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::text_algorithms_test {
 namespace {
 
 using Numbers = std::vector<int64_t>;
@@ -201,3 +199,5 @@ TEST_CASE("a LayerNorm algorithm that changes nothing says why") {
   options.hparams.precision = Precision::amp_bf16;
   CHECK(notices_in(options) == Contains("no slot holds a LayerNorm"));
 }
+
+}  // namespace composer::test::text_algorithms_test

@@ -19,9 +19,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::weight_algorithms_test {
 namespace {
 
 /// The run of scripts/record/weight_algorithms.py: five epochs of three batches.
@@ -234,3 +232,5 @@ TEST_CASE("settings that contradict each other are refused") {
   CHECK_FAILS(ConfigError, "after swa_start", SWA::make({.swa_end = 3_ep}));
   CHECK_FAILS(ConfigError, "ema cannot go with ema", Trainer(deep_run({EMA::make(), EMA::make()})));
 }
+
+}  // namespace composer::test::weight_algorithms_test

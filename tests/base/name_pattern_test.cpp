@@ -1,10 +1,10 @@
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
 #include <composer/base/name_pattern.h>
-#include <composer/base/store.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::name_pattern_test {
 
 TEST_CASE("placeholders are filled once, with Python's formats") {
   const NameFields fields{.run_name = "{rank}", .time = Timestamp{.epoch = 2, .batch = 31}};
@@ -16,9 +16,11 @@ TEST_CASE("placeholders are filled once, with Python's formats") {
 }
 
 TEST_CASE("a URL keeps its query, and messages hide its secrets") {
-  CHECK(join_location("s3://b/run/?region=x", "latest") == "s3://b/run/latest?region=x");
-  CHECK(parent_location("s3://b/run/latest?region=a/b") == "s3://b/run?region=a/b");
-  CHECK(display_location("https://me:secret@host/a@b?token=1") == "https://host/a@b");
-  CHECK(join_location("a?b", "c") == "a?b/c");
-  CHECK(!is_url("runs/odd://name"));
+  CHECK(detail::join_location("s3://b/run/?region=x", "latest") == "s3://b/run/latest?region=x");
+  CHECK(detail::parent_location("s3://b/run/latest?region=a/b") == "s3://b/run?region=a/b");
+  CHECK(detail::display_location("https://me:secret@host/a@b?token=1") == "https://host/a@b");
+  CHECK(detail::join_location("a?b", "c") == "a?b/c");
+  CHECK(!detail::is_url("runs/odd://name"));
 }
+
+}  // namespace composer::test::name_pattern_test

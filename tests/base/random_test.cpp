@@ -6,7 +6,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::random_test {
 
 TEST_CASE("keys differ by seed, purpose, position and order") {
   const RandomKey key(1);
@@ -63,3 +63,5 @@ TEST_CASE("every pair of indices is equally likely to come first") {
   }
   CHECK(chi_squared < 43.8);  // The 99.9% point for 19 degrees of freedom.
 }
+
+}  // namespace composer::test::random_test

@@ -6,7 +6,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::time_test {
 
 TEST_CASE("a time is a number and a unit") {
   CHECK(Time::parse("10ep") == 10_ep);
@@ -73,3 +73,5 @@ TEST_CASE("an interval comes whenever a multiple of it is passed") {
   CHECK(batches_at(0.025_dur, 7) == std::vector<int64_t>{3, 6});
   CHECK(batches_at(0_ba, 7).empty());
 }
+
+}  // namespace composer::test::time_test

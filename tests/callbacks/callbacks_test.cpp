@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/callbacks/loggers/jsonl.h>
 #include <composer/callbacks/lr_monitor.h>
@@ -14,8 +14,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::callbacks_test {
+
 using doctest::Approx;
 
 TEST_CASE("lr_monitor logs the rate that each batch used, for each group") {
@@ -79,7 +79,7 @@ TEST_CASE("jsonl writes one valid object a batch, and keeps an earlier file") {
   CHECK(lines[2].at("loss/train/total").get<double>() == trainer.state().loss.read());
   CHECK(lines[2].contains("metrics/eval/Accuracy"));
   CHECK(lines[0].at(odd_key).is_null());
-  CHECK(read_file(folder / "log.1.jsonl", 100) == "earlier");
+  CHECK(detail::read_file(folder / "log.1.jsonl", 100) == "earlier");
 }
 
 TEST_CASE("a full disk is an error that names the file") {
@@ -87,3 +87,5 @@ TEST_CASE("a full disk is an error that names the file") {
   options.loggers = {JsonlLogger::make({.filename = "/dev/full"})};
   CHECK_FAILS(DataError, "/dev/full: No space left", Trainer(options).fit());
 }
+
+}  // namespace composer::test::callbacks_test

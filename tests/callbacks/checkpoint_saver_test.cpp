@@ -2,7 +2,10 @@
 #include <set>
 #include <thread>
 
+#include <composer/base/detail/store.h>
 #include <composer/callbacks/checkpoint_saver.h>
+#include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/checkpoint/detail/manifest.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/schedulers.h>
 
@@ -10,8 +13,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::checkpoint_saver_test {
+
 using doctest::Contains;
 
 namespace {
@@ -48,7 +51,7 @@ struct Runs : TemporaryFolder {
   }
 
   Names names() const {
-    const auto found = store_for(path())->list(path());
+    const auto found = detail::store_for(path())->list(path());
     Names folders(found.begin(), found.end());
     std::erase_if(folders, [](const auto& name) { return name == ".lock" || name == "latest"; });
     return folders;
@@ -267,7 +270,7 @@ TEST_CASE_FIXTURE(Runs, "autoresume needs the model that was saved") {
 TEST_CASE_FIXTURE(Runs, "autoresume passes over damage, and load_path does not") {
   const at::Tensor expected = trained_weights(resumable());
   std::filesystem::resize_file(path() / "ep3-ba30/model.safetensors", 100);
-  CHECK_FAILS(DamagedCheckpoint, "model.safetensors is damaged", Trainer(from("latest")));
+  CHECK_FAILS(detail::DamagedCheckpoint, "model.safetensors is damaged", Trainer(from("latest")));
   CHECK(trained_weights(resumable()).equal(expected));
   CHECK(notices() == Contains("skipping the checkpoint ep3-ba30"));
   CHECK(notices() == Contains("at batch 20"));
@@ -324,7 +327,7 @@ TEST_CASE_FIXTURE(Runs, "a save may leave things out") {
   options.hparams.load = {};
   trained_weights(options);
   CHECK(notices() == "save_ignore_keys: 'nothing' matches no tensor");
-  CHECK(tensors_under("learners/", read_checkpoint(path()).tensors).empty());
+  CHECK(detail::tensors_under("learners/", detail::read_checkpoint(path()).tensors).empty());
 
   saving = {.folder = path() / "{run_name}", .filename = "last", .weights_only = true};
   options = resumable();
@@ -351,3 +354,5 @@ TEST_CASE("settings that would lose checkpoints are refused") {
   refuses("{batch} is no placeholder here", {.folder = "{batch}"});
   refuses("must be wall-clock time", {.keep_interval_duration = 2_ep});
 }
+
+}  // namespace composer::test::checkpoint_saver_test

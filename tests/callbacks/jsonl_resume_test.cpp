@@ -11,8 +11,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::jsonl_resume_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -137,3 +137,5 @@ TEST_CASE_FIXTURE(MetricsFile,
   trainer.fit();
   CHECK(batches() == std::vector{1, 2, 3, 4, 5, 6});
 }
+
+}  // namespace composer::test::jsonl_resume_test

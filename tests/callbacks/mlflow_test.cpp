@@ -16,8 +16,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::mlflow_test {
+
 using doctest::Contains;
 
 namespace {
@@ -297,3 +297,5 @@ TEST_CASE("mlflow needs the address of a server") {
   const ScopedVariable folder("MLFLOW_TRACKING_URI", "./mlruns");
   CHECK_FAILS(ConfigError, "MLFLOW_TRACKING_URI is not", MlflowLogger::make());
 }
+
+}  // namespace composer::test::mlflow_test

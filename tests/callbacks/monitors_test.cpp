@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/algorithms/gradient_clipping.h>
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/activation_monitor.h>
 #include <composer/callbacks/detail/statistics.h>
 #include <composer/callbacks/grad_monitor.h>
@@ -20,8 +20,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::monitors_test {
+
 using doctest::Approx;
 using Batches = std::vector<int64_t>;
 
@@ -29,7 +29,8 @@ namespace {
 
 /// From scripts/record/callbacks.py.
 nlohmann::json recorded(const char* part) {
-  return nlohmann::json::parse(read_file("tests/callbacks/recorded.json", 1 << 20)).at(part);
+  return nlohmann::json::parse(detail::read_file("tests/callbacks/recorded.json", 1 << 20))
+      .at(part);
 }
 
 TrainerOptions recorded_run(Time max_duration) {
@@ -291,3 +292,5 @@ TEST_CASE("the machine's counters are read as psutil names them") {
         std::vector<double>(3, std::filesystem::space("/").capacity));
   CHECK(batches_of(*logged(1e6), "cpu_memory_total") == Batches{1});
 }
+
+}  // namespace composer::test::monitors_test

@@ -7,9 +7,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::nan_monitor_test {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -115,3 +113,5 @@ TEST_CASE("nan_monitor names a buffer that goes bad, and lets a mask be") {
   }));
   CHECK_FAILS(NonFiniteError, "in batch 2, the buffer '1.0.running_var'", Trainer(options).fit());
 }
+
+}  // namespace composer::test::nan_monitor_test

@@ -1,6 +1,6 @@
 #include <png.h>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/image_visualizer.h>
@@ -11,9 +11,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::outputs_test {
 namespace {
 
 struct Gallery : Recorder {
@@ -96,10 +94,11 @@ TEST_CASE("a failed export costs no checkpoint, is made up for, and replaces no 
 
   std::filesystem::remove(folder / "out");
   Trainer(run(2_ba)).fit();
-  const std::string saved = read_file(folder / "checkpoints/ep0-ba2/model.safetensors", 9999);
-  CHECK(read_file(folder / "out/model.safetensors", 9999) == saved);
+  const std::string saved =
+      detail::read_file(folder / "checkpoints/ep0-ba2/model.safetensors", 9999);
+  CHECK(detail::read_file(folder / "out/model.safetensors", 9999) == saved);
   Trainer(run(3_ba)).fit();
-  CHECK(read_file(folder / "out/model.1.safetensors", 9999) == saved);
+  CHECK(detail::read_file(folder / "out/model.1.safetensors", 9999) == saved);
 }
 
 TEST_CASE("a benchmark neither stops early nor writes over a run's files") {
@@ -135,7 +134,7 @@ TEST_CASE("image_visualizer draws inputs for the loggers and as files") {
   CHECK(cell(grid, 0, 3).equal(bytes[3].permute({1, 2, 0}).to(at::kByte)));
   CHECK(cell(grid, 1, 0).equal(bytes[8].permute({1, 2, 0}).to(at::kByte)));
   for (const char* name : {"train-ba0.png", "train-ba2.png", "a_b-ba3.png"}) {
-    CHECK(read_file(folder / "images" / name, 1 << 20) == first.png);
+    CHECK(detail::read_file(folder / "images" / name, 1 << 20) == first.png);
   }
 
   options.evaluators.clear();
@@ -172,3 +171,5 @@ TEST_CASE("image_visualizer says once that the inputs are no images") {
   REQUIRE(gallery->notices.size() == 1);
   CHECK(gallery->notices[0] == doctest::Contains("shape [4, 3]"));
 }
+
+}  // namespace composer::test::outputs_test

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/algorithms/label_smoothing.h>
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/lr_monitor.h>
 #include <composer/callbacks/profiler.h>
 #include <composer/kernels/allocator.h>
@@ -14,8 +14,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::profiler_test {
+
 using nlohmann::json;
 
 namespace {
@@ -24,7 +24,7 @@ struct ReadTrace {
   json events;
 
   explicit ReadTrace(const std::filesystem::path& path)
-      : events(json::parse(read_file(path, 1 << 26)).at("traceEvents")) {}
+      : events(json::parse(detail::read_file(path, 1 << 26)).at("traceEvents")) {}
   explicit ReadTrace(const TemporaryFolder& run) : ReadTrace(run / "traces/merged_trace.json") {}
 
   /// Counters and metadata have no category.
@@ -134,7 +134,7 @@ TEST_CASE("a trace is whole after each cycle and after a failure, and an earlier
   trainer.close();
   CHECK(ReadTrace(run).find("phase", "forward").size() == 2);
   CHECK(ReadTrace(run).nests());
-  CHECK(read_file(run / "traces/merged_trace.1.json", 100) == "earlier");
+  CHECK(detail::read_file(run / "traces/merged_trace.1.json", 100) == "earlier");
 }
 
 TEST_CASE("the profiler says when it records nothing, or stops at its limit") {
@@ -159,3 +159,5 @@ TEST_CASE("the top-level profiler key takes Composer's map") {
   CHECK_FAILS(ConfigError, "keep one of them",
               image_run("mlp", "[5]", 16, keys + "callbacks: [profiler]"));
 }
+
+}  // namespace composer::test::profiler_test

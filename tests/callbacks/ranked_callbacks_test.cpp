@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/activation_monitor.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/grad_monitor.h>
@@ -23,8 +24,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::ranked_callbacks_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -94,7 +95,7 @@ void check_files(const fs::path& ranked, const fs::path& alone, int ranks) {
 
   const auto count_batches = [](const fs::path& folder) {
     const auto trace =
-        nlohmann::json::parse(read_file(folder / "traces/merged_trace.json", 1 << 26));
+        nlohmann::json::parse(detail::read_file(folder / "traces/merged_trace.json", 1 << 26));
     std::map<int, int> by_process;
     for (const auto& event : trace.at("traceEvents")) {
       if (event.at("name") == "batch") ++by_process[event.at("pid").get<int>()];
@@ -146,3 +147,5 @@ TEST_CASE("on several ranks, callbacks log and write what they do in one process
                 Trainer(options).fit());
   });
 }
+
+}  // namespace composer::test::ranked_callbacks_test

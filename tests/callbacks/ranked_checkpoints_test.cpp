@@ -4,17 +4,18 @@
 
 #include <sys/resource.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/checkpoint/safetensors.h>
-#include <composer/trainer/starting_point.h>
+#include <composer/trainer/detail/starting_point.h>
 
 #include <tests/callbacks/ranked_runs.h>
 #include <tests/support/ranks.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::ranked_checkpoints_test {
+
 using doctest::Contains;
 namespace fs = std::filesystem;
 
@@ -23,7 +24,7 @@ namespace {
 using Names = std::set<std::string>;
 
 Names names_in(const fs::path& folder) {
-  const auto names = store_for(folder)->list(folder);
+  const auto names = detail::store_for(folder)->list(folder);
   return {names.begin(), names.end()};
 }
 
@@ -135,9 +136,9 @@ void check_reads_only_its_rows(const Group& group) {
   train_until(saving(ranked_run(group, {.stage = 0}), folder), 2);
   TrainerOptions options = saving(ranked_run(group, {.stage = 3}), folder);
   options.hparams.seed.reset();
-  settle_start(options);
+  detail::settle_start(options);
   CHECK(options.hparams.seed == 1);
-  const NamedTensors all = read_checkpoint(folder).tensors;
+  const NamedTensors all = detail::read_checkpoint(folder).tensors;
   const NamedTensors& own = options.starting_point->checkpoint->tensors;
   const int64_t first = std::array{0, 3, 5, 7}[group->rank()];
   const int64_t end = std::array{0, 3, 5, 7}[group->rank() + 1];
@@ -153,9 +154,9 @@ void check_damaged_shard(const Group& group) {
   Trainer(saving(ranked_run(group, {}), folder)).fit();
   if (group->rank() == 0) {
     const fs::path file = folder / "ba7-rank0/state-rank2.safetensors";
-    std::string bytes = read_file(file, 1 << 20);
+    std::string bytes = detail::read_file(file, 1 << 20);
     bytes.back() ^= 1;
-    write_file(file, bytes);
+    detail::write_file(file, bytes);
   }
   TrainerOptions options = ranked_run(group, {});
   options.hparams.load.load_path = folder;
@@ -203,14 +204,14 @@ void check_decisions(const Group& group) {
   options = saving(ranked_run(group, {.stage = 3}), folder, hparams);
   options.hparams.load = {.load_path = folder / "ba2-rank0"};
   const Trainer fork(options);
-  CHECK(fork.state().run_id != read_manifest(folder / "latest").info.run_id);
+  CHECK(fork.state().run_id != detail::read_manifest(folder / "latest").info.run_id);
   CHECK(fork.state().run_id == group->broadcast_text(fork.state().run_id));
 }
 
 /// Each rank is in a folder of its own, as on machines that share no disk.
 void check_separate_disks(const Group& group) {
   const fs::path home = shared_folder() / fmt::format("machine{}", group->rank());
-  create_folder(home);
+  detail::create_folder(home);
   fs::current_path(home);
   const auto run = [&](int stage) { return saving(ranked_run(group, {.stage = stage}), "saved"); };
   CHECK_FAILS(ConfigError, "rank 1 does not see rank 0's saved", Trainer(run(1)));
@@ -245,7 +246,7 @@ TEST_CASE("a checkpoint resumes at any rank count and stage") {
   for (const std::string& name : names_in(root)) {
     CAPTURE(name);
     if (name != "exact")
-      check_close(read_checkpoint(root / name).tensors, alone.save_state(), 1e-4);
+      check_close(detail::read_checkpoint(root / name).tensors, alone.save_state(), 1e-4);
   }
 
   CHECK(names_in(root / "ranks2-stage0-degree2/latest") ==
@@ -284,8 +285,10 @@ TEST_CASE("a rank that dies while it writes leaves latest whole, and the next ru
     }
     FAIL("the run went on without rank 1");
   });
-  CHECK(read_checkpoint(folder / "latest").info->time.batch == 2);
+  CHECK(detail::read_checkpoint(folder / "latest").info->time.batch == 2);
   const at::Tensor resumed = trained_weights(saving(ranked_run(nullptr, {}), folder, keep_one));
   CHECK(resumed.allclose(trained_weights(ranked_run(nullptr, {})), 1e-4, 1e-5));
   CHECK(names_in(folder) == Names{".lock", "ba7-rank0", "latest"});
 }
+
+}  // namespace composer::test::ranked_checkpoints_test

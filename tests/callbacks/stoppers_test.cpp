@@ -8,9 +8,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::stoppers_test {
 namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
@@ -143,3 +141,5 @@ TEST_CASE("an unknown metric or label fails before the first batch") {
   CHECK_FAILS(ConfigError, "batches or epochs", EarlyStopper::make({accuracy, 0, 5_sp}));
   CHECK_FAILS(ConfigError, "threshold", ThresholdStopper::make({accuracy}));
 }
+
+}  // namespace composer::test::stoppers_test

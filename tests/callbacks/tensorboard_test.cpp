@@ -9,15 +9,15 @@
 #include <string_view>
 #include <vector>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/loggers/tensorboard.h>
 
 #include <tests/callbacks/logger_runs.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::tensorboard_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -85,7 +85,7 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 std::map<std::string, std::multimap<uint64_t, Wire>> read_events(const fs::path& folder) {
   std::map<std::string, std::multimap<uint64_t, Wire>> series;
   for (const fs::path& file : files_in(folder)) {
-    std::string rest = read_file(file, 1 << 20);
+    std::string rest = detail::read_file(file, 1 << 20);
     const auto take_checked = [&](size_t size) {
       Wire part{.bytes = rest.substr(0, size)};
       REQUIRE(Wire{.bytes = rest.substr(size, 4)}.as<uint32_t>() == masked_crc32c(part.bytes));
@@ -192,3 +192,5 @@ TEST_CASE_FIXTURE(Events, "log_dir gets a folder for each run, and flush empties
   logger->flush();
   CHECK(steps_of(run_folder / "all/toy", "loss/train/total") == Steps{1, 2, 3});
 }
+
+}  // namespace composer::test::tensorboard_test

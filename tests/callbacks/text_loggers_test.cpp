@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include <composer/base/detail/descriptor.h>
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/loggers/console.h>
 #include <composer/callbacks/loggers/file.h>
 #include <composer/callbacks/loggers/progress_bar.h>
@@ -24,8 +24,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::text_loggers_test {
+
 using doctest::Contains;
 using Lines = std::vector<std::string>;
 namespace fs = std::filesystem;
@@ -234,3 +234,5 @@ TEST_CASE("loggers' keys that cannot work say why") {
   CHECK_FAILS(ConfigError, "wandb sync", load_logger("[wandb]"));
   CHECK_FAILS(ConfigError, "save_folder to s3://", load_logger("[object_store]"));
 }
+
+}  // namespace composer::test::text_loggers_test

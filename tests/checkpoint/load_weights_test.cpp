@@ -5,6 +5,7 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/copy_weights.h>
 #include <composer/checkpoint/load_hparams.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
@@ -12,8 +13,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-
+namespace composer::test::load_weights_test {
 namespace {
 
 struct Loading {
@@ -25,13 +25,13 @@ struct Loading {
                        {"fc.weight", at::full({4, 3}, 7.0)},
                        {"fc.bias", at::full({4}, 7.0)}};
 
-  StatePatterns ignored{{}};
+  detail::StatePatterns ignored{{}};
 
   std::vector<std::string> load(const LoadHparams& hparams = {}) {
     write_safetensors(folder / "w", file);
-    ignored = StatePatterns(hparams.load_ignore_keys);
-    return load_weights(model, read_checkpoint(folder / "w"), hparams.load_strict_model_weights,
-                        ignored);
+    ignored = detail::StatePatterns(hparams.load_ignore_keys);
+    return detail::copy_weights(model, detail::read_checkpoint(folder / "w"),
+                                hparams.load_strict_model_weights, ignored);
   }
 
   /// How many of the model's tensors have the file's value.
@@ -101,3 +101,5 @@ TEST_CASE_FIXTURE(Loading, "a location without weights is explained") {
               load_weights(model, folder.path()));
   CHECK_FAILS(DataError, "absent", load_weights(model, folder / "absent"));
 }
+
+}  // namespace composer::test::load_weights_test

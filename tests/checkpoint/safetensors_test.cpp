@@ -4,15 +4,15 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/base/random.h>
+#include <composer/checkpoint/detail/safetensors_format.h>
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
-
+namespace composer::test::safetensors_test {
 namespace {
 
 /// Written by the safetensors package; see scripts/record/weights.py.
@@ -80,7 +80,7 @@ TEST_CASE("a file of the safetensors package reads as it was written") {
 TEST_CASE("our file has the bytes that the safetensors package writes") {
   const test::TemporaryFolder folder;
   write_safetensors(folder / "w", recorded_tensors());
-  CHECK(read_file(folder / "w", any_size) == read_file(recorded, any_size));
+  CHECK(detail::read_file(folder / "w", any_size) == detail::read_file(recorded, any_size));
 }
 
 TEST_CASE("tensors of any layout keep their values") {
@@ -112,8 +112,9 @@ TEST_CASE("a tensor that cannot be written leaves the old file") {
   CHECK_FAILS(DataError, "no dtype ComplexDouble", write("a", one.to(at::kComplexDouble)));
   CHECK_FAILS(DataError, "reserves", write("__metadata__", one));
   CHECK_FAILS(DataError, "not UTF-8", write("\xff", one));
-  CHECK_FAILS(DataError, "limit", write(std::string(max_safetensors_header_bytes, 'a'), one));
-  CHECK(read_file(path, any_size) == "old");
+  CHECK_FAILS(DataError, "limit",
+              write(std::string(detail::max_safetensors_header_bytes, 'a'), one));
+  CHECK(detail::read_file(path, any_size) == "old");
 }
 
 TEST_CASE("damage to the header is named") {
@@ -121,7 +122,7 @@ TEST_CASE("damage to the header is named") {
   CHECK_FAILS(DataError, "w.safetensors is not a valid", read_bytes(""));
   CHECK_FAILS(DataError, "only 2 are left", read_bytes(length_of(UINT64_MAX) + "{}"));
   CHECK_FAILS(DataError, "the limit is",
-              read_header(std::string(max_safetensors_header_bytes + 1, ' ')));
+              read_header(std::string(detail::max_safetensors_header_bytes + 1, ' ')));
   CHECK_FAILS(DataError, "not valid JSON after 'w'", read_header(R"({"w":)"));
   CHECK_FAILS(DataError, "not a JSON object", read_header("[]"));
   CHECK_FAILS(DataError, "'w' is nested", read_header(R"({"w":)" + std::string(100'000, '[')));
@@ -150,7 +151,7 @@ TEST_CASE("damage to a tensor is named") {
 TEST_CASE("a mutated file either reads or is a DataError") {
   constexpr std::string_view letters = R"(0123456789-e.,:"[]{} )";
   const test::TemporaryFolder folder;
-  const std::string original = read_file(recorded, any_size);
+  const std::string original = detail::read_file(recorded, any_size);
   RandomStream random(RandomKey(7));
   int refused = 0;
   constexpr int trials = 2000;
@@ -170,3 +171,5 @@ TEST_CASE("a mutated file either reads or is a DataError") {
   CHECK(refused > trials / 2);
   CHECK(refused < trials);
 }
+
+}  // namespace composer::test::safetensors_test

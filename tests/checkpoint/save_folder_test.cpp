@@ -6,12 +6,13 @@
 #include <ATen/ATen.h>
 #include <sys/resource.h>
 
-#include <composer/base/files.h>
-#include <composer/checkpoint/save_folder.h>
+#include <composer/base/detail/files.h>
+#include <composer/checkpoint/detail/save_folder.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::save_folder_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -19,22 +20,23 @@ namespace {
 using Names = std::set<std::string>;
 
 struct Saving : test::TemporaryFolder {
-  SaveFolderOptions options{.retention = {.newest = 2}};
+  detail::SaveFolderOptions options{.retention = {.newest = 2}};
   std::vector<std::string> notices;
 
   /// Opens the folder anew each time, as a restarted run does.
-  void save(int64_t batch, CheckpointInfo info = {.run_id = "ours"}, int64_t size = 4) const {
+  void save(int64_t batch, detail::CheckpointInfo info = {.run_id = "ours"},
+            int64_t size = 4) const {
     info.name = std::to_string(batch);
     info.run_name = info.run_id;
     info.time.batch = batch;
-    SaveFolder(path(), options)
+    detail::SaveFolder(path(), options)
         .add(info, {{"model/w", at::full({size}, batch)}, {"time/batch", at::full({}, batch)}});
   }
 
   int64_t resumed_batch() {
-    const auto read = [](const std::string& location) { return read_checkpoint(location); };
+    const auto read = [](const std::string& location) { return detail::read_checkpoint(location); };
     const auto checkpoint =
-        SaveFolder(path(), options).read_newest("ours", read, [&](std::string_view text) {
+        detail::SaveFolder(path(), options).read_newest("ours", read, [&](std::string_view text) {
           notices.emplace_back(text);
         });
     return checkpoint ? checkpoint->tensors.at("model/w")[0].item<int64_t>() : 0;
@@ -80,7 +82,7 @@ TEST_CASE_FIXTURE(Saving, "the newest are kept by their order of saving, across 
   }
   CHECK(names() == Names{"10", "11"});
   CHECK(latest() == "11");
-  CHECK(read_checkpoint(path()).info.value().time.batch == 11);
+  CHECK(detail::read_checkpoint(path()).info.value().time.batch == 11);
 }
 
 TEST_CASE_FIXTURE(Saving, "one is kept for good at each interval, as in Pax") {
@@ -121,15 +123,15 @@ TEST_CASE_FIXTURE(Saving, "only the run's own files are ever deleted") {
   save(4);
   save(5);
   CHECK(names() == Names{"1", "3", "4", "5", "100", "notes.txt"});
-  CHECK(store_for(path())->list(path() / "1") == std::vector<std::string>{"notes.txt"});
+  CHECK(detail::store_for(path())->list(path() / "1") == std::vector<std::string>{"notes.txt"});
   CHECK(resumed_batch() == 5);
   CHECK(notices.empty());
 
   options.overwrite = true;
   write("100/notes.txt", "still mine");
   save(100);
-  CHECK(read_checkpoint(path() / "100").info.value().run_id == "ours");
-  CHECK(read_file(path() / "100/notes.txt", 99) == "still mine");
+  CHECK(detail::read_checkpoint(path() / "100").info.value().run_id == "ours");
+  CHECK(detail::read_file(path() / "100/notes.txt", 99) == "still mine");
 }
 
 TEST_CASE_FIXTURE(Saving, "a checkpoint that is copied or renamed is the user's") {
@@ -213,14 +215,15 @@ TEST_CASE_FIXTURE(Saving, "a failed write names the path and cause, and loses no
     CHECK(latest() == "2");
     CHECK(resumed_batch() == 2);
   }
-  CHECK_FAILS(DataError, "Not a directory", SaveFolder(write("file", "") / "inside", options));
+  CHECK_FAILS(DataError, "Not a directory",
+              detail::SaveFolder(write("file", "") / "inside", options));
 }
 
 TEST_CASE_FIXTURE(Saving, "two runs cannot have one folder") {
-  SaveFolder first(path(), options);
+  detail::SaveFolder first(path(), options);
   CHECK_FAILS(DataError, "another run is saving to", save(1));
   fs::remove_all(path());
-  const SaveFolder second(path(), options);
+  const detail::SaveFolder second(path(), options);
   CHECK_FAILS(DataError, "another run is saving to", first.add({.name = "1"}, {}));
 }
 
@@ -228,10 +231,12 @@ TEST_CASE_FIXTURE(Saving, "a pointer may be a small file, as in a copy from an o
   save(1);
   fs::remove(path() / "latest");
   write("latest", "composer checkpoint: 1\r\n");
-  CHECK(find_checkpoint(path() / "latest") == (path() / "1").string());
+  CHECK(detail::find_checkpoint(path() / "latest") == (path() / "1").string());
   save(2);
   CHECK(latest() == "2");
   fs::remove(path() / "latest");
   write("latest", "somebody's text");
   CHECK_FAILS(DataError, "something else has that name", save(3));
 }
+
+}  // namespace composer::test::save_folder_test

@@ -7,14 +7,14 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
+#include <composer/checkpoint/detail/torch_save.h>
 #include <composer/checkpoint/safetensors.h>
-#include <composer/checkpoint/torch_save.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::torch_save_test {
 namespace {
 
 using namespace std::string_literals;
@@ -22,7 +22,7 @@ using namespace std::string_literals;
 const std::string recordings = "tests/checkpoint/torch_save/";
 
 /// Fails the test for a read outside the file.
-struct MemoryInput : Input {
+struct MemoryInput : detail::Input {
   explicit MemoryInput(std::string content) : bytes(std::move(content)) {}
 
   std::string name() const override { return "weights.pt"; }
@@ -35,16 +35,18 @@ struct MemoryInput : Input {
   std::string bytes;
 };
 
-std::string recorded(const std::string& name) { return read_file(recordings + name, 1 << 20); }
+std::string recorded(const std::string& name) {
+  return detail::read_file(recordings + name, 1 << 20);
+}
 
 NamedTensors weights_in(std::string bytes) {
   MemoryInput file(std::move(bytes));
-  return read_torch_save(file);
+  return detail::read_torch_save(file);
 }
 
 bool is_recognised(std::string bytes) {
   MemoryInput file(std::move(bytes));
-  return is_torch_save(file);
+  return detail::is_torch_save(file);
 }
 
 std::string replaced(std::string bytes, const std::string& old, const std::string& text) {
@@ -205,4 +207,4 @@ TEST_CASE("a mutated file of torch.save is read or refused") {
   }
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::torch_save_test

@@ -4,7 +4,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::bench_report_test {
+
 using doctest::Contains;
 
 TEST_CASE("a GPU's report has both pools, the transfer between them, and the graphs") {
@@ -37,3 +38,5 @@ TEST_CASE("a GPU's report has both pools, the transfer between them, and the gra
     CHECK(cli::bench_text({row}, {}) == Contains("0.125  30 of 30     0.250\n"));
   }
 }
+
+}  // namespace composer::test::bench_report_test

@@ -3,7 +3,8 @@
 #include <tests/cli/composer_process.h>
 #include <tests/support/fashion_mnist.h>
 
-using namespace composer::test;
+namespace composer::test::bench_test {
+
 using doctest::Approx;
 using doctest::Contains;
 using nlohmann::json;
@@ -82,3 +83,5 @@ TEST_CASE_FIXTURE(Bench, "--compare-real reads the real data too" * needs_fashio
   CHECK(result.at("real").at("pool_bytes").get<int>() == 0);
   CHECK(result.at("real_slowdown").get<double>() > 0);
 }
+
+}  // namespace composer::test::bench_test

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 
 #include <tests/support/test.h>
 
@@ -22,12 +22,17 @@ struct Outcome {
   std::string err;
 };
 
+/// A file of the build that this test is part of.
+inline std::filesystem::path built(std::string_view name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / name;
+}
+
 /// The real program, running in `folder`.
 class ComposerProcess {
  public:
-  ComposerProcess(const std::filesystem::path& folder, std::vector<std::string> words) {
-    const auto tests = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-    words.insert(words.begin(), tests / "../bin/composer");
+  ComposerProcess(const std::filesystem::path& folder, std::vector<std::string> words,
+                  const std::filesystem::path& program = built("bin/composer")) {
+    words.insert(words.begin(), program);
     std::vector<char*> arguments(words.size() + 1);
     for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
 
@@ -50,7 +55,8 @@ class ComposerProcess {
     int status = 0;
     ::waitpid(id_, &status, 0);
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status),
-            read_file(streams_ / "out", 1 << 24), read_file(streams_ / "err", 1 << 24)};
+            detail::read_file(streams_ / "out", 1 << 24),
+            detail::read_file(streams_ / "err", 1 << 24)};
   }
 
  private:
@@ -74,7 +80,7 @@ train_batch_size: 8
   Outcome run(const std::vector<std::string>& words) const {
     return ComposerProcess(path(), words).wait();
   }
-  std::string read(std::string_view name) const { return read_file(*this / name, 1 << 24); }
+  std::string read(std::string_view name) const { return detail::read_file(*this / name, 1 << 24); }
 };
 
 }  // namespace composer::test

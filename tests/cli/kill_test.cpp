@@ -4,13 +4,16 @@
 #include <random>
 #include <set>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/stopwatch.h>
+#include <composer/base/detail/store.h>
+#include <composer/base/detail/text.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::kill_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -44,7 +47,7 @@ save_best_metric: CrossEntropy
   ComposerProcess start() const { return {path(), {"-f", "run.yaml"}}; }
 
   std::set<std::string> entries() const {
-    const auto names = store_for(path())->list(path() / "saved");
+    const auto names = detail::store_for(path())->list(path() / "saved");
     return {names.begin(), names.end()};
   }
 
@@ -58,8 +61,8 @@ save_best_metric: CrossEntropy
     int64_t furthest = 0;
     for (const std::string& name : entries()) {
       if (name.starts_with('.')) continue;
-      furthest =
-          std::max(furthest, read_checkpoint(path() / "saved" / name).info.value().time.batch);
+      furthest = std::max(furthest,
+                          detail::read_checkpoint(path() / "saved" / name).info.value().time.batch);
     }
     return furthest;
   }
@@ -82,9 +85,10 @@ void check_ends_like(const Victim& victim, const Victim& straight) {
 
 TEST_CASE("SIGKILL at any moment neither loses nor corrupts a run") {
   const char* wanted = std::getenv("KILLS");
-  const auto kills = static_cast<int>(parse_number(wanted == nullptr ? "12" : wanted).value());
+  const auto kills =
+      static_cast<int>(detail::parse_number(wanted == nullptr ? "12" : wanted).value());
   const Victim straight;
-  const Stopwatch watch;
+  const detail::Stopwatch watch;
   const Outcome outcome = straight.start().wait();
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
   const double run_seconds = watch.seconds();
@@ -122,3 +126,5 @@ TEST_CASE("SIGKILL at any moment neither loses nor corrupts a run") {
   }
   MESSAGE(fmt::format("{} kills, {} inside a save, over {} runs", killed, inside_saves, runs));
 }
+
+}  // namespace composer::test::kill_test

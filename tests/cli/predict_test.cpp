@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/cli/composer_process.h>
@@ -8,7 +9,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::predict_test {
 
 TEST_CASE("evaluation and prediction read a table as the training table was read" *
           needs_tables()) {
@@ -48,7 +49,7 @@ run_name: toy
 
 TEST_CASE("predict classifies images that have no labels, and names the rows and the columns") {
   const Workspace folder;
-  const std::string image = read_file("tests/datasets/images/kinds/baseline.jpg", 1 << 20);
+  const std::string image = detail::read_file("tests/datasets/images/kinds/baseline.jpg", 1 << 20);
   for (const auto* name : {"train/ant/1.jpg", "train/cat/1.jpg", "new/b.jpg", "new/unknown/c.jpg",
                            "new/.hidden/d.jpg"}) {
     folder.write(name, image);
@@ -72,4 +73,4 @@ train_batch_size: 2
         R"({"classes":["ant","cat"],"samples":["new/b.jpg","new/unknown/c.jpg"]})");
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::predict_test

@@ -1,7 +1,7 @@
 #include <tests/cli/composer_process.h>
 #include <tests/support/fashion_mnist.h>
 
-using namespace composer::test;
+namespace composer::test::quickstart_test {
 
 TEST_CASE_FIXTURE(Workspace,
                   "the quickstart reaches 90% on real Fashion-MNIST" * needs_fashion_mnist()) {
@@ -11,3 +11,5 @@ TEST_CASE_FIXTURE(Workspace,
   const std::string key = "metrics/eval/Accuracy";
   CHECK(std::stod(outcome.out.substr(outcome.out.find(key) + key.size())) >= 0.9);
 }
+
+}  // namespace composer::test::quickstart_test

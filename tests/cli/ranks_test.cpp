@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/cli/composer_process.h>
@@ -11,8 +13,8 @@
 #include <tests/support/loopback_port.h>
 #include <tests/support/scoped_variable.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::ranks_test {
+
 using doctest::Contains;
 
 namespace {
@@ -199,7 +201,7 @@ train_batch_size: 8
     }
   };
   give_samples("0", 40);
-  create_folder(path() / "1");
+  detail::create_folder(path() / "1");
   check_both([](const Outcome& outcome) {
     CHECK(outcome.status == 1);
     CHECK(errors_in(outcome).starts_with("error: rank 1: "));
@@ -261,7 +263,7 @@ TEST_CASE_FIXTURE(Ranks, "a signal to one rank, or to all processes, pauses all 
     REQUIRE_MESSAGE(outcome.status == 128 + SIGINT, outcome.err);
     CHECK(errors_in(outcome) == "");
     CHECK(outcome.out == Contains("Stopped after"));
-    CHECK(read_manifest(path() / "saved/a/latest").info.time.batch ==
+    CHECK(detail::read_manifest(path() / "saved/a/latest").info.time.batch ==
           std::ranges::count(read("runs/a/metrics.jsonl"), '\n'));
   }
 }
@@ -283,3 +285,5 @@ TEST_CASE_FIXTURE(Ranks, "a benchmark of several ranks is compared with one") {
   CHECK(number("/scaling_efficiency") == doctest::Approx(number("/speedup") / 2));
   CHECK(number("/rank_peak_tensor_mb/1") > 0.5);
 }
+
+}  // namespace composer::test::ranks_test

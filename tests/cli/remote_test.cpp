@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
@@ -12,14 +13,14 @@
 #include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
 
-namespace composer::test {
+namespace composer::test::remote_test {
 namespace {
 
 using doctest::Contains;
 using Words = std::vector<std::string>;
 
 std::set<std::string> entries_of(const std::string& folder) {
-  const auto names = store_for(folder)->list(folder);
+  const auto names = detail::store_for(folder)->list(folder);
   return {names.begin(), names.end()};
 }
 
@@ -51,7 +52,8 @@ struct Remote : Workspace {
 TEST_CASE_FIXTURE(Remote, "a run without URLs loads no component") {
   const ComposerProcess process(path(), training("a", "saved", {"--max_duration=1e9ba"}));
   wait_until([&] { return exists(path() / "saved/latest"); });
-  const std::string libraries = read_file(fmt::format("/proc/{}/maps", process.id()), 1 << 24);
+  const std::string libraries =
+      detail::read_file(fmt::format("/proc/{}/maps", process.id()), 1 << 24);
   ::kill(process.id(), SIGKILL);
   process.wait();
   CHECK(libraries == Contains("libcomposer_engine"));
@@ -66,7 +68,7 @@ TEST_CASE_FIXTURE(Remote, "a run that saves to S3 survives SIGKILL" * needs_s3()
                    "--save_num_checkpoints_to_keep=2"};
   const std::string folder = "s3://runs/killed";
   const auto latest = [&] {
-    const auto file = store_for(folder)->open(folder + "/latest", {});
+    const auto file = detail::store_for(folder)->open(folder + "/latest", {});
     return file ? file->read_text(0, file->size()) : "";
   };
   for (int kill = 0; kill < 3; ++kill) {
@@ -130,7 +132,7 @@ val_dataset: {synthetic: {total_dataset_size: 64, data_shape: [2, 3, 4], num_cla
 eval_batch_size: 8
 )");
   const LoopbackServer server(
-      {{"/a.pt", LoopbackServer::ok(read_file(recordings / "composer.pt", 1 << 20))}});
+      {{"/a.pt", LoopbackServer::ok(detail::read_file(recordings / "composer.pt", 1 << 20))}});
   const std::string expected = loss_of(recordings / "expected.safetensors");
   CHECK(loss_of(recordings / "composer.pt") == expected);
   CHECK(loss_of(server.url() + "/a.pt") == expected);
@@ -149,4 +151,4 @@ TEST_CASE_FIXTURE(Remote, "load_object_store is checked with the rest of the fil
   CHECK(errors("load_path: a\nload_object_store: {s3: {bucket: b/c}}") == Contains("name alone"));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::remote_test

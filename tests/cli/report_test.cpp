@@ -1,6 +1,7 @@
 #include <tests/cli/composer_process.h>
 
-using namespace composer::test;
+namespace composer::test::report_test {
+
 using doctest::Contains;
 
 TEST_CASE_FIXTURE(Workspace, "report draws what train wrote, also while a run is still writing") {
@@ -32,3 +33,5 @@ TEST_CASE_FIXTURE(Workspace, "report writes nothing after a mistake") {
   check_fails({"report", "run.yaml"}, 1, "run.yaml:1: the line is not valid JSON");
   CHECK_FALSE(std::filesystem::exists(*this / "report.html"));
 }
+
+}  // namespace composer::test::report_test

@@ -1,13 +1,13 @@
 #include <csignal>
 #include <cstdlib>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::resume_test {
+
 using doctest::Contains;
 
 namespace {
@@ -33,7 +33,7 @@ TEST_CASE_FIXTURE(Workspace, "a signal saves and exits, and the same command end
     const Outcome outcome = process.wait();
     REQUIRE(outcome.status == 128 + signal);
     CHECK(outcome.out == Contains("Stopped after"));
-    CHECK(read_manifest(path() / "saved/a/latest").info.time.batch ==
+    CHECK(detail::read_manifest(path() / "saved/a/latest").info.time.batch ==
           std::ranges::count(read("runs/a/metrics.jsonl"), '\n'));
   }
   const Outcome last = run(command);
@@ -62,7 +62,7 @@ TEST_CASE_FIXTURE(Workspace, "a second run is refused, and leaves the first one'
   CHECK(second.status == 1);
   CHECK(second.err == Contains("another run is saving to saved/a"));
   CHECK(third.err == Contains("another run is writing to runs/a"));
-  CHECK(store_for(path())->list(path() / "runs/a").size() == 2);
+  CHECK(detail::store_for(path())->list(path() / "runs/a").size() == 2);
 }
 
 TEST_CASE_FIXTURE(Workspace, "a second signal exits at once") {
@@ -91,13 +91,13 @@ TEST_CASE_FIXTURE(Workspace, "a reader of the output that goes away does not end
                   path().string(), program);
   // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c): the shell's pipe is what is tested.
   REQUIRE(std::system(pipeline.c_str()) == 0);
-  CHECK(read_manifest(path() / "saved/latest").info.time.batch == 16);
+  CHECK(detail::read_manifest(path() / "saved/latest").info.time.batch == 16);
 }
 
 TEST_CASE_FIXTURE(Workspace, "eval, inspect and export take a checkpoint") {
   run(resumable("a"));
   const double loss =
-      read_manifest(path() / "saved/a/latest").info.scores.at("metrics/eval/CrossEntropy");
+      detail::read_manifest(path() / "saved/a/latest").info.scores.at("metrics/eval/CrossEntropy");
   CHECK(run({"eval", "-f", "runs/a/config.yaml", "--seed=none", "--load_path=saved/a"}).out ==
         Contains(fmt::format("CrossEntropy  {:.6g}", loss).c_str()));
 
@@ -128,3 +128,5 @@ TEST_CASE_FIXTURE(Workspace, "saving keys that cannot work are explained") {
   says("'500ms' is not a time", {"--save_folder=x", "--save_keep_interval_duration=500ms"});
   says("no effect without save_folder", {"--save_interval=5ba"});
 }
+
+}  // namespace composer::test::resume_test

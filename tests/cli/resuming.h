@@ -6,14 +6,14 @@
 #include <string>
 #include <thread>
 
+#include <composer/base/detail/stopwatch.h>
 #include <composer/base/error.h>
-#include <composer/base/stopwatch.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 
 namespace composer::test {
 
 inline void wait_until(const std::function<bool()>& condition) {
-  for (const Stopwatch watch; !condition();) {
+  for (const detail::Stopwatch watch; !condition();) {
     if (watch.seconds() > 120) throw Error("waited two minutes in vain");
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -28,8 +28,8 @@ inline uintmax_t size_of(const std::filesystem::path& file) {
 
 /// The names of the tensors in which two checkpoints differ. Clock readings are left out.
 inline std::string differences(const std::string& one, const std::string& other) {
-  const NamedTensors a = read_checkpoint(one).tensors;
-  const NamedTensors b = read_checkpoint(other).tensors;
+  const NamedTensors a = detail::read_checkpoint(one).tensors;
+  const NamedTensors b = detail::read_checkpoint(other).tensors;
   NamedTensors all = a;
   all.insert(b.begin(), b.end());
   std::string names;

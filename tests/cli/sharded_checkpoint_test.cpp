@@ -1,7 +1,7 @@
 #include <set>
 #include <string>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -10,7 +10,7 @@
 #include <tests/stores/s3_server.h>
 #include <tests/support/ranks.h>
 
-namespace composer::test {
+namespace composer::test::sharded_checkpoint_test {
 namespace {
 
 using doctest::Contains;
@@ -36,7 +36,7 @@ save_folder: )" + folder;
 }
 
 Names entries_of(const std::string& folder) {
-  const auto names = store_for(folder)->list(folder);
+  const auto names = detail::store_for(folder)->list(folder);
   return {names.begin(), names.end()};
 }
 
@@ -57,7 +57,8 @@ void check_commands_read_shards(const std::string& folder) {
     CHECK(shown == Contains(text));
   }
 
-  const CheckpointInfo info = read_manifest(join_location(folder, "ep2-ba8")).info;
+  const detail::CheckpointInfo info =
+      detail::read_manifest(detail::join_location(folder, "ep2-ba8")).info;
   workspace.write("sharded.yaml", info.hparams);
   CHECK(workspace.run({"export", folder, "-o", "w.safetensors"}).status == 0);
   for (const std::string& path : {folder, std::string("w.safetensors")}) {
@@ -80,4 +81,4 @@ TEST_CASE("ranks save shards to S3, and resume and prune them" * needs_s3()) {
   check_commands_read_shards("s3://runs/sharded");
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::sharded_checkpoint_test

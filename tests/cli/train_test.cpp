@@ -7,8 +7,8 @@
 
 #include <tests/cli/composer_process.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::train_test {
+
 using doctest::Contains;
 
 TEST_CASE_FIXTURE(Workspace, "a run leaves a config that repeats it, and loses no earlier file") {
@@ -92,3 +92,5 @@ TEST_CASE_FIXTURE(Workspace, "eval and predict use the weights at load_path") {
             .at("logits")
             .allclose(trainer.predict(options.evaluators[0].data).at("logits")));
 }
+
+}  // namespace composer::test::train_test

@@ -10,7 +10,8 @@
 #include <tests/cli/composer_process.h>
 #include <tests/support/scoped_variable.h>
 
-using namespace composer::test;
+namespace composer::test::tune_test {
+
 using doctest::Contains;
 using nlohmann::json;
 
@@ -278,3 +279,5 @@ TEST_CASE_FIXTURE(Tuning, "a resumed run keeps its strategy, and auto stays wher
   CHECK(resumed.out.find("The best is") == std::string::npos);
   CHECK(resumed.out == Contains("up to batch 2"));
 }
+
+}  // namespace composer::test::tune_test

@@ -6,7 +6,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::batch_test {
 
 TEST_CASE("fields are reached by name or position") {
   Batch batch{{"input_ids", at::zeros({2, 5})}, {"labels", at::ones({2})}};
@@ -48,3 +48,5 @@ TEST_CASE("deferred logits are computed when first read") {
   CHECK(outputs.deferred("logits") == nullptr);
   CHECK_FAILS(Error, "no output 'x'; it has: logits", outputs["x"]);
 }
+
+}  // namespace composer::test::batch_test

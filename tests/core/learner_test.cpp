@@ -13,7 +13,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer {
+namespace composer::test::learner_test {
 namespace {
 
 using doctest::Approx;
@@ -184,4 +184,4 @@ TEST_CASE("a learner needs an optimizer") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::learner_test

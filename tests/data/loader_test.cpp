@@ -5,14 +5,15 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/data/loader.h>
+#include <composer/data/detail/loader.h>
 #include <composer/data/tensor_dataset.h>
 
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::loader_test {
+
 using Values = std::vector<double>;
 
 namespace {
@@ -21,7 +22,7 @@ std::shared_ptr<TensorDataset> numbers(int64_t count, Sampling sampling) {
   return TensorDataset::make(at::arange(count, at::kDouble), at::zeros({count}), sampling);
 }
 
-Values read_from(Loader& loader, const Cursor& cursor) {
+Values read_from(detail::Loader& loader, const detail::Cursor& cursor) {
   Values values;
   for (loader.seek(cursor); !loader.exhausted();) {
     for (const at::Tensor& value : loader.next()[0].unbind())
@@ -55,7 +56,7 @@ struct Counting : Dataset {
 }  // namespace
 
 TEST_CASE("each epoch visits every sample once, in a new order") {
-  Loader loader(numbers(40, {true, false}), {.batch_size = 6});
+  detail::Loader loader(numbers(40, {true, false}), {.batch_size = 6});
   CHECK(loader.batches_per_epoch() == 7);
   Values zeroth = read_from(loader, {});
   CHECK(zeroth == read_from(loader, {}));
@@ -66,24 +67,24 @@ TEST_CASE("each epoch visits every sample once, in a new order") {
 }
 
 TEST_CASE("drop_last and subsets cut the epoch short") {
-  Loader dropping(numbers(10, {false, true}), {.batch_size = 4});
+  detail::Loader dropping(numbers(10, {false, true}), {.batch_size = 4});
   CHECK(read_from(dropping, {}) == first(8));
   CHECK(dropping.dropped_samples() == 2);
-  Loader subset(numbers(10, {false, true}), {.batch_size = 4, .subset_num_batches = 1});
+  detail::Loader subset(numbers(10, {false, true}), {.batch_size = 4, .subset_num_batches = 1});
   CHECK(read_from(subset, {}) == first(4));
   CHECK_FAILS(ConfigError, "10 samples do not fill one batch of 11",
-              Loader(numbers(10, {false, true}), {.batch_size = 11}));
+              detail::Loader(numbers(10, {false, true}), {.batch_size = 11}));
 }
 
 TEST_CASE("a cursor continues the order, whatever the threads and the batch size") {
   const auto data = numbers(40, {true, true});
   data->add_transform(
       [](const at::Tensor& input, RandomStream& random) { return input + random.uniform(); });
-  Loader plain(data, {.batch_size = 4});
+  detail::Loader plain(data, {.batch_size = 4});
   const Values whole = read_from(plain, {.epoch = 2});
   CHECK(whole[0] != std::trunc(whole[0]));
 
-  Loader threaded(data, {.batch_size = 2, .hparams = {.num_workers = 4}});
+  detail::Loader threaded(data, {.batch_size = 2, .hparams = {.num_workers = 4}});
   CHECK(read_from(threaded, {.epoch = 2, .batches = 3, .samples = 12}) ==
         Values(whole.begin() + 12, whole.end()));
   CHECK_FAILS(Error, "already being read", data->add_transform({}));
@@ -94,12 +95,12 @@ TEST_CASE("a stream ends its epoch by running dry") {
     for (const int end : {8, 10}) {
       const auto stream = std::make_shared<Counting>();
       stream->end = end;
-      Loader loader(stream, {.batch_size = 4, .hparams = {.num_workers = workers}});
+      detail::Loader loader(stream, {.batch_size = 4, .hparams = {.num_workers = workers}});
       CHECK(!loader.batches_per_epoch());
       CHECK(read_from(loader, {}) == first(end));
     }
   }
-  Loader dropping(std::make_shared<Counting>(Sampling{false, true}), {.batch_size = 4});
+  detail::Loader dropping(std::make_shared<Counting>(Sampling{false, true}), {.batch_size = 4});
   CHECK(read_from(dropping, {}) == first(8));
 }
 
@@ -119,7 +120,7 @@ TEST_CASE("a loader thread's error arrives with its batch") {
   data->before_load = [](int64_t index) {
     if (index == 4) throw DataError("sample 4 is broken");
   };
-  Loader loader(data, {.batch_size = 2, .hparams = {.num_workers = 2}});
+  detail::Loader loader(data, {.batch_size = 2, .hparams = {.num_workers = 2}});
   loader.seek({});
   loader.next();
   CHECK(loader.next()[0][0].item<double>() == 2);
@@ -134,7 +135,7 @@ TEST_CASE("a dataset that hangs is an error after the timeout") {
     throw DataError("released");
   };
   {
-    Loader loader(data, {.batch_size = 2, .hparams = {.timeout = 0.01}});
+    detail::Loader loader(data, {.batch_size = 2, .hparams = {.timeout = 0.01}});
     loader.seek({});
     CHECK_FAILS(DataError, "no batch arrived within 0.01 s", loader.next());
   }
@@ -146,3 +147,5 @@ TEST_CASE("tensors of different lengths are no dataset") {
   CHECK_FAILS(Error, "'input' has 3 rows and 'target' has 2",
               TensorDataset::make(at::ones({3}), at::ones({2})));
 }
+
+}  // namespace composer::test::loader_test

@@ -6,6 +6,8 @@
 
 #include <tests/support/test.h>
 
+namespace composer::test::rotation_test {
+
 using composer::detail::Rotation;
 
 namespace {
@@ -67,3 +69,5 @@ TEST_CASE("the host does not wait for a device that keeps up") {
   }
   CHECK(device.waits == 0);
 }
+
+}  // namespace composer::test::rotation_test

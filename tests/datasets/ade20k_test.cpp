@@ -11,9 +11,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::ade20k_test {
 namespace {
 
 struct Scenes : TemporaryFolder {
@@ -155,3 +153,5 @@ TEST_CASE("ADE20k's twin has a label for each pixel") {
   CHECK(twin->shape().labels_per_pixel);
   CHECK(batch_of(*twin, {0, 1})["target"].sizes() == at::IntArrayRef{2, 6, 6});
 }
+
+}  // namespace composer::test::ade20k_test

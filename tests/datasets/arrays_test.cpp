@@ -1,13 +1,14 @@
 // The files are NumPy's, from scripts/record/tables.py.
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/datasets/arrays.h>
 
 #include <tests/datasets/helpers.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::arrays_test {
 namespace {
 
 const std::string folder = "tests/datasets/arrays/";
@@ -119,10 +120,10 @@ TEST_CASE("files that are not plain, whole arrays are refused") {
   CHECK_FAILS(DataError, "absent.npy", open("absent.npy"));
   CHECK_FAILS(DataError, "use table", open(scratch.write("a.csv", "a,b\n1,2\n")));
   CHECK_FAILS(DataError, "give it as path", open("tests/checkpoint/every_dtype.safetensors"));
-  const std::string npy = read_file(folder + "version1.npy", 1 << 20);
+  const std::string npy = detail::read_file(folder + "version1.npy", 1 << 20);
   CHECK_FAILS(DataError, "too short", open(scratch.write("cut.npy", npy.substr(0, 200))));
 
-  std::string npz = read_file(folder + "all.npz", 1 << 20);
+  std::string npz = detail::read_file(folder + "all.npz", 1 << 20);
   CHECK_FAILS(DataError, "is damaged", open(scratch.write("cut.npz", npz.substr(0, 900))));
   // The first array's checksum, in its own header and in the directory.
   npz[14] ^= 1;
@@ -133,4 +134,4 @@ TEST_CASE("files that are not plain, whole arrays are refused") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::arrays_test

@@ -12,9 +12,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::cifar_test {
 namespace {
 
 std::shared_ptr<Dataset> open_cifar(const Files& files, bool is_train = false) {
@@ -179,3 +177,5 @@ TEST_CASE("mutated CIFAR-10 pickles are read whole or refused") {
     CHECK(refused < 400);
   }
 }
+
+}  // namespace composer::test::cifar_test

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <string>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
 #include <composer/datasets/cifar.h>
 #include <composer/datasets/detail/cifar_files.h>
@@ -15,7 +16,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::download_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -77,7 +78,7 @@ TEST_CASE("a dataset downloads itself once, into the cache if there is no datadi
     CHECK(tiny.open(server, {}).samples.at(1).label == 2);
     CHECK(server.requests() == 2);
   }
-  CHECK(read_file(cache / "composer/datasets/tiny" / TinyMnist::images_name, 1 << 20) ==
+  CHECK(detail::read_file(cache / "composer/datasets/tiny" / TinyMnist::images_name, 1 << 20) ==
         tiny.images);
 }
 
@@ -156,4 +157,4 @@ TEST_CASE("a mirror's files must have the published checksums") {
   CHECK_FAILS(ConfigError, "download_url", validated(DataFiles{.download_url = "/data"}));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::download_test

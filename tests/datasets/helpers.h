@@ -13,7 +13,7 @@
 #include <archive_entry.h>
 #include <zlib.h>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/base/random.h>
 #include <composer/core/dataset.h>
 
@@ -75,7 +75,7 @@ inline Files cifar_batches(const std::string& prefix, const std::string& suffix,
 
 /// See record_pickles.py.
 inline std::string recorded_pickle(const std::string& name) {
-  return read_file("tests/datasets/pickles/" + name + ".pickle", 1 << 20);
+  return detail::read_file("tests/datasets/pickles/" + name + ".pickle", 1 << 20);
 }
 
 /// Python 2's batch, with its labels under CIFAR-100's key and the second of them 99.

@@ -13,9 +13,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::image_folder_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -227,3 +225,5 @@ TEST_CASE("skip_broken hides neither a folder of broken images nor a file that h
   fs::remove(photos / "a/1.jpg");
   CHECK_FAILS(DataError, "cannot read", all_of(*train));
 }
+
+}  // namespace composer::test::image_folder_test

@@ -8,9 +8,9 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::image_reader_test {
+
 using namespace composer::detail;
-using namespace composer::test;
 
 namespace {
 
@@ -153,3 +153,5 @@ TEST_CASE("limits on pixels and on scans are kept") {
   for (int i = 0; i < 100; ++i) scans.insert(last, scan);
   CHECK_FAILS(BrokenImage, "limit of 100 progressive scans", decoded(scans, {0, 1}, {0, 1}, 1));
 }
+
+}  // namespace composer::test::image_reader_test

@@ -13,9 +13,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::mnist_test {
 namespace {
 
 const std::string images_name = "train-images-idx3-ubyte";
@@ -178,3 +176,5 @@ TEST_CASE("the system's Fashion-MNIST has the values that torchvision reads" *
   check(*test, 1234, 4, 0.631372571F, 248.85098696500063);
   check(*test, 9999, 5, 0.176470593F, 95.64706127205864);
 }
+
+}  // namespace composer::test::mnist_test

@@ -3,36 +3,37 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/detail/pickle.h>
 #include <composer/base/error.h>
-#include <composer/base/pickle.h>
 
 #include <tests/datasets/helpers.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::pickle_test {
+
 using namespace std::string_literals;
-using Kind = PickleValue::Kind;
+using Kind = detail::PickleValue::Kind;
 using Integers = std::vector<int64_t>;
 
 namespace {
 
-Integers integers_of(const PickleValue* sequence) {
+Integers integers_of(const detail::PickleValue* sequence) {
   Integers integers;
-  for (const PickleValue* item : sequence->items) integers.push_back(item->integer);
+  for (const detail::PickleValue* item : sequence->items) integers.push_back(item->integer);
   return integers;
 }
 
 Kind kind_made_by(const std::string& opcodes) {
-  return Pickle("\x80\x02" + opcodes + ".", "file").root().kind;
+  return detail::Pickle("\x80\x02" + opcodes + ".", "file").root().kind;
 }
 
 }  // namespace
 
 TEST_CASE("a pickle gives the values that Python saved") {
   for (const auto* name : {"values_protocol2", "values_protocol5"}) {
-    const Pickle pickle(test::recorded_pickle(name), name);
-    const PickleValue& root = pickle.root();
+    const detail::Pickle pickle(test::recorded_pickle(name), name);
+    const detail::PickleValue& root = pickle.root();
     CHECK(root.kind == Kind::dict);
     CHECK(root.find("absent") == nullptr);
     CHECK(root.find("none")->kind == Kind::none);
@@ -47,7 +48,7 @@ TEST_CASE("a pickle gives the values that Python saved") {
     CHECK(root.find("bytes")->text == "\x00\x80\xff"s);
     CHECK(root.find("no_bytes")->kind == Kind::bytes);
     Integers expected;
-    for (const PickleValue* tuple : root.find("tuples")->items) {
+    for (const detail::PickleValue* tuple : root.find("tuples")->items) {
       CHECK(integers_of(tuple) == expected);
       expected.push_back(std::ssize(expected) + 1);
     }
@@ -56,15 +57,15 @@ TEST_CASE("a pickle gives the values that Python saved") {
     CHECK(root.find("ordered")->is_call("collections.OrderedDict", 0));
     CHECK(root.find("ordered")->find("b")->integer == 2);
   }
-  const Pickle recent(test::recorded_pickle("values_protocol5"), "file");
+  const detail::Pickle recent(test::recorded_pickle("values_protocol5"), "file");
   CHECK(integers_of(recent.root().find("set")) == Integers{7});
 }
 
 TEST_CASE("calls and persistent ids, as in torch.save, are recorded and not run") {
-  const Pickle pickle(test::recorded_pickle("state_dict"), "file");
-  const PickleValue& weight = *pickle.root().find("weight");
+  const detail::Pickle pickle(test::recorded_pickle("state_dict"), "file");
+  const detail::PickleValue& weight = *pickle.root().find("weight");
   REQUIRE(weight.is_call("torch._utils._rebuild_tensor_v2", 6));
-  const PickleValue& storage = *weight.arguments->items[0];
+  const detail::PickleValue& storage = *weight.arguments->items[0];
   REQUIRE(storage.kind == Kind::persistent);
   CHECK(storage.arguments->items[1]->text == "torch.FloatStorage");
   CHECK(integers_of(weight.arguments->items[2]) == Integers{2, 3});
@@ -73,8 +74,8 @@ TEST_CASE("calls and persistent ids, as in torch.save, are recorded and not run"
 
 TEST_CASE("a malformed pickle is refused with its name, the place and the reason") {
   CHECK_FAILS(DataError, "pickle file at byte 3: an opcode lacks its operands", kind_made_by(""));
-  CHECK_FAILS(DataError, "protocols 2 to 5", Pickle("(lp0\n.", "file"));
-  CHECK_FAILS(DataError, "protocol is 6", Pickle("\x80\x06N.", "file"));
+  CHECK_FAILS(DataError, "protocols 2 to 5", detail::Pickle("(lp0\n.", "file"));
+  CHECK_FAILS(DataError, "protocol is 6", detail::Pickle("\x80\x06N.", "file"));
   CHECK_FAILS(DataError, "opcode 0xff", kind_made_by("\xff"));
   CHECK_FAILS(DataError, "truncated", kind_made_by("\x8e" + std::string(8, '\xff')));
   CHECK_FAILS(DataError, "truncated", kind_made_by("cmodule"));
@@ -110,7 +111,7 @@ TEST_CASE("mutated pickles are read or refused") {
     int refused = 0;
     for (int seed = 0; seed < 5000; ++seed) {
       try {
-        const Pickle pickle(test::mutated(bytes, seed), name);
+        const detail::Pickle pickle(test::mutated(bytes, seed), name);
       } catch (const DataError&) {
         ++refused;
       }
@@ -119,3 +120,5 @@ TEST_CASE("mutated pickles are read or refused") {
     CHECK(refused < 5000);
   }
 }
+
+}  // namespace composer::test::pickle_test

@@ -5,7 +5,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/core/dataset.h>
 
@@ -14,7 +14,7 @@ namespace composer::test {
 inline const std::string images_folder = "tests/datasets/images/";
 
 inline std::string image_file(const std::string& name) {
-  return read_file(images_folder + name, 1 << 20);
+  return detail::read_file(images_folder + name, 1 << 20);
 }
 
 inline at::Tensor recorded(const std::string& name) {

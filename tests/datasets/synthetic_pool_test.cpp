@@ -17,7 +17,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::synthetic_pool_test {
+
 using test::all_of;
 using test::batch_of;
 
@@ -186,3 +187,5 @@ TEST_CASE("cuda validates anywhere, and builds only with a GPU") {
     CHECK_FAILS(ConfigError, "no GPU", Synthetic::make(hparams));
   }
 }
+
+}  // namespace composer::test::synthetic_pool_test

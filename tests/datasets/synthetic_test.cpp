@@ -15,7 +15,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::synthetic_test {
+
 using test::all_of;
 using test::batch_of;
 using Sizes = std::vector<int64_t>;
@@ -163,3 +164,5 @@ TEST_CASE("the registry has every dataset, and explains Composer's others") {
   }
   CHECK_FAILS(ConfigError, "no reader of volumes", registry.choose<Dataset>("brats"));
 }
+
+}  // namespace composer::test::synthetic_test

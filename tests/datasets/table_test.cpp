@@ -1,6 +1,7 @@
 // The files in tests/datasets/tables are pandas' and pyarrow's, from scripts/record/tables.py.
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/datasets/table.h>
 
 #include <tests/datasets/helpers.h>
@@ -8,7 +9,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::table_test {
 namespace {
 
 using namespace std::string_literals;
@@ -141,7 +142,7 @@ TEST_CASE("Parquet's numeric types are numbers, and its others are refused") {
   CHECK_FAILS(DataError, "'1970-01-01' is not a number", open({"day"}));
   CHECK_FAILS(DataError, "column 'list' holds list", open({"list"}));
   CHECK_FAILS(DataError, "cannot read the Parquet file",
-              csv(read_file(recorded + "kinds.parquet", 1 << 20).substr(0, 300)));
+              csv(detail::read_file(recorded + "kinds.parquet", 1 << 20).substr(0, 300)));
 }
 
 TEST_CASE("the target's values suggest the task, and doubt is an error") {
@@ -246,4 +247,4 @@ TEST_CASE("a table's keys are checked without its file, and its twin has its sha
 TEST_SUITE_END();
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::table_test

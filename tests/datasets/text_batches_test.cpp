@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
 #include <composer/datasets/c4.h>
 #include <composer/datasets/glue.h>
 #include <composer/datasets/lm.h>
@@ -17,7 +18,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::text_batches_test {
 namespace {
 
 constexpr Documents lines{.line_by_line = true};
@@ -148,7 +149,7 @@ TEST_CASE("glue frames, cuts and pads pairs as transformers does") {
     const Batch batch =
         all_of(*Glue::make({.task = GlueTask::rte, .files = files, .max_seq_length = length}));
     CHECK(batch["labels"].equal(at::tensor({0, 1, 0, 1, 0}, at::kLong)));
-    std::istringstream records(read_file(files.datadir.front(), 1 << 20));
+    std::istringstream records(detail::read_file(files.datadir.front(), 1 << 20));
     for (int64_t row = 0; row < batch.samples(); ++row) {
       nlohmann::json record;
       records >> record;
@@ -168,7 +169,7 @@ TEST_CASE("glue reads the layouts of the benchmark and of the hub" * needs_table
   folder.write("MNLI/dev_matched.tsv", mnli + "a\tb\tentailment\tneutral\n");
   folder.write("MNLI/dev_mismatched.tsv", mnli + "c\td\tneutral\tcontradiction\n");
   folder.write("stsb/train-00000-of-00001.parquet",
-               read_file(recorded_texts / "kinds.parquet", 1 << 20));
+               detail::read_file(recorded_texts / "kinds.parquet", 1 << 20));
   const auto check = [&](GlueTask task, const char* split, const Rows& ids,
                          const at::Tensor& labels) {
     const Batch batch = all_of(*Glue::make(
@@ -308,4 +309,4 @@ TEST_CASE("synthetic text repeats a pool of the model's ids, and opens no tokeni
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::text_batches_test

@@ -7,6 +7,7 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/datasets/detail/text/token_format.h>
 #include <composer/datasets/lm.h>
 #include <composer/datasets/token_files.h>
@@ -18,7 +19,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::text_files_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -36,7 +37,7 @@ Rows documents_of(const TextFiles& files, const Documents& documents = {}) {
   return rows;
 }
 
-std::string contents(const fs::path& path) { return read_file(path, 1 << 26); }
+std::string contents(const fs::path& path) { return detail::read_file(path, 1 << 26); }
 
 std::string repeated(std::string_view text, int times) {
   std::string all;
@@ -377,4 +378,4 @@ TEST_CASE("mutated files of text are read or refused" * needs_tables()) {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::text_files_test

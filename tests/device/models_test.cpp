@@ -1,6 +1,6 @@
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::models_test {
 namespace {
 
 /// Without dropout, whose draws differ from one kind of device to another.
@@ -27,4 +27,4 @@ TEST_CASE("every model's first update is that of plain ATen on the CPU") {
   });
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::models_test

@@ -1,7 +1,7 @@
 // The errors are made up here. gpu/memory_limit_test.cpp has real ones.
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::out_of_memory_test {
 namespace {
 
 constexpr const char* of_allocator =
@@ -64,4 +64,4 @@ TEST_CASE("with auto, evaluation shrinks too, and counts each sample once") {
   CHECK_FAILS(OutOfMemoryError, "even one sample is too much", scores(0));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::out_of_memory_test

@@ -2,7 +2,7 @@
 
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::permutation_test {
 
 TEST_CASE("a device computes the host's permutation") {
   for (const int64_t size : {1, 2, 7, 255, 256, 257, 1025, 60'000}) {
@@ -15,4 +15,4 @@ TEST_CASE("a device computes the host's permutation") {
   }
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::permutation_test

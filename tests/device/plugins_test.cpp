@@ -1,6 +1,6 @@
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::plugins_test {
 namespace {
 
 /// On a GPU, Muon orthogonalises in bf16.
@@ -43,4 +43,4 @@ TEST_CASE("every plugin gives the same update in microbatches") {
       /*batch_norm_and_dropout=*/false);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::plugins_test

@@ -3,7 +3,7 @@
 
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::process_keys_test {
 namespace {
 
 struct WarningCount : c10::WarningHandler {
@@ -60,4 +60,4 @@ TEST_CASE("a run on the CPU says that the keys for a GPU have no effect") {
   }
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::process_keys_test

@@ -2,7 +2,7 @@
 
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::runs_test {
 namespace {
 
 struct SmallRun {
@@ -82,4 +82,4 @@ TEST_CASE_FIXTURE(SmallRun, "a benchmark's phases add up to its step") {
         doctest::Approx(result.ms_per_step));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::runs_test

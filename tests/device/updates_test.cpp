@@ -7,7 +7,7 @@
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::updates_test {
 namespace {
 
 std::vector<Choice<Optimizer>> optimizers() {
@@ -101,4 +101,4 @@ TEST_CASE("eager fp16 steps do not wait for the device, overflow or not" *
   CHECK((simulator::counts() - before).waits == 0);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::updates_test

@@ -11,7 +11,7 @@
 
 #include <tests/support/ranks.h>
 
-namespace composer {
+namespace composer::test::group_test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -188,4 +188,4 @@ TEST_CASE("a rank that is late or gone is a RankError that names it") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::group_test

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 
+#include <composer/base/detail/files.h>
 #include <composer/distributed/detail/cpu_sharers.h>
 #include <composer/distributed/detail/gloo.h>
 #include <composer/distributed/detail/machines.h>
@@ -16,13 +17,13 @@
 #include <tests/support/ranks.h>
 #include <tests/support/scoped_variable.h>
 
-namespace composer {
+namespace composer::test::launcher_test {
 namespace {
 
 using namespace std::chrono_literals;
 using Variables = std::vector<std::pair<const char*, std::string>>;
 
-LaunchOptions shell(int nproc, const std::string& script) {
+detail::LaunchOptions shell(int nproc, const std::string& script) {
   return {.command = {"/bin/sh", "-c", script}, .topology = {.nproc = nproc}};
 }
 
@@ -35,43 +36,44 @@ auto with(const Variables& variables, const Read& read) {
 
 TEST_CASE("ranks get Composer's variables, and files for their output") {
   const test::TemporaryFolder folder;
-  LaunchOptions options = shell(2,
-                                "echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE $NODE_RANK "
-                                "$MASTER_ADDR $MASTER_PORT $OWN");
+  detail::LaunchOptions options =
+      shell(2,
+            "echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE $NODE_RANK "
+            "$MASTER_ADDR $MASTER_PORT $OWN");
   options.topology = {
       .nproc = 2, .world_size = 6, .node_rank = 2, .master_addr = "m", .master_port = 7};
   options.variables = {{"OWN", "x"}};
   options.output = [&](const Placement& at) {
-    return RankOutput{folder / std::to_string(at.rank)};
+    return detail::RankOutput{folder / std::to_string(at.rank)};
   };
-  CHECK(!RankProcesses(options).wait().failure);
-  CHECK(read_file(folder / "5", 100) == "5 6 1 2 2 m 7 x\n");
+  CHECK(!detail::RankProcesses(options).wait().failure);
+  CHECK(detail::read_file(folder / "5", 100) == "5 6 1 2 2 m 7 x\n");
 }
 
 TEST_CASE("a launcher ends the others after a failure, and all at its timeout") {
   const auto failure =
-      RankProcesses(shell(3, "[ $RANK = 1 ] && exit 3; exec sleep 600")).wait().failure;
+      detail::RankProcesses(shell(3, "[ $RANK = 1 ] && exit 3; exec sleep 600")).wait().failure;
   REQUIRE(failure);
   CHECK(failure->status == 3);
   CHECK(failure->message == "rank 1 has exited with status 3");
-  CHECK(RankProcesses(shell(1, "kill -SEGV $$")).wait().failure->status == 128 + SIGSEGV);
+  CHECK(detail::RankProcesses(shell(1, "kill -SEGV $$")).wait().failure->status == 128 + SIGSEGV);
 
-  const LaunchResult late = RankProcesses(shell(2, "exec sleep 600")).wait(10ms);
+  const detail::LaunchResult late = detail::RankProcesses(shell(2, "exec sleep 600")).wait(10ms);
   CHECK(late.timed_out);
   CHECK(!late.failure);
-  CHECK_FAILS(ConfigError, "cannot run /absent", RankProcesses({.command = {"/absent"}}));
+  CHECK_FAILS(ConfigError, "cannot run /absent", detail::RankProcesses({.command = {"/absent"}}));
 }
 
 TEST_CASE("a rank whose status is lost has failed") {
   const auto before = std::signal(SIGCHLD, SIG_IGN);
-  const auto failure = RankProcesses(shell(1, "kill -KILL $$")).wait().failure;
+  const auto failure = detail::RankProcesses(shell(1, "kill -KILL $$")).wait().failure;
   static_cast<void>(std::signal(SIGCHLD, before));
   REQUIRE(failure);
   CHECK(failure->message == doctest::Contains("SIGCHLD"));
 }
 
 TEST_CASE("a launcher's signal reaches ranks that are stopped") {
-  RankProcesses ranks(shell(1, "kill -STOP $$"));
+  detail::RankProcesses ranks(shell(1, "kill -STOP $$"));
   siginfo_t stopped{};
   REQUIRE(::waitid(P_ALL, 0, &stopped, WSTOPPED) == 0);
   ranks.signal(SIGTERM);
@@ -84,15 +86,15 @@ TEST_CASE("ranks use torchrun's store if they are to meet at its port") {
   const test::ScopedVariable agent("TORCHELASTIC_USE_AGENT_STORE", "True");
   const test::ScopedVariable agents_port("MASTER_PORT", "7");
   for (const int port : {7, 8}) {
-    LaunchOptions options = shell(1, "[ $TORCHELASTIC_USE_AGENT_STORE = True ]");
+    detail::LaunchOptions options = shell(1, "[ $TORCHELASTIC_USE_AGENT_STORE = True ]");
     options.topology = {.world_size = 2, .node_rank = 0, .master_addr = "m", .master_port = port};
-    CHECK(RankProcesses(options).wait().failure.has_value() == (port != 7));
+    CHECK(detail::RankProcesses(options).wait().failure.has_value() == (port != 7));
   }
 }
 
 TEST_CASE("a topology that cannot work is refused") {
   const auto places = [](int nproc, std::optional<int> base, std::optional<int> node) {
-    return placements_of({nproc, 5, base, node, "master", 1234});
+    return detail::placements_of({nproc, 5, base, node, "master", 1234});
   };
   CHECK(places(2, 3, 1).back() == Placement{4, 5, 1, 2, 1});
   CHECK_FAILS(ConfigError, "--node_rank or --base_rank", places(1, {}, {}));
@@ -174,9 +176,9 @@ TEST_CASE("ranks that are busy learn of the first cause, and one that is stuck i
           c10::make_intrusive<c10d::FileStore>(test::shared_folder() / std::to_string(stuck), -1);
       const auto gloo = detail::connect_gloo(store, rank, 3, {.address = "127.0.0.1"}, 60s);
       const auto group = adopt_ranks(gloo, store);
-      std::promise<RankFailure> told;
-      detail::RankWatch watch(group,
-                              [&](const RankFailure& cause, bool) { told.set_value(cause); });
+      std::promise<detail::RankFailure> told;
+      detail::RankWatch watch(
+          group, [&](const detail::RankFailure& cause, bool) { told.set_value(cause); });
       world->barrier();
 
       if (!stuck && rank == 1) watch.report(ConfigError("bad luck"), 2);
@@ -188,7 +190,7 @@ TEST_CASE("ranks that are busy learn of the first cause, and one that is stuck i
           watch.report(error, 1);
         }
       }
-      const RankFailure cause = told.get_future().get();
+      const detail::RankFailure cause = told.get_future().get();
       CHECK(cause.rank == 1);
       CHECK(cause.status == (stuck ? 1 : 2));
       CHECK(cause.message ==
@@ -214,7 +216,7 @@ TEST_CASE("a timeout is the cause, and not the connections that it closes") {
     const auto store = c10::make_intrusive<c10d::FileStore>(test::shared_folder() / "store", -1);
     const auto gloo = detail::connect_gloo(store, world->rank(), 2, {.address = "127.0.0.1"}, 60s);
     const auto group = adopt_ranks(gloo, store);
-    detail::RankWatch watch(group, [](const RankFailure&, bool) {});
+    detail::RankWatch watch(group, [](const detail::RankFailure&, bool) {});
     // Rank 1 turns up only after rank 0 has given up on it.
     world->barrier();
     if (world->rank() == 0) gloo->setTimeout(50ms);
@@ -232,4 +234,4 @@ TEST_CASE("a timeout is the cause, and not the connections that it closes") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::launcher_test

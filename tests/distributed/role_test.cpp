@@ -7,7 +7,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::detail {
+namespace composer::detail::role_test {
 namespace {
 
 using Variables = std::vector<std::pair<const char*, const char*>>;
@@ -92,4 +92,4 @@ TEST_CASE("options that contradict another launcher are refused, and stray varia
 }
 
 }  // namespace
-}  // namespace composer::detail
+}  // namespace composer::detail::role_test

@@ -5,7 +5,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::collection_test {
 namespace {
 
 at::Tensor longs(const std::vector<int64_t>& values) { return at::tensor(values); }
@@ -163,4 +163,4 @@ tables_to_log: [{}])",
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::collection_test

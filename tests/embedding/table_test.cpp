@@ -11,7 +11,7 @@
 
 #include <tests/kernels/reference.h>
 
-namespace composer::test {
+namespace composer::test::table_test {
 namespace {
 
 constexpr std::array all_rules{RowRule::sgd, RowRule::adagrad, RowRule::rowwise_adagrad,
@@ -55,10 +55,10 @@ struct Reference {
     const at::Tensor g =
         at::zeros_like(weight).index_add(0, ids, each * bags.weights().unsqueeze(1));
     const at::Tensor used = ids.bincount({}, weight.size(0)).unsqueeze(1) > 0;
-    const at::Tensor square = is_rowwise(rule) ? g.square().mean(1, true) : g.square();
+    const at::Tensor square = detail::is_rowwise(rule) ? g.square().mean(1, true) : g.square();
     at::Tensor change = g;
     ++steps;
-    if (is_adam(rule)) {
+    if (detail::is_adam(rule)) {
       first = at::where(used, first.lerp(g, 1 - betas[0]), first);
       second = at::where(used, second.lerp(square, 1 - betas[1]), second);
       change = first / (1 - std::pow(betas[0], steps)) /
@@ -141,7 +141,7 @@ TEST_CASE("fp16 follows the formulas too, with any eps and betas") {
       CAPTURE(static_cast<int>(rule));
       RowOptimizer optimizer{rule};
       if (rule != RowRule::sgd) optimizer.eps = 0.5;
-      if (is_adam(rule)) optimizer.betas = {0.6, 0.8};
+      if (detail::is_adam(rule)) optimizer.betas = {0.6, 0.8};
       EmbeddingTable table({"user", 50, 35, TableType::fp16, Pooling::sum, optimizer});
       Reference reference(table);
       const JaggedTensor bags = random_bags(20, 50);
@@ -355,4 +355,4 @@ TEST_CASE("a table refuses what it cannot look up, by name") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::table_test

@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 
 #include <tests/fuzz/target.h>
 
@@ -13,7 +13,7 @@ using namespace composer;
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   if (const char* corpus = std::getenv("FUZZ_CORPUS")) {
     for (int number = 0; const std::string& seed : fuzz::FUZZ_TARGET.seeds()) {
-      write_file(fmt::format("{}/seed-{}", corpus, number++), seed);
+      composer::detail::write_file(fmt::format("{}/seed-{}", corpus, number++), seed);
     }
   }
   return 0;

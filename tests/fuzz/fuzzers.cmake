@@ -37,15 +37,14 @@ foreach(name criteo tf_example tfrecord)
     PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB)
 endforeach()
 composer_fuzzer(manifest TORCH
-  SOURCES composer/checkpoint/*manifest*.cpp
+  SOURCES composer/checkpoint/detail/*manifest*.cpp
   PRIVATE Crc32c::crc32c nlohmann_json::nlohmann_json)
 composer_fuzzer(npy TORCH SOURCES datasets/detail/npy.cpp)
 composer_fuzzer(safetensors TORCH
   SOURCES composer/checkpoint/*safetensors.cpp
   PRIVATE nlohmann_json::nlohmann_json)
 composer_fuzzer(torch_save TORCH
-  SOURCES composer/checkpoint/torch_save.cpp composer/checkpoint/detail/torch_*.cpp
-          composer/checkpoint/detail/pickled_*.cpp
+  SOURCES composer/checkpoint/detail/torch_*.cpp composer/checkpoint/detail/pickled_*.cpp
   PRIVATE ZLIB::ZLIB)
 composer_fuzzer(torchsnapshot TORCH
   SOURCES composer/checkpoint/detail/torchsnapshot_*.cpp

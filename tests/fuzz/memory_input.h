@@ -4,13 +4,13 @@
 #include <string>
 #include <string_view>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 
 #include <tests/fuzz/target.h>
 
 namespace composer::fuzz {
 
-class MemoryInput : public Input {
+class MemoryInput : public detail::Input {
  public:
   explicit MemoryInput(std::string_view bytes) : bytes_(bytes) {}
 

@@ -7,7 +7,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::fuzz {
+namespace composer::fuzz::mutations_test {
 namespace {
 
 constexpr int trials = 2000;
@@ -60,4 +60,4 @@ TEST_CASE("mutated input: torchsnapshot") { check_mutations(torchsnapshot_target
 TEST_CASE("mutated input: YAML") { check_mutations(yaml_target); }
 
 }  // namespace
-}  // namespace composer::fuzz
+}  // namespace composer::fuzz::mutations_test

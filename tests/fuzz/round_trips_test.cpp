@@ -5,13 +5,13 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/random.h>
 #include <composer/checkpoint/detail/dtypes.h>
-#include <composer/checkpoint/manifest.h>
+#include <composer/checkpoint/detail/manifest.h>
 
 #include <tests/fuzz/safetensors_bytes.h>
 
 #include <tests/support/test.h>
 
-namespace composer::fuzz {
+namespace composer::fuzz::round_trips_test {
 namespace {
 
 /// Of any magnitude below 2^bits.
@@ -44,13 +44,14 @@ std::vector<int64_t> random_shape(RandomStream& random) {
 }
 
 /// Cuts any of its pieces along any dimension, a few times.
-Manifest::Tensor random_tiling(RandomStream& random, const std::string& file, int64_t& keys) {
-  Manifest::Tensor tensor{random_dtype(random), random_shape(random)};
+detail::Manifest::Tensor random_tiling(RandomStream& random, const std::string& file,
+                                       int64_t& keys) {
+  detail::Manifest::Tensor tensor{random_dtype(random), random_shape(random)};
   const size_t dims = tensor.shape.size();
   tensor.pieces = {{file, std::to_string(keys++), std::vector<int64_t>(dims), tensor.shape}};
   for (int64_t cuts = dims == 0 ? 0 : random.below(5); cuts > 0; --cuts) {
-    Manifest::Piece& piece = tensor.pieces[random.below(tensor.pieces.size())];
-    Manifest::Piece rest{file, std::to_string(keys++), piece.offset, piece.shape};
+    detail::Manifest::Piece& piece = tensor.pieces[random.below(tensor.pieces.size())];
+    detail::Manifest::Piece rest{file, std::to_string(keys++), piece.offset, piece.shape};
     const int64_t dim = random.below(dims);
     piece.shape[dim] = random.below(piece.shape[dim] + 1);
     rest.offset[dim] += piece.shape[dim];
@@ -91,7 +92,7 @@ TEST_CASE("any manifest survives as text") {
   RandomStream random(RandomKey(3));
   const std::string file = "state.safetensors";
   for (int trial = 0; trial < 500; ++trial) {
-    Manifest manifest{
+    detail::Manifest manifest{
         .info = {.run_name = random_text(random),
                  .seed = static_cast<uint64_t>(random_count(random)),
                  .time = {.token = random_count(random), .total_seconds = random.uniform()},
@@ -103,10 +104,10 @@ TEST_CASE("any manifest survives as text") {
     for (int64_t left = random.below(4); left > 0; --left) {
       manifest.tensors[random_text(random)] = random_tiling(random, file, keys);
     }
-    const std::string text = manifest_text(manifest);
-    REQUIRE_MESSAGE(parse_manifest(text, "manifest.json") == manifest, text);
+    const std::string text = detail::manifest_text(manifest);
+    REQUIRE_MESSAGE(detail::parse_manifest(text, "manifest.json") == manifest, text);
   }
 }
 
 }  // namespace
-}  // namespace composer::fuzz
+}  // namespace composer::fuzz::round_trips_test

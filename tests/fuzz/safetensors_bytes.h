@@ -7,25 +7,25 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/checkpoint/safetensors.h>
+#include <composer/checkpoint/detail/safetensors_format.h>
 
 #include <tests/fuzz/memory_input.h>
 
 namespace composer::fuzz {
 
 inline std::string to_safetensors(const NamedTensors& tensors) {
-  struct MemoryOutput : Output {
+  struct MemoryOutput : detail::Output {
     void write(std::string_view more) override { bytes += more; }
     void finish() override {}
     std::string bytes;
   } file;
-  write_safetensors(file, "fuzzed", tensors);
+  detail::write_safetensors_to(file, "fuzzed", tensors);
   return file.bytes;
 }
 
 inline NamedTensors from_safetensors(std::string_view bytes) {
   MemoryInput file(bytes);
-  return read_safetensors(file);
+  return detail::read_safetensors_from(file);
 }
 
 /// Compares the bits of contiguous tensors, so that NaN is equal to itself.

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 
 namespace composer::fuzz {
 
@@ -15,7 +15,7 @@ Seeds files_in(const fs::path& folder, std::string_view extension) {
   }
   require(!paths.empty(), "the folder of seeds has any");
   Seeds seeds;
-  for (const fs::path& path : paths) seeds.push_back(read_file(path, 1 << 20));
+  for (const fs::path& path : paths) seeds.push_back(detail::read_file(path, 1 << 20));
   return seeds;
 }
 

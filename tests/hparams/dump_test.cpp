@@ -8,7 +8,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::dump_test {
 namespace {
 
 struct Tree {
@@ -124,4 +124,4 @@ TEST_CASE("a struct may hold a list of itself") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::dump_test

@@ -3,7 +3,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::errors_test {
 namespace {
 
 TEST_CASE("all errors come at once, in the order of the file") {
@@ -102,4 +102,4 @@ TEST_CASE("a flood of errors is cut short") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::errors_test

@@ -7,7 +7,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::files_test {
 namespace {
 
 std::string utf16(std::u16string_view text, bool big_endian) {
@@ -182,4 +182,4 @@ TEST_CASE("a damaged file is either refused, or loads and survives a dump") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::files_test

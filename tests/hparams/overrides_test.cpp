@@ -5,7 +5,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::overrides_test {
 namespace {
 
 const std::string two_datasets = "train_dataset: mnist\nval_dataset: mnist\n";
@@ -160,4 +160,4 @@ TEST_CASE("process_environment has this process's variables") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::overrides_test

@@ -8,7 +8,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::plugin_test {
 namespace {
 
 TEST_CASE("make validates and builds, with the context if the plugin takes it") {
@@ -121,4 +121,4 @@ TEST_CASE("a registry lists and finds its plugins") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::plugin_test

@@ -3,7 +3,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::sharing_test {
 namespace {
 
 TEST_CASE("a map's own key wins over <<, and an earlier map over a later") {
@@ -148,4 +148,4 @@ TEST_CASE("errors of inheritance name the file that has them") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::sharing_test

@@ -6,7 +6,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::values_test {
 namespace {
 
 TEST_CASE("integers are decimal and exact") {
@@ -150,4 +150,4 @@ TEST_CASE("labelled entries may be a list, a map or a list of one-key maps") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::values_test

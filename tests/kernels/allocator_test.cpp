@@ -10,8 +10,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-
+namespace composer::test::allocator_test {
 namespace {
 
 at::Tensor bytes(int64_t count) { return at::empty({count}, at::kByte); }
@@ -86,3 +85,5 @@ TEST_CASE("the limit is an error that leaves the allocator sound") {
   CHECK(bytes(300'000).defined());
   install_cpu_allocator();
 }
+
+}  // namespace composer::test::allocator_test

@@ -12,9 +12,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::batch_norm_test {
 namespace {
 
 struct Variant {
@@ -151,3 +149,5 @@ TEST_CASE("a NaN spoils its own channel, also through ReLU") {
 TEST_CASE("one value per channel is refused") {
   CHECK_FAILS(Error, "one value per channel", results_of(at::ones({1, 4, 1, 1}), {}, at::kFloat));
 }
+
+}  // namespace composer::test::batch_norm_test

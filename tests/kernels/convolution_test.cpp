@@ -16,9 +16,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::convolution_test {
 namespace {
 
 constexpr auto channels_last = at::MemoryFormat::ChannelsLast;
@@ -285,3 +283,5 @@ TEST_CASE("other convolutions take ATen's path, and get its errors") {
   at::autocast::set_autocast_enabled(at::kCPU, false);
   CHECK((y.scalar_type() == at::kBFloat16));
 }
+
+}  // namespace composer::test::convolution_test

@@ -9,8 +9,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::gelu_test {
 
 TEST_CASE("GELU and its gradient match float64, far into both tails") {
   on_each_instruction_set([] {
@@ -26,3 +25,5 @@ TEST_CASE("GELU and its gradient match float64, far into both tails") {
     CHECK(kernels::gelu_tanh(nan).isnan().item<bool>());
   });
 }
+
+}  // namespace composer::test::gelu_test

@@ -14,9 +14,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::linear_cross_entropy_test {
 namespace {
 
 struct Problem {
@@ -118,3 +116,5 @@ TEST_CASE("the fused cross-entropy refuses a label that is no class") {
   problem.targets.labels[2] = 5;
   CHECK_FAILS(Error, "the label 5 is not one of the 5 classes", problem.fused());
 }
+
+}  // namespace composer::test::linear_cross_entropy_test

@@ -11,9 +11,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::linear_test {
 namespace {
 
 /// The output, its gradients, and a second derivative. float64 takes ATen's path.
@@ -68,3 +66,5 @@ TEST_CASE("rows of tokens times a transposed weight match ATen, with a gradient 
     CHECK(gradients[1].is_contiguous());
   }
 }
+
+}  // namespace composer::test::linear_test

@@ -11,9 +11,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::matrix_product_test {
 namespace {
 
 /// Cut from a larger matrix of NaN, so that a read beyond it spoils the result.
@@ -97,3 +95,5 @@ TEST_CASE("what our kernels cannot multiply goes to ATen") {
   CHECK(kernels::has_faster_product(left.contiguous(), right));
   CHECK_FALSE(kernels::has_faster_product(left.to(at::kDouble), right.to(at::kDouble)));
 }
+
+}  // namespace composer::test::matrix_product_test

@@ -10,7 +10,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::kernels {
+namespace composer::kernels::optimizer_update_test {
 namespace {
 
 struct Variant {
@@ -142,4 +142,4 @@ TEST_CASE("centered RMSprop stays finite under a steady gradient") {
 }
 
 }  // namespace
-}  // namespace composer::kernels
+}  // namespace composer::kernels::optimizer_update_test

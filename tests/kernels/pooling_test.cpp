@@ -14,8 +14,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::pooling_test {
+
 using kernels::PoolingKind;
 using kernels::PoolingOptions;
 
@@ -106,3 +106,5 @@ TEST_CASE("other poolings take ATen's path, and get its errors") {
   CHECK_THROWS_AS(kernels::pool2d(x, {PoolingKind::max, 2, 0}), c10::Error);
   CHECK_THROWS_AS(kernels::pool2d(x, {PoolingKind::max, 2, 2, 2}), c10::Error);
 }
+
+}  // namespace composer::test::pooling_test

@@ -9,7 +9,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer {
+namespace composer::test::losses_test {
 namespace {
 
 using doctest::Approx;
@@ -138,4 +138,4 @@ TEST_CASE("targets that do not fit are refused") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::losses_test

@@ -9,7 +9,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer {
+namespace composer::test::metrics_test {
 namespace {
 
 using doctest::Approx;
@@ -89,4 +89,4 @@ TEST_CASE("R2Score averages its outputs, constant ones too") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::metrics_test

@@ -13,7 +13,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer {
+namespace composer::test::segmentation_test {
 namespace {
 
 namespace F = torch::nn::functional;
@@ -144,4 +144,4 @@ TEST_CASE("a segmenter's update is the same in microbatches with unequal counts 
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::segmentation_test

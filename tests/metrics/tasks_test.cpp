@@ -10,7 +10,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer {
+namespace composer::test::tasks_test {
 namespace {
 
 using doctest::Approx;
@@ -71,4 +71,4 @@ TEST_CASE("a regressor") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::tasks_test

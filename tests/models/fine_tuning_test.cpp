@@ -5,9 +5,9 @@
 
 #include <torch/nn.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/models/detail/torchvision_weights.h>
 #include <composer/models/resnet.h>
@@ -18,9 +18,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::fine_tuning_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -73,7 +71,7 @@ struct Trained {
     return names;
   }
 
-  std::string bytes() const { return read_file(file, 1 << 26); }
+  std::string bytes() const { return detail::read_file(file, 1 << 26); }
 
   TemporaryFolder folder;
   fs::path file = folder / "model.safetensors";
@@ -115,10 +113,10 @@ TEST_CASE("weights load from a file, a folder or a checkpoint, and say their own
   const TemporaryFolder folder;
   NamedTensors state;
   for (const auto& [name, tensor] : trained().tensors) state["model/module." + name] = tensor;
-  write_checkpoint(folder / "plain", {}, state);
+  detail::write_checkpoint(folder / "plain", {}, state);
   CHECK(trained().not_in(*resnet(from(folder / "plain"))) == "");
-  write_checkpoint(folder / "changed", {.surgery = {{"blurpool", "{}"}}},
-                   {{"model/fc.bias", at::ones({1})}});
+  detail::write_checkpoint(folder / "changed", {.surgery = {{"blurpool", "{}"}}},
+                           {{"model/fc.bias", at::ones({1})}});
   CHECK_FAILS(DataError, "load it with load_path", resnet(from(folder / "changed")));
 }
 
@@ -279,5 +277,7 @@ TEST_CASE("a download of torchvision's is kept only if its hash is the one in it
 
   const fs::path file = composer::detail::torchvision_file("net-ba7816bf.pth");
   CHECK(file == sandbox.folder / "torch/hub/checkpoints/net-ba7816bf.pth");
-  CHECK(read_file(file, 10) == "abc");
+  CHECK(detail::read_file(file, 10) == "abc");
 }
+
+}  // namespace composer::test::fine_tuning_test

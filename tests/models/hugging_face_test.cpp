@@ -10,8 +10,8 @@
 
 #include <composer/algorithms/alibi.h>
 #include <composer/algorithms/gated_linear_units.h>
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/models/hugging_face.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -25,8 +25,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::hugging_face_test {
+
 using doctest::Contains;
 
 namespace {
@@ -38,7 +38,7 @@ constexpr int64_t most_bytes = 1 << 20;
 const std::string small = "hidden_size: 8, num_attention_heads: 2, num_hidden_layers: 1";
 
 Json config_in(const fs::path& folder) {
-  return Json::parse(read_file(folder / "config.json", most_bytes));
+  return Json::parse(detail::read_file(folder / "config.json", most_bytes));
 }
 
 /// A tiny model, to be changed and saved again.
@@ -72,7 +72,7 @@ std::shared_ptr<Model> configured(const std::string& model, const std::string& c
 }
 
 std::string notes_of(const Model& model) {
-  return fmt::to_string(fmt::join(pretrained_notes(model), "\n"));
+  return fmt::to_string(fmt::join(detail::pretrained_notes(model), "\n"));
 }
 
 /// Trains one batch of text in `folder`, and leaves a checkpoint in its `saved`.
@@ -224,7 +224,7 @@ TEST_CASE("a model of the hub is downloaded once") {
   LoopbackServer::Responses files;
   for (const std::string file : {"config.json", "model.safetensors"}) {
     files["/owner/tiny/resolve/main/" + file] =
-        LoopbackServer::ok(read_file(tiny_models / "gpt2" / file, most_bytes));
+        LoopbackServer::ok(detail::read_file(tiny_models / "gpt2" / file, most_bytes));
   }
   const LoopbackServer hub(files);
   const TemporaryFolder caches;
@@ -280,7 +280,8 @@ TEST_CASE("bytes are exported as a tokenizer.json with their ids, which frames o
     save_pretrained(*configured(model, small, {.tokenizer = bytes}), folder / model);
     CHECK(load_tokenizer(folder / model)->fingerprint() == "bytes");
     // Laid out anew, it is read like any other.
-    const Json document = Json::parse(read_file(folder / model / "tokenizer.json", most_bytes));
+    const Json document =
+        Json::parse(detail::read_file(folder / model / "tokenizer.json", most_bytes));
     folder.write(model + "/tokenizer.json", document.dump(2));
     return load_tokenizer(folder / model);
   };
@@ -306,3 +307,5 @@ TEST_CASE("a checkpoint that transformers could not run is not exported") {
               export_pretrained(tiny_models / "gpt2/model.safetensors", folder / "a"));
   CHECK(!fs::exists(folder / "a"));
 }
+
+}  // namespace composer::test::hugging_face_test

@@ -20,7 +20,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::models_test {
+
 using test::model_from_yaml;
 
 namespace {
@@ -183,3 +184,5 @@ TEST_CASE("every convolution of a resnet starts at torchvision's variance, or th
     CHECK(model->save_state().at("bn1.weight").eq(1).all().item<bool>() == chosen);
   }
 }
+
+}  // namespace composer::test::models_test

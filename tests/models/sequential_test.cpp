@@ -13,8 +13,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-
+namespace composer::test::sequential_test {
 namespace {
 
 const DataShape images{.input = {3, 8, 8}, .num_classes = 10};
@@ -89,3 +88,5 @@ TEST_CASE("the output must suit the task") {
   CHECK_FAILS(ConfigError, "needs the shape of a sample", build("linear", {.num_classes = 2}));
   CHECK_FAILS(ConfigError, "layers", Sequential::make({}, images));
 }
+
+}  // namespace composer::test::sequential_test

@@ -17,9 +17,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::text_yamls_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -127,3 +125,5 @@ TEST_CASE("Composer's RTE file takes steps, from the loss of a uniform guess" *
                   "--pretrained_model_name=tests/models/transformers/bert", "--load_path=none"});
   CHECK(losses[0] == doctest::Approx(std::log(2)).epsilon(0.1));
 }
+
+}  // namespace composer::test::text_yamls_test

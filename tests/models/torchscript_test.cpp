@@ -5,7 +5,7 @@
 #include <composer/algorithms/sam.h>
 #include <composer/algorithms/swa.h>
 #include <composer/callbacks/export_for_inference.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/models/torchscript.h>
 
@@ -13,7 +13,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::torchscript_test {
 namespace {
 
 const std::filesystem::path scripts = "tests/models/scripts";
@@ -62,7 +62,7 @@ TEST_CASE("a scripted module trains as PyTorch trains its class, step for step")
 
     const at::Tensor losses = at::tensor(recorder->values("loss/train/total"), at::kFloat);
     CHECK(losses.allclose(recorded().at("losses"), 0, tolerance));
-    const NamedTensors expected = tensors_under("model.", recorded());
+    const NamedTensors expected = detail::tensors_under("model.", recorded());
     const NamedTensors weights = options.model->save_state();
     CHECK(weights.size() == expected.size());
     for (const auto& entry : expected) {
@@ -199,4 +199,4 @@ TEST_CASE("a file that is no trainable script is refused with what it is") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::torchscript_test

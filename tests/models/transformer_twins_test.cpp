@@ -8,6 +8,7 @@
 #include <composer/algorithms/alibi.h>
 #include <composer/algorithms/gated_linear_units.h>
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/metrics/agreement.h>
 #include <composer/optim/adam.h>
 #include <composer/sequence/language_model.h>
@@ -17,9 +18,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::transformer_twins_test {
 namespace {
 
 const std::vector<std::string> tasks{"gpt2", "bert", "pairs", "classes", "scores"};
@@ -27,7 +26,7 @@ const std::vector<std::string> tasks{"gpt2", "bert", "pairs", "classes", "scores
 /// Gives the model the recorded values of the tensors that no file has.
 void fill_new_tensors(const Model& model, const std::string& recording) {
   const NamedTensors live = model.save_state();
-  for (const auto& [name, value] : tensors_under(recording + "/new/", recorded_twins())) {
+  for (const auto& [name, value] : detail::tensors_under(recording + "/new/", recorded_twins())) {
     live.at(name).copy_(value);
   }
 }
@@ -59,7 +58,7 @@ void check_fine_tunes(const std::string& task, TrainerOptions options) {
   trainer.fit();
   CHECK(is_recorded(at::tensor(log->values("loss/train/total")), task + "/losses"));
 
-  const NamedTensors scores = tensors_under(task + "/scores/", recorded_twins());
+  const NamedTensors scores = detail::tensors_under(task + "/scores/", recorded_twins());
   CHECK(scores.size() >= 2);
   for (const auto& score : scores) {
     CAPTURE(score.first);
@@ -248,3 +247,5 @@ TEST_CASE("gated_linear_units trains its new layers, and says when a model has n
   REQUIRE(log->notices.size() == 1);
   CHECK(log->notices[0] == doctest::Contains("no layers of BERT"));
 }
+
+}  // namespace composer::test::transformer_twins_test

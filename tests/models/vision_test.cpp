@@ -19,7 +19,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::vision_test {
+
 using test::model_from_yaml;
 
 namespace {
@@ -194,3 +195,5 @@ TEST_CASE("a vision model that does not suit the dataset says why") {
   CHECK_FAILS(ConfigError, "for regression", DeepLabV3::make({}, {.num_targets = 1}));
   CHECK_FAILS(ConfigError, "num_classes is 2", DeepLabV3::make({.num_classes = 2}, gray));
 }
+
+}  // namespace composer::test::vision_test

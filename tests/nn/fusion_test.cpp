@@ -16,9 +16,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::fusion_test {
 namespace {
 
 constexpr int64_t channels = 16;
@@ -196,3 +194,5 @@ TEST_CASE("a convolution does not keep the large output of a BatchNorm, and lose
   };
   check_all_close(results(false), results(true), 0);
 }
+
+}  // namespace composer::test::fusion_test

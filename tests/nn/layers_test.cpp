@@ -7,8 +7,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-
+namespace composer::test::layers_test {
 namespace {
 
 std::shared_ptr<nn::Sequential> our_network() {
@@ -72,3 +71,5 @@ TEST_CASE("an intercepted layer is not fused away") {
   CHECK(network->forward(x).allclose(fused));
   CHECK(lowest < 0);
 }
+
+}  // namespace composer::test::layers_test

@@ -17,9 +17,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::recompute_test {
 namespace {
 
 using Function = std::function<at::Tensor(const at::Tensor&)>;
@@ -287,3 +285,5 @@ TEST_CASE("running out of memory in a second run keeps its type, and leaves no t
   CHECK(statistics->running_mean.const_data_ptr() == memory);
   CHECK(statistics->num_batches_tracked.item<int64_t>() == 1);
 }
+
+}  // namespace composer::test::recompute_test

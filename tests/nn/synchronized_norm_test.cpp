@@ -12,9 +12,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::synchronized_norm_test {
 namespace {
 
 using SumOverRanks = nn::BatchNorm::SumOverRanks;
@@ -176,3 +174,5 @@ TEST_CASE("a second run replays the sums of the first") {
     CHECK(results(true).equal(results(false)));
   }
 }
+
+}  // namespace composer::test::synchronized_norm_test

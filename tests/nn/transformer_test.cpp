@@ -10,8 +10,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-
+namespace composer::test::transformer_test {
 namespace {
 
 nn::Transformer make_transformer() {
@@ -80,3 +79,5 @@ TEST_CASE("an id out of range and a row that is too long name the key to raise")
   CHECK_FAILS(Error, "9 tokens is too long, since the model's n_positions is 8",
               transformer.run({at::zeros({1, 9}, at::kLong)}));
 }
+
+}  // namespace composer::test::transformer_test

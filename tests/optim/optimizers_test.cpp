@@ -17,7 +17,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer {
+namespace composer::test::optimizers_test {
 namespace {
 
 constexpr int total_steps = 12;
@@ -132,4 +132,4 @@ TEST_CASE("optimizers refuse settings that cannot work") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::optimizers_test

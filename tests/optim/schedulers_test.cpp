@@ -9,7 +9,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer {
+namespace composer::test::schedulers_test {
 namespace {
 
 using doctest::Approx;
@@ -118,4 +118,4 @@ TEST_CASE("schedulers refuse wall time and missing fields") {
 }
 
 }  // namespace
-}  // namespace composer
+}  // namespace composer::test::schedulers_test

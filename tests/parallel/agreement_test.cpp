@@ -1,15 +1,14 @@
 #include <set>
 
 #include <composer/composer.h>
+#include <composer/data/detail/loader.h>
 
 #include <tests/parallel/runs.h>
 #include <tests/support/ranks.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::agreement_test {
 namespace {
 
 struct Counter : Metric {
@@ -31,11 +30,11 @@ TrainerOptions toy_run_on(const Group& group, Time duration) {
 TEST_CASE("the ranks' shares of an epoch are disjoint and complete, in a new order each time") {
   const at::Tensor ids = at::arange(11);
   const auto read = [&](int64_t epoch, int ranks) {
-    std::vector<std::unique_ptr<Loader>> loaders;
+    std::vector<std::unique_ptr<detail::Loader>> loaders;
     for (int rank = 0; rank < ranks; ++rank) {
-      loaders.push_back(
-          std::make_unique<Loader>(TensorDataset::make(ids, ids),
-                                   LoaderOptions{.batch_size = 5, .rank = rank, .ranks = ranks}));
+      loaders.push_back(std::make_unique<detail::Loader>(
+          TensorDataset::make(ids, ids),
+          detail::LoaderOptions{.batch_size = 5, .rank = rank, .ranks = ranks}));
       loaders.back()->seek({.epoch = epoch});
     }
     std::vector<at::Tensor> parts;
@@ -142,3 +141,5 @@ TEST_CASE("Composer's ZeRO stage is a sharding stage") {
   CHECK_FAILS(ConfigError, "use the top-level precision",
               load_with("deepspeed_config: {fp16: {enabled: true}}"));
 }
+
+}  // namespace composer::test::agreement_test

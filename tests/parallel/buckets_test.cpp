@@ -4,9 +4,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::buckets_test {
 namespace {
 
 /// Rank 0 of two, whose partner adds nothing. It notes each sum of gradients that starts.
@@ -69,3 +67,5 @@ TEST_CASE("buckets leave during the last backward pass, once a batch, and follow
   weight.requires_grad_(true);
   CHECK(step() == both);
 }
+
+}  // namespace composer::test::buckets_test

@@ -10,14 +10,12 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::equivalence_test {
 namespace {
 
 using Maker = std::function<TrainerOptions()>;
 
-void check_same(const Outcome& together, const Outcome& alone, ProcessGroup& group,
+void check_same(const Trained& together, const Trained& alone, ProcessGroup& group,
                 double tolerance = 2e-6) {
   CHECK(distance(together.weights, alone.weights) < tolerance);
   CHECK(distance(together.scores, alone.scores) < tolerance);
@@ -30,7 +28,7 @@ void check_same(const Outcome& together, const Outcome& alone, ProcessGroup& gro
 }
 
 void check_every_stage(const Maker& make, const Group& group, double tolerance = 2e-6) {
-  const Outcome alone = train(make());
+  const Trained alone = train(make());
   for (const int stage : {0, 1, 2, 3}) {
     CAPTURE(stage);
     check_same(train(sharded(make(), group, stage)), alone, *group, tolerance);
@@ -245,3 +243,5 @@ TEST_CASE("every shipped kind of model trains at stage 3 as at stage 0") {
     }
   });
 }
+
+}  // namespace composer::test::equivalence_test

@@ -16,9 +16,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::learners_test {
 namespace {
 
 class TwoLosses : public Classifier {
@@ -76,7 +74,7 @@ TEST_CASE("two learners train on ranks as in one process, at every stage and wit
   on_ranks(2, [](const Group& group) {
     for (const bool busy : {false, true}) {
       const auto run = [&] { return busy ? with_algorithms(two_learners()) : two_learners(); };
-      const Outcome alone = train(run());
+      const Trained alone = train(run());
       CHECK(alone.weights.isfinite().all().item<bool>());
       for (int variant = 0; variant < 8; ++variant) {
         const int stage = variant / 2;
@@ -88,7 +86,7 @@ TEST_CASE("two learners train on ranks as in one process, at every stage and wit
           options.hparams.recompute.emplace();
           options.hparams.device_train_microbatch_size = CountOrAuto{2};
         }
-        const Outcome together = train(options);
+        const Trained together = train(options);
         CHECK(distance(together.weights, alone.weights) < 1e-5);
         CHECK(is_same_on_all_ranks(together.weights, *group));
       }
@@ -108,3 +106,5 @@ TEST_CASE("one learner's bad gradient does not reach the other through gradient_
   CHECK(log->values("lr-late/group0").front() == 0.05);
   CHECK(log->values("lr-early/group0").front() == 0.1);
 }
+
+}  // namespace composer::test::learners_test

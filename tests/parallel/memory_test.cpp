@@ -6,9 +6,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::memory_test {
 namespace {
 
 /// Eight square layers, with BatchNorm if asked.
@@ -88,7 +86,7 @@ TEST_CASE("when one rank runs out of memory, all redo the batch with no trace of
           return options;
         };
         install_cpu_allocator();
-        const Outcome wanted = train(make(CountOrAuto{64}));
+        const Trained wanted = train(make(CountOrAuto{64}));
 
         // There is room to begin each pass, but not to finish it, until microbatches are small.
         TrainerOptions options = make(CountOrAuto{.automatic = true});
@@ -102,7 +100,7 @@ TEST_CASE("when one rank runs out of memory, all redo the batch with no trace of
               {.limit =
                    tight ? std::optional(cpu_allocator_statistics().in_use + room) : std::nullopt});
         })};
-        const Outcome got = train(std::move(options));
+        const Trained got = train(std::move(options));
         CHECK(tries == (group->rank() == 1 ? 2 : 0));
         CHECK(got.weights.equal(wanted.weights));
         CHECK(got.losses == wanted.losses);
@@ -110,3 +108,5 @@ TEST_CASE("when one rank runs out of memory, all redo the batch with no trace of
     }
   });
 }
+
+}  // namespace composer::test::memory_test

@@ -9,8 +9,8 @@
 
 #include <composer/nn/splittable.h>
 #include <composer/nn/transformer.h>
+#include <composer/sequence/detail/token_scores.h>
 #include <composer/sequence/language_model.h>
-#include <composer/sequence/token_scores.h>
 
 #include <tests/parallel/runs.h>
 
@@ -41,7 +41,7 @@ class PaddedPairs : public Dataset {
 struct SummedLoss : Metric {
   std::string name() const override { return "SummedLoss"; }
   at::Tensor tally(const Outputs& outputs, const Batch& batch) const override {
-    return score_tokens(outputs, next_token_targets(batch)).sum;
+    return detail::score_tokens(outputs, next_token_targets(batch)).sum;
   }
   at::Tensor compute(const at::Tensor& tally) const override { return tally / 100; }
 };

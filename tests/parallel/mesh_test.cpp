@@ -23,9 +23,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::mesh_test {
 namespace {
 
 using Maker = std::function<TrainerOptions()>;
@@ -451,3 +449,5 @@ TEST_CASE("one process evaluates a run with a mesh, and does not train it") {
   options.train_data = nullptr;
   CHECK(Trainer(options).eval() == expected);
 }
+
+}  // namespace composer::test::mesh_test

@@ -71,7 +71,7 @@ inline TrainerOptions awkward_run() {
                       .seed = 1}};
 }
 
-struct Outcome {
+struct Trained {
   at::Tensor weights;
   at::Tensor scores;
   /// Empty on other ranks than 0.
@@ -88,7 +88,7 @@ inline at::Tensor whole_weights(const State& state) {
   return at::cat(parts);
 }
 
-inline Outcome train(TrainerOptions options) {
+inline Trained train(TrainerOptions options) {
   const auto recorder = std::make_shared<Recorder>();
   options.loggers = {recorder};
   Trainer trainer(std::move(options));

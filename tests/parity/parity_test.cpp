@@ -26,7 +26,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::parity_test {
+
 using Json = nlohmann::json;
 
 namespace {
@@ -194,3 +195,5 @@ TEST_CASE("no optimizer lacks a recorded case") {
         cases, [&](const Json& recipe) { return recipe["optimizer"].contains(plugin.name); }));
   }
 }
+
+}  // namespace composer::test::parity_test

@@ -4,7 +4,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::batches_test {
 namespace {
 
 at::Tensor longs(const std::vector<int64_t>& values) { return at::tensor(values); }
@@ -67,4 +67,4 @@ TEST_CASE("a dataset in memory serves keyed fields apart from the graph that mad
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::batches_test

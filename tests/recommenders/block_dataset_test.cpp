@@ -1,13 +1,14 @@
 #include <atomic>
 #include <set>
 
+#include <composer/data/detail/loader.h>
 #include <composer/datasets/detail/recsys/block_dataset.h>
 
 #include <tests/recommenders/record_data.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::block_dataset_test {
 namespace {
 
 /// Sample i has the `row` i, i mod 3 copies of i in its `bag`, and each id as its weight.
@@ -47,7 +48,7 @@ struct Blocks {
   std::shared_ptr<Dataset> data;
 };
 
-LoaderOptions batches_of(int64_t size, int threads = 0) {
+detail::LoaderOptions batches_of(int64_t size, int threads = 0) {
   return {.batch_size = size, .hparams = {.num_workers = threads}};
 }
 
@@ -107,7 +108,7 @@ TEST_CASE("the order depends on neither threads nor ranks, and resumes without r
   const Ids order = epoch_ids(open().data, "row", batches_of(10));
   CHECK(epoch_ids(open().data, "row", batches_of(10, 4)) == order);
 
-  LoaderOptions second_rank = batches_of(10);
+  detail::LoaderOptions second_rank = batches_of(10);
   second_rank.rank = 1;
   second_rank.ranks = 2;
   Ids second_halves;
@@ -137,4 +138,4 @@ TEST_CASE("a block that fails is read again, and so are all for another model") 
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::block_dataset_test

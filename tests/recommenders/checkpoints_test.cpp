@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <vector>
 
-#include <composer/base/files.h>
-#include <composer/base/parquet.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/parquet.h>
 #include <composer/callbacks/export_for_inference.h>
+#include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/checkpoint/detail/manifest.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/checkpoint/saved_table.h>
@@ -19,8 +21,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::checkpoints_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -43,8 +45,8 @@ EmbeddingsHparams large_tables() {
 
 /// Gives the ids the first rows, in their order.
 fs::path vocab_of(const fs::path& folder, const std::vector<int64_t>& ids) {
-  const auto file = create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
-  file->write(std::array{ColumnValues{.ids = ids}, ColumnValues{.ids = {0, 1, 2}}});
+  const auto file = detail::create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
+  file->write(std::array{detail::ColumnValues{.ids = ids}, detail::ColumnValues{.ids = {0, 1, 2}}});
   file->finish();
   return folder;
 }
@@ -87,7 +89,7 @@ TEST_CASE("a run with tables resumes bit for bit, with each optimizer and type")
 
 TEST_CASE_FIXTURE(Trained, "tables are in the model's file, under TorchRec's names") {
   const NamedTensors file = read_safetensors(path() / "ba3/model.safetensors");
-  check_same(file, tensors_under(model_prefix, end));
+  check_same(file, detail::tensors_under(detail::model_prefix, end));
   CHECK(file.at(item_weight).sizes() == at::IntArrayRef{101, 20});
   CHECK(end.at("learners/tables/adam/" + item_weight + "/steps").item<int64_t>() == 3);
   check_same(loaded(), end);
@@ -97,15 +99,16 @@ TEST_CASE_FIXTURE(Trained, "weights alone leave the tables' moments at zero") {
   for (const LoadHparams& load : {LoadHparams{.load_weights_only = true},
                                   LoadHparams{.load_ignore_keys = {"state/optimizers"}}}) {
     const NamedTensors state = loaded(load);
-    check_same(tensors_under(model_prefix, state), tensors_under(model_prefix, end));
-    const NamedTensors moments = tensors_under("learners/tables/", state);
+    check_same(detail::tensors_under(detail::model_prefix, state),
+               detail::tensors_under(detail::model_prefix, end));
+    const NamedTensors moments = detail::tensors_under("learners/tables/", state);
     CHECK(moments.size() == 6);
     for (const auto& item : moments) CHECK(!item.second.any().item<bool>());
   }
   TrainerOptions options = run_of(tables);
   options.callbacks = {CheckpointSaver::make({.folder = *this / "light", .weights_only = true})};
   Trainer(options).fit();
-  CHECK(read_checkpoint(*this / "light").tensors.size() == 3);
+  CHECK(detail::read_checkpoint(*this / "light").tensors.size() == 3);
 }
 
 TEST_CASE("a run that goes on is told which optimizers its checkpoint lacks") {
@@ -158,8 +161,8 @@ TEST_CASE_FIXTURE(Trained, "a table's optimizer cannot change, unless its state 
 TEST_CASE_FIXTURE(Trained, "a run that does not train has no moments") {
   TrainerOptions options = loading(run_of(two_tables({.sgd = TableSgd{.lr = 1}})), path());
   options.train_data = nullptr;
-  check_same(tensors_under(model_prefix, state_of(options, /*trained=*/false)),
-             tensors_under(model_prefix, end));
+  check_same(detail::tensors_under(detail::model_prefix, state_of(options, /*trained=*/false)),
+             detail::tensors_under(detail::model_prefix, end));
 }
 
 TEST_CASE_FIXTURE(Trained, "a Trainer's state holds its tables") {
@@ -218,17 +221,19 @@ TEST_CASE("damage deep in a table fails only what reads it, and autoresume goes 
   const EmbeddingsHparams tables = large_tables();
   const NamedTensors end = state_of(saving(run_of(tables), folder.path()), /*trained=*/true);
   const at::Tensor& whole = end.at("model/" + item_weight);
-  flip_byte(folder / "ba3/model.safetensors", checksum_block_bytes + 1000);
+  flip_byte(folder / "ba3/model.safetensors", detail::checksum_block_bytes + 1000);
 
   const auto saved = open_saved_table(folder.path(), "item");
   const at::Tensor part = at::empty({90'000, 7}, at::kDouble);
   saved->read({{220'000, 310'000, 310'000}, {5, 12, 20}}, part);
   CHECK(part.equal(whole.slice(0, 220'000).slice(1, 5, 12).to(at::kDouble)));
-  CHECK_FAILS(DamagedCheckpoint, "checksum",
+  CHECK_FAILS(detail::DamagedCheckpoint, "checksum",
               saved->read({{100'000, 190'000, 310'000}, {5, 12, 20}}, part));
-  CHECK_FAILS(DamagedCheckpoint, "checksum",
-              read_checkpoint(folder.path(), {.defer = Deferral::tables, .verify = true}));
-  CHECK_FAILS(DamagedCheckpoint, "checksum", Trainer(loading(run_of(tables), folder.path())));
+  CHECK_FAILS(
+      detail::DamagedCheckpoint, "checksum",
+      detail::read_checkpoint(folder.path(), {.defer = detail::Deferral::tables, .verify = true}));
+  CHECK_FAILS(detail::DamagedCheckpoint, "checksum",
+              Trainer(loading(run_of(tables), folder.path())));
 
   check_same(state_of(saving(run_of(tables), folder.path()), /*trained=*/true), end);
   CHECK(fs::exists(folder / "ba3.damaged"));
@@ -252,7 +257,8 @@ TEST_CASE("an export holds the tables, from a run and from a checkpoint") {
   const TemporaryFolder folder;
   TrainerOptions options = saving(run_of(large_tables()), folder / "saved");
   options.callbacks.push_back(ExportForInference::make({.save_path = folder / "a.safetensors"}));
-  const NamedTensors weights = tensors_under(model_prefix, state_of(options, /*trained=*/true));
+  const NamedTensors weights =
+      detail::tensors_under(detail::model_prefix, state_of(options, /*trained=*/true));
   check_same(read_safetensors(folder / "a.safetensors"), weights);
   const auto export_saved = [&] {
     return ComposerProcess(folder.path(), {"export", "saved", "--output=b.safetensors"}).wait();
@@ -261,7 +267,7 @@ TEST_CASE("an export holds the tables, from a run and from a checkpoint") {
   check_same(read_safetensors(folder / "b.safetensors"), weights);
 
   // This shows only once the writing has begun.
-  flip_byte(folder / "saved/ba3/model.safetensors", checksum_block_bytes + 1000);
+  flip_byte(folder / "saved/ba3/model.safetensors", detail::checksum_block_bytes + 1000);
   CHECK(export_saved().err == doctest::Contains("its checksum does not match"));
   check_same(read_safetensors(folder / "b.safetensors"), weights);
   CHECK(std::ranges::distance(fs::directory_iterator(folder.path())) == 3);
@@ -272,7 +278,7 @@ TEST_CASE("tables are copied and written in the background only on request") {
   const EmbeddingsHparams tables = two_tables(adam);
   Trainer waiting(saving(run_of(tables), folder / "live"));
   waiting.step();
-  const NamedTensors first = read_checkpoint(folder / "live").tensors;
+  const NamedTensors first = detail::read_checkpoint(folder / "live").tensors;
 
   TrainerOptions options = run_of(tables);
   options.callbacks = {CheckpointSaver::make({.folder = folder / "copied",
@@ -280,9 +286,9 @@ TEST_CASE("tables are copied and written in the background only on request") {
                                               .save_interval = 1_ba,
                                               .snapshot_limit = ByteSize{1 << 20}})};
   Trainer(options).fit();
-  const NamedTensors copied = read_checkpoint(folder / "copied/ba1").tensors;
+  const NamedTensors copied = detail::read_checkpoint(folder / "copied/ba1").tensors;
   for (const std::string_view prefix : {"model/", "learners/"}) {
-    check_same(tensors_under(prefix, copied), tensors_under(prefix, first));
+    check_same(detail::tensors_under(prefix, copied), detail::tensors_under(prefix, first));
   }
 }
 
@@ -309,7 +315,8 @@ TEST_CASE("a table in torch.save's file is checked too") {
   fs::copy(recorded / "fused.pt", folder / "w.pt");
   const std::vector<float> values{20, 21};
   const std::string_view bytes(reinterpret_cast<const char*>(values.data()), 2 * sizeof(float));
-  flip_byte(folder / "w.pt", static_cast<int64_t>(read_file(folder / "w.pt", 1 << 20).find(bytes)));
+  flip_byte(folder / "w.pt",
+            static_cast<int64_t>(detail::read_file(folder / "w.pt", 1 << 20).find(bytes)));
   BagModel model(recorded_tables());
   CHECK_FAILS(DataError, "fails its checksum", load_weights(model, folder / "w.pt"));
 }
@@ -373,7 +380,8 @@ TEST_CASE("a plain parameter with a table's name loads like any other") {
 
 TEST_CASE_FIXTURE(Trained, "pretrained fills a table once, and yields to a checkpoint") {
   tables.tables[1].pretrained = PretrainedTable{"item", *this / "ba1"};
-  const at::Tensor early = read_checkpoint(*this / "ba1").tensors.at("model/" + item_weight);
+  const at::Tensor early =
+      detail::read_checkpoint(*this / "ba1").tensors.at("model/" + item_weight);
   CHECK(loaded({.load_ignore_keys = {"*.item.*"}}).at("model/" + item_weight).equal(early));
 
   const TrainerOptions options = run_of(tables);
@@ -401,7 +409,7 @@ TEST_CASE_FIXTURE(Trained, "a new run is told when load_path takes the place of 
 
 TEST_CASE("pretrained tables that share a file download it once") {
   const LoopbackServer server(LoopbackServer::Responses{
-      {"/w.pt", LoopbackServer::ok(read_file(recorded / "fused.pt", 1 << 20))}});
+      {"/w.pt", LoopbackServer::ok(detail::read_file(recorded / "fused.pt", 1 << 20))}});
   EmbeddingsHparams tables = recorded_tables();
   for (TableHparams& table : tables.tables) {
     table.pretrained = PretrainedTable{table.name, server.url() + "/w.pt"};
@@ -443,3 +451,5 @@ TEST_CASE("pretrained reads torchsnapshot's folders") {
   CHECK_FAILS(DataError, "give it to a table as pretrained",
               Trainer(loading(run_of(tables), snapshots / "torchrec")));
 }
+
+}  // namespace composer::test::checkpoints_test

@@ -4,13 +4,14 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/cli/composer_process.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::commands_test {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -33,7 +34,7 @@ void check_commands(std::string_view model, std::string_view data, const std::st
   const std::string limit = fmt::format("--val_dataset.{}.limit=50", data);
   output_of(run(folder, "train", model,
                 {limit, "--max_duration=3ba", "--run_name=a", "--save_folder=saved"}));
-  const std::string log = read_file(folder / "runs/a/metrics.jsonl", 1 << 20);
+  const std::string log = detail::read_file(folder / "runs/a/metrics.jsonl", 1 << 20);
   const size_t line = log.rfind('{', log.find(metric));
   const double logged =
       nlohmann::json::parse(log.substr(line, log.find('\n', line) - line))[metric];
@@ -79,4 +80,4 @@ TEST_CASE("a model and a dataset of different kinds do not validate") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::commands_test

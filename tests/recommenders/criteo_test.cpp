@@ -4,14 +4,14 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/datasets/criteo.h>
 
 #include <tests/recommenders/record_data.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::criteo_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -28,7 +28,7 @@ struct Logs : TemporaryFolder {
     gzFile file = gzopen((path() / "member").c_str(), mode);
     gzwrite(file, text.data(), text.size());
     gzclose(file);
-    return read_file(path() / "member", 1 << 24);
+    return detail::read_file(path() / "member", 1 << 24);
   }
   std::vector<fs::path> indexes() const {
     std::vector<fs::path> found;
@@ -190,10 +190,10 @@ TEST_CASE("an index is made once, outside the data's folder, and again when it i
   REQUIRE(logs.indexes().size() == 1);
 
   const fs::path index = logs.indexes().front();
-  std::string flipped = read_file(index, 1 << 20);
+  std::string flipped = detail::read_file(index, 1 << 20);
   flipped[24] ^= 1;
   for (const std::string& damaged : {flipped, flipped.substr(0, 100), std::string()}) {
-    write_file(index, damaged);
+    detail::write_file(index, damaged);
     CHECK(logs.open(path, 5000)->size() == 600);
   }
   CHECK_FAILS(DataError, "set cache_dir",
@@ -213,4 +213,4 @@ TEST_CASE("criteo refuses a model whose features it lacks") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::criteo_test

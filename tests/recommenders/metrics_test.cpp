@@ -2,7 +2,7 @@
 #include <limits>
 #include <string>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/metrics/engagement.h>
@@ -13,13 +13,14 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::metrics_test {
 namespace {
 
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 NamedTensors recorded() {
-  return tensors_under("metrics/", read_safetensors("tests/recommenders/models.safetensors"));
+  return detail::tensors_under("metrics/",
+                               read_safetensors("tests/recommenders/models.safetensors"));
 }
 
 /// Its logits are a field of the batch.
@@ -142,4 +143,4 @@ TEST_CASE("the AUC of edges is torchmetrics' over all pairs") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::metrics_test

@@ -5,8 +5,8 @@
 
 #include <fmt/ranges.h>
 
-#include <composer/base/parquet.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/base/detail/parquet.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/embedding/collection.h>
@@ -23,7 +23,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::models_test {
 namespace {
 
 const std::string like_rest = "embedding_dim: 4, optimizer: {sgd: {lr: 0.5}}";
@@ -94,11 +94,11 @@ void check_same(const NamedTensors& own, const NamedTensors& expected) {
 
 struct Twin {
   explicit Twin(std::string_view name)
-      : recorded(tensors_under(fmt::format("{}/", name),
-                               read_safetensors("tests/recommenders/models.safetensors"))) {}
+      : recorded(detail::tensors_under(
+            fmt::format("{}/", name), read_safetensors("tests/recommenders/models.safetensors"))) {}
 
   Batch batch(bool with_labels = true) const {
-    const NamedTensors fields = tensors_under("batch/", recorded);
+    const NamedTensors fields = detail::tensors_under("batch/", recorded);
     Batch all;
     for (const auto& [name, values] : fields) {
       if (name == "ids") {
@@ -128,9 +128,9 @@ struct Twin {
     Trainer trainer(std::move(options));
     trainer.fit();
     CHECK(trainer.state().loss.read() == doctest::Approx(recorded.at("loss").item<double>()));
-    check_same(tensors_of(*trainer.state().model), tensors_under("end/", recorded));
+    check_same(tensors_of(*trainer.state().model), detail::tensors_under("end/", recorded));
     check_same(trainer.predict(std::make_shared<TensorDataset>(batch(/*with_labels=*/false))),
-               tensors_under("outputs/", recorded));
+               detail::tensors_under("outputs/", recorded));
     return trainer.state().eval_scores.at("eval");
   }
 
@@ -174,7 +174,7 @@ TEST_CASE("twhin trains and predicts as its twin does, and ranks as torchmetrics
   options.hparams.eval_batch_size = 4;
   options.hparams.compute_training_metrics = true;
   const Scores scores = twin.check(std::move(options));
-  for (const auto& [name, value] : tensors_under("scores/", twin.recorded)) {
+  for (const auto& [name, value] : detail::tensors_under("scores/", twin.recorded)) {
     CHECK(scores.at(name) == doctest::Approx(value.item<double>()));
   }
 }
@@ -306,8 +306,9 @@ TEST_CASE("entities that twhin cannot tell apart have the middle rank among the 
 TEST_CASE("with a vocabulary, twhin's entities are its ids, and an unknown one ranks last" *
           needs_tables()) {
   const TemporaryFolder folder;
-  const auto file = create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
-  file->write(std::array{ColumnValues{.ids = {30, 4, 17}}, ColumnValues{.ids = {0, 1, 2}}});
+  const auto file = detail::create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
+  file->write(
+      std::array{detail::ColumnValues{.ids = {30, 4, 17}}, detail::ColumnValues{.ids = {0, 1, 2}}});
   file->finish();
   const auto model = build(
       "twhin",
@@ -429,4 +430,4 @@ TEST_CASE("a run says when its optimizer has nothing to train") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::models_test

@@ -3,8 +3,8 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/parquet.h>
-#include <composer/base/text_id.h>
+#include <composer/base/detail/parquet.h>
+#include <composer/base/detail/text_id.h>
 #include <composer/checkpoint/saved_table.h>
 
 #include <tests/cli/composer_process.h>
@@ -12,7 +12,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::parquet_commands_test {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -54,12 +54,12 @@ num_threads: 1
     succeed({"-f", "run.yaml"});
   }
 
-  std::vector<ColumnValues> exported(const std::string& name, Words words) const {
+  std::vector<detail::ColumnValues> exported(const std::string& name, Words words) const {
     words.insert(words.begin(), {"export", "--output", name});
     succeed(words);
-    const auto file = open_parquet_file(*this / name);
-    const std::array<ColumnChoice, 3> chosen{
-        {{"id", ReadAs::ids_and_texts}, {"row"}, {"embedding", ReadAs::numbers}}};
+    const auto file = detail::open_parquet_file(*this / name);
+    const std::array<detail::ColumnChoice, 3> chosen{
+        {{"id", detail::ReadAs::ids_and_texts}, {"row"}, {"embedding", detail::ReadAs::numbers}}};
     return file->read(chosen, {0, file->rows(), file->rows()});
   }
 };
@@ -76,8 +76,9 @@ TEST_CASE("a table that is trained on edges resumes, and is exported with its en
   const Graph graph;
   graph.train();
   const auto users = graph.exported("users.parquet", {"saved", "--table", "user"});
-  CHECK(users[0].ids == std::vector<int64_t>{id_of_text("ann"), id_of_text("bob"),
-                                             id_of_text("cat"), id_of_text("dan"), 0, 0});
+  CHECK(users[0].ids == std::vector<int64_t>{detail::id_of_text("ann"), detail::id_of_text("bob"),
+                                             detail::id_of_text("cat"), detail::id_of_text("dan"),
+                                             0, 0});
   CHECK(users[0].nulls == std::vector<bool>{false, false, false, false, true, true});
   CHECK(users[1].ids == std::vector<int64_t>{0, 1, 2, 3, 4, 5});
   const at::Tensor saved = at::empty({6, 3});
@@ -106,4 +107,4 @@ TEST_CASE("a table that is trained on edges resumes, and is exported with its en
   CHECK(graph.run({"export", "saved", "--table=user", "-o", "user.safetensors"}).status == 2);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::parquet_commands_test

@@ -3,8 +3,8 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/text_id.h>
 #include <composer/base/error.h>
-#include <composer/base/text_id.h>
 #include <composer/core/feature_layout.h>
 #include <composer/datasets/parquet_edges.h>
 #include <composer/datasets/parquet_features.h>
@@ -15,7 +15,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::parquet_datasets_test {
 namespace {
 
 using Ids = std::vector<int64_t>;
@@ -79,7 +79,7 @@ TEST_CASE("edges have the relations' indices, between offset and limit") {
 TEST_CASE("relations may be names, and come from the folders' names") {
   const Batch batch = edges({.files = recorded("spark")}, {"follow me", "reply", "fav"});
   CHECK(holds(batch["rel"], {2, 2, 2, 2, 0, 0}));
-  CHECK(batch["rhs"][4].item<int64_t>() == id_of_text("dan"));
+  CHECK(batch["rhs"][4].item<int64_t>() == detail::id_of_text("dan"));
 }
 
 TEST_CASE("a pattern passes over what Spark leaves beside its edges") {
@@ -157,7 +157,7 @@ TEST_CASE("a file in which a column has no values fits the other files, and infi
   CHECK(holds_numbers(batch["dense"], {0, 0, 0, 0, 1, 2, 0, 0.5}, {2, 4}));
   const KeyedJaggedTensor& sparse = batch.keyed_jagged("sparse");
   CHECK(holds(sparse.lengths(), {0, 1, 0, 1}));
-  CHECK(holds(sparse.values(), {id_of_text("ann"), 7}));
+  CHECK(holds(sparse.values(), {detail::id_of_text("ann"), 7}));
   CHECK(holds_numbers(sparse.weights(), {1, 4}, {2}));
   CHECK_FAILS(DataError, "part-1.parquet has no column 'past.itme'",
               ParquetFeatures::build({.files = recorded("gaps"), .ids = {"past.itme"}}, {}));
@@ -216,14 +216,14 @@ TEST_CASE("text ids do not go with a vocabulary of integers, nor integers with o
 }
 
 TEST_CASE("a model refuses its features in another order") {
-  const auto data_of = [](std::vector<std::string> dense) {
+  const auto edges_in = [](std::vector<std::string> dense) {
     return ParquetFeatures::build(
         {.files = recorded("features.parquet"), .dense = std::move(dense)}, {});
   };
-  const FeatureLayout trained = *data_of({"taste", "age"})->shape().features;
-  CHECK_NOTHROW(data_of({"taste", "paid"})->use_features(trained));
+  const FeatureLayout trained = *edges_in({"taste", "age"})->shape().features;
+  CHECK_NOTHROW(edges_in({"taste", "paid"})->use_features(trained));
   CHECK_FAILS(ConfigError, "the feature 'age' where the model takes 'taste'",
-              data_of({"age", "taste"})->use_features(trained));
+              edges_in({"age", "taste"})->use_features(trained));
 }
 
 TEST_CASE("synthetic data needs no files") {
@@ -240,4 +240,4 @@ TEST_CASE("synthetic data needs no files") {
 
 TEST_SUITE_END();
 
-}  // namespace composer::test
+}  // namespace composer::test::parquet_datasets_test

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include <composer/callbacks/export_for_inference.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/embedding/detail/table_host.h>
 
@@ -10,8 +11,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::ranked_checkpoints_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -45,7 +46,7 @@ fs::path folder_of(int ranks, TableSharding plan) {
 
 /// What this rank holds is the same rectangle of the checkpoint, which is read whole.
 void check_holds(const Trainer& trainer, const fs::path& folder) {
-  const NamedTensors whole = read_checkpoint(folder).tensors;
+  const NamedTensors whole = detail::read_checkpoint(folder).tensors;
   auto& tables = *dynamic_cast<BagModel&>(*trainer.state().model).tables;
   for (const auto& [index, table, is_copy] : tables.host().held()) {
     const std::string name = "embeddings.embedding_bags." + table.options().name + ".weight";
@@ -82,8 +83,9 @@ void save_in_every_plan(const Group& group) {
     Trainer straight(run());
     straight.fit();
     check_holds(straight, folder);
-    check_same(read_safetensors(folder / "w.safetensors"),
-               tensors_under(model_prefix, read_checkpoint(folder).tensors));
+    check_same(
+        read_safetensors(folder / "w.safetensors"),
+        detail::tensors_under(detail::model_prefix, detail::read_checkpoint(folder).tensors));
     CHECK(fs::exists(folder / "ba3/model.safetensors") == (plan == replicated));
   }
 }
@@ -169,3 +171,5 @@ TEST_CASE("ranks that see other weights under one name are refused") {
     fs::current_path(root);
   });
 }
+
+}  // namespace composer::test::ranked_checkpoints_test

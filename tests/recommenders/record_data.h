@@ -14,7 +14,7 @@
 #include <composer/base/error.h>
 #include <composer/base/random.h>
 #include <composer/core/feature_layout.h>
-#include <composer/data/loader.h>
+#include <composer/data/detail/loader.h>
 
 namespace composer::test {
 
@@ -46,9 +46,9 @@ inline Batch every_sample(const Dataset& data) {
 
 /// One feature's ids, as a loader gives them from `start` to the end of the epoch.
 inline Ids epoch_ids(const std::shared_ptr<Dataset>& data, std::string_view feature,
-                     LoaderOptions options, const Cursor& start = {}) {
+                     detail::LoaderOptions options, const detail::Cursor& start = {}) {
   options.sampling = Sampling{.shuffle = true, .drop_last = false};
-  Loader loader(data, options);
+  detail::Loader loader(data, options);
   loader.seek(start);
   Ids all;
   while (!loader.exhausted()) {

@@ -8,7 +8,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::record_vocabulary_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -48,4 +48,4 @@ TEST_CASE("criteo and tfrecord refuse a vocabulary of another kind than their id
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::record_vocabulary_test

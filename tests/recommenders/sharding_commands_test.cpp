@@ -3,21 +3,21 @@
 #include <string>
 #include <vector>
 
-#include <composer/base/parquet.h>
+#include <composer/base/detail/parquet.h>
 
 #include <tests/cli/composer_process.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::sharding_commands_test {
 namespace {
 
 /// Seven edges in batches of six, so that the last leaves two of three ranks idle.
 void write_graph(const TemporaryFolder& folder, const std::vector<int64_t>& right_ends) {
-  const auto file = create_parquet(folder / "edges.parquet", {{"lhs"}, {"rhs"}});
-  file->write(
-      std::array{ColumnValues{.ids = {0, 1, 0, 1, 1, 0, 1}}, ColumnValues{.ids = right_ends}});
+  const auto file = detail::create_parquet(folder / "edges.parquet", {{"lhs"}, {"rhs"}});
+  file->write(std::array{detail::ColumnValues{.ids = {0, 1, 0, 1, 1, 0, 1}},
+                         detail::ColumnValues{.ids = right_ends}});
   file->finish();
   folder.write("run.yaml", R"(model:
   twhin:
@@ -70,4 +70,4 @@ TEST_CASE("an id without a row ends all ranks, with the error of the one that re
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::sharding_commands_test

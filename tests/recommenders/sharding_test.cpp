@@ -1,4 +1,4 @@
-#include <composer/base/parquet.h>
+#include <composer/base/detail/parquet.h>
 #include <composer/embedding/detail/table_host.h>
 #include <composer/kernels/allocator.h>
 #include <composer/metrics/metrics.h>
@@ -11,7 +11,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::sharding_test {
 namespace {
 
 using enum TableSharding;
@@ -401,8 +401,9 @@ TEST_CASE("all ranks refuse a vocab of which one has another copy" * needs_table
     hparams.tables[2].vocab = "vocab.parquet";
     const auto run_with = [&](const std::vector<int64_t>& ids) {
       std::filesystem::remove("vocab.parquet");
-      const auto file = create_parquet("vocab.parquet", {{"id"}, {"row"}});
-      file->write(std::array{ColumnValues{.ids = ids}, ColumnValues{.ids = {0, 1}}});
+      const auto file = detail::create_parquet("vocab.parquet", {{"id"}, {"row"}});
+      file->write(
+          std::array{detail::ColumnValues{.ids = ids}, detail::ColumnValues{.ids = {0, 1}}});
       file->finish();
       return run_of(hparams);
     };
@@ -415,4 +416,4 @@ TEST_CASE("all ranks refuse a vocab of which one has another copy" * needs_table
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::sharding_test

@@ -6,7 +6,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::synthetic_recsys_test {
 namespace {
 
 SyntheticRecsysHparams pool_of(int64_t samples, SyntheticRecsysHparams hparams = {}) {
@@ -144,4 +144,4 @@ TEST_CASE("synthetic edges join the tables of their relations") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::synthetic_recsys_test

@@ -7,7 +7,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::detail {
+namespace composer::detail::table_plan_test {
 namespace {
 
 using enum TableSharding;
@@ -166,4 +166,4 @@ TEST_CASE("a plan's description stays short on many ranks") {
 }
 
 }  // namespace
-}  // namespace composer::detail
+}  // namespace composer::detail::table_plan_test

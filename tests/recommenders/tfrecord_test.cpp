@@ -4,14 +4,14 @@
 #include <crc32c/crc32c.h>
 #include <nlohmann/json.hpp>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/datasets/tfrecord.h>
 
 #include <tests/recommenders/record_data.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::tfrecord_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -66,7 +66,7 @@ std::string floats(const std::string& packed) { return field(2, field(1, packed)
 std::string integers(const std::string& packed) { return field(3, field(1, packed)); }
 
 TEST_CASE("tfrecord gives what TensorFlow parses, from plain, gzip and zlib files") {
-  const auto parsed = nlohmann::json::parse(read_file(recorded / "parsed.json", 1 << 20));
+  const auto parsed = nlohmann::json::parse(detail::read_file(recorded / "parsed.json", 1 << 20));
   const auto matrix = [&](std::initializer_list<const char*> names) {
     std::vector<float> numbers;
     for (int row = 0; row < 12; ++row) {
@@ -258,4 +258,4 @@ TEST_CASE("tfrecord checks its schema, and its keys against it") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::tfrecord_test

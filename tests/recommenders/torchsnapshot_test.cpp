@@ -4,8 +4,8 @@
 #include <ATen/ATen.h>
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/checkpoint/detail/torchsnapshot.h>
 #include <composer/checkpoint/safetensors.h>
 
@@ -13,7 +13,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::detail {
+namespace composer::detail::torchsnapshot_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -266,4 +266,4 @@ TEST_CASE("a snapshot is read over HTTP, with each file fetched once") {
 }
 
 }  // namespace
-}  // namespace composer::detail
+}  // namespace composer::detail::torchsnapshot_test

@@ -13,7 +13,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::training_test {
 namespace {
 
 const TableOptimizer adagrad{.adagrad = TableAdagrad{.lr = 0.1, .eps = 1e-3}};
@@ -310,4 +310,4 @@ TEST_CASE("row norms and rates are logged, and algorithms say that they leave ta
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::training_test

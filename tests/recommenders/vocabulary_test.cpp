@@ -3,7 +3,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/text_id.h>
+#include <composer/base/detail/text_id.h>
 #include <composer/embedding/collection.h>
 #include <composer/embedding/detail/build_vocabulary.h>
 #include <composer/embedding/detail/vocabulary.h>
@@ -13,7 +13,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::vocabulary_test {
 namespace {
 
 using detail::read_vocabulary;
@@ -42,12 +42,12 @@ std::vector<float> pooled(const EmbeddingsHparams& hparams, const Ids& ids, cons
   return {sums.const_data_ptr<float>(), sums.const_data_ptr<float>() + sums.numel()};
 }
 
-void read_entries(const ColumnValues& ids, const Ids& rows) {
+void read_entries(const detail::ColumnValues& ids, const Ids& rows) {
   const TemporaryFolder folder;
-  const auto file =
-      create_parquet(folder / "v.parquet",
-                     {{"id", ids.texts.empty() ? ValueType::integer : ValueType::text}, {"row"}});
-  file->write(std::array{ids, ColumnValues{.ids = rows}});
+  const auto file = detail::create_parquet(
+      folder / "v.parquet",
+      {{"id", ids.texts.empty() ? detail::ValueType::integer : detail::ValueType::text}, {"row"}});
+  file->write(std::array{ids, detail::ColumnValues{.ids = rows}});
   file->finish();
   read_vocabulary(folder.path());
 }
@@ -125,9 +125,9 @@ TEST_CASE("data vocab counts several columns, by relation, and sorts by frequenc
   const Workspace workspace;
   const Outcome built = build(workspace, "spark", {"--column", "lhs", "--column", "rhs@follow me"});
   CHECK(built.out == "Wrote 4 of 4 entities to vocab, with 8 of their 8 uses\nnum_embeddings: 4\n");
-  const auto vocabulary = read_vocabulary(workspace / "vocab", ReadAs::ids_and_texts);
+  const auto vocabulary = read_vocabulary(workspace / "vocab", detail::ReadAs::ids_and_texts);
   CHECK(vocabulary.texts == Texts{"ann", "bob", "cat", "dan"});
-  CHECK(vocabulary.index.ids().at(3) == id_of_text("dan"));
+  CHECK(vocabulary.index.ids().at(3) == detail::id_of_text("dan"));
 
   const std::string before = workspace.read("vocab/vocab.parquet");
   const Outcome again = build(workspace, "spark", {"--column", "rhs"});
@@ -185,4 +185,4 @@ TEST_CASE("a vocabulary that cannot be built leaves nothing") {
 
 TEST_SUITE_END();
 
-}  // namespace composer::test
+}  // namespace composer::test::vocabulary_test

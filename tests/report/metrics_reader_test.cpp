@@ -6,7 +6,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::metrics_reader_test {
+
 using namespace composer::report;
 
 namespace {
@@ -118,3 +119,5 @@ TEST_CASE("the mean of huge values does not overflow") {
   curve.thin_to(1);
   CHECK(curve.bins().front().mean == doctest::Approx(0.85e308));
 }
+
+}  // namespace composer::test::metrics_reader_test

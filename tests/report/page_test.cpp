@@ -5,7 +5,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
+namespace composer::test::page_test {
+
 using namespace composer::report;
 using nlohmann::json;
 
@@ -139,3 +140,5 @@ TEST_CASE_FIXTURE(Runs, "what is no run is refused by name") {
   CHECK_FAILS(ConfigError, "has no metrics.jsonl", read_runs({path()}));
   CHECK_FAILS(ConfigError, "a is given twice", read_runs({paths[0], paths[0] / "metrics.jsonl"}));
 }
+
+}  // namespace composer::test::page_test

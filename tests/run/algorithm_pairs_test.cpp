@@ -14,9 +14,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::algorithm_pairs_test {
 namespace {
 
 using Names = std::vector<std::string_view>;
@@ -120,3 +118,5 @@ TEST_CASE("all the algorithms train together, also in microbatches and mixed pre
     check_trains_and_resumes(names, "fast_paths: false\n");
   }
 }
+
+}  // namespace composer::test::algorithm_pairs_test

@@ -1,7 +1,7 @@
 #include <filesystem>
 #include <string>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
@@ -13,8 +13,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::assemble_test {
+
 namespace fs = std::filesystem;
 
 namespace {
@@ -162,7 +162,9 @@ TEST_CASE("every YAML file of the project validates, and every model has one tha
 
 TEST_CASE("the reference page is current") {
   INFO("run: scripts/composer schema --markdown > docs/reference.md");
-  const bool current =
-      read_file("docs/reference.md", 1 << 20) == reference_markdown<RunHparams>(builtin_registry());
+  const bool current = detail::read_file("docs/reference.md", 1 << 20) ==
+                       reference_markdown<RunHparams>(builtin_registry());
   CHECK(current);
 }
+
+}  // namespace composer::test::assemble_test

@@ -5,7 +5,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::evaluation_data_test {
 namespace {
 
 using detail::Purpose;
@@ -93,4 +93,4 @@ TEST_CASE(
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::evaluation_data_test

@@ -16,8 +16,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::pax_test {
+
 using Words = std::vector<std::string>;
 using Batches = std::vector<int64_t>;
 
@@ -329,9 +329,11 @@ metrics:
 
 TEST_CASE_FIXTURE(Folder, "C++ can give Pax's keys too") {
   RunHparams run = run_of("max_duration: 1ep");
-  run.pax = {.name = "task", .train = PaxTrain{.num_train_steps = 2}};
+  run.pax = {.name = "task", .train = detail::PaxTrain{.num_train_steps = 2}};
   CHECK_FAILS(ConfigError, "train.num_train_steps: says the same as max_duration", options(run));
   run.trainer.max_duration.reset();
   trained_weights(options(run));
   CHECK(checkpoints() == std::set<std::string>{"ep0-ba0", "ep0-ba2"});
 }
+
+}  // namespace composer::test::pax_test

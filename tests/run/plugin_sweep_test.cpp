@@ -2,6 +2,7 @@
 // needs a line in plugin_settings.h.
 #include <string>
 
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
@@ -14,9 +15,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::plugin_sweep_test {
 namespace {
 
 /// Trains once, and then three times more from ever later checkpoints, each in a new process.
@@ -37,7 +36,7 @@ void check_restarts(RunHparams run) {
     return outcome.err;
   };
   train();
-  const int64_t end = read_manifest(folder / "saved/latest").info.time.batch;
+  const int64_t end = detail::read_manifest(folder / "saved/latest").info.time.batch;
   std::filesystem::copy(folder / "saved" / std::to_string(end), folder / "straight");
 
   // Inside an epoch, at its end, and inside the next.
@@ -67,3 +66,5 @@ TEST_CASE("with every plugin, three restarts in new processes equal one straight
 TEST_CASE("with every model, three restarts in new processes equal one straight run") {
   for_each_model(check_restarts);
 }
+
+}  // namespace composer::test::plugin_sweep_test

@@ -18,9 +18,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::recompute_test {
 namespace {
 
 TrainerOptions run_from(const std::string& yaml) {
@@ -173,3 +171,5 @@ TEST_CASE("deeplabv3's sync_bn reaches every BatchNorm, and ghost_batchnorm refu
     if (sync) CHECK_FAILS(ConfigError, "sync_bn to false", results_of_pass(*model, images));
   }
 }
+
+}  // namespace composer::test::recompute_test

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <string>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/detail/later_keys.h>
 #include <composer/hparams/dump.h>
-#include <composer/hparams/flatten.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -14,12 +14,11 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::stored_formats_test {
 
 TEST_CASE("a checkpoint of version 1 opens whole, and trains on as its own hparams say") {
   const std::string folder = "tests/run/format_v1/ep1-ba7";
-  const Checkpoint checkpoint = read_checkpoint(folder);
+  const detail::Checkpoint checkpoint = detail::read_checkpoint(folder);
   RunHparams run =
       load<RunHparams>(builtin_registry(), {.text = checkpoint.info.value().hparams}).hparams;
   run.drop_savers();
@@ -47,7 +46,7 @@ TEST_CASE("a checkpoint of version 1 opens whole, and trains on as its own hpara
 
 TEST_CASE("a key that is newer than the checkpoint has changed only if it is not at its default") {
   const std::string folder = "tests/run/format_v1/ep1-ba7";
-  const std::string saved = read_checkpoint(folder).info.value().hparams;
+  const std::string saved = detail::read_checkpoint(folder).info.value().hparams;
   REQUIRE(saved.find("eval_train_batches") == std::string::npos);
   RunHparams run = load<RunHparams>(builtin_registry(), {.text = saved}).hparams;
   run.trainer.load.load_path = folder;
@@ -81,6 +80,8 @@ run_name: a$${b}
   }
   const std::string completed =
       composer::detail::with_later_keys(older, "a test", composer::detail::slot_of(run));
-  const FlatHparams leaves = flatten_yaml(completed, "a test");
-  CHECK(std::ranges::is_permutation(leaves, flatten_yaml(present, "a test")));
+  const detail::FlatHparams leaves = detail::flatten_yaml(completed, "a test");
+  CHECK(std::ranges::is_permutation(leaves, detail::flatten_yaml(present, "a test")));
 }
+
+}  // namespace composer::test::stored_formats_test

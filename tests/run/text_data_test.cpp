@@ -17,7 +17,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::text_data_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -209,4 +209,4 @@ TEST_CASE("glue predicts a split without labels, which it will not score") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::text_data_test

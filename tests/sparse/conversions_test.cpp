@@ -6,7 +6,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::conversions_test {
 namespace {
 
 /// Of `samples` × 3.
@@ -93,4 +93,4 @@ TEST_CASE("a dictionary whose features do not fit together is refused by key") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::conversions_test

@@ -11,7 +11,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::dlpack_test {
 namespace {
 
 /// Integers as another framework would lend them.
@@ -110,4 +110,4 @@ TEST_CASE("a sparse tensor shares its indices and values") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::dlpack_test

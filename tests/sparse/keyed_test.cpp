@@ -9,7 +9,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::keyed_test {
 namespace {
 
 using Keys = std::vector<std::string>;
@@ -176,4 +176,4 @@ TEST_CASE("a keyed tensor puts features side by side") {
 }
 
 }  // namespace
-}  // namespace composer::test
+}  // namespace composer::test::keyed_test

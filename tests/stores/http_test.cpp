@@ -2,8 +2,8 @@
 #include <string>
 #include <utility>
 
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/store.h>
 
 #include <tests/stores/tls_server.h>
 #include <tests/support/loopback_server.h>
@@ -11,14 +11,16 @@
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::http_test {
 namespace {
 
 std::string redirect_to(const std::string& url) {
   return fmt::format("HTTP/1.1 302 Found\r\nLocation: {}\r\nConnection: close\r\n\r\n", url);
 }
 
-std::unique_ptr<Input> try_open(const std::string& url) { return store_for(url)->open(url, {}); }
+std::unique_ptr<detail::Input> try_open(const std::string& url) {
+  return detail::store_for(url)->open(url, {});
+}
 
 }  // namespace
 
@@ -29,8 +31,8 @@ TEST_CASE("a file is downloaded once, past redirects, into a file with no name")
   const TemporaryFolder folder;
   const ScopedVariable temporary("TMPDIR", folder.path());
   std::pair<int64_t, int64_t> report;
-  const auto file = open_file(server.url() + "/old?token=secret",
-                              [&](int64_t done, int64_t total) { report = {done, total}; });
+  const auto file = detail::open_file(server.url() + "/old?token=secret",
+                                      [&](int64_t done, int64_t total) { report = {done, total}; });
   CHECK(file->name() == server.url() + "/old");
   CHECK(file->size() == std::ssize(bytes));
   CHECK(file->read_text(1 << 20, 3) == "end");
@@ -74,9 +76,9 @@ TEST_CASE("a server cannot redirect to a local file") {
 TEST_CASE("HTTP only reads") {
   const LoopbackServer server({});
   const std::string url = server.url() + "/a";
-  CHECK_FAILS(DataError, "HTTP only downloads", store_for(url)->create(url));
-  CHECK_FAILS(DataError, "HTTP only downloads", store_for(url)->list(url));
-  CHECK_FAILS(DataError, "HTTP only downloads", store_for(url)->remove(url));
+  CHECK_FAILS(DataError, "HTTP only downloads", detail::store_for(url)->create(url));
+  CHECK_FAILS(DataError, "HTTP only downloads", detail::store_for(url)->list(url));
+  CHECK_FAILS(DataError, "HTTP only downloads", detail::store_for(url)->remove(url));
   CHECK(server.requests() == 0);
 }
 
@@ -87,7 +89,7 @@ TEST_CASE("HTTPS needs a trusted certificate for the right host") {
   CHECK_FAILS(DataError, "name its file in SSL_CERT_FILE", try_open(server.url() + "/a"));
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     const ScopedVariable trusted(variable, server.certificate_file());
-    CHECK(open_file(server.url() + "/a")->read_text(0, 3) == "abc");
+    CHECK(detail::open_file(server.url() + "/a")->read_text(0, 3) == "abc");
   }
   const TlsServer other(files, "other.invalid");
   const ScopedVariable trusted("SSL_CERT_FILE", other.certificate_file());
@@ -102,4 +104,4 @@ TEST_CASE("HTTPS is never redirected to HTTP") {
   CHECK(plain.requests() == 0);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::http_test

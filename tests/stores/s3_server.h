@@ -15,9 +15,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <composer/base/component.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/component.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 
 #include <tests/support/loopback_port.h>
 #include <tests/support/needs.h>
@@ -32,7 +32,7 @@ class S3Server {
  public:
   /// scripts/test puts `weed` on PATH.
   static bool is_available() {
-    return !program().empty() && std::filesystem::exists(component_path("object_store"));
+    return !program().empty() && std::filesystem::exists(detail::component_path("object_store"));
   }
 
   /// The process has one, which starts at the first call.
@@ -119,13 +119,13 @@ class S3Server {
     const std::string url = "s3://admin:admin-secret@runs/first";
     for (int attempt = 1;; ++attempt) {
       try {
-        const auto file = store_for(url)->create(url);
+        const auto file = detail::store_for(url)->create(url);
         file->write("first");
         return file->finish();
       } catch (const DataError& error) {
         if (attempt == 30) {
           stop();
-          throw Error("{}\n{}", error.what(), read_file(folder_ / "log", 1 << 24));
+          throw Error("{}\n{}", error.what(), detail::read_file(folder_ / "log", 1 << 24));
         }
         std::this_thread::sleep_for(std::chrono::milliseconds(500));
       }

@@ -4,21 +4,21 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/store.h>
 
 #include <tests/stores/s3_server.h>
 
 #include <tests/support/test.h>
 
-namespace composer::test {
+namespace composer::test::s3_test {
 namespace {
 
 using Names = std::vector<std::string>;
 
-Store& s3() {
+detail::Store& s3() {
   S3Server::get();
-  return *store_for("s3://runs");
+  return *detail::store_for("s3://runs");
 }
 
 void put(const std::string& url, std::string_view bytes) {
@@ -28,7 +28,7 @@ void put(const std::string& url, std::string_view bytes) {
 }
 
 std::string get(const std::string& url) {
-  const auto file = open_file(url);
+  const auto file = detail::open_file(url);
   return file->read_text(0, file->size());
 }
 
@@ -48,7 +48,7 @@ std::string noise(size_t size) {
 
 TEST_CASE("an unknown scheme is refused with the known ones, and without its secrets") {
   CHECK_FAILS(ConfigError, "serves sftp://host/file; use a path, or s3://, gs://, https://",
-              store_for("sftp://user:secret@host/file"));
+              detail::store_for("sftp://user:secret@host/file"));
 }
 
 TEST_CASE("objects are written, replaced, listed and removed" * needs_s3()) {
@@ -61,7 +61,7 @@ TEST_CASE("objects are written, replaced, listed and removed" * needs_s3()) {
   CHECK(s3().list("s3://runs/absent").empty());
   CHECK_FALSE(s3().open("s3://runs/files/absent", {}));
   CHECK_FALSE(s3().open("s3://runs/files", {}));
-  CHECK_FAILS(DataError, "too short", open_file("s3://runs/files/empty")->read_text(0, 1));
+  CHECK_FAILS(DataError, "too short", detail::open_file("s3://runs/files/empty")->read_text(0, 1));
 
   s3().remove("s3://runs/files/absent");
   s3().remove("s3://runs/files/a run 100%");
@@ -76,7 +76,7 @@ TEST_CASE("a large object goes up in parts, and small reads of it share requests
   CHECK((get("s3://runs/large") == bytes));
 
   std::vector<int64_t> reports;
-  const auto file = open_file("s3://runs/large", [&](int64_t done, int64_t total) {
+  const auto file = detail::open_file("s3://runs/large", [&](int64_t done, int64_t total) {
     CHECK(total == std::ssize(bytes));
     reports.push_back(done);
   });
@@ -106,7 +106,8 @@ TEST_CASE("threads share the store, and a query may name the endpoint" * needs_s
       "s3://runs/threads?region=eu-west-1&endpoint_override=" + S3Server::get().endpoint();
   std::vector<std::future<void>> uploads;
   for (const char* name : {"a", "b", "c"}) {
-    uploads.push_back(std::async(std::launch::async, put, join_location(folder, name), name));
+    uploads.push_back(
+        std::async(std::launch::async, put, detail::join_location(folder, name), name));
   }
   for (auto& upload : uploads) upload.get();
   CHECK(sorted_list("s3://runs/threads") == Names{"a", "b", "c"});
@@ -137,4 +138,4 @@ TEST_CASE("an endpoint that is down is an error after a few tries" * needs_s3())
   CHECK_FAILS(DataError, "check the network and the endpoint", s3().open(url, {}));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::s3_test

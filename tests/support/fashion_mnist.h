@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 
 #include <tests/support/needs.h>
 
@@ -12,7 +12,7 @@ namespace composer::test {
 inline Needs needs_fashion_mnist() {
   return {"Fashion-MNIST",
           std::filesystem::exists("/usr/share/datasets/fashion-mnist") ||
-              std::filesystem::exists(cache_folder() /
+              std::filesystem::exists(detail::cache_folder() /
                                       "datasets/fashion_mnist/t10k-images-idx3-ubyte.gz")};
 }
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
 
 namespace composer::test {
 
@@ -21,7 +21,8 @@ struct Needs {
 };
 
 inline Needs needs_tables() {
-  return {"Apache Arrow with Parquet", std::filesystem::exists(component_path("table_reader"))};
+  return {"Apache Arrow with Parquet",
+          std::filesystem::exists(detail::component_path("table_reader"))};
 }
 
 }  // namespace composer::test

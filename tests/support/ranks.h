@@ -10,10 +10,10 @@
 
 #include <ATen/Parallel.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/distributed/join.h>
-#include <composer/distributed/launcher.h>
 
 #include <tests/support/test.h>
 
@@ -107,20 +107,21 @@ inline void on_ranks(int count, const ranks_detail::Body& body,
   }
   const TemporaryFolder logs;
   const auto log_of = [&](int rank) { return logs / std::to_string(rank); };
-  RankProcesses ranks({
-      .command = {own_program(), "--test-case=" + filter_for(progress.test_case),
+  detail::RankProcesses ranks({
+      .command = {detail::own_program(), "--test-case=" + filter_for(progress.test_case),
                   "--source-file=" + filter_for(progress.file), "--no-intro", "--no-skip"},
       .topology = {.nproc = count},
       .variables = {{call_variable, call},
                     {folder_variable, shared_folder().string()},
                     {"OMP_NUM_THREADS", "1"}},
-      .output = [&](const Placement& at) { return RankOutput{log_of(at.rank), log_of(at.rank)}; },
+      .output =
+          [&](const Placement& at) { return detail::RankOutput{log_of(at.rank), log_of(at.rank)}; },
   });
-  const LaunchResult result = ranks.wait(std::chrono::minutes(5));
+  const detail::LaunchResult result = ranks.wait(std::chrono::minutes(5));
 
   std::string output;
   for (int rank = 0; rank < count; ++rank) {
-    const std::string text = read_file(log_of(rank), /*max_bytes=*/1 << 26);
+    const std::string text = detail::read_file(log_of(rank), /*max_bytes=*/1 << 26);
     if (!text.empty()) output += fmt::format("\n--- rank {} of {} ---\n{}", rank, count, text);
   }
   // A rank that got here would have exited without doctest's summary.

@@ -13,8 +13,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::command_line_test {
+
 using doctest::Contains;
 using nlohmann::json;
 
@@ -165,3 +165,5 @@ val_dataset:
   CHECK(train("a", "abcde").err ==
         Contains("evaluation set 'eval': a row of 6 tokens is too long"));
 }
+
+}  // namespace composer::test::command_line_test

@@ -10,9 +10,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::decoding_test {
 namespace {
 
 /// Negative ids are padding.
@@ -319,3 +317,5 @@ TEST_CASE("evaluation decodes if asked to, on any number of ranks") {
   // The ranks have other rows, which end at other steps, and yet need each other's weights.
   on_ranks(2, [&](const Group& group) { check(sharded(run(), group, 3)); });
 }
+
+}  // namespace composer::test::decoding_test

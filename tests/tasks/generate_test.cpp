@@ -2,7 +2,7 @@
 #include <vector>
 
 #include <composer/algorithms/ema.h>
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/generate.h>
 #include <composer/models/transformer_tasks.h>
 #include <composer/optim/adam.h>
@@ -13,9 +13,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::generate_test {
 namespace {
 
 /// Learns the alphabet as far as h, in epochs of 10 batches.
@@ -54,7 +52,7 @@ const std::vector<std::string> learnt{
 TEST_CASE("generate logs and writes its samples at each interval, and at the end") {
   const TemporaryFolder folder;
   CHECK(generations(alphabet_run(two_prompts, folder.path())) == learnt);
-  CHECK(read_file(folder / "generations.jsonl", 1000) ==
+  CHECK(detail::read_file(folder / "generations.jsonl", 1000) ==
         R"({"time/batch":40,"prompt":"a","generation":"bcd"}
 {"time/batch":40,"prompt":"abcde","generation":"fgh"}
 {"time/batch":45,"prompt":"a","generation":"bcd"}
@@ -102,3 +100,5 @@ TEST_CASE("generate fails before the first batch if it could not decode") {
   classifier.callbacks = {Generate::make(two_prompts)};
   CHECK_FAILS(ConfigError, "needs a model that writes text", first_step(classifier));
 }
+
+}  // namespace composer::test::generate_test

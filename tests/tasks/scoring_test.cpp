@@ -11,8 +11,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::scoring_test {
+
 using doctest::Approx;
 
 namespace {
@@ -54,7 +54,7 @@ TrainerOptions uneven_run(bool has_source) {
           .hparams = {.max_duration = 2_ep, .train_batch_size = 8, .run_name = "run", .seed = 1}};
 }
 
-void check_same(const Outcome& outcome, const Outcome& expected) {
+void check_same(const Trained& outcome, const Trained& expected) {
   CHECK(distance(outcome.weights, expected.weights) < 1e-5);
   CHECK(distance(outcome.scores, expected.scores) < 1e-5);
 }
@@ -221,7 +221,7 @@ TEST_CASE("sequences that are packed in one row score as they do in rows of thei
 TEST_CASE("microbatches, recompute and the slow paths leave training on uneven rows alone") {
   for (const bool has_source : {false, true}) {
     CAPTURE(has_source);
-    const Outcome expected = train(uneven_run(has_source));
+    const Trained expected = train(uneven_run(has_source));
     CHECK(expected.losses.front() ==
           Approx(loss_of(*uneven_run(has_source).model, uneven_rows().slice(0, 8)).item<double>()));
     CHECK(expected.losses[2] < expected.losses[0]);
@@ -229,7 +229,7 @@ TEST_CASE("microbatches, recompute and the slow paths leave training on uneven r
     // The third of these microbatches has no target at all.
     TrainerOptions split = uneven_run(has_source);
     split.hparams.grad_accum = CountOrAuto{4};
-    const Outcome accumulated = train(split);
+    const Trained accumulated = train(split);
     check_same(accumulated, expected);
     CHECK(at::tensor(accumulated.losses).allclose(at::tensor(expected.losses)));
 
@@ -247,7 +247,7 @@ TEST_CASE("two ranks train on uneven rows like one process, with and without sha
   on_ranks(2, [](const Group& group) {
     for (const bool has_source : {false, true}) {
       CAPTURE(has_source);
-      const Outcome expected = train(uneven_run(has_source));
+      const Trained expected = train(uneven_run(has_source));
       TrainerOptions replicated = uneven_run(has_source);
       replicated.process_group = group;
       check_same(train(replicated), expected);
@@ -260,3 +260,5 @@ TEST_CASE("two ranks train on uneven rows like one process, with and without sha
     }
   });
 }
+
+}  // namespace composer::test::scoring_test

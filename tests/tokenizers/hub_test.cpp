@@ -16,9 +16,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::hub_test {
 namespace {
 
 const std::string gpt2_files = "/openai-community/gpt2/resolve/main/";
@@ -216,3 +214,5 @@ TEST_CASE("a hub that stays silent is given up after HF_HUB_DOWNLOAD_TIMEOUT") {
   hub.set("HF_HUB_DOWNLOAD_TIMEOUT", "1");
   CHECK_FAILS(DataError, "the last 1 seconds", load_tokenizer("gpt2"));
 }
+
+}  // namespace composer::test::hub_test

@@ -4,14 +4,14 @@
 #include <filesystem>
 #include <string>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 
 namespace composer::test {
 
 inline const std::filesystem::path tiny_tokenizers = "tests/tokenizers/recorded";
 
 inline std::string recorded_file(const std::string& name) {
-  return read_file(tiny_tokenizers / name, 1 << 20);
+  return detail::read_file(tiny_tokenizers / name, 1 << 20);
 }
 
 }  // namespace composer::test

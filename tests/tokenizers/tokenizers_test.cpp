@@ -6,16 +6,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/tokenizers/load.h>
 
 #include <tests/tokenizers/recorded.h>
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::tokenizers_test {
+
 using nlohmann::json;
 
 namespace {
@@ -153,8 +153,8 @@ TEST_CASE("the older files of tokens count until the settings list the tokens") 
   CHECK(older->encode("<new></s><pad>") == Ids{first_new, first_new + 1, first_new + 2});
   CHECK(older->special_ids().end == first_new + 1);
   older->save(folder / "saved");
-  CHECK(json::parse(read_file(folder / "saved/tokenizer_config.json", 1 << 20))["eos_token"] ==
-        "</s>");
+  CHECK(json::parse(detail::read_file(folder / "saved/tokenizer_config.json",
+                                      1 << 20))["eos_token"] == "</s>");
 
   folder.write("tokenizer_config.json", R"({"added_tokens_decoder": {}})");
   check_is("gpt2", *load_tokenizer(folder.path()));
@@ -299,3 +299,5 @@ TEST_CASE("a file that is no tokenizer is refused with what to name") {
   CHECK_FAILS(DataError, "belongs to BertJapaneseTokenizer",
               load("c/vocab.txt", word_piece_lines("\n")));
 }
+
+}  // namespace composer::test::tokenizers_test

@@ -2,7 +2,7 @@
 
 #include <tests/support/test.h>
 
-namespace composer::detail {
+namespace composer::detail::capture_timing_test {
 namespace {
 
 Fingerprint numbered(int64_t number) {
@@ -40,4 +40,4 @@ TEST_CASE("a hundred steps that keep changing are unsteady") {
   }
 }
 
-}  // namespace composer::detail
+}  // namespace composer::detail::capture_timing_test

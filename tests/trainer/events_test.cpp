@@ -7,9 +7,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::events_test {
 namespace {
 
 using Trace = std::vector<std::string>;
@@ -169,3 +167,5 @@ TEST_CASE("an algorithm that writes into the batch is named") {
   options.algorithms = {std::make_shared<Vandal>()};
   CHECK_FAILS(Error, "vandal wrote into the batch", Trainer(options).fit());
 }
+
+}  // namespace composer::test::events_test

@@ -10,8 +10,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::learners_test {
+
 using doctest::Approx;
 
 namespace {
@@ -288,3 +288,5 @@ TEST_CASE_FIXTURE(Run, "learners that do not fit the model or each other are ref
   second.clip_gradient_norm_to_value = second.clip_gradient_single_norm_to_value = 1;
   CHECK_FAILS(ConfigError, "keep one of them", fit({second}));
 }
+
+}  // namespace composer::test::learners_test

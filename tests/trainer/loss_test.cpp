@@ -7,8 +7,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::loss_test {
+
 using doctest::Approx;
 
 namespace {
@@ -189,3 +189,5 @@ TEST_CASE("microbatching a loss that couples samples gives a notice") {
   Trainer(options).fit();
   CHECK(recorder->notices.at(0) == doctest::Contains("microbatches and ranks change its result"));
 }
+
+}  // namespace composer::test::loss_test

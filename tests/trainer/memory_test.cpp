@@ -1,6 +1,6 @@
 #include <malloc.h>
 
-#include <composer/base/machine.h>
+#include <composer/base/detail/machine.h>
 #include <composer/kernels/allocator.h>
 #include <composer/nn/layers.h>
 #include <composer/trainer/process.h>
@@ -9,9 +9,7 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
-
+namespace composer::test::memory_test {
 namespace {
 
 TrainerOptions image_run(int64_t side, int64_t batch_size, Time max_duration) {
@@ -84,6 +82,8 @@ TEST_CASE("the process takes its threads and deterministic mode from the hparams
   CHECK(at::get_num_threads() == 3);
   CHECK(at::globalContext().deterministicAlgorithms());
   configure_process();
-  CHECK(at::get_num_threads() <= available_cpus());
+  CHECK(at::get_num_threads() <= detail::available_cpus());
   CHECK(!at::globalContext().deterministicAlgorithms());
 }
+
+}  // namespace composer::test::memory_test

@@ -6,6 +6,8 @@
 
 #include <tests/support/test.h>
 
+namespace composer::test::time_ledger_test {
+
 using doctest::Approx;
 
 namespace {
@@ -39,3 +41,5 @@ TEST_CASE("a change of pace is made up for, and time never stands still") {
     CHECK(std::ranges::min(seconds) > 0);
   }
 }
+
+}  // namespace composer::test::time_ledger_test

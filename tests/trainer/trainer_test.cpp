@@ -7,8 +7,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::trainer_test {
+
 using Counts = std::vector<int64_t>;
 
 namespace {
@@ -210,3 +210,5 @@ TEST_CASE("options are checked for C++ callers too") {
   CHECK_FAILS(ConfigError, "needs an optimizer", Trainer(options));
   CHECK_FAILS(ConfigError, "needs a model", Trainer({}));
 }
+
+}  // namespace composer::test::trainer_test

@@ -11,8 +11,8 @@
 
 #include <tests/support/test.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::tuner_test {
+
 using doctest::Approx;
 using doctest::Contains;
 
@@ -437,3 +437,5 @@ TEST_CASE("on GPUs the ranks take one each, threads are left alone, and a graph 
   }
   CHECK(rank_counts == std::set{1, 2});
 }
+
+}  // namespace composer::test::tuner_test

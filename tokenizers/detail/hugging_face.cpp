@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/tokenizers/detail/added_tokens.h>
 #include <composer/tokenizers/detail/document.h>
 #include <composer/tokenizers/detail/readers.h>

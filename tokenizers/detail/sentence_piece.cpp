@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <sentencepiece_processor.h>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/tokenizers/detail/document.h>
 #include <composer/tokenizers/detail/plain_frame.h>
 #include <composer/tokenizers/detail/readers.h>

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/callbacks/loggers/detail/log_file.h>
 
 namespace composer::detail {

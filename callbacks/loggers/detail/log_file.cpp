@@ -3,8 +3,8 @@
 #include <system_error>
 #include <utility>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 
 namespace composer::detail {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/core/callback.h>
 #include <composer/core/event.h>
 

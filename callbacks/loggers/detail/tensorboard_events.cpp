@@ -7,7 +7,7 @@
 
 #include <crc32c/crc32c.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/callbacks/loggers/detail/log_text.h>
 #include <composer/callbacks/loggers/detail/protobuf.h>
 

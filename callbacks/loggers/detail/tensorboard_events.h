@@ -5,7 +5,7 @@
 #include <string>
 
 #include <composer/callbacks/loggers/detail/record_buffer.h>
-#include <composer/hparams/flatten.h>
+#include <composer/hparams/detail/flatten.h>
 
 namespace composer::detail {
 

@@ -10,8 +10,8 @@
 
 #include <glob.h>
 
-#include <composer/base/files.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 
 namespace composer::detail {
 namespace {

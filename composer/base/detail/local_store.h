@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 
 namespace composer::detail {
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include <composer/base/detail/parquet.h>
 #include <composer/base/export.h>
-#include <composer/base/parquet.h>
 
 namespace composer::detail {
 

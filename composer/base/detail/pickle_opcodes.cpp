@@ -1,6 +1,6 @@
 #include <composer/base/detail/pickle_opcodes.h>
 
-#include <composer/base/pickle.h>
+#include <composer/base/detail/pickle.h>
 
 namespace composer::detail {
 namespace {

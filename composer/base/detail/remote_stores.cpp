@@ -5,9 +5,9 @@
 #include <mutex>
 #include <string_view>
 
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 
 namespace composer::detail {
 namespace {

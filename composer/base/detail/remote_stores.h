@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 
 namespace composer::detail {
 

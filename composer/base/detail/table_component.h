@@ -1,6 +1,6 @@
 #pragma once
 
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
 
 namespace composer::detail {
 

@@ -13,7 +13,6 @@
 namespace composer::detail {
 namespace {
 
-constexpr int64_t block_bytes = checksum_block_bytes;
 /// Each holds a block, and a checkpoint may have thousands.
 constexpr size_t most_open_files = 16;
 
@@ -24,10 +23,10 @@ DamagedCheckpoint altered(const Input& file) {
 /// A large file that has only one checksum is read once for that, and to learn its blocks'.
 std::vector<uint32_t> block_sums_of(Input& file, const Manifest::File& expected) {
   if (!expected.block_crc32c.empty()) return expected.block_crc32c;
-  if (expected.bytes <= block_bytes) return {expected.crc32c};
+  if (expected.bytes <= checksum_block_bytes) return {expected.crc32c};
   FileMeasure measure;
-  for (int64_t start = 0; start < expected.bytes; start += block_bytes) {
-    measure.add(file.read_text(start, std::min(block_bytes, expected.bytes - start)));
+  for (int64_t start = 0; start < expected.bytes; start += checksum_block_bytes) {
+    measure.add(file.read_text(start, std::min(checksum_block_bytes, expected.bytes - start)));
   }
   Manifest::File found = measure.result();
   if (found.crc32c != expected.crc32c) throw altered(file);
@@ -54,15 +53,15 @@ class VerifiedInput : public Input {
 
  private:
   int64_t read_some(int64_t offset, std::span<char> target) {
-    const int64_t start = offset / block_bytes * block_bytes;
-    if (offset == start && std::ssize(target) >= block_bytes) {
-      const int64_t count = std::ssize(target) / block_bytes * block_bytes;
+    const int64_t start = offset / checksum_block_bytes * checksum_block_bytes;
+    if (offset == start && std::ssize(target) >= checksum_block_bytes) {
+      const int64_t count = std::ssize(target) / checksum_block_bytes * checksum_block_bytes;
       read_blocks(start, target.first(count));
       return count;
     }
     if (kept_start_ != start) {
       kept_start_.reset();
-      kept_.resize(std::min(block_bytes, size() - start));
+      kept_.resize(std::min(checksum_block_bytes, size() - start));
       read_blocks(start, kept_);
       kept_start_ = start;
     }
@@ -71,9 +70,10 @@ class VerifiedInput : public Input {
 
   void read_blocks(int64_t start, std::span<char> target) {
     file_->read(start, target);
-    for (int64_t done = 0; done < std::ssize(target); done += block_bytes) {
-      const int64_t count = std::min(block_bytes, std::ssize(target) - done);
-      if (crc32c::Crc32c(&target[done], count) != block_sums_[(start + done) / block_bytes]) {
+    for (int64_t done = 0; done < std::ssize(target); done += checksum_block_bytes) {
+      const int64_t count = std::min(checksum_block_bytes, std::ssize(target) - done);
+      if (crc32c::Crc32c(&target[done], count) !=
+          block_sums_[(start + done) / checksum_block_bytes]) {
         throw altered(*this);
       }
     }
@@ -97,7 +97,7 @@ std::string CheckpointFiles::fingerprint() const { return checksum_text(manifest
 void CheckpointFiles::verify(int part, int parts) {
   std::vector<std::pair<const std::string*, int64_t>> blocks;
   for (const auto& [name, file] : manifest_.files) {
-    for (int64_t start = 0; start < file.bytes; start += block_bytes) {
+    for (int64_t start = 0; start < file.bytes; start += checksum_block_bytes) {
       blocks.emplace_back(&name, start);
     }
   }

@@ -9,11 +9,11 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/random_token.h>
+#include <composer/base/detail/stopwatch.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/random_token.h>
-#include <composer/base/stopwatch.h>
-#include <composer/base/store.h>
 
 namespace composer::detail {
 namespace {

@@ -10,9 +10,9 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/store.h>
 #include <composer/base/export.h>
 #include <composer/base/share.h>
-#include <composer/base/store.h>
 #include <composer/core/stateful.h>
 
 namespace composer::detail {

@@ -8,9 +8,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
 #include <composer/checkpoint/detail/claim.h>
 #include <composer/checkpoint/detail/layout.h>
 #include <composer/checkpoint/detail/shelf.h>
@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view unfinished = ".composer-draft";
 /// A whole checkpoint, for the instant in which another of its name takes its place.
 constexpr std::string_view replaced = ".composer-replaced";
-constexpr std::string_view damaged = ".damaged";
+constexpr std::string_view damaged_suffix = ".damaged";
 
 fs::file_type type_of(const fs::path& path) {
   std::error_code ignored;
@@ -66,7 +66,7 @@ class DiskShelf : public Shelf {
     std::vector<std::string> found = store_->list(folder_);
     std::erase_if(found, [&](const std::string& name) {
       // A folder that we may not enter, such as lost+found, is not ours.
-      return name.find(damaged) != std::string::npos ||
+      return name.find(damaged_suffix) != std::string::npos ||
              ::faccessat(AT_FDCWD, (folder_ / name / ".").c_str(), X_OK, AT_EACCESS) != 0;
     });
     return found;
@@ -111,7 +111,7 @@ class DiskShelf : public Shelf {
   }
 
   void set_aside(const std::string& name) override {
-    move_to_free_name(folder_ / name, (folder_ / name).string().append(damaged));
+    move_to_free_name(folder_ / name, (folder_ / name).string().append(damaged_suffix));
   }
 
   std::optional<std::string> target(const std::string& pointer) override {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include <composer/checkpoint/manifest.h>
+#include <composer/checkpoint/detail/manifest.h>
 
 namespace composer::detail {
 

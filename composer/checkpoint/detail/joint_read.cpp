@@ -18,7 +18,7 @@ namespace composer::detail {
 namespace {
 
 /// The marks before a rank's report of a failed read. Only damage lets an older checkpoint serve.
-constexpr char damaged = 'd';
+constexpr char damage_mark = 'd';
 constexpr char failed = 'f';
 /// The marks before rank 0's order to read a checkpoint: whether to verify a share of all of it.
 constexpr char with_verifying = 'v';
@@ -71,7 +71,7 @@ bool all_succeed(ProcessGroup& group, const std::function<void()>& read) {
     read();
   } catch (const std::exception& error) {
     const bool is_damage = dynamic_cast<const DamagedCheckpoint*>(&error) != nullptr;
-    report = fmt::format("{}{}", is_damage ? damaged : failed, error.what());
+    report = fmt::format("{}{}", is_damage ? damage_mark : failed, error.what());
     own_error = std::current_exception();
   }
   const std::vector<std::string> reports = group.gather_text(report);
@@ -80,7 +80,7 @@ bool all_succeed(ProcessGroup& group, const std::function<void()>& read) {
     if (group.rank() > 0) return false;
     if (own_error) std::rethrow_exception(own_error);
     const std::string cause = reports[rank].substr(1);
-    if (reports[rank].front() == damaged) throw DamagedCheckpoint("{}", cause);
+    if (reports[rank].front() == damage_mark) throw DamagedCheckpoint("{}", cause);
     throw DataError("on rank {}, {}", rank, cause);
   }
   return true;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/core/process_group.h>
 
 namespace composer::detail {

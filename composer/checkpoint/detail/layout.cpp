@@ -4,9 +4,9 @@
 #include <array>
 #include <charconv>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/text.h>
 
 namespace composer::detail {
 namespace {

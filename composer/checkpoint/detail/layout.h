@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 
 namespace composer::detail {
 

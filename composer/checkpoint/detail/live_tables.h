@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/embedding/collection.h>
 
 namespace composer::detail {

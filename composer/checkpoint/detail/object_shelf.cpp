@@ -2,7 +2,7 @@
 // does.
 #include <utility>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 #include <composer/checkpoint/detail/claim.h>
 #include <composer/checkpoint/detail/layout.h>
 #include <composer/checkpoint/detail/shelf.h>

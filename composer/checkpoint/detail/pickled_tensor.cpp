@@ -13,7 +13,7 @@ using Kind = PickleValue::Kind;
 using Arguments = std::span<const PickleValue* const>;
 
 /// Sizes, strides and offsets stay below this, and so far from overflow.
-constexpr int64_t max_count = int64_t{1} << 48;
+constexpr int64_t max_pickled_count = int64_t{1} << 48;
 constexpr size_t max_dimensions = 64;
 /// A view that repeats values may have this many, however few are stored.
 constexpr int64_t max_expanded_values = int64_t{1} << 24;
@@ -52,7 +52,7 @@ std::optional<c10::ScalarType> as_dtype(const PickleValue& value) {
 }
 
 bool is_count(const PickleValue* value) {
-  return value->kind == Kind::integer && value->integer >= 0 && value->integer < max_count;
+  return value->kind == Kind::integer && value->integer >= 0 && value->integer < max_pickled_count;
 }
 
 int64_t width_of(c10::ScalarType type) { return static_cast<int64_t>(c10::elementSize(type)); }
@@ -151,7 +151,7 @@ class TensorReader {
     for (size_t i = 0; i < tensor.shape.size(); ++i) {
       // The strides of an empty tensor must not overflow either, so zeros count as ones.
       const int64_t size = std::max<int64_t>(tensor.shape[i], 1);
-      if (size > max_count / std::max(values, tensor.strides[i])) fail("is too large");
+      if (size > max_pickled_count / std::max(values, tensor.strides[i])) fail("is too large");
       values *= size;
       last += (size - 1) * tensor.strides[i];
     }

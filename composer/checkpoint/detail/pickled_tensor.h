@@ -8,8 +8,8 @@
 
 #include <c10/core/ScalarType.h>
 
-#include <composer/base/pickle.h>
-#include <composer/base/store.h>
+#include <composer/base/detail/pickle.h>
+#include <composer/base/detail/store.h>
 
 namespace composer::detail {
 

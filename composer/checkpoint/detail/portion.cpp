@@ -10,11 +10,11 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/share.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/detail/file_measure.h>
 #include <composer/checkpoint/detail/layout.h>
 #include <composer/checkpoint/detail/manifest_fields.h>
-#include <composer/checkpoint/safetensors.h>
+#include <composer/checkpoint/detail/safetensors_format.h>
 
 namespace composer::detail {
 namespace {
@@ -176,7 +176,7 @@ std::string write_portion(const std::string& folder, const Portion& portion) {
   for (const auto& [name, tensors] : files) {
     const std::string location = join_location(folder, name);
     MeasuredOutput file(store_for(location)->create(location));
-    write_safetensors(file, display_location(location), tensors);
+    write_safetensors_to(file, display_location(location), tensors);
     const Manifest::File measure = file.measure();
     written[name] = {measure.bytes, measure.crc32c, measure.block_crc32c};
   }

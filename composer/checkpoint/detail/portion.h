@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
-#include <composer/checkpoint/manifest.h>
+#include <composer/checkpoint/detail/manifest.h>
 #include <composer/core/stateful.h>
 
 namespace composer::detail {

@@ -1,6 +1,6 @@
 #include <composer/checkpoint/detail/pretrained_tables.h>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/checkpoint/detail/table_source.h>
 
 namespace composer::detail {

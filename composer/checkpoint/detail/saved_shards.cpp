@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 
 namespace composer::detail {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <composer/base/share.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 
 namespace composer::detail {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/saved_table.h>
 
 namespace composer::detail {

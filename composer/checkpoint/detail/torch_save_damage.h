@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/store.h>
 
 namespace composer::detail {
 

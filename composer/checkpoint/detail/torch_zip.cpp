@@ -6,7 +6,7 @@
 
 #include <zlib.h>
 
-#include <composer/base/pickle.h>
+#include <composer/base/detail/pickle.h>
 #include <composer/checkpoint/detail/torch_save_damage.h>
 
 namespace composer::detail {

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include <composer/base/detail/store.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/store.h>
-#include <composer/base/text.h>
 #include <composer/checkpoint/detail/pickled_tensor.h>
 #include <composer/checkpoint/detail/staging.h>
 #include <composer/checkpoint/detail/torch_zip.h>
@@ -21,7 +21,7 @@ namespace {
 
 using Piece = TorchsnapshotMatrix::Piece;
 
-constexpr int64_t block_bytes = int64_t{8} << 20;
+constexpr int64_t snapshot_block_bytes = int64_t{8} << 20;
 
 bool is_http(std::string_view location) {
   const std::string lower = to_lower(location);
@@ -57,12 +57,12 @@ struct Overlap {
   int64_t size;
 };
 
-Overlap overlap(int64_t first, int64_t count, const Share& part) {
+Overlap rows_in_common(int64_t first, int64_t count, const Share& part) {
   const int64_t begin = std::max(first, part.begin);
   return {begin - first, begin - part.begin, std::min(first + count, part.end) - begin};
 }
 
-std::span<char> bytes_of(const at::Tensor& tensor) {
+std::span<char> memory_of(const at::Tensor& tensor) {
   return {static_cast<char*>(tensor.data_ptr()), tensor.nbytes()};
 }
 
@@ -98,8 +98,8 @@ class TorchsnapshotTable final : public SavedTable {
 
   void copy_overlap(File& file, const Piece& piece, const TablePart& part,
                     const at::Tensor& into) const {
-    const Overlap down = overlap(piece.first_row, piece.rows, part.rows);
-    const Overlap across = overlap(piece.first_column, piece.columns, part.columns);
+    const Overlap down = rows_in_common(piece.first_row, piece.rows, part.rows);
+    const Overlap across = rows_in_common(piece.first_column, piece.columns, part.columns);
     if (down.size <= 0 || across.size <= 0) return;
     if (!file.input) file.input = open_in(folder_, piece.file);
     if (!file.input) throw damaged(piece, "is missing");
@@ -133,11 +133,11 @@ class TorchsnapshotTable final : public SavedTable {
     if (piece.position ? file.size() < end : file.size() != end) {
       throw damaged(piece, fmt::format("has {} bytes, but needs {}", file.size(), end));
     }
-    const int64_t step = std::clamp<int64_t>(block_bytes / row_bytes, 1, target.size(0));
+    const int64_t step = std::clamp<int64_t>(snapshot_block_bytes / row_bytes, 1, target.size(0));
     const at::Tensor room = staging_tensor({step, piece.columns}, type());
     for (int64_t done = 0; done < target.size(0); done += step) {
       const at::Tensor block = room.slice(0, 0, target.size(0) - done);
-      file.read(start + ((row + done) * row_bytes), bytes_of(block));
+      file.read(start + ((row + done) * row_bytes), memory_of(block));
       target.narrow(0, done, block.size(0)).copy_(block.narrow(1, column, target.size(1)));
     }
   }
@@ -154,7 +154,7 @@ class TorchsnapshotTable final : public SavedTable {
       throw damaged(piece, "is not as the metadata describes it");
     }
     const at::Tensor storage = staging_tensor({record.size / width}, type());
-    zip.read(record, bytes_of(storage));
+    zip.read(record, memory_of(storage));
     return storage.as_strided(tensor.shape, tensor.strides, tensor.offset);
   }
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/detail/table_names.h>
 

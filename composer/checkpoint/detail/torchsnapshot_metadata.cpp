@@ -23,7 +23,7 @@ using Pair = std::array<int64_t, 2>;
 using Piece = TorchsnapshotMatrix::Piece;
 
 /// Sizes and offsets stay below this, so that their sums cannot overflow.
-constexpr uint64_t max_count = uint64_t{1} << 60;
+constexpr uint64_t max_snapshot_count = uint64_t{1} << 60;
 
 constexpr auto table_dtypes = std::to_array<Dtype>({
     {"torch.float32", c10::kFloat},
@@ -33,7 +33,7 @@ constexpr auto table_dtypes = std::to_array<Dtype>({
 });
 
 /// Null if there is none, or if `object` is something else.
-const Json& field(const Json& object, std::string_view key) {
+const Json& member_of(const Json& object, std::string_view key) {
   static const Json none;
   const auto found = object.find(key);
   return found == object.end() ? none : *found;
@@ -41,7 +41,7 @@ const Json& field(const Json& object, std::string_view key) {
 
 /// Empty if there is none.
 std::string_view text_of(const Json& object, std::string_view key) {
-  const Json& value = field(object, key);
+  const Json& value = member_of(object, key);
   return value.is_string() ? std::string_view(value.get_ref<const std::string&>()) : "";
 }
 
@@ -92,10 +92,10 @@ class MatrixBuilder {
     const std::string_view type = text_of(entry, "type");
     if (!is_sharded(entry)) include(shape_of(entry));
     if (type == "Tensor") return add_piece({0, 0}, entry);
-    const Json& pieces = field(entry, is_sharded(entry) ? "shards" : "chunks");
+    const Json& pieces = member_of(entry, is_sharded(entry) ? "shards" : "chunks");
     if (!pieces.is_array()) fail("has no list of pieces");
     for (const Json& piece : pieces) {
-      const Json& tensor = field(piece, "tensor");
+      const Json& tensor = member_of(piece, "tensor");
       const Pair shape = shape_of(tensor);
       const Pair offsets = pair_of(piece, "offsets");
       if (pair_of(piece, "sizes") != shape) fail("has a piece whose sizes are not its shape");
@@ -124,9 +124,9 @@ class MatrixBuilder {
 
   Pair pair_of(const Json& object, std::string_view key) const {
     const auto is_count = [](const Json& item) {
-      return item.is_number_unsigned() && item.get<uint64_t>() < max_count;
+      return item.is_number_unsigned() && item.get<uint64_t>() < max_snapshot_count;
     };
-    const Json& list = field(object, key);
+    const Json& list = member_of(object, key);
     if (!list.is_array() || list.size() != 2 || !is_count(list[0]) || !is_count(list[1])) {
       fail(fmt::format("needs two whole numbers below 2^60 as its {}", key));
     }
@@ -134,7 +134,7 @@ class MatrixBuilder {
   }
 
   Pair shape_of(const Json& tensor) const {
-    if (const Json& shape = field(tensor, "shape"); shape.is_array() && shape.size() != 2) {
+    if (const Json& shape = member_of(tensor, "shape"); shape.is_array() && shape.size() != 2) {
       throw DataError("'{}' in {} is {}-dimensional, but a table is a matrix; give another name",
                       matrix_.key, file_->name(), shape.size());
     }
@@ -178,7 +178,7 @@ class MatrixBuilder {
     if (!stays_inside(piece.file)) {
       fail(fmt::format("is at {:?}, which is not a path inside the folder", piece.file));
     }
-    if (!field(tensor, "byte_range").is_null()) {
+    if (!member_of(tensor, "byte_range").is_null()) {
       const auto [begin, end] = pair_of(tensor, "byte_range");
       if (piece.is_pickled) fail("has a byte_range in a file of torch.save");
       if (end - begin != bytes) {
@@ -221,7 +221,7 @@ class MatrixBuilder {
 
 TorchsnapshotMatrix find_torchsnapshot_matrix(Input& metadata, std::string_view name) {
   const Json document = parse(metadata);
-  const Json& manifest = field(document, "manifest");
+  const Json& manifest = member_of(document, "manifest");
   if (!manifest.is_object()) throw invalid(metadata, "it has no manifest");
   std::vector<std::string> keys;
   for (const auto& [key, entry] : manifest.items()) {

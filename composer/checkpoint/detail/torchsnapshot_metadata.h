@@ -9,8 +9,8 @@
 
 #include <c10/core/ScalarType.h>
 
+#include <composer/base/detail/store.h>
 #include <composer/base/export.h>
-#include <composer/base/store.h>
 
 namespace composer::detail {
 

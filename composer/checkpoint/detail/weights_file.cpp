@@ -6,7 +6,7 @@
 #include <composer/checkpoint/detail/deferred.h>
 #include <composer/checkpoint/detail/manifest_fields.h>
 #include <composer/checkpoint/detail/stored_tensors.h>
-#include <composer/checkpoint/torch_save.h>
+#include <composer/checkpoint/detail/torch_save.h>
 
 namespace composer::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <c10/core/Event.h>
 
 #include <composer/base/export.h>
+#include <composer/data/detail/loader.h>
 #include <composer/data/detail/rotation.h>
-#include <composer/data/loader.h>
 
 namespace composer::detail {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include <composer/base/machine.h>
-#include <composer/data/loader.h>
+#include <composer/base/detail/machine.h>
+#include <composer/data/detail/loader.h>
 
 namespace composer::detail {
 

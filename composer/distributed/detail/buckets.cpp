@@ -4,7 +4,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 
 namespace composer::detail {
 namespace {

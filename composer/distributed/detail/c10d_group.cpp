@@ -9,14 +9,14 @@
 #include <fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
+#include <composer/base/detail/random_token.h>
 #include <composer/base/error.h>
-#include <composer/base/random_token.h>
 #include <composer/distributed/detail/deadline.h>
 #include <composer/distributed/detail/gpu_collectives.h>
 #include <composer/distributed/detail/machines.h>
 #include <composer/distributed/detail/reduce_rows.h>
+#include <composer/distributed/detail/single_process.h>
 #include <composer/distributed/detail/staged_link.h>
-#include <composer/distributed/single_process.h>
 #include <composer/kernels/detail/gpu_runtime.h>
 
 namespace composer::detail {

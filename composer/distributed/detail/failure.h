@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include <composer/distributed/launcher.h>
+#include <composer/distributed/detail/launcher.h>
 
 namespace composer::detail {
 

@@ -9,8 +9,8 @@
 #include <fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
+#include <composer/base/detail/stopwatch.h>
 #include <composer/base/error.h>
-#include <composer/base/stopwatch.h>
 #include <composer/distributed/detail/c10d_group.h>
 #include <composer/distributed/detail/deadline.h>
 #include <composer/distributed/detail/failure.h>

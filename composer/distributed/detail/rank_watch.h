@@ -5,7 +5,7 @@
 #include <memory>
 
 #include <composer/core/process_group.h>
-#include <composer/distributed/launcher.h>
+#include <composer/distributed/detail/launcher.h>
 
 namespace composer::detail {
 

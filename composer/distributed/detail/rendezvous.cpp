@@ -11,7 +11,7 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
-#include <composer/base/random_token.h>
+#include <composer/base/detail/random_token.h>
 #include <composer/distributed/detail/machines.h>
 #include <composer/distributed/detail/network.h>
 #include <composer/distributed/detail/variables.h>

@@ -6,7 +6,7 @@
 #include <variant>
 
 #include <composer/base/export.h>
-#include <composer/distributed/launcher.h>
+#include <composer/distributed/detail/launcher.h>
 
 namespace composer::detail {
 

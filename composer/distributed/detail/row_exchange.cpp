@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 #include <c10/util/accumulate.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/distributed/detail/buckets.h>
 
 namespace composer::detail {

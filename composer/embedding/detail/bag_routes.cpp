@@ -6,7 +6,7 @@
 
 #include <ATen/Parallel.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 
 namespace composer::detail {
 namespace {

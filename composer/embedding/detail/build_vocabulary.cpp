@@ -7,8 +7,8 @@
 #include <utility>
 
 #include <composer/base/detail/parquet_files.h>
+#include <composer/base/detail/text_id.h>
 #include <composer/base/error.h>
-#include <composer/base/text_id.h>
 #include <composer/embedding/detail/vocabulary.h>
 #include <composer/hparams/detail/wording.h>
 

@@ -7,7 +7,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/byte_size.h>
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 
 namespace composer::detail {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/detail/parquet.h>
 #include <composer/base/export.h>
-#include <composer/base/parquet.h>
 #include <composer/embedding/detail/id_index.h>
 
 namespace composer::detail {

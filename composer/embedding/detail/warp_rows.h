@@ -16,7 +16,7 @@
 
 #include <c10/util/Half.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/embedding/detail/row_kernels.h>
 
 #ifdef __CUDACC__

@@ -5,8 +5,8 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/encoding.h>
 #include <composer/hparams/detail/flags.h>
 #include <composer/hparams/detail/scalars.h>

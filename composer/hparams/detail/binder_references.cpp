@@ -1,7 +1,7 @@
 // `${a.b}` and `${env:NAME}`.
 #include <fmt/format.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/hparams/detail/binder.h>
 #include <composer/hparams/detail/to_node.h>
 #include <composer/hparams/detail/wording.h>

@@ -11,8 +11,8 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/byte_size.h>
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/hparams/detail/yaml_reader.h>
 
 namespace composer::detail {

@@ -9,9 +9,9 @@
 #include <set>
 #include <utility>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/description.h>
 #include <composer/hparams/detail/wording.h>
 

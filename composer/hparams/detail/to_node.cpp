@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/description.h>
 #include <composer/hparams/detail/scalars.h>
 #include <composer/hparams/detail/wording.h>
@@ -14,7 +14,7 @@
 namespace composer::detail {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 Node scalar_node(std::string text, bool is_text) {
   return {.kind = Node::Kind::scalar,
@@ -22,7 +22,7 @@ Node scalar_node(std::string text, bool is_text) {
           .text = std::move(text)};
 }
 
-Node json_node(const Json& json) {
+Node json_node(const OrderedJson& json) {
   if (json.is_null()) return {};
   if (json.is_string()) return scalar_node(json.get<std::string>(), true);
   if (json.is_primitive()) return scalar_node(json.dump(), false);
@@ -32,7 +32,7 @@ Node json_node(const Json& json) {
 }
 
 Node free_map_node(const FreeMap& map) {
-  const Json json = Json::parse(map.json, nullptr, /*allow_exceptions=*/false);
+  const OrderedJson json = OrderedJson::parse(map.json, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object()) throw ConfigError("{} is not a JSON object", quote(map.json));
   // Written out as YAML, this key would name a file to read.
   const bool has_inherits = json.dump().find(R"("inherits":)") != std::string::npos;
@@ -64,7 +64,7 @@ Node struct_node(Slot structure) {
   return node;
 }
 
-Json json_scalar(const Node& node) {
+OrderedJson json_scalar(const Node& node) {
   if (node.style == Node::Style::quoted) return node.text;
   const std::string word = to_lower(node.text);
   if (word == "null") return nullptr;
@@ -104,7 +104,7 @@ std::string to_json(const Node& node) {
   std::string members;
   for (const Node& child : node.children) {
     if (!members.empty()) members += ',';
-    if (node.is_map()) members += Json(child.key).dump() + ':';
+    if (node.is_map()) members += OrderedJson(child.key).dump() + ':';
     members += to_json(child);
   }
   return node.is_map() ? '{' + members + '}' : '[' + members + ']';

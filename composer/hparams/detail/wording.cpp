@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 
 namespace composer::detail {
 namespace {

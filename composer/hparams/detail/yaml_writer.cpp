@@ -8,7 +8,7 @@
 
 #include <fmt/ranges.h>
 
-#include <composer/base/text.h>
+#include <composer/base/detail/text.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {

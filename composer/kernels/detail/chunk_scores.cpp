@@ -5,7 +5,7 @@
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/kernels/detail/exponentials.h>
 #include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/kernels/detail/loss_kernels.h>
@@ -23,7 +23,7 @@ void score_with_simd(const at::Tensor& logits, const Chunk& chunk, bool differen
   const auto smoothing = static_cast<float>(chunk.targets.smoothing);
   auto* const each = chunk.each.mutable_data_ptr<float>();
   auto* const likeliest = chunk.likeliest.mutable_data_ptr<int64_t>();
-  const int64_t grain = divide_up(least_logits_per_thread, classes);
+  const int64_t grain = composer::detail::divide_up(least_logits_per_thread, classes);
   at::parallel_for(0, logits.size(0), grain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const RowScore score = score_row({rows + (i * classes), static_cast<size_t>(classes)},

@@ -4,7 +4,7 @@
 
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include <composer/base/component.h>
+#include <composer/base/detail/component.h>
 
 namespace composer::detail {
 namespace {

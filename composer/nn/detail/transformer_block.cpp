@@ -5,8 +5,8 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/detail/transposed_linear.h>
 #include <composer/nn/splittable.h>
-#include <composer/nn/transposed_linear.h>
 
 namespace composer::nn::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/metrics/metrics.h>
-#include <composer/sequence/token_scores.h>
+#include <composer/sequence/detail/token_scores.h>
 
 namespace composer::detail {
 namespace {

@@ -8,11 +8,11 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/checkpoint/detail/first_few.h>
+#include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/dump.h>
-#include <composer/hparams/flatten.h>
 #include <composer/trainer/detail/mesh.h>
 #include <composer/trainer/detail/packing.h>
 

@@ -10,7 +10,7 @@
 namespace composer::detail {
 namespace {
 
-constexpr std::string_view total = "total";
+constexpr std::string_view total_term = "total";
 // No term has this name, so it can stand for the weight of those that declare none.
 constexpr std::string_view by_samples;
 
@@ -58,15 +58,15 @@ at::Tensor BatchLoss::weighted(size_t microbatch, const std::string& name,
 
 at::Tensor BatchLoss::add(size_t microbatch, const NamedTensors& terms) {
   if (terms.empty()) throw Error("the model's loss has no terms; return at least one");
-  const bool has_total = terms.contains(total);
+  const bool has_total = terms.contains(total_term);
   at::Tensor objective;
   for (const auto& [name, mean] : terms) {
     check_term(name, mean);
     const at::Tensor part = weighted(microbatch, name, mean);
     accumulate(sums_, name, part);
-    if (!has_total || name == total) objective = objective.defined() ? objective + part : part;
+    if (!has_total || name == total_term) objective = objective.defined() ? objective + part : part;
   }
-  if (!has_total) accumulate(sums_, total, objective);
+  if (!has_total) accumulate(sums_, total_term, objective);
   return objective;
 }
 
@@ -75,7 +75,7 @@ void BatchLoss::report(State& state) const {
   sum_over_ranks(state, sums);
   for (const auto& [name, sum] : sums) {
     const LogValue value(sum);
-    if (name == total) state.loss = value;
+    if (name == total_term) state.loss = value;
     state.log("loss/train/" + name, value);
   }
 }

@@ -8,13 +8,14 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
+#include <composer/base/detail/stopwatch.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/stopwatch.h>
-#include <composer/base/text.h>
-#include <composer/checkpoint/checkpoint.h>
-#include <composer/core/checks_data.h>
+#include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/core/detail/checks_data.h>
 #include <composer/data/detail/feed.h>
+#include <composer/data/detail/loader.h>
 #include <composer/embedding/collection.h>
 #include <composer/kernels/detail/device_instant.h>
 #include <composer/kernels/detail/gpu_memory.h>

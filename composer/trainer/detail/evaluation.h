@@ -10,7 +10,7 @@
 #include <vector>
 
 #include <composer/base/error.h>
-#include <composer/data/loader.h>
+#include <composer/data/detail/loader.h>
 #include <composer/trainer/detail/engine.h>
 #include <composer/trainer/detail/scoreboard.h>
 #include <composer/trainer/trainer.h>

@@ -6,7 +6,8 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
-#include <composer/checkpoint/save_folder.h>
+#include <composer/checkpoint/detail/save_folder.h>
+#include <composer/data/detail/loader.h>
 #include <composer/trainer/detail/agreement.h>
 #include <composer/trainer/detail/skip_notice.h>
 #include <composer/trainer/detail/write_check.h>

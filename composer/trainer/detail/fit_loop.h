@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <composer/data/detail/feed.h>
+#include <composer/data/detail/loader.h>
 #include <composer/trainer/detail/batch_clock.h>
 #include <composer/trainer/detail/engine.h>
 #include <composer/trainer/detail/evaluation.h>

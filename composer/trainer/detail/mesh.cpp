@@ -3,7 +3,7 @@
 #include <memory>
 
 #include <composer/base/error.h>
-#include <composer/distributed/single_process.h>
+#include <composer/distributed/detail/single_process.h>
 #include <composer/trainer/detail/gradient_sync.h>
 #include <composer/trainer/detail/input_mapping.h>
 #include <composer/trainer/detail/rank_count.h>

@@ -10,7 +10,7 @@
 #include <c10/util/accumulate.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 
 namespace composer::detail {
 

@@ -11,14 +11,14 @@
 
 #include <fmt/ranges.h>
 
+#include <composer/checkpoint/detail/copy_weights.h>
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/detail/joint_read.h>
 #include <composer/checkpoint/detail/saved_shards.h>
 #include <composer/checkpoint/detail/table_names.h>
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
-#include <composer/checkpoint/load_weights.h>
-#include <composer/hparams/flatten.h>
+#include <composer/hparams/detail/flatten.h>
 
 namespace composer::detail {
 namespace {
@@ -198,7 +198,7 @@ void load_own_weights(const Checkpoint& checkpoint, Model& model) {
         checkpoint.location, place);
   }
   StatePatterns none({});
-  load_weights(model, checkpoint, /*strict=*/true, none);
+  copy_weights(model, checkpoint, /*strict=*/true, none);
 }
 
 /// For a checkpoint that has the state of some optimizer.
@@ -285,7 +285,7 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
       const bool strict = hparams.load_strict_model_weights;
       std::vector<LiveTable> awaiting = live_tables(state.model->network());
       std::erase_if(awaiting, std::not_fn(&LiveTable::awaits_pretrained));
-      for (const auto& text : load_weights(*state.model, checkpoint, strict, ignored, renames)) {
+      for (const auto& text : copy_weights(*state.model, checkpoint, strict, ignored, renames)) {
         state.notice(text);
       }
       note_what_is_missing(checkpoint, hparams, state);

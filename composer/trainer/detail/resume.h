@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include <composer/checkpoint/load_weights.h>
+#include <composer/checkpoint/detail/copy_weights.h>
 #include <composer/trainer/detail/saved_state.h>
-#include <composer/trainer/starting_point.h>
+#include <composer/trainer/detail/starting_point.h>
 
 namespace composer::detail {
 

@@ -4,7 +4,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/detail/time_counters.h>
 
 namespace composer::detail {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <composer/base/error.h>
-#include <composer/distributed/single_process.h>
+#include <composer/distributed/detail/single_process.h>
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/rank_count.h>
 

@@ -5,8 +5,8 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/detail/transposed_linear.h>
 #include <composer/nn/layers.h>
-#include <composer/nn/transposed_linear.h>
 
 namespace composer::detail {
 namespace {
@@ -27,8 +27,8 @@ Projection projection_in(const nn::Slot& slot, const std::string& path) {
     auto& layer = static_cast<nn::Linear&>(module);
     return {layer.weight, layer.bias, 0};
   }
-  if (typeid(module) == typeid(nn::TransposedLinear)) {
-    auto& layer = static_cast<nn::TransposedLinear&>(module);
+  if (typeid(module) == typeid(nn::detail::TransposedLinear)) {
+    auto& layer = static_cast<nn::detail::TransposedLinear&>(module);
     return {layer.weight, layer.bias, 1};
   }
   throw ConfigError(

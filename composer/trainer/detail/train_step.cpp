@@ -11,7 +11,7 @@
 #include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/error.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/kernels/detail/gpu_runtime.h>

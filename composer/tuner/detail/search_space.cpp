@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/error.h>
 
 namespace composer::detail {

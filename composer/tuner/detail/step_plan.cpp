@@ -1,6 +1,6 @@
 #include <composer/tuner/detail/step_plan.h>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/error.h>
 
 namespace composer::detail {

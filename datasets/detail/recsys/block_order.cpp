@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <composer/base/divide_up.h>
+#include <composer/base/detail/divide_up.h>
 #include <composer/base/share.h>
 
 namespace composer::detail {

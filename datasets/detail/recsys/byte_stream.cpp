@@ -11,7 +11,7 @@ namespace composer::detail {
 namespace {
 
 constexpr size_t input_bytes = size_t{1} << 16;
-constexpr size_t window_bytes = size_t{1} << MAX_WBITS;
+constexpr size_t deflate_window_bytes = size_t{1} << MAX_WBITS;
 /// Each point costs a copy of the window.
 constexpr int64_t least_point_spacing = 1 << 16;
 
@@ -118,7 +118,7 @@ void ByteStream::mark_point() {
   point_.stored = stored_ - zlib_.avail_in;
   point_.position = position_;
   point_.bits = zlib_.data_type & unused_bits;
-  point_.window.resize(window_bytes);
+  point_.window.resize(deflate_window_bytes);
   uInt count = 0;
   inflateGetDictionary(&zlib_, bytes_of(point_.window.data()), &count);
   point_.window.resize(count);

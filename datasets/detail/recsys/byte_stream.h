@@ -7,7 +7,7 @@
 
 #include <zlib.h>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 
 namespace composer::detail {
 

@@ -6,8 +6,8 @@
 #include <limits>
 #include <optional>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {
@@ -17,7 +17,7 @@ constexpr size_t max_line_bytes = 10'000;
 constexpr int64_t feature_fields = criteo_counts + criteo_categories;
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
-Compression compression_of(std::string_view head) {
+Compression compression_of_lines(std::string_view head) {
   return head.starts_with(gzip_magic) ? Compression::gzip : Compression::none;
 }
 
@@ -110,7 +110,7 @@ float label_of(Fields& fields) {
 
 }  // namespace
 
-const RecordFormat criteo_format{"line", compression_of, first_line};
+const RecordFormat criteo_format{"line", compression_of_lines, first_line};
 
 bool has_criteo_label(std::string_view line) {
   const int64_t fields = fields_of(line);

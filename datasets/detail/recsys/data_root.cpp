@@ -3,8 +3,8 @@
 #include <map>
 #include <system_error>
 
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
-#include <composer/base/store.h>
 
 namespace composer::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 #include <type_traits>
 
+#include <composer/base/detail/text_id.h>
 #include <composer/base/error.h>
-#include <composer/base/text_id.h>
 #include <composer/datasets/detail/recsys/protobuf_fields.h>
 
 namespace composer::detail {

@@ -19,14 +19,14 @@ struct Form {
   bool (*fits)(const ExampleFeature&);
 };
 
-constexpr Form numbers{"a float_list or int64_list of fixed length", [](const ExampleFeature& f) {
-                         return f.kind != ListKind::bytes_list && f.length.has_value();
-                       }};
+constexpr Form number_form{
+    "a float_list or int64_list of fixed length",
+    [](const ExampleFeature& f) { return f.kind != ListKind::bytes_list && f.length.has_value(); }};
 constexpr Form one_number{"a float_list or int64_list of length 1", [](const ExampleFeature& f) {
                             return f.kind != ListKind::bytes_list && f.length == 1;
                           }};
-constexpr Form ids{"an int64_list or bytes_list",
-                   [](const ExampleFeature& f) { return f.kind != ListKind::float_list; }};
+constexpr Form id_form{"an int64_list or bytes_list",
+                       [](const ExampleFeature& f) { return f.kind != ListKind::float_list; }};
 
 Names names_in(const ExampleFeatures& features) {
   Names names(features.size());
@@ -75,11 +75,11 @@ void check_labels_are_no_features(const ExampleRoles& roles) {
 
 ExampleRoles roles_of(const TfRecordHparams& hparams, const ExampleFeatures& schema,
                       const FeatureLayout& model) {
-  ExampleRoles roles{.dense = choose(schema, hparams.dense, "dense", numbers),
-                     .binary = choose(schema, hparams.binary, "binary", numbers),
+  ExampleRoles roles{.dense = choose(schema, hparams.dense, "dense", number_form),
+                     .binary = choose(schema, hparams.binary, "binary", number_form),
                      .ids = hparams.ids.empty()
-                                ? choose(schema, names_of(model.ids), "the model's tables", ids)
-                                : choose(schema, hparams.ids, "ids", ids),
+                                ? choose(schema, names_of(model.ids), "the model's tables", id_form)
+                                : choose(schema, hparams.ids, "ids", id_form),
                      .labels = choose(schema, hparams.labels, "labels", one_number)};
   // A schema for inference has none of the tasks.
   const Names known = names_in(schema);

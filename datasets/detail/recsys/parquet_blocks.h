@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <composer/base/parquet.h>
+#include <composer/base/detail/parquet.h>
 #include <composer/datasets/detail/recsys/block_source.h>
 #include <composer/datasets/recsys_mixins.h>
 

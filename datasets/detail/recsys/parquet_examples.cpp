@@ -44,7 +44,7 @@ struct Matrix {
 };
 
 /// Places among the chosen columns.
-struct Bags {
+struct BagColumn {
   size_t ids = 0;
   std::optional<size_t> weights;
 };
@@ -52,7 +52,7 @@ struct Bags {
 struct Plan {
   std::vector<ColumnChoice> chosen;
   std::vector<Matrix> matrices;
-  std::vector<Bags> bags;
+  std::vector<BagColumn> bags;
   FeatureLayout layout;
 };
 
@@ -113,7 +113,7 @@ Plan plan_of(const ParquetFeaturesHparams& hparams, const ParquetReaders& files)
   for (const std::string& name : hparams.ids) {
     const auto described = std::ranges::find(hparams.id_columns, name, &IdColumns::name);
     const IdColumns columns = described == hparams.id_columns.end() ? IdColumns{} : *described;
-    Bags& bags = plan.bags.emplace_back(Bags{plan.chosen.size()});
+    BagColumn& bags = plan.bags.emplace_back(BagColumn{plan.chosen.size()});
     plan.chosen.push_back({columns.column.value_or(name)});
     check_ids_agree(files, plan.chosen.back().name);
     if (!columns.weights) continue;
@@ -185,12 +185,12 @@ class ExampleFiles final : public ParquetBlocks {
   }
 
   KeyedJaggedTensor bags_of(const ParquetBlock& examples) const {
-    const bool is_weighted =
-        std::ranges::any_of(plan_.bags, [](const Bags& bags) { return bags.weights.has_value(); });
+    const bool is_weighted = std::ranges::any_of(
+        plan_.bags, [](const BagColumn& bags) { return bags.weights.has_value(); });
     std::vector<int64_t> ids;
     std::vector<int64_t> offsets{0};
     std::vector<float> weights;
-    for (const Bags& bags : plan_.bags) {
+    for (const BagColumn& bags : plan_.bags) {
       const ColumnValues& values = examples.columns[bags.ids];
       for (int64_t row = 0; row < examples.rows.size(); ++row) {
         for (int64_t i = 0; i < values.length(row); ++i) {
@@ -209,7 +209,8 @@ class ExampleFiles final : public ParquetBlocks {
                                        is_weighted ? at::tensor(weights) : at::Tensor())};
   }
 
-  float weight_of(const ParquetBlock& examples, const Bags& bags, int64_t row, int64_t i) const {
+  float weight_of(const ParquetBlock& examples, const BagColumn& bags, int64_t row,
+                  int64_t i) const {
     const ColumnValues& weights = examples.columns[*bags.weights];
     const std::string& name = chosen()[*bags.weights].name;
     if (const int64_t ids = examples.columns[bags.ids].length(row); weights.length(row) != ids) {

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/detail/store.h>
 #include <composer/base/export.h>
-#include <composer/base/store.h>
 #include <composer/datasets/detail/recsys/byte_stream.h>
 #include <composer/datasets/detail/recsys/record_format.h>
 

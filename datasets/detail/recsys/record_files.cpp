@@ -7,8 +7,8 @@
 #include <future>
 #include <utility>
 
-#include <composer/base/files.h>
-#include <composer/base/machine.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/machine.h>
 #include <composer/datasets/detail/recsys/block_order.h>
 
 namespace composer::detail {

@@ -6,8 +6,8 @@
 
 #include <crc32c/crc32c.h>
 
+#include <composer/base/detail/text_id.h>
 #include <composer/base/error.h>
-#include <composer/base/text_id.h>
 #include <composer/datasets/detail/cache_file.h>
 
 namespace composer::detail {

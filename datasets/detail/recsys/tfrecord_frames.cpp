@@ -38,7 +38,7 @@ bool has_zlib_header(std::string_view head) {
          ((method * 256) + static_cast<uint8_t>(head[1])) % 31 == 0;
 }
 
-Compression compression_of(std::string_view head) {
+Compression compression_of_frames(std::string_view head) {
   // This comes first, since a record's length may look like either header.
   if (head.size() >= header_bytes && is_intact(head.substr(0, length_bytes))) {
     return Compression::none;
@@ -71,6 +71,6 @@ std::optional<Frame> first_record(std::string_view bytes, bool ends_file) {
 
 }  // namespace
 
-const RecordFormat tfrecord_format{"record", compression_of, first_record};
+const RecordFormat tfrecord_format{"record", compression_of_frames, first_record};
 
 }  // namespace composer::detail

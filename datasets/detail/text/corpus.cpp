@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/datasets/detail/text/file_format.h>
 #include <composer/datasets/detail/text/split_files.h>
 #include <composer/datasets/detail/text/token_cache.h>

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <system_error>
 
+#include <composer/base/detail/store.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/store.h>
-#include <composer/base/text.h>
 #include <composer/datasets/detail/text/token_format.h>
 
 namespace composer::detail {

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/datasets/detail/text/line_records.h>
 #include <composer/datasets/detail/text/text_input.h>
 #include <composer/hparams/detail/wording.h>

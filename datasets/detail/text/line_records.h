@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <composer/base/record_file.h>
+#include <composer/base/detail/record_file.h>
 #include <composer/datasets/detail/text/text_input.h>
 
 namespace composer::detail {

@@ -10,8 +10,8 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/detail/table_component.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/datasets/detail/text/cuts.h>
 #include <composer/datasets/detail/text/file_format.h>
 #include <composer/datasets/detail/text/line_records.h>

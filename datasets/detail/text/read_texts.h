@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include <composer/base/record_file.h>
+#include <composer/base/detail/record_file.h>
 #include <composer/core/tokenizer.h>
 #include <composer/datasets/detail/text/reading.h>
 

@@ -8,10 +8,10 @@
 #include <system_error>
 #include <utility>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/store.h>
-#include <composer/base/text.h>
 #include <composer/datasets/detail/text/file_format.h>
 
 namespace composer::detail {

@@ -8,8 +8,8 @@
 #include <c10/core/InferenceMode.h>
 
 #include <composer/base/byte_size.h>
-#include <composer/base/files.h>
-#include <composer/base/machine.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/machine.h>
 #include <composer/data/detail/epoch_order.h>
 #include <composer/datasets/detail/pool_device.h>
 #include <composer/datasets/detail/rows.h>

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include <composer/base/detail/descriptor.h>
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 
 namespace composer::detail {
 namespace {

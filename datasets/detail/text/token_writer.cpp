@@ -6,9 +6,9 @@
 
 #include <unistd.h>
 
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/random_token.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
-#include <composer/base/random_token.h>
 
 namespace composer::detail {
 namespace {

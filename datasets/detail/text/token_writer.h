@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <composer/base/store.h>
+#include <composer/base/detail/store.h>
 #include <composer/datasets/detail/text/token_format.h>
 
 namespace composer::detail {

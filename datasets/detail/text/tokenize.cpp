@@ -7,8 +7,8 @@
 #include <system_error>
 #include <utility>
 
+#include <composer/base/detail/machine.h>
 #include <composer/base/error.h>
-#include <composer/base/machine.h>
 #include <composer/datasets/detail/text/read_texts.h>
 #include <composer/datasets/detail/text/token_writer.h>
 

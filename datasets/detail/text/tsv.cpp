@@ -1,7 +1,7 @@
 #include <utility>
 
+#include <composer/base/detail/text.h>
 #include <composer/base/error.h>
-#include <composer/base/text.h>
 #include <composer/datasets/detail/text/line_records.h>
 #include <composer/datasets/detail/text/text_input.h>
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <composer/base/detail/files.h>
 #include <composer/base/error.h>
-#include <composer/base/files.h>
 #include <composer/hparams/detail/wording.h>
 #include <composer/stores/download/hub.h>
 

@@ -9,7 +9,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
-#include <composer/checkpoint/checkpoint.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/models/detail/hugging_face/config.h>
 #include <composer/stores/download/hub.h>

@@ -3,7 +3,7 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/kernels/detail/device_instant.h>
 #include <composer/run/detail/tuning/calibrate.h>
 

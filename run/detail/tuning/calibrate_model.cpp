@@ -8,6 +8,7 @@
 #include <ATen/Parallel.h>
 #include <torch/nn.h>
 
+#include <composer/data/detail/loader.h>
 #include <composer/data/detail/loader_threads.h>
 #include <composer/distributed/detail/buckets.h>
 #include <composer/kernels/allocator.h>

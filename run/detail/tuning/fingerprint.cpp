@@ -9,11 +9,11 @@
 #include <link.h>
 #include <unistd.h>
 
-#include <composer/base/files.h>
-#include <composer/base/machine.h>
+#include <composer/base/detail/files.h>
+#include <composer/base/detail/machine.h>
 #include <composer/checkpoint/detail/manifest_fields.h>
+#include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/dump.h>
-#include <composer/hparams/flatten.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/run/detail/uses_gpu.h>
 
@@ -69,6 +69,7 @@ std::string input_identity(const std::filesystem::path& path) {
 std::string run_identity(const RunHparams& run) {
   // Relative paths start from here.
   std::string text = std::filesystem::current_path().string() + "\n";
+  for (const auto& library : run.plugins) text += file_identity(library);
   for (const auto& leaf : flatten_yaml(dump(run), "the run")) {
     const std::string& key = leaf.first;
     if (std::ranges::count(steering_keys, key) > 0) continue;

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <utility>
 
-#include <composer/base/stopwatch.h>
-#include <composer/distributed/launcher.h>
+#include <composer/base/detail/stopwatch.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/run/detail/tuning/records.h>
 #include <composer/run/detail/tuning/stand_in.h>
 

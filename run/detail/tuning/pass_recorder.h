@@ -8,7 +8,7 @@
 
 #include <torch/csrc/autograd/edge.h>
 
-#include <composer/base/stopwatch.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/core/callback.h>
 #include <composer/nn/recompute.h>
 #include <composer/run/detail/tuning/tensor_memory.h>

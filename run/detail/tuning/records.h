@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/tuner/trial.h>
 
 namespace composer {

@@ -8,14 +8,15 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/byte_size.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/distributed/join.h>
-#include <composer/distributed/launcher.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/step_timer.h>
 #include <composer/run/detail/tuning/calibrate.h>
 #include <composer/run/detail/tuning/records.h>
 #include <composer/run/detail/tuning/trial_folder.h>
+#include <composer/run/load_run.h>
 #include <composer/run/tune.h>
 #include <composer/trainer/detail/torch_errors.h>
 
@@ -41,7 +42,7 @@ void claim_room_to_open(int64_t bytes, at::Device device) {
     detail::translate_torch_errors([&] { return ballast(bytes, device); });
   } catch (const OutOfMemoryError&) {
     throw OutOfMemoryError("out of memory: it takes {} to open the data and build the model",
-                           format_bytes(bytes));
+                           detail::format_bytes(bytes));
   }
 }
 
@@ -109,7 +110,7 @@ int run_trial(const Registry& registry, const std::filesystem::path& folder) {
   // It outlives an error, so that the cause is reported before other ranks find this one gone.
   std::shared_ptr<ProcessGroup> group;
   try {
-    const RunHparams run = load<RunHparams>(registry, {.file = folder / run_file}).hparams;
+    const RunHparams run = load_run({.file = folder / run_file}, registry).hparams;
     group = join_ranks({.timeout = std::chrono::duration<double>(2 * run.tuning.trial_timeout)});
     const nlohmann::json task = detail::read_json(folder / task_file);
     const auto json = detail::translate_torch_errors([&] { return answer(task, run, group); });
@@ -118,7 +119,7 @@ int run_trial(const Registry& registry, const std::filesystem::path& folder) {
     return 0;
   } catch (const std::exception& error) {
     const int status = status_for(error);
-    report_to_launcher({group ? group->rank() : 0, status, error.what()});
+    detail::report_to_launcher({group ? group->rank() : 0, status, error.what()});
     fmt::print(stderr, "error: {}\n", error.what());
     return status;
   }

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <utility>
 
-#include <composer/distributed/launcher.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/hparams/dump.h>
 #include <composer/run/detail/tuning/records.h>
 

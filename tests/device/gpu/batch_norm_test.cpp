@@ -7,7 +7,7 @@
 
 #include <tests/device/gpu/cuda_kernels.h>
 
-namespace composer::test {
+namespace composer::test::batch_norm_test {
 namespace {
 
 constexpr auto channels_last = at::MemoryFormat::ChannelsLast;
@@ -147,4 +147,4 @@ TEST_CASE("BatchNorm's kernels give the same bits each time, and refuse one valu
   CHECK_THROWS_AS(Norm({1, 8, 1, 1}, at::kFloat).run({}, /*exact=*/false), Error);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::batch_norm_test

@@ -2,7 +2,7 @@
 
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::benchmark_test {
 namespace {
 
 RunHparams small_run(std::string_view keys = "") {
@@ -45,4 +45,4 @@ TEST_CASE("eager steps and inference are no graphs") {
   }
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::benchmark_test

@@ -12,7 +12,7 @@
 #include <tests/device/gpu/rank_layouts.h>
 #include <tests/device/simulator/simulator.h>
 
-namespace composer::test {
+namespace composer::test::collectives_test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -175,4 +175,4 @@ TEST_CASE("a sum that another rank's GPU never joins is a RankError by the next 
   });
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::collectives_test

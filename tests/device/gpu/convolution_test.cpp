@@ -8,7 +8,7 @@
 #include <tests/device/gpu/cuda_kernels.h>
 #include <tests/device/gpu/graph_runs.h>
 
-namespace composer::test {
+namespace composer::test::convolution_test {
 namespace {
 
 using Tensors = std::vector<at::Tensor>;
@@ -177,4 +177,4 @@ TEST_CASE("a ResNet in TF32 replays with the bits of its eager steps") {
   });
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::convolution_test

@@ -12,7 +12,7 @@
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::cross_entropy_test {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -192,4 +192,4 @@ TEST_CASE("cuda_kernels replaces ATen's operators" * doctest::skip(!simulator::i
   CHECK(launches(true) + 10 < launches(false));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::cross_entropy_test

@@ -1,17 +1,18 @@
 // Pools and real samples that lie on the GPU.
 #include <atomic>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/core/feature_layout.h>
 #include <composer/data/detail/feed.h>
+#include <composer/data/detail/loader.h>
 #include <composer/kernels/detail/streams.h>
 
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>
 #include <tests/support/needs.h>
 
-namespace composer::test {
+namespace composer::test::data_on_gpu_test {
 namespace {
 
 using doctest::Contains;
@@ -46,11 +47,12 @@ std::shared_ptr<Dataset> open(std::string_view data) {
 
 /// The second rank's part of two epochs, of which the second is resumed after its first batch.
 std::vector<Batch> read(const std::shared_ptr<Dataset>& data, at::Device device) {
-  Loader loader(data,
-                {.batch_size = 6, .key = RandomKey(9), .device = device, .rank = 1, .ranks = 2});
+  detail::Loader loader(
+      data, {.batch_size = 6, .key = RandomKey(9), .device = device, .rank = 1, .ranks = 2});
   detail::Feed feed(loader, device);
   std::vector<Batch> batches;
-  for (const Cursor& start : {Cursor{}, Cursor{.epoch = 1, .batches = 1, .samples = 6}}) {
+  for (const detail::Cursor& start :
+       {detail::Cursor{}, detail::Cursor{.epoch = 1, .batches = 1, .samples = 6}}) {
     for (feed.seek(start); !feed.exhausted();) batches.push_back(feed.next());
   }
   return batches;
@@ -64,10 +66,10 @@ void check_same(const std::vector<Batch>& actual, const std::vector<Batch>& expe
       const Batch::Field& own = actual[i].fields()[field];
       const Batch::Field& wanted = expected[i].fields()[field];
       CHECK(own.name == wanted.name);
-      CHECK(data_of(own.value).device() == test_device());
-      CHECK(data_of(own.value).strides() == data_of(wanted.value).strides());
-      CHECK(data_of(own.value).cpu().equal(data_of(wanted.value)));
-      if (!is_jagged(own.value)) continue;
+      CHECK(detail::data_of(own.value).device() == test_device());
+      CHECK(detail::data_of(own.value).strides() == detail::data_of(wanted.value).strides());
+      CHECK(detail::data_of(own.value).cpu().equal(detail::data_of(wanted.value)));
+      if (!detail::is_jagged(own.value)) continue;
       CHECK(
           actual[i].keyed_jagged(field).offsets().equal(expected[i].keyed_jagged(field).offsets()));
     }
@@ -102,19 +104,20 @@ struct SmallFiles {
       return drawn;
     };
     using namespace std::string_literals;
-    write_file(folder / "train-images-idx3-ubyte",
-               "\0\0\x08\x03\0\0\0\x28\0\0\0\x1c\0\0\0\x1c"s + bytes(40 * 28 * 28, 256));
-    write_file(folder / "train-labels-idx1-ubyte", "\0\0\x08\x01\0\0\0\x28"s + bytes(40, 10));
+    detail::write_file(folder / "train-images-idx3-ubyte",
+                       "\0\0\x08\x03\0\0\0\x28\0\0\0\x1c\0\0\0\x1c"s + bytes(40 * 28 * 28, 256));
+    detail::write_file(folder / "train-labels-idx1-ubyte",
+                       "\0\0\x08\x01\0\0\0\x28"s + bytes(40, 10));
     for (int file = 1; file <= 5; ++file) {
       std::string records;
       for (int i = 0; i < 4; ++i) records.append(bytes(1, 10)).append(bytes(3 * 32 * 32, 256));
-      write_file(folder / fmt::format("data_batch_{}.bin", file), records);
+      detail::write_file(folder / fmt::format("data_batch_{}.bin", file), records);
     }
     write_safetensors(folder / "arrays",
                       {{"x", at::arange(60.0).view({20, 3})}, {"y", at::arange(20) % 3}});
     std::string table = "a,b\n";
     for (int row = 0; row < 20; ++row) table += fmt::format("{},{}\n", row, row % 2);
-    write_file(folder / "table.csv", table);
+    detail::write_file(folder / "table.csv", table);
   }
 
   /// `@` stands for the folder.
@@ -156,7 +159,8 @@ TEST_CASE("a batch of a pool is one launch for each field, by the thread that as
           doctest::skip(!simulator::is_installed())) {
   const auto pool = open(
       "synthetic: {total_dataset_size: 999, data_shape: [1, 4, 4], num_classes: 3, device: cuda}");
-  Loader loader(pool, {.batch_size = 8, .device = test_device(), .hparams = {.num_workers = 2}});
+  detail::Loader loader(pool,
+                        {.batch_size = 8, .device = test_device(), .hparams = {.num_workers = 2}});
   loader.seek({});
   loader.next();
   for (int i = 0; i < 20; ++i) {
@@ -168,7 +172,7 @@ TEST_CASE("a batch of a pool is one launch for each field, by the thread that as
 
 TEST_CASE("an epoch that is too long to order on the GPU has the same batches") {
   const auto first_batch = [](std::string_view pool, at::Device device) {
-    Loader loader(
+    detail::Loader loader(
         open(fmt::format("synthetic: {{total_dataset_size: 1000000000000, data_shape: [2], "
                          "num_classes: 3, device: {}}}",
                          pool)),
@@ -189,7 +193,8 @@ TEST_CASE("loader threads work on the stream of the thread that trains") {
     return input;
   });
   detail::detour(stream, [&] {
-    Loader loader(pool, {.batch_size = 8, .device = test_device(), .hparams = {.timeout = 60}});
+    detail::Loader loader(pool,
+                          {.batch_size = 8, .device = test_device(), .hparams = {.timeout = 60}});
     for (loader.seek({}); !loader.exhausted();) loader.next()[0].sum();
   });
   CHECK(on_stream.load() == 40);
@@ -230,7 +235,7 @@ TEST_CASE_FIXTURE(SmallFiles,
         fmt::format("algorithms: [randaugment]\nloggers: [file: {{filename: {}}}]", log.string()));
     run.output_dir = folder.path();
     const at::Tensor trained = trained_weights(on_test_device(run)).cpu();
-    CHECK((read_file(log, 1 << 20).find("randaugment changes each sample on the CPU") !=
+    CHECK((detail::read_file(log, 1 << 20).find("randaugment changes each sample on the CPU") !=
            std::string::npos) == keep_on_gpu);
     return trained;
   };
@@ -244,4 +249,4 @@ TEST_CASE_FIXTURE(SmallFiles, "samples that do not fit on the GPU are refused" *
   simulator::set_capacity(capacity);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::data_on_gpu_test

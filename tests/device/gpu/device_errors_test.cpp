@@ -5,11 +5,11 @@
 #include <composer/kernels/detail/device_errors.h>
 #include <composer/metrics/detail/task_labels.h>
 #include <composer/nn/embedding.h>
-#include <composer/sequence/token_scores.h>
+#include <composer/sequence/detail/token_scores.h>
 
 #include <tests/device/gpu/graph_runs.h>
 
-namespace composer::test {
+namespace composer::test::device_errors_test {
 namespace {
 
 constexpr const char* message = "the label 7 is out of range for a model with 3 classes";
@@ -118,7 +118,7 @@ TEST_CASE("each check on a GPU gives the CPU's message: later in a scope, and el
 
   const at::Tensor ones = row({1, 1}, at::kFloat);
   check("the label 3 is out of range, since the model's vocab_size is 3", [&] {
-    score_tokens({{"logits", ones.new_zeros({1, 2, 3})}}, {row({0, 3}, at::kLong), ones});
+    detail::score_tokens({{"logits", ones.new_zeros({1, 2, 3})}}, {row({0, 3}, at::kLong), ones});
   });
   check("a label is 4", [&] { detail::task_labels({{"labels", row({0, 4}, at::kFloat)}}, ones); });
   const at::Tensor weights = ones.new_full({1}, std::numeric_limits<float>::quiet_NaN());
@@ -126,4 +126,4 @@ TEST_CASE("each check on a GPU gives the CPU's message: later in a scope, and el
         [&] { detail::task_labels({{"labels", ones}, {"weights", weights}}, ones); });
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::device_errors_test

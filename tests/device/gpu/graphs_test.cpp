@@ -6,8 +6,8 @@
 #include <tests/device/gpu/graph_runs.h>
 #include <tests/device/simulator/simulator.h>
 
-using namespace composer;
-using namespace composer::test;
+namespace composer::test::graphs_test {
+
 using doctest::Contains;
 
 namespace {
@@ -217,3 +217,5 @@ TEST_CASE("a steady step is two replays, and waits for nothing" *
   CHECK((simulator::counts() - before).replays == 2);
   CHECK((simulator::counts() - before).waits == 0);
 }
+
+}  // namespace composer::test::graphs_test

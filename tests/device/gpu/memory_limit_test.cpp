@@ -6,7 +6,7 @@
 #include <tests/device/gpu/graph_runs.h>
 #include <tests/device/simulator/simulator.h>
 
-namespace composer::test {
+namespace composer::test::memory_limit_test {
 namespace {
 
 using doctest::Contains;
@@ -140,4 +140,4 @@ TEST_CASE("auto microbatching adds no launch to a replayed step" *
   CHECK(launches(true) == launches(false));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::memory_limit_test

@@ -13,7 +13,7 @@
 #include <tests/device/gpu/graph_runs.h>
 #include <tests/device/simulator/simulator.h>
 
-namespace composer::test {
+namespace composer::test::model_passes_test {
 namespace {
 
 /// The runs of the models named, or of all.
@@ -187,4 +187,4 @@ TEST_CASE("ResNets compute in channels-last, from images that are not") {
   });
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::model_passes_test

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/grad_monitor.h>
@@ -22,7 +22,7 @@
 #include <tests/device/gpu/graph_runs.h>
 #include <tests/device/simulator/simulator.h>
 
-namespace composer::test {
+namespace composer::test::monitors_test {
 namespace {
 
 using doctest::Approx;
@@ -70,7 +70,7 @@ TEST_CASE("with the command's loggers and the monitors, only writing the log wai
       150_ba, {SpeedMonitor::make({.window_size = 5}), RuntimeEstimator::make(),
                MemoryMonitor::make(), SystemMetricsMonitor::make(), GradMonitor::make()});
   options.loggers = {ProgressBar::make(), JsonlLogger::make({}, {folder.path()})};
-  const Stopwatch watch;
+  const detail::Stopwatch watch;
   WatchedRun run(options);
   waits_in(*run.trainer, 10);
   const int64_t waits = waits_in(*run.trainer, 120);
@@ -79,7 +79,7 @@ TEST_CASE("with the command's loggers and the monitors, only writing the log wai
   CHECK(run.fit().watch->replayed.size() > 140);
 
   std::map<std::string, std::vector<double>> written;
-  std::istringstream lines(read_file(folder / "metrics.jsonl", 1 << 26));
+  std::istringstream lines(detail::read_file(folder / "metrics.jsonl", 1 << 26));
   for (std::string line; std::getline(lines, line);) {
     const json values = json::parse(line);
     for (const auto& item : values.items()) written[item.key()].push_back(item.value());
@@ -107,8 +107,8 @@ TEST_CASE("the profiler shows phases and outermost operators on the GPU's stream
   CHECK(waits_in(trainer, 2) == 0);
   trainer.fit();
 
-  const json events =
-      json::parse(read_file(folder / "traces/merged_trace.json", 1 << 26)).at("traceEvents");
+  const json events = json::parse(detail::read_file(folder / "traces/merged_trace.json", 1 << 26))
+                          .at("traceEvents");
   std::map<json, std::string> threads;
   std::map<std::string, std::vector<json>> on_streams;
   for (const json& event : events) {
@@ -153,4 +153,4 @@ TEST_CASE("checkpoints and exports hold their batch's weights, on any stream") {
   check("model.safetensors", 9);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::monitors_test

@@ -10,7 +10,7 @@
 #include <tests/device/simulator/simulator.h>
 #include <tests/parallel/mesh_runs.h>
 
-namespace composer::test {
+namespace composer::test::ranks_test {
 namespace {
 
 using Maker = std::function<TrainerOptions()>;
@@ -21,7 +21,7 @@ TrainerOptions on_rank(TrainerOptions options, const GpuRank& rank, int stage = 
   return sharded(std::move(options), rank.group, stage);
 }
 
-void check_same(const Outcome& together, const Outcome& alone, ProcessGroup& group,
+void check_same(const Trained& together, const Trained& alone, ProcessGroup& group,
                 double tolerance = 2e-5) {
   CHECK(!together.weights.is_cpu());
   CHECK(distance(together.weights.cpu(), alone.weights) < tolerance);
@@ -34,7 +34,7 @@ void check_same(const Outcome& together, const Outcome& alone, ProcessGroup& gro
 }
 
 void check_stages(const Maker& make, const GpuRank& rank, std::initializer_list<int> stages) {
-  const Outcome alone = train(make());
+  const Trained alone = train(make());
   for (const int stage : stages) {
     CAPTURE(stage);
     check_same(train(on_rank(make(), rank, stage)), alone, *rank.group);
@@ -140,7 +140,7 @@ TEST_CASE("ranks take a GPU each before their pools are made, and resume each ot
       CHECK(options.train_data->batch(first, RandomKey(0))[0].device() == rank.device);
       return train(std::move(options));
     };
-    const Outcome whole = finish(
+    const Trained whole = finish(
         "run_name: whole\nsharding: {stage: 3}\nsave_interval: 3ba\nsave_filename: '{batch}'\n"
         "save_folder: " +
         (shared_folder() / "saved").string());
@@ -199,4 +199,4 @@ TEST_CASE("a step on several GPUs never makes the host wait for its device" *
   });
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::ranks_test

@@ -4,7 +4,7 @@
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::simulator_test {
 
 using doctest::Contains;
 
@@ -46,4 +46,4 @@ TEST_CASE("mixed devices, races and early frees are errors" *
   CHECK_THROWS_WITH(at::ones(3, test_device()), Contains("record_stream"));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::simulator_test

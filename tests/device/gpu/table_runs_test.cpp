@@ -2,6 +2,7 @@
 #include <string>
 
 #include <composer/callbacks/export_for_inference.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/device/gpu/table_forms.h>
@@ -9,7 +10,7 @@
 #include <tests/recommenders/saved_runs.h>
 #include <tests/support/ranks.h>
 
-namespace composer::test {
+namespace composer::test::table_runs_test {
 namespace {
 
 EmbeddingsHparams adam_tables() {
@@ -111,7 +112,8 @@ TEST_CASE("tables on a GPU resume bit for bit, and their files are those of the 
     options.callbacks.push_back(ExportForInference::make({.save_path = folder / "w.safetensors"}));
     const NamedTensors end = trained(options);
     check_same(trained(loading(gpu_run(tables), folder / "gpu/ba1")), end);
-    check_same(read_safetensors(folder / "w.safetensors"), tensors_under(model_prefix, end));
+    check_same(read_safetensors(folder / "w.safetensors"),
+               detail::tensors_under(detail::model_prefix, end));
     check_same(state_of(loading(run_of(tables), folder / "gpu/ba3"), /*trained=*/false), end);
 
     const NamedTensors of_cpu = trained(saving(run_of(tables), folder / "cpu"));
@@ -129,7 +131,8 @@ TEST_CASE("ranks divide tables on their GPUs in every way, and learn what one CP
   const at::Device device = test_device();
   on_ranks(2, [&](const std::shared_ptr<ProcessGroup>& group) {
     EmbeddingsHparams tables = adam_tables();
-    const NamedTensors expected = tensors_under(model_prefix, trained(run_of(tables)));
+    const NamedTensors expected =
+        detail::tensors_under(detail::model_prefix, trained(run_of(tables)));
     tables.tables[0].sharding = replicated;
     tables.tables_to_log = {"item"};
     int run = 0;
@@ -144,7 +147,7 @@ TEST_CASE("ranks divide tables on their GPUs in every way, and learn what one CP
         group->barrier();
         const NamedTensors joined =
             state_of(loading(run_of(tables), folder / "ba3"), /*trained=*/false);
-        check_all_close(tensors_under(model_prefix, joined), expected);
+        check_all_close(detail::tensors_under(detail::model_prefix, joined), expected);
       });
     }
   });
@@ -213,4 +216,4 @@ TEST_CASE("a table needs its room on the GPU just once, and one that has none na
   Trainer(gpu_run(tables)).fit();
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::table_runs_test

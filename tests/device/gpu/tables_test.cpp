@@ -9,7 +9,7 @@
 #include <tests/device/gpu/table_forms.h>
 #include <tests/device/simulator/simulator.h>
 
-namespace composer::test {
+namespace composer::test::tables_test {
 namespace {
 
 using enum RowRule;
@@ -201,4 +201,4 @@ TEST_CASE("our kernels run unless cuda_kernels or fast paths are off" *
   CHECK(with_cuda_kernels(true, launches) == of_aten);
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::tables_test

@@ -1,10 +1,11 @@
 // Batches on their way from the CPU to the GPU.
 #include <composer/data/detail/feed.h>
+#include <composer/data/detail/loader.h>
 
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::transfer_test {
 namespace {
 
 /// Sample i is i, and a jagged row of one i. That at `broken` cannot be read.
@@ -25,8 +26,8 @@ struct Numbers : Dataset {
 TEST_CASE("batches arrive in order with their shares, and those that are kept stay valid") {
   for (const LoaderHparams& hparams :
        {LoaderHparams{}, LoaderHparams{.num_workers = 0}, LoaderHparams{.pin_memory = false}}) {
-    Loader loader(std::make_shared<Numbers>(),
-                  {.batch_size = 4, .device = test_device(), .hparams = hparams});
+    detail::Loader loader(std::make_shared<Numbers>(),
+                          {.batch_size = 4, .device = test_device(), .hparams = hparams});
     detail::Feed feed(loader, test_device());
     feed.seek({});
     // The batch that this sends ahead must be forgotten.
@@ -52,7 +53,7 @@ TEST_CASE("batches arrive in order with their shares, and those that are kept st
 }
 
 TEST_CASE("the error of the batch ahead waits until that batch is asked for") {
-  Loader loader(std::make_shared<Numbers>(4), {.batch_size = 4, .device = test_device()});
+  detail::Loader loader(std::make_shared<Numbers>(4), {.batch_size = 4, .device = test_device()});
   detail::Feed feed(loader, test_device());
   feed.seek({});
   CHECK(feed.next()["dense"].cpu().equal(at::arange(4)));
@@ -119,4 +120,4 @@ TEST_CASE("algorithms that change batches do not make the host wait" *
   }
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::transfer_test

@@ -1,13 +1,13 @@
 #include <cstdlib>
 
-#include <composer/distributed/launcher.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/run/tune.h>
 
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>
 
-namespace composer::test {
+namespace composer::test::tuning_test {
 namespace {
 
 using doctest::Contains;
@@ -32,7 +32,7 @@ TunedRun tune_on_gpu(const std::string& keys, const std::string& tuning) {
   const std::string trial =
       R"(TRIAL_FOLDER="$1" exec "$0" --no-skip --test-case="a tuner's trial")";
   return tune(load<RunHparams>(builtin_registry(), {.text = yaml}).hparams,
-              {.trial_command = {"/bin/sh", "-c", trial, own_program()}});
+              {.trial_command = {"/bin/sh", "-c", trial, detail::own_program()}});
 }
 
 const Trial& trial_of(const TunedRun& tuned, int64_t microbatch_size) {
@@ -73,4 +73,4 @@ TEST_CASE("when nothing fits, the error names the GPU's limit") {
               tune_on_gpu(fmt::format("gpu_memory_limit: {}", unit()), "mode: COSTMODEL"));
 }
 
-}  // namespace composer::test
+}  // namespace composer::test::tuning_test

@@ -20,7 +20,7 @@ bool check_line(std::string_view line) {
   return true;
 }
 
-bool check(std::string_view bytes) {
+bool check_criteo(std::string_view bytes) {
   bool refused = false;
   const int64_t lines = read_in_blocks(bytes, detail::criteo_format, [&](std::string_view line) {
     refused |= !unless_refused<DataError>([&] { return check_line(line); });
@@ -28,7 +28,7 @@ bool check(std::string_view bytes) {
   return lines > 0 && !refused;
 }
 
-Seeds seeds() {
+Seeds criteo_seeds() {
   std::string features = "5\t\t-2\t1382\t4.0\t15\t2\t181\t1\t2\t\t2\t0";
   for (int i = 0; i < 13; ++i) features += "\t68fd1e64\t";
   return {"1\t" + features + "\n0\t" + features + "\n", features + "\r\n\r\n" + features};
@@ -36,6 +36,6 @@ Seeds seeds() {
 
 }  // namespace
 
-const Target criteo_target{check, seeds};
+const Target criteo_target{check_criteo, criteo_seeds};
 
 }  // namespace composer::fuzz

@@ -1,13 +1,13 @@
 #include <composer/datasets/detail/recsys/example_schema.h>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 
 #include <tests/fuzz/target.h>
 
 namespace composer::fuzz {
 namespace {
 
-bool check(std::string_view bytes) {
+bool check_example_schema(std::string_view bytes) {
   const auto schema =
       unless_refused<DataError>([&] { return detail::parse_example_schema(bytes, "fuzzed"); });
   if (!schema) return false;
@@ -19,13 +19,13 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
-  return {read_file("tests/recommenders/tfrecords/schema.json", 1 << 20),
+Seeds example_schema_seeds() {
+  return {detail::read_file("tests/recommenders/tfrecords/schema.json", 1 << 20),
           R"([{"feature_name": "words", "dtype": "bytes_list", "length": -1, "note": [1, {}]}])"};
 }
 
 }  // namespace
 
-const Target example_schema_target{check, seeds};
+const Target example_schema_target{check_example_schema, example_schema_seeds};
 
 }  // namespace composer::fuzz

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::string_literals;
 
-bool check(std::string_view bytes) {
+bool check_idx(std::string_view bytes) {
   if (bytes.empty()) return false;
   const test::TemporaryFolder folder;
   const std::string_view labels = bytes.substr(1, static_cast<uint8_t>(bytes[0]));
@@ -33,7 +33,7 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
+Seeds idx_seeds() {
   const std::string labels = "\0\0\x08\1\0\0\0\2\3\x09"s;
   const std::string images = "\0\0\x08\3\0\0\0\2\0\0\0\2\0\0\0\3"s + "first.second";
   const std::string gzipped_images =
@@ -46,6 +46,6 @@ Seeds seeds() {
 
 }  // namespace
 
-const Target idx_target{check, seeds};
+const Target idx_target{check_idx, idx_seeds};
 
 }  // namespace composer::fuzz

@@ -13,7 +13,7 @@ using namespace detail;
 constexpr int64_t max_pixels = 1 << 18;
 constexpr int64_t side = 5;
 
-bool check(std::string_view bytes) {
+bool check_image(std::string_view bytes) {
   const auto labels =
       unless_refused<BrokenImage>([&] { return decode_label_map(bytes, max_pixels); });
   require(!labels || std::ssize(labels->values) == labels->height * labels->width,
@@ -35,7 +35,7 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
+Seeds image_seeds() {
   Seeds files = files_in("tests/datasets/images", ".jpg");
   const Seeds pngs = files_in("tests/datasets/images", ".png");
   files.insert(files.end(), pngs.begin(), pngs.end());
@@ -44,6 +44,6 @@ Seeds seeds() {
 
 }  // namespace
 
-const Target image_target{check, seeds};
+const Target image_target{check_image, image_seeds};
 
 }  // namespace composer::fuzz

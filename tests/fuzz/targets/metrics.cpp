@@ -26,7 +26,7 @@ void check_curve(report::Curve curve) {
   }
 }
 
-bool check(std::string_view bytes) {
+bool check_metrics(std::string_view bytes) {
   const auto metrics = unless_refused<DataError>([&] { return read(bytes); });
   if (!metrics) return false;
   for (const auto& [key, curve] : metrics->curves) check_curve(curve);
@@ -44,7 +44,7 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
+Seeds metrics_seeds() {
   return {R"({"time/batch":0,"time/epoch":0,"time/sample":0,"rank_zero_seed":17}
 {"time/batch":1,"time/sample":128,"loss/train/total":2.3125,"lr-SGD/group0":5e-04}
 {"time/batch":2,"time/sample":256,"loss/train/total":null,"norm/</script>\u00e9":-1.7e308}
@@ -54,6 +54,6 @@ Seeds seeds() {
 
 }  // namespace
 
-const Target metrics_target{check, seeds};
+const Target metrics_target{check_metrics, metrics_seeds};
 
 }  // namespace composer::fuzz

@@ -11,7 +11,7 @@ std::string with_doubled_braces(std::string_view text) {
   return doubled;
 }
 
-bool check(std::string_view pattern) {
+bool check_name_pattern(std::string_view pattern) {
   const NameFields fields{.run_name = std::string(pattern.substr(0, 20)),
                           .time = Timestamp{.epoch = 3, .batch = 1234, .total_seconds = 0.1}};
   require(fill_name(with_doubled_braces(pattern), fields) == pattern, "any text can be escaped");
@@ -21,12 +21,12 @@ bool check(std::string_view pattern) {
   return name.has_value();
 }
 
-Seeds seeds() {
+Seeds name_pattern_seeds() {
   return {"{run_name}/ep{epoch}-ba{batch:06d}", "{{rank}}{rank:x}", "{total_wct:.2f}{run_name:>9}"};
 }
 
 }  // namespace
 
-const Target name_pattern_target{check, seeds};
+const Target name_pattern_target{check_name_pattern, name_pattern_seeds};
 
 }  // namespace composer::fuzz

@@ -8,7 +8,7 @@
 namespace composer::fuzz {
 namespace {
 
-bool check(std::string_view bytes) {
+bool check_npy(std::string_view bytes) {
   MemoryInput file(bytes);
   int64_t offset = 0;
   const auto array = unless_refused<DataError>([&] {
@@ -23,10 +23,10 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() { return files_in("tests/datasets/arrays", ".npy"); }
+Seeds npy_seeds() { return files_in("tests/datasets/arrays", ".npy"); }
 
 }  // namespace
 
-const Target npy_target{check, seeds};
+const Target npy_target{check_npy, npy_seeds};
 
 }  // namespace composer::fuzz

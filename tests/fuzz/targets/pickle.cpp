@@ -1,5 +1,5 @@
 // Pickles, and the NumPy arrays in them.
-#include <composer/base/pickle.h>
+#include <composer/base/detail/pickle.h>
 
 #include <memory>
 
@@ -10,16 +10,16 @@
 namespace composer::fuzz {
 namespace {
 
-void walk(const PickleValue* value, int depth, int64_t& count) {
+void walk(const detail::PickleValue* value, int depth, int64_t& count) {
   if (value == nullptr) return;
-  require(depth <= Pickle::max_depth, "the tree keeps within the depth");
-  require(++count <= Pickle::max_size, "the tree keeps within the size");
+  require(depth <= detail::Pickle::max_depth, "the tree keeps within the depth");
+  require(++count <= detail::Pickle::max_size, "the tree keeps within the size");
   if (const auto integers = detail::as_integers(value)) {
     const auto array = detail::as_numpy_array(value);
     require(integers->size() <= (array ? array->bytes.size() : value->items.size()),
             "no integers are made up");
   }
-  for (const PickleValue* item : value->items) walk(item, depth + 1, count);
+  for (const detail::PickleValue* item : value->items) walk(item, depth + 1, count);
   for (const auto& [key, item] : value->entries) {
     walk(key, depth + 1, count);
     walk(item, depth + 1, count);
@@ -29,18 +29,18 @@ void walk(const PickleValue* value, int depth, int64_t& count) {
   }
 }
 
-bool check(std::string_view bytes) {
+bool check_pickle(std::string_view bytes) {
   const auto pickle = unless_refused<DataError>(
-      [&] { return std::make_unique<Pickle>(std::string(bytes), "fuzzed"); });
+      [&] { return std::make_unique<detail::Pickle>(std::string(bytes), "fuzzed"); });
   int64_t count = 0;
   if (pickle) walk(&(*pickle)->root(), 0, count);
   return pickle.has_value();
 }
 
-Seeds seeds() { return files_in("tests/datasets/pickles", ".pickle"); }
+Seeds pickle_seeds() { return files_in("tests/datasets/pickles", ".pickle"); }
 
 }  // namespace
 
-const Target pickle_target{check, seeds};
+const Target pickle_target{check_pickle, pickle_seeds};
 
 }  // namespace composer::fuzz

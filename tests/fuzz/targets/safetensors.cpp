@@ -3,7 +3,7 @@
 namespace composer::fuzz {
 namespace {
 
-bool check(std::string_view bytes) {
+bool check_safetensors(std::string_view bytes) {
   const auto tensors = unless_refused<DataError>([&] { return from_safetensors(bytes); });
   if (!tensors) return false;
   require(are_identical(from_safetensors(to_safetensors(*tensors)), *tensors),
@@ -11,10 +11,10 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() { return files_in("tests/checkpoint", ".safetensors"); }
+Seeds safetensors_seeds() { return files_in("tests/checkpoint", ".safetensors"); }
 
 }  // namespace
 
-const Target safetensors_target{check, seeds};
+const Target safetensors_target{check_safetensors, safetensors_seeds};
 
 }  // namespace composer::fuzz

@@ -1,4 +1,4 @@
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/datasets/detail/recsys/example_parser.h>
 #include <composer/datasets/detail/recsys/tfrecord_frames.h>
 
@@ -7,7 +7,7 @@
 namespace composer::fuzz {
 namespace {
 
-bool check(std::string_view bytes) {
+bool check_tf_example(std::string_view bytes) {
   using enum detail::ListKind;
   const detail::ExampleRoles roles{
       .dense = {{"continuous", float_list, 3}, {"counts", int64_list, 2}},
@@ -27,9 +27,9 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
+Seeds tf_example_seeds() {
   Seeds examples;
-  read_in_blocks(read_file("tests/recommenders/tfrecords/examples.tfrecord", 1 << 20),
+  read_in_blocks(detail::read_file("tests/recommenders/tfrecords/examples.tfrecord", 1 << 20),
                  detail::tfrecord_format,
                  [&](std::string_view example) { examples.emplace_back(example); });
   return examples;
@@ -37,6 +37,6 @@ Seeds seeds() {
 
 }  // namespace
 
-const Target tf_example_target{check, seeds};
+const Target tf_example_target{check_tf_example, tf_example_seeds};
 
 }  // namespace composer::fuzz

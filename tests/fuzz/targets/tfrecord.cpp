@@ -7,14 +7,14 @@
 namespace composer::fuzz {
 namespace {
 
-bool check(std::string_view bytes) {
+bool check_tfrecord(std::string_view bytes) {
   return read_in_blocks(bytes, detail::tfrecord_format, [](std::string_view /*example*/) {}) > 0;
 }
 
-Seeds seeds() { return files_in("tests/recommenders/tfrecords", ".tfrecord"); }
+Seeds tfrecord_seeds() { return files_in("tests/recommenders/tfrecords", ".tfrecord"); }
 
 }  // namespace
 
-const Target tfrecord_target{check, seeds};
+const Target tfrecord_target{check_tfrecord, tfrecord_seeds};
 
 }  // namespace composer::fuzz

@@ -1,7 +1,7 @@
 // A tokenizer.json, and after a form feed its tokenizer_config.json.
 #include <algorithm>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/tokenizers/detail/readers.h>
 #include <composer/tokenizers/detail/utf8.h>
 
@@ -15,7 +15,7 @@ namespace names = detail::file_names;
 constexpr std::string_view sample =
     "It's the  caf\u00e9\r\n<mask>[MASK] tensor 2024 \u6a21e\u0301\u0323\ufb01\U0001f600\xff";
 
-bool check(std::string_view bytes) {
+bool check_tokenizer(std::string_view bytes) {
   const size_t gap = bytes.find('\f');
   detail::TokenizerFiles files{{names::tokenizer, {"fuzzed", std::string(bytes.substr(0, gap))}}};
   if (gap != std::string_view::npos) {
@@ -42,18 +42,18 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
+Seeds tokenizer_seeds() {
   Seeds all;
   for (const char* name : {"bert", "characters", "gpt2", "roberta", "unigram"}) {
     const auto folder = std::filesystem::path("tests/tokenizers/recorded") / name;
-    all.push_back(read_file(folder / names::tokenizer, 1 << 20) + '\f' +
-                  read_file(folder / names::settings, 1 << 20));
+    all.push_back(detail::read_file(folder / names::tokenizer, 1 << 20) + '\f' +
+                  detail::read_file(folder / names::settings, 1 << 20));
   }
   return all;
 }
 
 }  // namespace
 
-const Target tokenizer_target{check, seeds};
+const Target tokenizer_target{check_tokenizer, tokenizer_seeds};
 
 }  // namespace composer::fuzz

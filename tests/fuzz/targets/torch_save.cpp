@@ -1,4 +1,4 @@
-#include <composer/checkpoint/torch_save.h>
+#include <composer/checkpoint/detail/torch_save.h>
 
 #include <ATen/ATen.h>
 
@@ -19,10 +19,10 @@ void check_view(const at::Tensor& tensor) {
           "a view lies within its storage");
 }
 
-bool check(std::string_view bytes) {
+bool check_torch_save(std::string_view bytes) {
   MemoryInput file(bytes);
-  const bool recognised = is_torch_save(file);
-  const auto tensors = unless_refused<DataError>([&] { return read_torch_save(file); });
+  const bool recognised = detail::is_torch_save(file);
+  const auto tensors = unless_refused<DataError>([&] { return detail::read_torch_save(file); });
   if (!tensors) return false;
   require(recognised, "a file that can be read is recognised");
   for (const auto& [name, tensor] : *tensors) {
@@ -32,10 +32,10 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() { return files_in("tests/checkpoint/torch_save", ".pt"); }
+Seeds torch_save_seeds() { return files_in("tests/checkpoint/torch_save", ".pt"); }
 
 }  // namespace
 
-const Target torch_save_target{check, seeds};
+const Target torch_save_target{check_torch_save, torch_save_seeds};
 
 }  // namespace composer::fuzz

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include <composer/base/files.h>
+#include <composer/base/detail/files.h>
 #include <composer/checkpoint/detail/torchsnapshot_metadata.h>
 
 #include <tests/fuzz/memory_input.h>
@@ -18,7 +18,7 @@ bool meet(const Piece& a, const Piece& b) {
          a.first_column < b.first_column + b.columns && b.first_column < a.first_column + a.columns;
 }
 
-bool check(std::string_view bytes) {
+bool check_torchsnapshot(std::string_view bytes) {
   MemoryInput file(bytes);
   const auto matrix =
       unless_refused<DataError>([&] { return detail::find_torchsnapshot_matrix(file, "item"); });
@@ -38,17 +38,17 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
+Seeds torchsnapshot_seeds() {
   const fs::path recorded = "tests/recommenders/torchsnapshot";
   Seeds seeds;
   for (const char* kind : {"plain", "chunked", "torchrec", "dtensor", "old"}) {
-    seeds.push_back(read_file(recorded / kind / ".snapshot_metadata", 1 << 20));
+    seeds.push_back(detail::read_file(recorded / kind / ".snapshot_metadata", 1 << 20));
   }
   return seeds;
 }
 
 }  // namespace
 
-const Target torchsnapshot_target{check, seeds};
+const Target torchsnapshot_target{check_torchsnapshot, torchsnapshot_seeds};
 
 }  // namespace composer::fuzz

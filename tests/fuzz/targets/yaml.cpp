@@ -4,7 +4,7 @@
 
 #include <fmt/ranges.h>
 
-#include <composer/hparams/flatten.h>
+#include <composer/hparams/detail/flatten.h>
 
 #include <tests/fuzz/target.h>
 #include <tests/hparams/loading.h>
@@ -17,12 +17,13 @@ constexpr char separator = '\x1e';
 /// `inherits` would open whichever file of this machine the input happens to name.
 bool may_inherit(const std::string& text) {
   const auto names_it = [](const std::string& part) { return test::has(part, "inherits"); };
-  const auto leaves = unless_refused<ConfigError>([&] { return flatten_yaml(text, "fuzzed"); });
+  const auto leaves =
+      unless_refused<ConfigError>([&] { return detail::flatten_yaml(text, "fuzzed"); });
   return names_it(text) || (leaves && (std::ranges::any_of(std::views::keys(*leaves), names_it) ||
                                        std::ranges::any_of(std::views::values(*leaves), names_it)));
 }
 
-bool check(std::string_view bytes) {
+bool check_yaml(std::string_view bytes) {
   test::Words parts(1);
   for (const char c : bytes) {
     if (c == separator) {
@@ -41,7 +42,7 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-Seeds seeds() {
+Seeds yaml_seeds() {
   Seeds texts = files_in("yamls/models", ".yaml");
   texts.push_back(dump(test::Run()));
   texts.emplace_back(R"(run_name: "${env:NAME}-${seed}\u00e9"
@@ -70,6 +71,6 @@ evaluators:
 
 }  // namespace
 
-const Target yaml_target{check, seeds};
+const Target yaml_target{check_yaml, yaml_seeds};
 
 }  // namespace composer::fuzz
