@@ -121,6 +121,10 @@ function(composer_library name)
   set_target_properties(composer_${name} PROPERTIES
     DEFINE_SYMBOL "" EXPORT_NAME ${name} SOVERSION ${PROJECT_VERSION})
   composer_link(composer_${name} ${ARGN})
+  # The sanitizers' runtime is in the program.
+  if(NOT COMPOSER_SANITIZE)
+    target_link_options(composer_${name} PRIVATE LINKER:--no-undefined)
+  endif()
   set_property(GLOBAL APPEND PROPERTY composer_libraries composer_${name})
 endfunction()
 

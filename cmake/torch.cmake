@@ -29,6 +29,10 @@ if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
   set(TORCH_CUDA_ARCH_LIST 7.5 8.0 9.0+PTX)
 endif()
 find_package(Torch 2.11 REQUIRED)
+if(TARGET caffe2::mkl AND NOT MKL_ROOT)
+  # Or /lib/intel64 and its like would be in the RUNPATH of all that links LibTorch.
+  set_property(TARGET caffe2::mkl PROPERTY INTERFACE_LINK_DIRECTORIES)
+endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 if(TARGET fmt::fmt)

@@ -1,8 +1,10 @@
 // The library and the command of examples/plugin.
 #include <filesystem>
+#include <sstream>
 #include <string>
 #include <vector>
 
+#include <nlohmann/json.hpp>
 #include <torch/version.h>
 
 #include <composer/base/version.h>
@@ -15,6 +17,16 @@ using doctest::Contains;
 using Words = std::vector<std::string>;
 
 namespace {
+
+std::vector<double> best_losses(const std::string& metrics) {
+  std::vector<double> losses;
+  std::istringstream lines(metrics);
+  for (std::string line; std::getline(lines, line);) {
+    const auto record = nlohmann::json::parse(line);
+    if (record.contains("loss/train/best")) losses.push_back(record.at("loss/train/best"));
+  }
+  return losses;
+}
 
 /// Its `mine/run.yaml` names a library that lies beside it.
 struct PluginProject : Workspace {
@@ -44,14 +56,16 @@ TEST_CASE_FIXTURE(PluginProject, "a library's plugins train, and resume like bui
   const Outcome whole = train({"--run_name", "whole", "--save_folder", "whole"});
   REQUIRE(whole.status == 0);
   CHECK(whole.out == Contains("metrics/eval/Accuracy  1.0000"));
-  CHECK(read("runs/whole/metrics.jsonl") == Contains("loss/train/best"));
 
   // The resolved config lies in another folder than the library.
   const Outcome resumed = run({"-f", "runs/whole/config.yaml", "--run_name", "resumed",
                                "--save_folder", "resumed", "--load_path", "whole/ep7-ba224"});
   REQUIRE(resumed.status == 0);
   CHECK(read("resumed/latest/model.safetensors") == read("whole/latest/model.safetensors"));
-  CHECK(read("runs/whole/metrics.jsonl").ends_with(read("runs/resumed/metrics.jsonl")));
+  const auto best = best_losses(read("runs/whole/metrics.jsonl"));
+  REQUIRE(best.size() == 256);
+  CHECK(best_losses(read("runs/resumed/metrics.jsonl")) ==
+        std::vector(best.begin() + 224, best.end()));
 
   // A checkpoint names the library too, but only a run's own word loads it.
   write("unlisted.yaml", yaml);

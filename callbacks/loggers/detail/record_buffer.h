@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <composer/base/detail/stopwatch.h>
+#include <composer/base/export.h>
 #include <composer/core/callback.h>
 #include <composer/core/event.h>
 
@@ -24,7 +25,7 @@ inline int64_t epoch_of(const Timestamp& time) {
 
 /// Holds a logger's records unread, so that a step does not wait for the device, and tells the
 /// logger when to write them and where its log must begin.
-class RecordBuffer {
+class COMPOSER_API RecordBuffer {
  public:
   explicit RecordBuffer(int capacity) : capacity_(capacity) {}
 
