@@ -1,5 +1,7 @@
 #include <composer/sequence/decoder_hparams.h>
 
+#include <string_view>
+
 #include <composer/hparams/schema.h>
 
 namespace composer {

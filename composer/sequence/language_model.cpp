@@ -28,6 +28,9 @@ void check_length(const nn::Tokens& tokens, const detail::Reach& reach) {
 }  // namespace
 
 LanguageModel::LanguageModel(Parts parts) : Model(parts.network), parts_(std::move(parts)) {
+  if (!parts_.decoder) {
+    throw ConfigError("a language model needs a decoder, but was given a null pointer");
+  }
   parts_.decoding = validated(parts_.decoding, "decoder");
   const auto size = static_cast<double>(parts_.decoder->options.vocab_size);
   if (const double most = (size - 1) / size; parts_.label_smoothing_prob > most) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -19,6 +20,7 @@ namespace composer {
 ///     for (const std::string& text : model->generate({"Once upon"}, {.max_decode_steps = 20})) ...
 class COMPOSER_API LanguageModel : public Model, public detail::ChecksData {
  public:
+  /// What the model is made of.
   struct Parts {
     /// Holds the transformers, under the names that their parameters are to have.
     std::shared_ptr<torch::nn::Module> network;
@@ -35,6 +37,7 @@ class COMPOSER_API LanguageModel : public Model, public detail::ChecksData {
     double label_smoothing_prob = 0;
   };
 
+  /// Throws ConfigError without a decoder, or for settings that do not fit its vocabulary.
   explicit LanguageModel(Parts parts);
 
   /// Gives `logits`, deferred on the fast path.
@@ -48,8 +51,6 @@ class COMPOSER_API LanguageModel : public Model, public detail::ChecksData {
   /// Pax's, with those of `with_decoding_metrics`.
   Metrics metrics() const override;
   std::optional<int64_t> vocab_size() const override { return parts_.decoder->options.vocab_size; }
-  /// Reads the first rows, and all of them if the dataset says that some may be too long.
-  void check_evaluation_data(const Dataset& data) const override;
 
   bool has_source() const { return parts_.encoder != nullptr; }
   const DecoderHparams& decoding() const { return parts_.decoding; }
@@ -85,6 +86,8 @@ class COMPOSER_API LanguageModel : public Model, public detail::ChecksData {
  private:
   struct Rows;
 
+  /// Reads the first rows, and all of them if the dataset says that some may be too long.
+  void check_evaluation_data(const Dataset& data) const override;
   nn::Memory encode(const Batch& batch) const;
   Outputs score(const Batch& batch) const;
   Rows search(const Batch& batch, const DecoderHparams& settings, bool wants_logprobs) const;

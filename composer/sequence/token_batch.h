@@ -3,6 +3,7 @@
 // Hugging Face's has `input_ids`, `labels` (not shifted; negative ones are ignored) and perhaps
 // `attention_mask`. Pax's has `ids`, `labels` (shifted), and perhaps `paddings`, `weights`,
 // `segment_ids` and `segment_pos`; their names may begin with `tgt.`, and a source's with `src.`.
+// The functions here throw Error if a field is missing or misshapen.
 #pragma once
 
 #include <composer/base/export.h>
@@ -11,8 +12,7 @@
 
 namespace composer {
 
-/// What a language model, or a decoder, reads. These throw Error if a field is missing or
-/// misshapen.
+/// What a language model, or a decoder, reads.
 COMPOSER_API nn::Tokens target_tokens(const Batch& batch);
 /// What an encoder reads.
 COMPOSER_API nn::Tokens source_tokens(const Batch& batch);

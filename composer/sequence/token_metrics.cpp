@@ -15,7 +15,8 @@ TokenTargets unsmoothed(TokenTargets targets) {
 }  // namespace
 
 at::Tensor LanguageCrossEntropy::tally(const Outputs& outputs, const Batch& batch) const {
-  const detail::TokenScores scores = detail::score_tokens(outputs, unsmoothed(targets_(batch)));
+  const detail::TokenScores scores =
+      detail::shared_token_scores(outputs, unsmoothed(targets_(batch)), targets_);
   return tally_of(scores.sum.detach(), scores.weight);
 }
 
@@ -25,7 +26,8 @@ at::Tensor Perplexity::compute(const at::Tensor& tally) const {
 
 at::Tensor MaskedAccuracy::tally(const Outputs& outputs, const Batch& batch) const {
   const TokenTargets targets = unsmoothed(masked_token_targets(batch));
-  const detail::TokenScores scores = detail::score_tokens(outputs, targets);
+  const detail::TokenScores scores =
+      detail::shared_token_scores(outputs, targets, masked_token_targets);
   return tally_of((scores.likeliest.eq(targets.labels) * targets.weights).sum(), scores.weight);
 }
 

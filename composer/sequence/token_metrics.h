@@ -10,9 +10,10 @@
 
 namespace composer {
 
+/// In nats for each token.
 class COMPOSER_API LanguageCrossEntropy : public MeanMetric {
  public:
-  /// `next_token_targets` or `masked_token_targets`.
+  /// `next_token_targets`, `masked_token_targets`, or a function of your own.
   using Targets = TokenTargets (*)(const Batch&);
 
   explicit LanguageCrossEntropy(Targets targets, std::string name = "LanguageCrossEntropy")

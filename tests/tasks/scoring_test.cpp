@@ -101,6 +101,8 @@ TEST_CASE("a batch that does not fit the model is an error with its fix") {
   CHECK_FAILS(ConfigError, "set the model's lm.vocab_size", TransformerLM::make());
   CHECK_FAILS(OutOfMemoryError, "choose a smaller model",
               TransformerLM::make({.lm = {.vocab_size = 2, .num_layers = 1'000'000'000}}));
+  const LanguageModel::Parts bare{.network = std::make_shared<torch::nn::Module>()};
+  CHECK_FAILS(ConfigError, "needs a decoder", std::make_shared<LanguageModel>(bare));
   CHECK_FAILS(ConfigError, "least likely", recorded_pair({.label_smoothing_prob = 0.95}));
 }
 
@@ -186,6 +188,17 @@ TEST_CASE("a language model has transformers' logits and cross-entropy on padded
   const Perplexity perplexity;
   CHECK(perplexity.compute(perplexity.tally(model->forward(batch), batch)).item<double>() ==
         Approx(entropy.exp().item<double>()));
+}
+
+TEST_CASE("metrics of different targets do not take one another's scores") {
+  const at::NoGradGuard no_grad;
+  const at::Tensor ids = matrix({{4, 5, 6, 7}});
+  const Batch batch{{"input_ids", ids}, {"labels", ids}};
+  const auto model = recorded_lm();
+  const LanguageCrossEntropy in_place(masked_token_targets);
+  const Outputs outputs = model->forward(batch);
+  CHECK(Perplexity().tally(outputs, batch)[1].item<double>() == 3);
+  CHECK(in_place.tally(outputs, batch)[1].item<double>() == 4);
 }
 
 TEST_CASE("sequences that are packed in one row score as they do in rows of their own") {

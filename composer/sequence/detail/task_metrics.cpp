@@ -84,12 +84,13 @@ TokenTargets Judge::targets(const Batch& batch, bool for_loss) const {
 
 Metrics prediction_metrics(const Judge& judge) {
   const auto cross_entropy = [judge](const Outputs& outputs, const Batch& batch) {
-    const TokenScores scores = score_tokens(outputs, judge.targets(batch, /*for_loss=*/false));
+    const TokenTargets targets = judge.targets(batch, /*for_loss=*/false);
+    const TokenScores scores = shared_token_scores(outputs, targets, next_token_targets);
     return Tally{scores.sum, scores.weight};
   };
   const auto correct = [judge](const Outputs& outputs, const Batch& batch) {
     const TokenTargets targets = judge.targets(batch, /*for_loss=*/false);
-    const TokenScores scores = score_tokens(outputs, targets);
+    const TokenScores scores = shared_token_scores(outputs, targets, next_token_targets);
     return Tally{(targets.weights * (scores.likeliest == targets.labels)).sum(), scores.weight};
   };
   const auto weights = [](const Outputs& /*outputs*/, const Batch& batch) {

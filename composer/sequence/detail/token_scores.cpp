@@ -1,5 +1,9 @@
 #include <composer/sequence/detail/token_scores.h>
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
@@ -34,15 +38,20 @@ kernels::CrossEntropies cross_entropies(const Outputs& outputs, const TokenTarge
 at::Tensor TokenScores::mean() const { return sum / at::where(weight != 0, weight, 1); }
 
 TokenScores score_tokens(const Outputs& outputs, const TokenTargets& targets) {
-  const auto compute = [&] {
-    const auto [sum, each, likeliest] = cross_entropies(outputs, targets);
-    return std::vector{sum, targets.weights.sum(), each.view_as(targets.labels),
-                       likeliest.view_as(targets.labels)};
-  };
-  const std::vector<at::Tensor> parts =
-      at::GradMode::is_enabled()
-          ? compute()
-          : outputs.remember(fmt::format("token scores at {}", targets.smoothing), compute);
+  const auto [sum, each, likeliest] = cross_entropies(outputs, targets);
+  return {sum, targets.weights.sum(), each.view_as(targets.labels),
+          likeliest.view_as(targets.labels)};
+}
+
+TokenScores shared_token_scores(const Outputs& outputs, const TokenTargets& targets,
+                                TokenTargets (*origin)(const Batch&)) {
+  if (at::GradMode::is_enabled()) return score_tokens(outputs, targets);
+  const std::string key = fmt::format("token scores of {} at {}",
+                                      reinterpret_cast<uintptr_t>(origin), targets.smoothing);
+  const std::vector<at::Tensor>& parts = outputs.remember(key, [&] {
+    const auto [sum, weight, each, likeliest] = score_tokens(outputs, targets);
+    return std::vector{sum, weight, each, likeliest};
+  });
   return {parts[0], parts[1], parts[2], parts[3]};
 }
 

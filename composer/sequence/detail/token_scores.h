@@ -20,8 +20,13 @@ struct COMPOSER_API TokenScores {
   at::Tensor mean() const;
 };
 
-/// Logits that are still deferred are never built whole. Without autograd the result is remembered,
-/// so that several metrics cost one pass. A label on the CPU that is no token is an Error.
+/// Logits that are still deferred are never built whole. A label on the CPU that is no token is an
+/// Error.
 COMPOSER_API TokenScores score_tokens(const Outputs& outputs, const TokenTargets& targets);
+
+/// The same for a metric. Without autograd, those whose targets have one `origin` and one smoothing
+/// share one pass over the logits.
+TokenScores shared_token_scores(const Outputs& outputs, const TokenTargets& targets,
+                                TokenTargets (*origin)(const Batch&));
 
 }  // namespace composer::detail
