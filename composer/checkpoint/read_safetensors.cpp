@@ -190,9 +190,9 @@ class Reader {
 
 }  // namespace
 
-NamedTensors detail::read_safetensors_from(detail::Input& file) { return Reader(file).read({}); }
+NamedTensors detail::read_safetensors_from(Input& file) { return Reader(file).read({}); }
 
-NamedTensors detail::scan_safetensors(detail::Input& file, const Defer& defer) {
+NamedTensors detail::scan_safetensors(Input& file, const Defer& defer) {
   return Reader(file).read(defer);
 }
 

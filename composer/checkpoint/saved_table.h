@@ -19,6 +19,7 @@ class COMPOSER_API SavedTable {
 
   virtual int64_t rows() const = 0;
   virtual int64_t columns() const = 0;
+  /// As it is stored.
   virtual at::ScalarType type() const = 0;
   /// Fills `into`, which has the part's shape and any floating-point type, a few megabytes at a
   /// time. Throws DataError if the storage is damaged.

@@ -105,8 +105,8 @@ void write_rows(detail::Output& file, const std::string& name, const at::Tensor&
 
 }  // namespace
 
-void detail::stream_safetensors(detail::Output& file, std::string_view name,
-                                const NamedTensors& tensors, const RowSource& source) {
+void detail::stream_safetensors(Output& file, std::string_view name, const NamedTensors& tensors,
+                                const RowSource& source) {
   OrderedTensors ordered;
   for (const auto& [key, tensor] : tensors) {
     if (const std::string reason = obstacle(key, tensor, source != nullptr); !reason.empty()) {
@@ -131,9 +131,9 @@ void detail::stream_safetensors(detail::Output& file, std::string_view name,
   file.finish();
 }
 
-void detail::write_safetensors_to(detail::Output& file, std::string_view name,
+void detail::write_safetensors_to(Output& file, std::string_view name,
                                   const NamedTensors& tensors) {
-  detail::stream_safetensors(file, name, tensors, {});
+  stream_safetensors(file, name, tensors, {});
 }
 
 void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors) {

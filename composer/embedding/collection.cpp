@@ -170,8 +170,9 @@ EmbeddingTable& EmbeddingBagCollection::table(std::string_view name) {
 void EmbeddingBagCollection::step(int64_t batch) {
   std::vector<detail::TableUse> uses;
   for (auto& [bags, pooled] : std::exchange(lookups_, {})) {
-    if (pooled.grad().defined())
+    if (pooled.grad().defined()) {
       uses.push_back({std::move(bags), pooled.grad().to(input_device())});
+    }
   }
   // A step that fails must leave nothing for the next.
   const auto forget = c10::make_scope_exit([held = host().held()] {

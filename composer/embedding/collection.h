@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -19,6 +20,7 @@ namespace composer {
 namespace detail {
 class IdMap;
 class TableHost;
+struct LiveTable;
 }  // namespace detail
 
 /// Embedding tables as a layer. Register it anywhere in a network: the Trainer finds it, divides
@@ -28,6 +30,7 @@ class TableHost;
 /// else at their first use, so that no rank ever holds more than its part.
 class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
  public:
+  /// Validates the hparams, and reads the tables' vocabularies.
   explicit EmbeddingBagCollection(EmbeddingsHparams hparams);
   ~EmbeddingBagCollection() override;
   EmbeddingBagCollection(const EmbeddingBagCollection&) = delete;
@@ -60,23 +63,27 @@ class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
   /// The gradients of their results, which may be changed in place.
   std::vector<at::Tensor> gradients() const;
 
+  // These four are how the Trainer divides the tables. They are not part of the API.
+
   /// Describes each whole table, with first weights that follow from `key`.
   std::vector<EmbeddingTableOptions> table_options(RandomKey key) const;
   bool is_placed() const { return host_ != nullptr; }
   void place(std::unique_ptr<detail::TableHost> host);
   /// Places the tables in this process, unless they are placed.
   detail::TableHost& host();
-  /// Whether the table at that place has `pretrained`, and is still random. It cannot be used so.
-  bool awaits_weights(size_t index) const;
-  void mark_filled(size_t index) { filled_.at(index) = true; }
 
  private:
+  friend struct detail::LiveTable;
+
   struct Lookup {
     std::vector<JaggedTensor> bags;
     /// A leaf of the graph.
     at::Tensor pooled;
   };
 
+  /// Whether the table at that place has `pretrained`, and is still random. It cannot be used so.
+  bool awaits_weights(size_t index) const;
+  void mark_filled(size_t index) { filled_.at(index) = true; }
   void check_filled(size_t index) const;
   /// For each table, its feature's bags of rows. With `copy`, they share no memory with it.
   std::vector<JaggedTensor> rows_of(const KeyedJaggedTensor& features, bool copy);
@@ -96,6 +103,7 @@ class COMPOSER_API EmbeddingBagCollection : public torch::nn::Module {
 /// By the prefix of their tensors' names, such as `embeddings.`. One that is registered twice has
 /// its first name.
 using EmbeddingCollections = std::map<std::string, EmbeddingBagCollection*>;
+/// All that are registered in the network, at any depth. The network owns them.
 COMPOSER_API EmbeddingCollections embedding_collections(torch::nn::Module& network);
 
 namespace detail {

@@ -10,6 +10,7 @@
 
 namespace composer {
 
+/// Rises linearly from 0, then stays.
 struct COMPOSER_API RampToConstant {
   double learning_rate = 0;
   int64_t num_ramp_steps = 0;
@@ -18,6 +19,7 @@ struct COMPOSER_API RampToConstant {
   double at(int64_t step) const;
 };
 
+/// After its ramp, falls along half a cosine to the final rate, and stays there.
 struct COMPOSER_API RampToCosine {
   RampToConstant ramp;
   double final_learning_rate = 0;

@@ -20,7 +20,9 @@ namespace detail {
 class LocalTables;
 }  // namespace detail
 
+/// How the rows of a bag become one. Only `sum` takes weights.
 enum class Pooling : uint8_t { sum, mean };
+/// How the rows are stored. Sums and moments are always fp32.
 enum class TableType : uint8_t { fp32, fp16 };
 
 /// A rectangle of a table.
@@ -29,6 +31,7 @@ struct TablePart {
   Share columns;
 };
 
+/// For an EmbeddingTable on its own. A collection makes them from TableHparams.
 struct EmbeddingTableOptions {
   /// Also the name of its feature.
   std::string name;
@@ -55,7 +58,8 @@ class COMPOSER_API EmbeddingTable {
   static constexpr int64_t max_rows = int64_t{1} << 32;
   static constexpr int64_t max_width = 1 << 16;
 
-  /// The weights start uniform within the root of 1 / `num_embeddings`.
+  /// The weights start uniform within the root of 1 / `num_embeddings`. Throws ConfigError for bad
+  /// options.
   explicit EmbeddingTable(EmbeddingTableOptions options);
   /// A copy would share the weights and moments, but count its own steps.
   EmbeddingTable(const EmbeddingTable&) = delete;
@@ -111,6 +115,7 @@ class COMPOSER_API EmbeddingTable {
   const at::Tensor& second_moment() const { return second_moment_; }
   /// The first step calls it, so a table that is only read takes no memory for moments.
   void prepare_moments();
+  /// The updates so far. They set Adam's corrections, and key the rounding to fp16.
   int64_t steps() const { return steps_; }
   void set_steps(int64_t steps);
 

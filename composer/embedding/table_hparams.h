@@ -18,6 +18,7 @@ namespace composer {
 /// What becomes of an id that has no row.
 enum class UnknownIds : uint8_t { error, modulo, drop };
 
+/// How ranks divide a table: whole on one, by rows, by columns, or whole on all.
 enum class TableSharding : uint8_t { table_wise, row_wise, column_wise, replicated };
 
 constexpr auto enum_names(UnknownIds /*tag*/) {
@@ -43,6 +44,7 @@ constexpr auto enum_names(TableType /*tag*/) {
   return std::to_array<EnumName<TableType>>({{"fp32", TableType::fp32}, {"fp16", TableType::fp16}});
 }
 
+/// Where a table's first weights are: as for `open_saved_table`.
 struct COMPOSER_API PretrainedTable {
   std::string emb_name;
   std::string embedding_snapshot_uri;
@@ -66,6 +68,7 @@ struct COMPOSER_API TableHparams {
   void describe(Schema& s);
 };
 
+/// Of an EmbeddingBagCollection.
 struct COMPOSER_API EmbeddingsHparams {
   std::vector<TableHparams> tables;
   std::vector<std::string> tables_to_log;

@@ -45,6 +45,7 @@ struct COMPOSER_API TableOptimizer {
   std::optional<LearningRate> learning_rate;
 
   void describe(Schema& s);
+  /// The one that is set, without its rate.
   RowOptimizer rule() const;
   /// For the batch of that number, from 0.
   double lr(int64_t step) const;

@@ -8,7 +8,6 @@
 #include <composer/base/error.h>
 #include <composer/checkpoint/detail/first_few.h>
 #include <composer/checkpoint/detail/live_tables.h>
-#include <composer/checkpoint/detail/pretrained_tables.h>
 #include <composer/checkpoint/detail/stored_tensors.h>
 #include <composer/checkpoint/detail/table_names.h>
 

@@ -19,7 +19,7 @@ namespace {
 
 /// The marks before a rank's report of a failed read. Only damage lets an older checkpoint serve.
 constexpr char damage_mark = 'd';
-constexpr char failed = 'f';
+constexpr char failure_mark = 'f';
 /// The marks before rank 0's order to read a checkpoint: whether to verify a share of all of it.
 constexpr char with_verifying = 'v';
 constexpr char without_verifying = 'r';
@@ -71,7 +71,7 @@ bool all_succeed(ProcessGroup& group, const std::function<void()>& read) {
     read();
   } catch (const std::exception& error) {
     const bool is_damage = dynamic_cast<const DamagedCheckpoint*>(&error) != nullptr;
-    report = fmt::format("{}{}", is_damage ? damage_mark : failed, error.what());
+    report = fmt::format("{}{}", is_damage ? damage_mark : failure_mark, error.what());
     own_error = std::current_exception();
   }
   const std::vector<std::string> reports = group.gather_text(report);

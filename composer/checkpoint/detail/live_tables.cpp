@@ -48,7 +48,7 @@ void LiveTable::load(const Checkpoint& checkpoint, const at::Tensor& weight) con
     const auto& [rows, columns] = table->part();
     read_box(checkpoint, weight, {rows.begin, columns.begin}, table->weight());
   }
-  collection->mark_filled(index);
+  mark_filled();
 }
 
 void LiveTable::check_vocabulary(const at::Tensor& saved_ids, std::string_view source,

@@ -24,6 +24,7 @@ struct COMPOSER_API LiveTable {
   const TableHparams& hparams() const { return collection->hparams().tables[index]; }
   /// Whether it has `pretrained`, and nothing has filled it yet.
   bool awaits_pretrained() const { return collection->awaits_weights(index); }
+  void mark_filled() const { collection->mark_filled(index); }
   /// This rank's part, or null.
   EmbeddingTable* held() const;
   /// Whether it is for this rank to save that part.

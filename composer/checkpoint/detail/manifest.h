@@ -61,7 +61,7 @@ struct Manifest {
   struct File {
     int64_t bytes = 0;
     uint32_t crc32c = 0;
-    /// Of each block, if it has several. Earlier releases wrote none.
+    /// Of each block, if it has several. A manifest may leave them out.
     std::vector<uint32_t> block_crc32c;
 
     bool operator==(const File&) const = default;

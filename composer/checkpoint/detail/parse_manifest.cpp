@@ -11,7 +11,6 @@
 #include <composer/checkpoint/detail/manifest_fields.h>
 #include <composer/checkpoint/detail/safetensors_format.h>
 #include <composer/checkpoint/detail/time_counters.h>
-#include <composer/checkpoint/safetensors.h>
 
 namespace composer::detail {
 namespace {
@@ -76,8 +75,9 @@ CheckpointInfo parse_info(const Json& root) {
   read(root, "hparams", info.hparams);
   if (root.contains("surgery")) {
     const Json& surgery = field(root, "surgery", &Json::is_object);
-    for (const auto& item : surgery.items())
+    for (const auto& item : surgery.items()) {
       read(surgery, item.key().c_str(), info.surgery[item.key()]);
+    }
   }
   for (const auto& score : field(root, "scores", &Json::is_object).items()) {
     if (!score.value().is_number()) throw Flaw("the score '{}' is no number", score.key());

@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include <composer/checkpoint/detail/dtypes.h>
 #include <composer/checkpoint/detail/torch_save_damage.h>
 
 namespace composer::detail {
@@ -18,13 +19,8 @@ constexpr size_t max_dimensions = 64;
 /// A view that repeats values may have this many, however few are stored.
 constexpr int64_t max_expanded_values = int64_t{1} << 24;
 
-struct Dtype {
-  std::string_view name;
-  c10::ScalarType type;
-};
-
 /// The older dtypes are named by their storage's class.
-constexpr auto dtypes = std::to_array<Dtype>({
+constexpr auto pickled_dtypes = std::to_array<Dtype>({
     {"torch.DoubleStorage", c10::kDouble},
     {"torch.FloatStorage", c10::kFloat},
     {"torch.HalfStorage", c10::kHalf},
@@ -46,8 +42,8 @@ constexpr auto dtypes = std::to_array<Dtype>({
 });
 
 std::optional<c10::ScalarType> as_dtype(const PickleValue& value) {
-  const auto* found = std::ranges::find(dtypes, value.text, &Dtype::name);
-  if (value.kind != Kind::global || found == dtypes.end()) return std::nullopt;
+  const auto* found = std::ranges::find(pickled_dtypes, value.text, &Dtype::name);
+  if (value.kind != Kind::global || found == pickled_dtypes.end()) return std::nullopt;
   return found->type;
 }
 

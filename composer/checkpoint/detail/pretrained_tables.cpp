@@ -49,7 +49,7 @@ void PretrainedTables::fill() {
       sources_.at(table.weight_name)->read(held->part(), held->weight());
     }
     sources_.erase(table.weight_name);
-    table.collection->mark_filled(table.index);
+    table.mark_filled();
   }
 }
 

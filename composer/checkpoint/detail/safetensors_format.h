@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <composer/base/detail/store.h>
+#include <composer/base/export.h>
 #include <composer/core/stateful.h>
 
 namespace composer::detail {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
 #include <iterator>
 #include <utility>
 
@@ -140,7 +141,7 @@ void SaveFolder::add(CheckpointInfo info, const NamedTensors& tensors) {
   Manifest manifest;
   try {
     manifest = make_manifest(info, all, std::array{write_portion(draft, all)});
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     abandon(info.name);
     throw;
   }
@@ -168,7 +169,7 @@ void SaveFolder::commit(const std::string& draft, const Manifest& manifest) {
   const CheckpointInfo& info = manifest.info;
   try {
     write_manifest(draft, manifest);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     abandon(info.name);
     throw;
   }

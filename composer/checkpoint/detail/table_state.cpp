@@ -91,7 +91,7 @@ void TableState::restore_state(const NamedTensors& saved) {
     const std::vector<Part> parts = parts_of(table);
     for (const Part& part : parts) part.values.copy_(saved.at(part.name));
     take_steps(table, parts);
-    table.collection->mark_filled(table.index);
+    table.mark_filled();
   }
 }
 

@@ -57,7 +57,7 @@ struct Overlap {
   int64_t size;
 };
 
-Overlap rows_in_common(int64_t first, int64_t count, const Share& part) {
+Overlap overlap_of(int64_t first, int64_t count, const Share& part) {
   const int64_t begin = std::max(first, part.begin);
   return {begin - first, begin - part.begin, std::min(first + count, part.end) - begin};
 }
@@ -98,8 +98,8 @@ class TorchsnapshotTable final : public SavedTable {
 
   void copy_overlap(File& file, const Piece& piece, const TablePart& part,
                     const at::Tensor& into) const {
-    const Overlap down = rows_in_common(piece.first_row, piece.rows, part.rows);
-    const Overlap across = rows_in_common(piece.first_column, piece.columns, part.columns);
+    const Overlap down = overlap_of(piece.first_row, piece.rows, part.rows);
+    const Overlap across = overlap_of(piece.first_column, piece.columns, part.columns);
     if (down.size <= 0 || across.size <= 0) return;
     if (!file.input) file.input = open_in(folder_, piece.file);
     if (!file.input) throw damaged(piece, "is missing");

@@ -50,8 +50,9 @@ std::vector<Route> bags_by_block(const BagSource& source, const Share& run) {
   const BagList& bags = source.bags;
   std::vector<Route> routes;
   routes.reserve(source.plan->parts.size());
-  for (const PlacedPart& part : source.plan->parts)
+  for (const PlacedPart& part : source.plan->parts) {
     routes.push_back(empty_route(source, {&part, 1}));
+  }
   const int64_t block_rows = source.plan->parts.front().part.rows.size();
   const bool has_factors = bags.is_mean || bags.weights != nullptr;
   for (int64_t bag = run.begin; bag < run.end; ++bag) {
@@ -113,8 +114,9 @@ std::vector<Route> route_bags(std::span<const BagSource> sources) {
   std::vector<Job> jobs;
   for (const BagSource& source : sources) {
     const int64_t runs = divide_up(source.bags.offsets.back(), ids_per_run);
-    for (int64_t i = 0; i < runs; ++i)
+    for (int64_t i = 0; i < runs; ++i) {
       jobs.push_back({&source, share_of(source.bags.size(), i, runs)});
+    }
   }
   at::parallel_for(0, std::ssize(jobs), 1, [&](int64_t begin, int64_t end) {
     for (Job& job : std::span(jobs).subspan(begin, end - begin)) {

@@ -46,8 +46,9 @@ std::vector<TablePart> cut(const TableHparams& table, TableSharding sharding, in
     }
   } else if (sharding == column_wise) {
     const int64_t slices = std::min<int64_t>(ranks, columns.total);
-    for (int64_t i = 0; i < slices; ++i)
+    for (int64_t i = 0; i < slices; ++i) {
       parts.push_back({rows, share_of(columns.total, i, slices)});
+    }
   } else {
     parts.assign(sharding == replicated ? ranks : 1, whole(table));
   }
