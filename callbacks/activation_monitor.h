@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 

@@ -8,12 +8,6 @@
 namespace composer {
 namespace {
 
-/// `Accuracy`, `eval/Accuracy` and `metrics/eval/Accuracy` all give the last.
-std::string score_key(const std::string& metric) {
-  if (metric.starts_with("metrics/")) return metric;
-  return (metric.find('/') == std::string::npos ? "metrics/eval/" : "metrics/") + metric;
-}
-
 void check_plain(const std::string& name) {
   if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
     throw ConfigError("'{}' must be a name without slashes, and must not start with a dot", name);
@@ -37,8 +31,9 @@ void check_filename(const CheckpointSaverHparams& h) {
     throw ConfigError("'{}' is the name of a pointer; choose another", first);
   }
   for (const char* packed : {".tar", ".tgz", ".gz", ".bz2", ".xz", ".lzma", ".lz4", ".zst"}) {
-    if (first.ends_with(packed))
+    if (first.ends_with(packed)) {
       throw ConfigError("a checkpoint is a plain folder; drop the {}", packed);
+    }
   }
   const bool repeats = first == name_at(0, 1) || first == name_at(1, 0);
   const bool is_constant = first == name_at(1, 1);
@@ -107,9 +102,12 @@ void CheckpointSaverHparams::describe_as(Schema& s, std::string_view prefix) {
 }
 
 std::string CheckpointSaverHparams::best_label() const {
-  const std::string key = score_key(best_metric.value_or(""));
-  const size_t begin = key.find('/') + 1;
-  return key.substr(begin, key.rfind('/') - begin);
+  constexpr std::string_view as_logged = "metrics/";
+  const std::string metric = best_metric.value_or("");
+  const size_t slash = metric.rfind('/');
+  if (slash == std::string::npos) return "eval";
+  const std::string label = metric.substr(0, slash);
+  return label.starts_with(as_logged) ? label.substr(as_logged.size()) : label;
 }
 
 std::shared_ptr<Callback> CheckpointSaver::build(const Hparams& hparams,

@@ -9,6 +9,7 @@
 
 #include <composer/base/byte_size.h>
 #include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/comparison.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
@@ -37,10 +38,13 @@ struct COMPOSER_API CheckpointSaverHparams {
   bool metrics = false;
 
   void describe(Schema& s) { describe_as(s, ""); }
+  /// With `prefix` before each key but `save_interval`.
   void describe_as(Schema& s, std::string_view prefix);
 
+  /// Whether a run can resume from its checkpoints.
   bool saves_everything() const { return !weights_only && ignore_keys.empty(); }
-  /// The evaluator that `best_metric` names.
+  /// The evaluator that `best_metric` names: `eval` for `Accuracy`, and `test` for `test/Accuracy`
+  /// or `metrics/test/Accuracy`.
   std::string best_label() const;
 
   bool operator==(const CheckpointSaverHparams&) const = default;

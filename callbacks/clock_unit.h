@@ -8,6 +8,7 @@
 
 namespace composer {
 
+/// The unit in which a monitor logs wall-clock time.
 enum class ClockUnit : uint8_t { seconds, minutes, hours, days };
 
 constexpr auto enum_names(ClockUnit /*tag*/) {

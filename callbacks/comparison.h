@@ -1,12 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
-#include <composer/base/detail/text.h>
 #include <composer/base/enum_names.h>
 
 namespace composer {
@@ -26,9 +25,9 @@ namespace detail {
 /// The one given, or else `less` for a metric whose name says that it measures a fault.
 inline Comparison comparison_for(std::string_view metric, std::optional<Comparison> given) {
   if (given) return *given;
-  const std::string name = detail::to_lower(metric);
-  for (const char* fault : {"loss", "error", "perplexity", "entropy"}) {
-    if (name.find(fault) != std::string::npos) return Comparison::less;
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  for (const std::string_view fault : {"loss", "error", "perplexity", "entropy"}) {
+    if (!std::ranges::search(metric, fault, {}, lower).empty()) return Comparison::less;
   }
   return Comparison::greater;
 }

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/stopper.h>
 #include <composer/hparams/plugin.h>
 
@@ -22,7 +24,7 @@ class COMPOSER_API EarlyStopper : public Plugin<EarlyStopper, Callback, EarlySto
  public:
   static constexpr PluginInfo info{"early_stopper", "Ends training when a metric stops improving"};
   explicit EarlyStopper(const EarlyStopperHparams& settings)
-      : Plugin(settings), detail::Stopper(info.name) {}
+      : Plugin(settings), Stopper(info.name) {}
 
   void on(Event event, State& state) override { follow(event, state); }
   bool capturable(const State& /*state*/) const override { return true; }

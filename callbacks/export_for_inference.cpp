@@ -13,8 +13,9 @@ namespace composer {
 namespace {
 
 nn::detail::ScriptedLayer& scripted_network(const State& state) {
-  if (auto* network = dynamic_cast<nn::detail::ScriptedLayer*>(&state.model->network()))
+  if (auto* network = dynamic_cast<nn::detail::ScriptedLayer*>(&state.model->network())) {
     return *network;
+  }
   throw ConfigError(
       "export_for_inference.save_format: only the model torchscript has a script to write; use "
       "safetensors, load that file into the model's PyTorch twin, and export it from there");

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <composer/base/enum_names.h>
+#include <composer/base/export.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 

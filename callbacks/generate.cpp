@@ -22,12 +22,6 @@ LanguageModel& language_model_of(const State& state) {
       "generate needs a model that writes text: language_model, sequence_model or gpt2; remove it");
 }
 
-std::string as_json(std::string_view text) {
-  std::string json;
-  detail::append_quoted(json, text);
-  return json;
-}
-
 }  // namespace
 
 void GenerateHparams::describe(Schema& s) {
@@ -107,8 +101,8 @@ void Generate::sample(const State& state) {
 void Generate::report(const State& state, const std::vector<std::string>& texts) const {
   std::string lines;
   for (size_t i = 0; i < texts.size(); ++i) {
-    const std::string prompt = as_json(hparams().prompts[i]);
-    const std::string text = as_json(texts[i]);
+    const std::string prompt = detail::json_string(hparams().prompts[i]);
+    const std::string text = detail::json_string(texts[i]);
     state.notice(
         fmt::format("generated at batch {}: {} -> {}", state.timestamp.batch, prompt, text));
     lines += fmt::format("{{\"time/batch\":{},\"prompt\":{},\"generation\":{}}}\n",

@@ -7,11 +7,14 @@
 #include <string>
 
 #include <composer/base/enum_names.h>
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
 namespace composer {
 
+/// `segmentation` adds the true and the predicted class of each pixel.
 enum class ImageMode : uint8_t { input, segmentation };
 
 constexpr auto enum_names(ImageMode /*tag*/) {

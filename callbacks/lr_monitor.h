@@ -1,5 +1,6 @@
 #pragma once
 
+#include <composer/base/export.h>
 #include <composer/core/callback.h>
 #include <composer/embedding/collection.h>
 #include <composer/hparams/plugin.h>

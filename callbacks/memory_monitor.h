@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <composer/base/export.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 

@@ -169,8 +169,9 @@ void check_weights(const State& state, const NamedTensors& buffers) {
   if (all_finite(std::move(weights))) return;
   Search search;
   search.inspect_weights(state, "the updated weight", calm_training);
-  for (const auto& [name, buffer] : buffers)
+  for (const auto& [name, buffer] : buffers) {
     search.inspect(buffer, "the buffer", name, calm_training);
+  }
   search.report(state.timestamp.batch);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <composer/base/error.h>
+#include <composer/base/export.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include <composer/callbacks/detail/parameters.h>
-#include <composer/callbacks/detail/sampling.h>
 
 namespace composer {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <composer/base/export.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 

@@ -1,6 +1,5 @@
 #include <composer/callbacks/profiler.h>
 
-#include <chrono>
 #include <utility>
 
 #include <fmt/format.h>
@@ -17,15 +16,14 @@ bool is_first(const State& state) { return state.process_group->rank() == 0; }
 /// In nanoseconds. Each machine has a clock of its own, and they leave a barrier at about one time.
 int64_t lag_behind_first_rank(ProcessGroup& group) {
   group.barrier();
-  const int64_t now =
-      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  const int64_t now = detail::trace_time();
   const int64_t first = group.max(group.rank() == 0 ? now : 0);
   return group.placement().node_rank == 0 ? 0 : first - now;
 }
 
 }  // namespace
 
-void TorchTraceHparams::describe(Schema& s) {
+void detail::TorchTraceHparams::describe(Schema& s) {
   const auto inert = [&](const std::string& key, auto& member) {
     s.field("torch_prof_" + key, member, "For the files of PyTorch's profiler")
         .no_effect("operators go into the one trace, which trace_handlers names");

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/profiler_parts.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
@@ -14,11 +16,11 @@
 namespace composer {
 
 namespace detail {
+
 class TraceFile;
 class TraceRecorder;
-}  // namespace detail
 
-/// Composer's keys for the separate files of PyTorch's profiler.
+/// Composer's keys for the separate files of PyTorch's profiler. They have no effect.
 struct COMPOSER_API TorchTraceHparams {
   std::string folder = "{run_name}/torch_traces";
   std::string filename = "rank{rank}.{batch}.pt.trace.json";
@@ -34,6 +36,8 @@ struct COMPOSER_API TorchTraceHparams {
   void describe(Schema& s);
 };
 
+}  // namespace detail
+
 struct COMPOSER_API ProfilerHparams {
   Choice<ProfilerSchedule> schedule;
   std::vector<Choice<TraceHandler>> trace_handlers;
@@ -46,7 +50,7 @@ struct COMPOSER_API ProfilerHparams {
   bool torch_prof_record_shapes = false;
   bool torch_prof_profile_memory = true;
   bool torch_prof_with_flops = true;
-  TorchTraceHparams inert;
+  detail::TorchTraceHparams inert;
 
   void describe(Schema& s);
 };

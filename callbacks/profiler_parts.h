@@ -13,6 +13,7 @@
 
 namespace composer {
 
+/// Picks the batches that a Profiler records. All ranks must get the same answers.
 class COMPOSER_API ProfilerSchedule {
  public:
   static constexpr std::string_view kind = "profiler_schedule";
@@ -43,6 +44,7 @@ class COMPOSER_API CyclicSchedule
   bool records(int64_t batches) const override;
 };
 
+/// Says where a Profiler writes its trace. Only rank 0 asks it, once for each launch.
 class COMPOSER_API TraceHandler {
  public:
   static constexpr std::string_view kind = "trace_handler";

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include <composer/base/export.h>
 #include <composer/callbacks/clock_unit.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>

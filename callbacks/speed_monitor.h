@@ -4,6 +4,8 @@
 #include <memory>
 #include <optional>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/clock_unit.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>

@@ -32,7 +32,9 @@ std::string MonitoredMetric::key() const {
   return fmt::format("metrics/{}/{}", dataloader_label, monitor);
 }
 
-void detail::Stopper::follow(Event event, State& state) {
+namespace detail {
+
+void Stopper::follow(Event event, State& state) {
   if (state.train_data == nullptr) return;
   if (event == Event::after_load) check_names(state);
   if (event == Event::after_load || event == Event::fit_start) decide(state);
@@ -52,7 +54,7 @@ void detail::Stopper::follow(Event event, State& state) {
   }
 }
 
-void detail::Stopper::check_names(const State& state) const {
+void Stopper::check_names(const State& state) const {
   const std::string& label = metric().dataloader_label;
   if (const auto scores = state.eval_scores.find(label); scores != state.eval_scores.end()) {
     require_metric(name_, metric(), std::views::keys(scores->second));
@@ -70,7 +72,7 @@ void detail::Stopper::check_names(const State& state) const {
   }
 }
 
-void detail::Stopper::read_training_metric(Event event, State& state) {
+void Stopper::read_training_metric(Event event, State& state) {
   const auto entry = std::ranges::find(state.record.entries, metric().key(), &LogEntry::key);
   if (entry == state.record.entries.end()) {
     if (event == Event::epoch_end) return;
@@ -84,11 +86,12 @@ void detail::Stopper::read_training_metric(Event event, State& state) {
   decide(state);
 }
 
-void detail::Stopper::decide(State& state) const {
+void Stopper::decide(State& state) const {
   const auto reason = verdict();
   if (reason && !state.stop_requested.exchange(true)) {
     state.notice(fmt::format("{} ends training: {}", name_, *reason));
   }
 }
 
+}  // namespace detail
 }  // namespace composer

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/comparison.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/schema.h>
@@ -18,6 +20,7 @@ struct COMPOSER_API MonitoredMetric {
 
   void describe(Schema& s);
 
+  /// `comp`, or else what the metric's name suggests.
   Comparison comparison() const { return detail::comparison_for(monitor, comp); }
   /// `metrics/<label>/<name>`, as it is logged.
   std::string key() const;
@@ -34,7 +37,7 @@ class COMPOSER_API Stopper {
  protected:
   explicit Stopper(std::string_view name) : name_(name) {}
 
-  /// Throws ConfigError at `fit_start` for an unknown label or metric.
+  /// Throws ConfigError at `after_load` for an unknown label or metric.
   void follow(Event event, State& state);
 
  private:

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <composer/base/detail/stopwatch.h>
+#include <composer/base/export.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 

@@ -19,8 +19,9 @@ void ThresholdStopper::on(Event event, State& state) {
 
 std::optional<std::string> ThresholdStopper::verdict() const {
   const double threshold = *hparams().threshold;
-  if (!latest_ || !detail::is_better(metric().comparison(), *latest_, threshold))
+  if (!latest_ || !detail::is_better(metric().comparison(), *latest_, threshold)) {
     return std::nullopt;
+  }
   return fmt::format("{} is {:.6g}, which is past the threshold of {}", metric().key(), *latest_,
                      threshold);
 }

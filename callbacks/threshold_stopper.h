@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/stopper.h>
 #include <composer/hparams/plugin.h>
 
@@ -28,7 +30,7 @@ class COMPOSER_API ThresholdStopper
   static constexpr PluginInfo info{"threshold_stopper",
                                    "Ends training when a metric is good enough"};
   explicit ThresholdStopper(const ThresholdStopperHparams& settings)
-      : Plugin(settings), detail::Stopper(info.name) {}
+      : Plugin(settings), Stopper(info.name) {}
 
   void on(Event event, State& state) override;
   bool capturable(const State& /*state*/) const override { return true; }

@@ -1,6 +1,5 @@
 #include <composer/callbacks/detail/gpu_timeline.h>
 
-#include <chrono>
 #include <cmath>
 #include <unordered_map>
 
@@ -14,7 +13,7 @@ constexpr int64_t first_stream_thread = 10'000'000;
 
 int64_t time_of_reaching(const DeviceInstant& instant) {
   instant.wait();
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  return trace_time();
 }
 
 }  // namespace

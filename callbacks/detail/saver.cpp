@@ -1,9 +1,11 @@
 #include <composer/callbacks/detail/saver.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <exception>
 #include <utility>
+#include <vector>
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
@@ -271,8 +273,9 @@ Portion Saver::select(const State& state, const Stateful& run) {
   const auto boxes = TableState(state.model->network()).boxes();
   const SavedShards shards(state);
   for (auto& [name, tensor] : run.save_state()) {
-    if (ignored_.pick(name) || (hparams().weights_only && !name.starts_with(model_prefix)))
+    if (ignored_.pick(name) || (hparams().weights_only && !name.starts_with(model_prefix))) {
       continue;
+    }
     if (const auto box = boxes.find(name); box != boxes.end()) {
       if (!box->second) continue;
       portion.boxes[name] = *box->second;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include <composer/base/detail/random_token.h>
 #include <composer/base/detail/store.h>
+#include <composer/base/error.h>
 #include <composer/checkpoint/detail/together.h>
 
 namespace composer::detail {
@@ -29,9 +31,8 @@ inline void check_folder_is_shared(ProcessGroup& group, const std::string& first
     if (seen[rank] == token) continue;
     throw ConfigError(
         "with sharding, a model axis or embedding tables, all ranks use each checkpoint, but rank "
-        "{} does "
-        "not see rank 0's {}; set save_folder to a file system that all machines share, or to an "
-        "object store",
+        "{} does not see rank 0's {}; set save_folder to a file system that all machines share, or "
+        "to an object store",
         rank, display_location(folder));
   }
 }

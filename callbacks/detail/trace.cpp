@@ -11,6 +11,7 @@
 
 #include <composer/base/detail/files.h>
 #include <composer/base/error.h>
+#include <composer/callbacks/loggers/detail/log_text.h>
 #include <composer/core/event.h>
 
 namespace composer::detail {
@@ -42,10 +43,6 @@ constexpr std::string_view ending = "\n]}\n";
 
 /// Real process ids may repeat among machines, and viewers take 0 for the kernel.
 int process_of(int rank) { return rank + 1; }
-
-std::string json_text(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 /// Exact, so that spans that nest in nanoseconds still do.
 std::string microseconds(int64_t nanoseconds) {
@@ -93,17 +90,17 @@ std::string trace_events(const Trace& trace, int rank) {
   std::string text;
   const auto add = [&](char type, const std::string& name, const std::string& rest) {
     text += ",\n";
-    text += fmt::format(R"({{"ph":"{}","name":{},"pid":{},{}}})", type, json_text(name),
+    text += fmt::format(R"({{"ph":"{}","name":{},"pid":{},{}}})", type, json_string(name),
                         process_of(rank), rest);
   };
   for (const auto& [thread, name] : trace.thread_names) {
     add('M', "thread_name",
-        fmt::format(R"("tid":{},"args":{{"name":{}}})", thread, json_text(name)));
+        fmt::format(R"("tid":{},"args":{{"name":{}}})", thread, json_string(name)));
   }
   for (const TraceSpan& span : trace.spans) {
     add('X', span.name,
         fmt::format(R"("tid":{},"cat":{},"ts":{},"dur":{}{})", span.thread,
-                    json_text(span.category), microseconds(span.start),
+                    json_string(span.category), microseconds(span.start),
                     microseconds(span.end - span.start), arguments_of(span)));
   }
   for (const auto& [name, time, values] : trace.counters) {

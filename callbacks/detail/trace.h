@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -11,7 +12,11 @@
 
 namespace composer::detail {
 
-/// Times are nanoseconds of the steady clock.
+/// Nanoseconds of the steady clock, as all times of a trace are.
+inline int64_t trace_time() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 struct TraceSpan {
   std::string category;
   std::string name;

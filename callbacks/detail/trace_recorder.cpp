@@ -20,10 +20,6 @@
 namespace composer::detail {
 namespace {
 
-int64_t now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 int64_t this_thread() {
   thread_local const int64_t id = ::gettid();
   return id;
@@ -68,7 +64,7 @@ struct TraceRecorder::Recording {
   void count(std::string name, Statistics values) {
     const std::scoped_lock lock(mutex);
     if (values.empty() || is_full()) return;
-    trace.counters.push_back({std::move(name), now(), std::move(values)});
+    trace.counters.push_back({std::move(name), trace_time(), std::move(values)});
   }
 
   void count_tensor_memory() {
@@ -125,8 +121,9 @@ struct OpenSpan : at::ObserverContext {
 thread_local bool is_timing_operator = false;
 
 bool is_on(c10::Device device, const c10::IValue& input) {
-  if (input.isTensorList())
+  if (input.isTensorList()) {
     return !input.toListRef().empty() && is_on(device, input.toListRef().front());
+  }
   return input.isTensor() && input.toTensor().defined() && input.toTensor().device() == device;
 }
 
@@ -179,7 +176,7 @@ std::unique_ptr<at::ObserverContext> open_span(const at::RecordFunction& call) {
     }
   }
   span.thread = this_thread();
-  span.start = now();
+  span.start = trace_time();
   if (open->recording->gpu) start_on_gpu(call, *open);
   return open;
 }
@@ -188,7 +185,7 @@ void close_span(const at::RecordFunction& /*call*/, at::ObserverContext* context
   if (context == nullptr) return;
   auto& open = static_cast<OpenSpan&>(*context);
   if (open.gpu_start) end_on_gpu(open);
-  open.span.end = now();
+  open.span.end = trace_time();
   open.recording->add(std::move(open.span));
   if (open.recording->hparams.torch_prof_profile_memory) open.recording->count_tensor_memory();
 }

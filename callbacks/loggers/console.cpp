@@ -9,6 +9,7 @@
 #include <composer/callbacks/loggers/detail/log_text.h>
 #include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/callbacks/loggers/detail/terminal.h>
+#include <composer/callbacks/loggers/progress_bar.h>
 #include <composer/core/state.h>
 #include <composer/hparams/detail/flatten.h>
 

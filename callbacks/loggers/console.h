@@ -8,8 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/base/timeline.h>
-#include <composer/callbacks/loggers/progress_bar.h>
+#include <composer/callbacks/loggers/console_stream.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 

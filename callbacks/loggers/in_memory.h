@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
@@ -25,6 +27,7 @@ class COMPOSER_API InMemoryLogger : public Plugin<InMemoryLogger, Logger, InMemo
   static constexpr PluginInfo info{"in_memory", "Keeps each key's history for the application"};
   using Plugin::Plugin;
 
+  /// One logged value, with the time after its batch.
   struct Point {
     Timestamp time;
     LogValue value;
@@ -38,6 +41,7 @@ class COMPOSER_API InMemoryLogger : public Plugin<InMemoryLogger, Logger, InMemo
   std::vector<Point> history(std::string_view key) const;
   /// The last of that history, without a copy of the rest.
   std::optional<Point> latest(std::string_view key) const;
+  /// The numbers of that history. It waits for the device at most once.
   std::vector<double> values(std::string_view key) const;
   std::vector<std::string> notices() const;
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <composer/base/export.h>
 #include <composer/callbacks/loggers/detail/log_file.h>
 #include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/core/callback.h>

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>

@@ -1,25 +1,18 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <cstdio>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include <composer/base/detail/stopwatch.h>
-#include <composer/base/enum_names.h>
+#include <composer/base/export.h>
+#include <composer/base/time.h>
+#include <composer/callbacks/loggers/console_stream.h>
 #include <composer/core/callback.h>
 #include <composer/hparams/plugin.h>
 
 namespace composer {
-
-enum class ConsoleStream : uint8_t { error, output };
-
-constexpr auto enum_names(ConsoleStream /*tag*/) {
-  return std::to_array<EnumName<ConsoleStream>>(
-      {{"stderr", ConsoleStream::error}, {"stdout", ConsoleStream::output}});
-}
 
 struct COMPOSER_API ProgressBarHparams {
   bool progress_bar = true;

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/export.h>
+#include <composer/base/time.h>
 #include <composer/callbacks/loggers/detail/log_file.h>
 #include <composer/callbacks/loggers/detail/record_buffer.h>
 #include <composer/core/callback.h>

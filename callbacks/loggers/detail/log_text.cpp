@@ -12,26 +12,26 @@ bool needs_no_escape(std::string_view text) {
                              [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
 }
 
-std::string escaped(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 bool continues_character(unsigned char byte) { return (byte & 0xc0U) == 0x80U; }
 
 }  // namespace
+
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
 
 void append_quoted(std::string& json, std::string_view text) {
   if (needs_no_escape(text)) {
     json.append(1, '"').append(text).append(1, '"');
   } else {
-    json += escaped(text);
+    json += json_string(text);
   }
 }
 
 std::string valid_utf8(std::string_view text, size_t max_bytes) {
   std::string valid = needs_no_escape(text)
                           ? std::string(text)
-                          : nlohmann::json::parse(escaped(text)).get<std::string>();
+                          : nlohmann::json::parse(json_string(text)).get<std::string>();
   if (valid.size() <= max_bytes) return valid;
   while (continues_character(valid[max_bytes])) --max_bytes;
   valid.resize(max_bytes);

@@ -67,11 +67,13 @@ MlflowRun parse_run(const json& found) {
   const json& info = found.at("info");
   MlflowRun run{.id = info.at("run_id"), .artifact_uri = info.value("artifact_uri", "")};
   const json data = found.value("data", json::object());
-  for (const json& pair : list_in(data, "params"))
+  for (const json& pair : list_in(data, "params")) {
     run.params[pair.at("key")] = pair.value("value", "");
+  }
   for (const json& pair : list_in(data, "tags")) run.tags[pair.at("key")] = pair.value("value", "");
-  for (const json& metric : list_in(data, "metrics"))
+  for (const json& metric : list_in(data, "metrics")) {
     run.last_steps[metric.at("key")] = step_of(metric);
+  }
   return run;
 }
 
@@ -99,8 +101,9 @@ std::string mlflow_key(std::string_view name) {
 
   const std::string checksum = fmt::format("-{:08x}", crc32c::Crc32c(name.data(), name.size()));
   key = key.substr(0, longest_key - checksum.size()) + checksum;
-  if (!is_plain_path(key))
+  if (!is_plain_path(key)) {
     std::ranges::replace_if(key, [](char c) { return c == '/' || c == '.'; }, '_');
+  }
   return key;
 }
 
