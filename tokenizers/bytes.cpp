@@ -49,9 +49,9 @@ class ByteTokenizer final : public Tokenizer {
 
 std::shared_ptr<const Tokenizer> byte_tokenizer() { return std::make_shared<ByteTokenizer>(); }
 
-void detail::save_byte_tokenizer(const std::filesystem::path& folder, detail::Framing framing) {
-  detail::write_file(folder / detail::file_names::tokenizer, detail::bytes_document(framing));
-  detail::write_file(folder / detail::file_names::settings, detail::bytes_settings(framing));
+void detail::save_byte_tokenizer(const std::filesystem::path& folder, Framing framing) {
+  write_file(folder / file_names::tokenizer, bytes_document(framing));
+  write_file(folder / file_names::settings, bytes_settings(framing));
 }
 
 }  // namespace composer

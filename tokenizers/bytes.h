@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 
+#include <composer/base/export.h>
 #include <composer/core/tokenizer.h>
 
 namespace composer {

@@ -18,9 +18,11 @@ struct EnumName {
   Enum value;
 };
 
+/// An enum that has `enum_names`, and so can be a field of hparams.
 template <class Enum>
 concept NamedEnum = requires(Enum value) { enum_names(value); };
 
+/// The enumerator's first name, or `?` if it has none.
 template <NamedEnum Enum>
 constexpr std::string_view name_of(Enum value) {
   for (const auto& entry : enum_names(value)) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <stdexcept>
-#include <string>
 #include <utility>
 
 #include <fmt/format.h>
@@ -13,6 +12,7 @@ namespace composer {
 /// The base of everything that the library throws. A message names the cause, then the fix.
 class COMPOSER_API Error : public std::runtime_error {
  public:
+  /// Formats the message as `fmt::format` does.
   template <class... Args>
   explicit Error(fmt::format_string<Args...> message, Args&&... args)
       : std::runtime_error(fmt::format(message, std::forward<Args>(args)...)) {}

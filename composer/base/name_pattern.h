@@ -11,6 +11,7 @@
 
 namespace composer {
 
+/// What the placeholders stand for.
 struct NameFields {
   std::string run_name = "run";
   Placement placement;

@@ -15,6 +15,7 @@ class RandomKey {
  public:
   constexpr explicit RandomKey(uint64_t seed = 0) : bits_(mix(seed)) {}
 
+  /// The key of one part of this stream. The order of the calls matters.
   constexpr RandomKey with(int64_t position) const {
     return RandomKey(bits_ ^ mix(~static_cast<uint64_t>(position)));
   }
@@ -52,7 +53,7 @@ class RandomStream {
 
   /// In [0, 1).
   constexpr double uniform() { return static_cast<double>((*this)() >> 11) * 0x1p-53; }
-  /// In [0, bound).
+  /// In [0, bound), for a bound above 0.
   constexpr int64_t below(int64_t bound) {
     return static_cast<int64_t>((*this)() % static_cast<uint64_t>(bound));
   }
@@ -68,6 +69,7 @@ class COMPOSER_API Permutation {
  public:
   Permutation(int64_t size, RandomKey key);
 
+  /// `position` must be in [0, size), which is not checked.
   int64_t operator[](int64_t position) const;
 
  private:

@@ -15,7 +15,8 @@ struct Share {
   bool operator==(const Share&) const = default;
 };
 
-/// Shares follow one another and differ by at most one row. The first is never the smaller.
+/// Share number `part`, from 0, of `parts`. Shares follow one another and differ by at most one
+/// row. The first is never the smaller.
 constexpr Share share_of(int64_t total, int64_t part, int64_t parts) {
   const auto start = [&](int64_t of) {
     return (of * (total / parts)) + std::min(of, total % parts);

@@ -40,8 +40,9 @@ std::optional<Time> read_time(std::string_view text, std::optional<TimeUnit> bar
     return value ? std::optional(Time{*value, static_cast<TimeUnit>(i)}) : std::nullopt;
   }
   if (const auto seconds = parse_clock(text)) return Time{*seconds, TimeUnit::second};
-  if (const auto value = detail::parse_number(text); value && bare_unit)
+  if (const auto value = detail::parse_number(text); value && bare_unit) {
     return Time{*value, *bare_unit};
+  }
   return std::nullopt;
 }
 
@@ -56,8 +57,8 @@ Time Time::parse(std::string_view text, std::optional<TimeUnit> bare_unit) {
   }
   if (!time) {
     throw ConfigError(
-        "'{}' is not a time; write a number and a unit, like 10ep (ep, ba, sp, tok, dur, iter or "
-        "sec)",
+        "'{}' is not a time; write a number and a unit, like 10ep "
+        "(ep, ba, sp, tok, dur, iter or sec)",
         text);
   }
   if (std::abs(time->value) > largest_count) {

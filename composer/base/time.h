@@ -9,6 +9,7 @@
 
 namespace composer {
 
+/// What a Time counts. One `duration` is the whole run.
 enum class TimeUnit : uint8_t { iteration, epoch, batch, sample, token, duration, second };
 
 /// `iter`, `ep`, `ba`, `sp`, `tok`, `dur` or `sec`.
@@ -23,14 +24,17 @@ struct COMPOSER_API Time {
   /// Reads a number and a unit, or `2d1h20m30s`. A number alone takes `bare_unit`, if any.
   /// Throws ConfigError for any other text.
   static Time parse(std::string_view text, std::optional<TimeUnit> bare_unit = std::nullopt);
+  /// As `parse` reads it: `10ep`.
   std::string to_string() const;
 
   /// Multiplies, and drops the fraction unless the unit is `dur`.
   Time scaled(double factor) const;
 
+  /// Converts no unit: `1ep` differs from any number of batches.
   bool operator==(const Time&) const = default;
 };
 
+/// Lets fmt print a Time.
 inline std::string format_as(const Time& time) { return time.to_string(); }
 
 /// How far a run has come. Counters count what is finished.
@@ -48,10 +52,12 @@ struct COMPOSER_API Timestamp {
   double epoch_seconds = 0;
   double batch_seconds = 0;
 
-  /// The counter of a unit. `dur` has none: see Timeline.
+  /// The counter of a unit. `dur` has none, and throws: see Timeline.
   double in(TimeUnit unit) const;
 
+  /// Counts one more batch, which had these samples and tokens and took this long.
   void finish_batch(int64_t samples, int64_t tokens, double seconds);
+  /// Counts one more epoch, and sets the counters within the epoch to 0.
   void finish_epoch();
   /// The counters as they stood when this epoch began.
   Timestamp at_epoch_start() const;
@@ -59,6 +65,7 @@ struct COMPOSER_API Timestamp {
   bool operator==(const Timestamp&) const = default;
 };
 
+/// `10_ep`, `0.1_dur` and the like.
 inline namespace literals {
 
 constexpr Time operator""_iter(unsigned long long n) {

@@ -16,8 +16,10 @@ template <class I>
 class Choice {
  public:
   Choice() = default;
+  /// For the library: use a plugin's `with`, or `Registry::choose`.
   explicit Choice(detail::AnyChoice choice) : choice_(std::move(choice)) {}
 
+  /// Whether a plugin is chosen.
   explicit operator bool() const { return choice_.plugin() != nullptr; }
 
   /// The plugin's name, without any `+suffix`. Empty if nothing is chosen.

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <composer/base/export.h>
+#include <composer/hparams/detail/type.h>
 #include <composer/hparams/registry.h>
 
 namespace composer {

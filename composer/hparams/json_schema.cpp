@@ -49,8 +49,9 @@ std::string in_any_case(std::string_view pattern) {
 Json limited(std::string_view type, const Range& range) {
   Json schema = of_type(type);
   if (range.low) schema[range.low->inclusive ? "minimum" : "exclusiveMinimum"] = range.low->value;
-  if (range.high)
+  if (range.high) {
     schema[range.high->inclusive ? "maximum" : "exclusiveMaximum"] = range.high->value;
+  }
   return schema;
 }
 
@@ -95,7 +96,7 @@ Json closed_map(Json properties) {
 
 Json shared_definitions() {
   const std::string time = fmt::format("{0} *{1}|({0}{2})+", number_pattern,
-                                       in_any_case("(iter|ep|ba|sp|tok|dur|sec)"), "[hmsHMS]");
+                                       in_any_case("(iter|ep|ba|sp|tok|dur|sec)"), "[dhmsDHMS]");
   return {
       {"reference", {{"type", "string"}, {"pattern", R"(\$\{)"}}},
       {"none", any_of({of_type("null"), text_matching(in_any_case("none|null|"))})},
@@ -189,7 +190,7 @@ class SchemaWriter {
     std::vector<std::string_view> names;
     Json map = closed_map(Json::object());
     for (const PluginInfo& info : registry_->plugins(kind)) {
-      const AnyStruct defaults(*registry_->at(kind, info.name).hparams);
+      const AnyStruct defaults(*plugin_type(*registry_, kind, info.name).hparams);
       Json body =
           any_of({struct_schema(defaults.slot()), of_type("null"), reference_to("reference")});
       body["description"] = info.summary;

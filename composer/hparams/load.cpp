@@ -27,6 +27,7 @@ class Loader {
         flags_(read_flags(sources.arguments, diagnostics_)),
         document_(read_document(sources, diagnostics_)) {}
 
+  /// Mistakes are left for `load`, since the preview may add the plugins that mend them.
   void show(Slot hparams, const Preview& preview) const {
     const AnyStruct copy(*hparams.type, hparams.address);
     Diagnostics discarded = diagnostics_;

@@ -9,12 +9,14 @@
 #include <vector>
 
 #include <composer/base/export.h>
+#include <composer/hparams/detail/type.h>
 #include <composer/hparams/registry.h>
 
 namespace composer {
 
 /// Where values come from. Flags win over YAML, and YAML over the environment.
 struct Sources {
+  /// A YAML file, if any.
   std::filesystem::path file;
   /// YAML that is given directly, in place of a file.
   std::string text;
@@ -24,8 +26,10 @@ struct Sources {
   std::map<std::string, std::string> environment;
 };
 
+/// For `Sources::environment`: a load reads no variable that it is not given.
 COMPOSER_API std::map<std::string, std::string> process_environment();
 
+/// The result of `load`.
 template <class H>
 struct Loaded {
   H hparams;
@@ -47,7 +51,8 @@ COMPOSER_API std::vector<std::string> load_into(Slot hparams, const Registry& re
 
 }  // namespace detail
 
-/// Throws one ConfigError that lists every mistake, each on a line with its place, key and fix.
+/// The defaults of `H`, with what the sources set. Throws one ConfigError that lists every mistake,
+/// each on a line with its place, key and fix.
 template <class H>
 Loaded<H> load(const Registry& registry, const Sources& sources) {
   Loaded<H> loaded{};

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include <composer/hparams/choice.h>
+#include <composer/hparams/detail/any_choice.h>
 #include <composer/hparams/schema.h>
 
 namespace composer {
@@ -23,8 +24,10 @@ struct PluginInfo {
   std::string_view summary;
 };
 
+/// The `Context` of an interface whose plugins are built from their hparams alone.
 struct NoContext {};
 
+/// The hparams of a plugin that has no keys.
 struct NoHparams {
   void describe(Schema& /*schema*/) {}
 };
@@ -52,8 +55,10 @@ struct Factory {
 template <class Self, class I, class H>
 class Plugin : public I, public Factory<Self, I, H> {
  public:
+  /// Throws ConfigError if the hparams break a rule.
   explicit Plugin(H hparams = {}) : hparams_(validated(std::move(hparams), Self::info.name)) {}
 
+  /// Passes the context on only if `Self` has a constructor that takes it.
   static std::shared_ptr<Self> build(const H& hparams, const I::Context& context) {
     if constexpr (std::is_constructible_v<Self, const H&, const typename I::Context&>) {
       return std::make_shared<Self>(hparams, context);

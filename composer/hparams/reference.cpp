@@ -102,7 +102,7 @@ std::string reference_markdown(const Type& root, const Registry& registry) {
     page += fmt::format("\n## `{}` plugins\n", kind);
     for (const PluginInfo& info : registry.plugins(kind)) {
       page += fmt::format("\n### `{}`\n\n{}\n\n{}", info.name, escape_markdown(info.summary),
-                          markdown_table(*registry.at(kind, info.name).hparams));
+                          markdown_table(*plugin_type(registry, kind, info.name).hparams));
     }
   }
   return page;
@@ -133,7 +133,7 @@ std::string list_plugins(const Registry& registry, std::string_view kind, std::s
   }
   kind = detail::find_kind(registry, kind);
   if (name.empty()) return detail::plugins_of_kind(registry, kind);
-  const detail::PluginType& plugin = registry.at(kind, name);
+  const detail::PluginType& plugin = detail::plugin_type(registry, kind, name);
   const std::string fields = detail::list_fields(*plugin.hparams, registry);
   return fmt::format("{} {}: {}\n\n{}", kind, name, plugin.summary,
                      fields.empty() ? "  It has no keys.\n" : fields);

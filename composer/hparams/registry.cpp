@@ -38,16 +38,15 @@ bool Registry::contains(std::string_view kind, std::string_view name) const {
   return plugins_.contains({kind, name});
 }
 
-const detail::PluginType& Registry::at(std::string_view kind, std::string_view name) const {
-  if (const auto found = plugins_.find({kind, name}); found != plugins_.end()) {
-    return *found->second;
+const detail::PluginType& detail::plugin_type(const Registry& registry, std::string_view kind,
+                                              std::string_view name) {
+  if (registry.contains(kind, name)) return *registry.plugins_.at({kind, name});
+  const auto reason = registry.unsupported_.find({std::string(kind), std::string(name)});
+  if (reason != registry.unsupported_.end()) {
+    throw ConfigError("the {} '{}' is not supported: {}", kind, name, reason->second);
   }
-  if (const auto found = unsupported_.find({std::string(kind), std::string(name)});
-      found != unsupported_.end()) {
-    throw ConfigError("the {} '{}' is not supported: {}", kind, name, found->second);
-  }
-  throw ConfigError("unknown {} {}; {}", kind, detail::quote(name),
-                    detail::suggest(name, detail::plugin_names(*this, kind)));
+  throw ConfigError("unknown {} {}; {}", kind, quote(name),
+                    suggest(name, plugin_names(registry, kind)));
 }
 
 }  // namespace composer

@@ -8,11 +8,22 @@
 
 #include <composer/base/export.h>
 #include <composer/hparams/choice.h>
+#include <composer/hparams/detail/any_choice.h>
 #include <composer/hparams/plugin.h>
 
 namespace composer {
 
-/// The plugins that a configuration may name.
+class Registry;
+
+namespace detail {
+
+/// Throws ConfigError, with the nearest name, if there is no such plugin.
+COMPOSER_API const PluginType& plugin_type(const Registry& registry, std::string_view kind,
+                                           std::string_view name);
+
+}  // namespace detail
+
+/// The plugins that a configuration may name. It is a value: adding to a copy changes only that.
 class COMPOSER_API Registry {
  public:
   /// Throws ConfigError if the plugin's kind already has one of that name.
@@ -29,16 +40,18 @@ class COMPOSER_API Registry {
   std::vector<PluginInfo> plugins(std::string_view kind) const;
   bool contains(std::string_view kind, std::string_view name) const;
 
-  /// The plugin with its default hparams. Throws as `at` does.
+  /// The plugin with its default hparams. Throws ConfigError, with the nearest name, if there is
+  /// no such plugin.
   template <class I>
   Choice<I> choose(std::string_view name) const {
-    return Choice<I>(detail::AnyChoice(at(I::kind, name)));
+    return Choice<I>(detail::AnyChoice(detail::plugin_type(*this, I::kind, name)));
   }
 
-  /// Throws ConfigError, with the nearest name, if there is no such plugin.
-  const detail::PluginType& at(std::string_view kind, std::string_view name) const;
-
  private:
+  friend const detail::PluginType& detail::plugin_type(const Registry& registry,
+                                                       std::string_view kind,
+                                                       std::string_view name);
+
   void add(const detail::PluginType& plugin);
 
   // Both by kind and name.

@@ -30,8 +30,6 @@ COMPOSER_API void validate(Slot hparams, std::string_view owner);
 /// Adds rules to the field that `Schema::field` has just declared.
 class COMPOSER_API Field {
  public:
-  explicit Field(detail::FieldSpec& spec) : spec_(&spec) {}
-
   /// Limits on a number, the value of a Time, a ByteSize or a count; in a list, on each item.
   Field at_least(double limit);
   Field above(double limit);
@@ -50,17 +48,22 @@ class COMPOSER_API Field {
   Field ignored_unless(bool applies);
 
  private:
+  friend class Schema;
+
+  explicit Field(detail::FieldSpec& spec) : spec_(&spec) {}
+
   detail::FieldSpec* spec_;
 };
 
 /// What `describe` tells about its struct. `describe` is called many times, and changes nothing.
 class COMPOSER_API Schema {
  public:
+  /// Only the library makes one.
   explicit Schema(detail::Description& description) : description_(&description) {}
 
-  /// `T` is bool, int, int64_t, double, std::string, std::filesystem::path, Time, ByteSize,
-  /// CountOrAuto, FreeMap, a NamedEnum, a Choice or a struct with `describe`; or a std::optional,
-  /// std::vector or std::array of one.
+  /// Declares a key, whose default is the member's initial value. `T` is bool, int, int64_t,
+  /// double, std::string, std::filesystem::path, Time, ByteSize, CountOrAuto, FreeMap, a NamedEnum,
+  /// a Choice or a struct with `describe`; or a std::optional, std::vector or std::array of one.
   template <class T>
   Field field(std::string_view key, T& member, std::string_view help) {
     return add_field(key, detail::slot_of(member), help);

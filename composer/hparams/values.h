@@ -8,6 +8,7 @@ namespace composer {
 
 /// An integer, or the word `auto`.
 struct CountOrAuto {
+  /// Means nothing while `automatic`.
   int64_t count = 1;
   bool automatic = false;
 

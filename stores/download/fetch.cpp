@@ -31,8 +31,9 @@ Fetched fetch(const std::string& url, const FetchOptions& options) {
   const auto receive = [&](std::string_view piece, int64_t total) {
     if (total > max_weights_download_bytes ||
         std::cmp_greater(fetched.bytes.size() + piece.size(), max_weights_download_bytes)) {
-      throw DataError("cannot download {}: it is larger than the limit of {}",
-                      display_location(url), ByteSize{max_weights_download_bytes}.to_string());
+      throw DataError(
+          "cannot download {}: it is larger than the limit of {}; download it, and give its path",
+          display_location(url), ByteSize{max_weights_download_bytes}.to_string());
     }
     fetched.bytes += piece;
   };

@@ -85,8 +85,7 @@ std::optional<fs::path> find_model_file(const std::string& model, std::string_vi
   const std::string name = with_owner(model);
   if (!is_hub_name(name)) {
     throw DataError(
-        "there is no folder '{}'; check the path, or name a model on the hub as "
-        "owner/model",
+        "there is no folder '{}'; check the path, or name a model on the hub as owner/model",
         model);
   }
   const HubModel hub(name);

@@ -61,8 +61,9 @@ Batches parquet_batches(const File& file, const std::vector<int>& fields) {
   std::vector<int> groups(reader->num_row_groups());
   std::iota(groups.begin(), groups.end(), 0);
   std::vector<int> leaves;
-  for (const int field : fields)
+  for (const int field : fields) {
     add_leaf_indices(reader->manifest().schema_fields.at(field), leaves);
+  }
   const std::shared_ptr<arrow::RecordBatchReader> chosen =
       value_of(reader->GetRecordBatchReader(groups, leaves));
   // `chosen` needs `reader`, and a pair destroys its second first.

@@ -112,7 +112,11 @@ CsvRows find_header(const std::string& name, std::string_view text, const CsvDia
       }
     }
   }
-  if (!best) throw DataError("{} is empty, or starts with a quote that never closes", name);
+  if (!best) {
+    throw DataError(
+        "{} is empty, or starts with a quote that never closes; check that it is the right file",
+        name);
+  }
   return *best;
 }
 

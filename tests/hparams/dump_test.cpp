@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/dump.h>
 
 #include <tests/hparams/loading.h>
@@ -59,6 +60,15 @@ TEST_CASE("numbers and free maps survive a dump") {
   }
 }
 
+TEST_CASE("a URL that is shown loses its secrets, in a list too") {
+  const std::string url = "s3://me:secret@bucket/a?key=secret";
+  const detail::FlatHparams leaves =
+      detail::flatten_yaml(dump(Run{.run_name = url, .tags = {url, "b"}}), "a test");
+  const Variables shown(leaves.begin(), leaves.end());
+  CHECK(shown.at("run_name") == "s3://bucket/a");
+  CHECK(shown.at("tags") == R"(["s3://bucket/a", b])");
+}
+
 TEST_CASE("a template explains each key and marks what is missing") {
   const Run chosen = load_partial<Run>(registry(), {.arguments = {"--optimizers", "sgd"}}).hparams;
   const std::string text = yaml_template(chosen, registry());
@@ -88,8 +98,9 @@ TEST_CASE("the JSON Schema has each key's help, default and limits") {
   const auto& definitions = schema.at("definitions");
   CHECK(definitions.at("plugin.algorithm.mixup").at("description") == "Mixes samples");
   const std::regex time(definitions.at("time_text").at("pattern").get<std::string>());
-  for (const char* text : {"10ep", "3e4TOK", "0.5dur", "1h20m"})
+  for (const char* text : {"10ep", "3e4TOK", "0.5dur", "1h20m", "2d12h"}) {
     CHECK(std::regex_search(text, time));
+  }
   for (const char* text : {"10", "ep", "10epochs"}) CHECK_FALSE(std::regex_search(text, time));
 }
 

@@ -1,5 +1,8 @@
 // Flags and environment variables.
+#include <algorithm>
 #include <cstdlib>
+
+#include <composer/hparams/detail/completion.h>
 
 #include <tests/hparams/loading.h>
 
@@ -31,6 +34,14 @@ TEST_CASE("--shuffle false is false, and a flag alone is true") {
   CHECK(run("", {"--deterministic", "--seed", "1"}).deterministic);
   CHECK_FAILS(ConfigError, "--seed: seed: needs a value", run("", {"--seed"}));
   CHECK_FAILS(ConfigError, "needs a value", run("", {"--algorithms"}));
+}
+
+TEST_CASE("completion follows the chosen plugins, and leaves the hparams alone") {
+  const Run defaults;
+  const auto keys = detail::possible_keys(detail::slot_of(defaults), registry(),
+                                          {.arguments = {"--optimizers", "adam", "--typo"}});
+  CHECK(std::ranges::count(keys, "optimizers.adam.lr", &detail::KeyAndValues::key) == 1);
+  CHECK(defaults.optimizers.name() == "sgd");
 }
 
 TEST_CASE("stray words are errors") {

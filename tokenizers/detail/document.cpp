@@ -108,8 +108,8 @@ void add_numbered_tokens(const TokenizerFiles& files, const JsonFile& settings,
     const json& entry = are_older ? tokens.add(text, false) : tokens.add(place, false);
     if (entry["id"] != id) {
       place.fail(
-          fmt::format("does not fit the vocabulary, which gives '{}' the id {}; save the "
-                      "tokenizer again",
+          fmt::format("does not fit the vocabulary, which gives '{}' the id {}; "
+                      "save the tokenizer again",
                       text, entry["id"].dump()));
     }
   }
@@ -163,9 +163,8 @@ SpecialIds cast_roles(const TokenizerFiles& files, JsonFile& settings, AddedToke
   return ids;
 }
 
-/// Lists the added tokens with their options, so that older files in a folder no longer count, and
-/// names the special ones by their text alone: `transformers` refuses the older file's objects
-/// here.
+/// Lists the added tokens with their options, so that a folder's older files do not count, and
+/// names the special ones by text alone, since `transformers` refuses objects here.
 void list_tokens(const json& added_tokens, json& settings) {
   json& listed = settings[numbered_tokens_key] = json::object();
   for (json token : added_tokens) {

@@ -31,8 +31,7 @@ std::string class_named_in(const TokenizerFiles& files);
 std::string settings_text(std::string_view class_name, const SpecialIds& ids,
                           const std::function<std::string(int64_t)>& text_of_id);
 
-/// Throws DataError if the settings add tokens to a SentencePiece model, or name other special
-/// ones.
+/// Throws DataError if the settings give a SentencePiece model more tokens, or other special ones.
 void require_settings_of(const TokenizerFiles& files, const Tokenizer& tokenizer,
                          const std::function<std::string(int64_t)>& text_of_id);
 

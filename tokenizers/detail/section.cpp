@@ -103,8 +103,6 @@ int32_t Section::index() const {
   return noted(value_->get<int32_t>());
 }
 
-int32_t Section::index_or(int32_t fallback) const { return is_null() ? noted(fallback) : index(); }
-
 std::string Section::dump() const { return value_->dump(); }
 
 void Section::allow_only(std::initializer_list<std::string_view> keys) const {

@@ -41,7 +41,6 @@ class Section {
   double number() const;
   /// A whole number that fits 31 bits.
   int32_t index() const;
-  int32_t index_or(int32_t fallback) const;
   std::string dump() const;
 
   /// Refuses any other member than these and `type`.

@@ -27,8 +27,9 @@ struct Metaspace {
     if (mark.size() != character_size(mark[0])) section["replacement"].refuse("one character");
     const std::string_view scheme = section["prepend_scheme"].text_or(
         section["add_prefix_space"].flag_or(true) ? "always" : "never");
-    if (scheme != "always" && scheme != "never")
+    if (scheme != "always" && scheme != "never") {
       section["prepend_scheme"].refuse("always or never");
+    }
     begins_text = scheme == "always";
     begins_word = section["split"].flag_or(true);
   }

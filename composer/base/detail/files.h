@@ -35,7 +35,7 @@ COMPOSER_API std::filesystem::path move_aside(const std::filesystem::path& path)
 /// Replaces a leading `~` with the user's home folder.
 COMPOSER_API std::filesystem::path expand_home(std::string_view path);
 
-/// `composer` in the user's cache folder. It may not exist yet.
+/// `composer` in the user's cache folder. It need not exist.
 COMPOSER_API std::filesystem::path cache_folder();
 
 /// What `errno` says, in words.

@@ -184,8 +184,9 @@ class Machine {
   /// Keeps new text, of which a pickle could otherwise make any amount from one shared string.
   std::string_view keep(std::string text) {
     kept_bytes_ += text.size();
-    if (kept_bytes_ > source_.size() + (10 * Pickle::max_size))
+    if (kept_bytes_ > source_.size() + (10 * Pickle::max_size)) {
       fail("it expands into too much text");
+    }
     return texts_.emplace_back(std::move(text));
   }
 
@@ -319,8 +320,9 @@ bool is_within_limits(const PickleValue* value, int depth, int64_t& visits) {
 const PickleValue* PickleValue::find(std::string_view key) const {
   const PickleValue* last = nullptr;
   for (const auto& [name, value] : entries) {
-    if ((name->kind == Kind::string || name->kind == Kind::bytes) && name->text == key)
+    if ((name->kind == Kind::string || name->kind == Kind::bytes) && name->text == key) {
       last = value;
+    }
   }
   return last;
 }

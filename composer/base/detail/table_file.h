@@ -1,7 +1,6 @@
 // A table of named columns, as the `table_reader` component delivers it from CSV or Parquet.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>

@@ -44,8 +44,9 @@ bool holds_yaml(const Node& node, const Type* type) {
   const bool is_map = trim(node.text).starts_with('{');
   const bool is_list = trim(node.text).starts_with('[');
   const bool is_word = node.style == Node::Style::word;
-  if (type == nullptr)
+  if (type == nullptr) {
     return is_word && (is_list || is_map) && node.text.ends_with(is_map ? '}' : ']');
+  }
   if (type->shape == Shape::free_map) return is_map;
   return is_word && !is_scalar(*type) && (is_list || (is_map && !is_scalar(innermost(*type))));
 }
@@ -135,7 +136,8 @@ void Binder::prepare_layers(Setting& setting) {
   setting.is_given = setting.is_preset || !setting.layers.empty();
   if (const Node* top = setting.top_value()) setting.origin = top->origin;
   if (setting.depth > max_depth) {
-    fail(setting, setting.origin, fmt::format("keys nest more than {} deep", max_depth));
+    fail(setting, setting.origin,
+         fmt::format("keys nest more than {} deep; flatten them", max_depth));
   }
   for (size_t i = setting.layers.size(); i-- > 0;) {
     Layer& layer = setting.layers[i];
@@ -274,7 +276,7 @@ void Binder::refuse(const Setting& owner, const Problem& unsupported) {
                       "is not supported: " + unsupported.message);
 }
 
-/// Gives each child what the layers say about it. Direct layers are maps by now.
+/// Gives each child what the layers say about it. Direct layers must be maps.
 void Binder::pass_layers_down(Setting& setting) {
   std::map<std::string_view, Setting*> by_key;
   for (Setting& child : setting.children) by_key[child.key] = &child;

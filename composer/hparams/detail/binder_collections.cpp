@@ -99,7 +99,7 @@ std::vector<AnyChoice> Binder::choose(Setting& setting, const Node& plugins) {
     const std::string_view key = entry.key;
     const std::string_view name = key.substr(0, key.find('+'));
     try {
-      chosen.emplace_back(registry_->at(kind, name), nullptr, key.substr(name.size()));
+      chosen.emplace_back(plugin_type(*registry_, kind, name), nullptr, key.substr(name.size()));
     } catch (const ConfigError& error) {
       diagnostics_->error(entry.origin, join_keys(setting.path, key), error.what());
     }

@@ -48,11 +48,10 @@ Node Binder::fill_references(const Setting& setting, const Node& node) {
     Node value = look_up(setting, node.origin, trim(name));
     if (node.text.size() == opener.size() + name.size() + 1) return value;
     if (!value.is_scalar()) {
-      fail(
-          setting, node.origin,
-          fmt::format("${{{}}} is {}, which cannot be part of a text; name a key that has a single "
-                      "value",
-                      name, value.summary()));
+      fail(setting, node.origin,
+           fmt::format("${{{}}} is {}, which cannot be part of a text; "
+                       "name a key that has a single value",
+                       name, value.summary()));
     }
     result.text += value.text;
   }

@@ -23,9 +23,10 @@ std::vector<KeyAndValues> possible_keys(Slot hparams, const Registry& registry,
   Diagnostics discarded;
   const std::vector<Node> flags = read_flags(sources.arguments, discarded);
   const Node document = read_document(sources, discarded);
+  const AnyStruct copy(*hparams.type, hparams.address);
   Binder binder(registry, sources, discarded);
   std::vector<KeyAndValues> keys;
-  for (const Setting* setting : descendants(binder.bind(hparams, document, flags))) {
+  for (const Setting* setting : descendants(binder.bind(copy.slot(), document, flags))) {
     if (setting->slot.type == nullptr) continue;
     keys.push_back({setting->path, possible_values(innermost(*setting->slot.type), registry)});
   }

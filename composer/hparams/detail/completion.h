@@ -18,7 +18,7 @@ struct KeyAndValues {
 };
 
 /// Every key that exists with the plugins that the sources choose. Their mistakes are passed over,
-/// but for those that end a load, which throw.
+/// but for those that end a load, which throw. `hparams` gives the defaults, and is not changed.
 COMPOSER_API std::vector<KeyAndValues> possible_keys(Slot hparams, const Registry& registry,
                                                      const Sources& sources);
 

@@ -13,6 +13,7 @@
 #include <composer/base/byte_size.h>
 #include <composer/base/detail/files.h>
 #include <composer/base/error.h>
+#include <composer/hparams/detail/description.h>
 #include <composer/hparams/detail/yaml_reader.h>
 
 namespace composer::detail {
@@ -104,8 +105,8 @@ class DocumentReader {
     Node document = read_yaml(bytes, origin, *diagnostics_);
     if (!document.is_null() && !document.is_map()) {
       diagnostics_->fatal(document.origin, "",
-                          fmt::format("expected keys and values, not {}; write lines like 'key: "
-                                      "value', with a space after the colon",
+                          fmt::format("expected keys and values, not {}; "
+                                      "write lines like 'key: value', with a space after the colon",
                                       document.summary()));
     }
     Keys keys;
@@ -135,10 +136,12 @@ class DocumentReader {
 
   void inherit_from(const Node& name, Node& own, const Keys& keys, const fs::path& folder) {
     const std::string path = fmt::format("{}", fmt::join(keys, "."));
-    const std::string key = fmt::format("{}{}{}", path, path.empty() ? "" : ".", inherits_key);
+    const std::string key = join_keys(path, inherits_key);
     if (name.is_null()) return;
     if (!name.is_scalar()) {
-      diagnostics_->fatal(name.origin, key, "expected a file name or a list of them");
+      diagnostics_->fatal(name.origin, key,
+                          fmt::format("expected a file name, not {}; write one, or a list of them",
+                                      name.summary()));
     }
     const fs::path file = folder / expand_home(name.text);
     const Node parent = from_file(file, name.origin, key);

@@ -62,8 +62,9 @@ std::pair<Setting*, std::string_view> step_into(Setting& setting, std::string_vi
     const auto rest = path_after(path, child.key);
     if (rest && rest->size() < best.second.size()) best = {&child, *rest};
   }
-  if (best.first == nullptr && is_key_of_only_entry(setting, path))
+  if (best.first == nullptr && is_key_of_only_entry(setting, path)) {
     best.first = &setting.children.front();
+  }
   return best;
 }
 

@@ -59,8 +59,9 @@ Node list_node(Slot list) {
 
 Node struct_node(Slot structure) {
   Node node{.kind = Node::Kind::map};
-  for (const FieldSpec& field : describe(structure).fields)
+  for (const FieldSpec& field : describe(structure).fields) {
     node.add(field.key, to_node(field.slot));
+  }
   return node;
 }
 

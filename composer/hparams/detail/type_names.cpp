@@ -8,7 +8,6 @@
 #include <composer/hparams/detail/yaml_writer.h>
 
 namespace composer::detail {
-
 namespace {
 
 std::string plural_name(const Type& type) {
@@ -59,8 +58,9 @@ std::string type_name(const Type& type) {
 std::string type_and_rules(const FieldSpec& field) {
   std::string text = type_name(*field.slot.type);
   if (const std::string range = field.range.to_string(); !range.empty()) text += ", " + range;
-  if (field.bare_unit)
+  if (field.bare_unit) {
     text += fmt::format(", in {} unless a unit is given", suffix_of(*field.bare_unit));
+  }
   return text;
 }
 

@@ -14,8 +14,9 @@ std::vector<std::string> paths_of(const std::vector<const Setting*>& settings,
                                   std::string_view prefix) {
   std::vector<std::string> paths;
   paths.reserve(settings.size());
-  for (const Setting* setting : settings)
+  for (const Setting* setting : settings) {
     paths.push_back(fmt::format("{}{}", prefix, setting->path));
+  }
   return paths;
 }
 
@@ -28,7 +29,7 @@ std::string explain_unselected(const Setting& owner, std::string_view key,
                                const Registry& registry) {
   const Type& type = without_optional(*owner.slot.type);
   try {
-    registry.at(innermost(type).kind, key.substr(0, key.find('+')));
+    plugin_type(registry, innermost(type).kind, key.substr(0, key.find('+')));
   } catch (const ConfigError& error) {
     if (owner.children.empty()) return error.what();
     return fmt::format("the name of a selected plugin ({}) must follow {}, not {}",
@@ -46,7 +47,7 @@ std::string explain_unknown_flag(const Setting& root, std::string_view key,
   std::vector<std::string> owners;
   for (const std::string_view kind : registry.kinds()) {
     for (const PluginInfo& info : registry.plugins(kind)) {
-      const AnyStruct defaults(*registry.at(kind, info.name).hparams);
+      const AnyStruct defaults(*plugin_type(registry, kind, info.name).hparams);
       for (const FieldSpec& field : describe(defaults.slot()).fields) {
         if (path_ends_with(join_keys(info.name, field.key), key)) owners.emplace_back(info.name);
       }
@@ -100,8 +101,8 @@ std::string explain_unused_flag(Setting& root, const Node& flag, const Registry&
   if (owner == &root) return explain_unknown_flag(root, rest, registry);
   if (owner->state == Setting::State::unopened) {
     return fmt::format(
-        "would change nothing, since no ${{{}}} refers to it; an alias is a copy, so "
-        "override the key that holds the alias",
+        "would change nothing, since no ${{{}}} refers to it; "
+        "an alias is a copy, so override the key that holds the alias",
         flag.key);
   }
   const std::string_view key = rest.substr(0, rest.find('.'));

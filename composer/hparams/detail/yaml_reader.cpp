@@ -221,8 +221,9 @@ std::string_view likely_fix(std::string_view line) {
   const auto has = [](std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
   };
-  if (has(line.substr(0, line.find_first_not_of(" \t")), "\t"))
+  if (has(line.substr(0, line.find_first_not_of(" \t")), "\t")) {
     return "indent with spaces, not tabs";
+  }
   if (has(line, "\\")) return "put text that has a backslash in single quotes";
   if (has(line, "*")) return "define an anchor before its alias, and quote other text with a *";
   if (has(line, "{")) return "match the brackets, and quote text that has a { or ${ in it";

@@ -91,8 +91,9 @@ class BlockWriter {
 
 std::string flow_text(const Node& node) {
   if (node.is_null()) return "null";
-  if (node.is_scalar())
+  if (node.is_scalar()) {
     return node.style == Node::Style::quoted ? text_value(node.text) : node.text;
+  }
   std::vector<std::string> parts;
   parts.reserve(node.children.size());
   for (const Node& child : node.children) {
