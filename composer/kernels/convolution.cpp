@@ -63,11 +63,16 @@ at::Tensor output(const at::Tensor& x, const at::Tensor& weight, const Convoluti
 struct InputRecipe {
   detail::Remake remake;
   torch::autograd::Edge history;
+  at::DimVector shape;
 };
 
 at::Tensor remake_input(AutogradContext& context) {
   const auto recipe = detail::from_capsule<InputRecipe>(context.saved_data["input"]);
   if (!torch::autograd::get_current_graph_task_keep_graph()) context.saved_data.erase("input");
+  // The input's own gradient needs only its shape.
+  if (!context.needs_input_grad(1) && !at::GradMode::is_enabled()) {
+    return at::empty(recipe.shape, at::kFloat, channels_last);
+  }
   at::Tensor x = (*recipe.remake)();
   torch::autograd::impl::set_gradient_edge(x, recipe.history);
   return x;
@@ -82,13 +87,12 @@ struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
                empty_output(x, weight, options));
     const detail::Remake remake = detail::remake_of(x);
     if (remake) {
-      context->saved_data["input"] =
-          detail::to_capsule(InputRecipe{remake, torch::autograd::impl::gradient_edge(x)});
+      context->saved_data["input"] = detail::to_capsule(
+          InputRecipe{remake, torch::autograd::impl::gradient_edge(x), at::DimVector(x.sizes())});
     }
     context->save_for_backward({remake ? at::Tensor() : x, weight, relu ? y : at::Tensor()});
     context->saved_data["bias"] = bias.has_value();
-    context->saved_data["stride"] = options.stride;
-    context->saved_data["padding"] = options.padding;
+    context->saved_data["options"] = detail::to_capsule(options);
     return y;
   }
 
@@ -97,8 +101,7 @@ struct CpuConvolution : torch::autograd::Function<CpuConvolution> {
     const at::Tensor x = saved[0].defined() ? laid_out(saved[0]) : remake_input(*context);
     const at::Tensor weight = saved[1].contiguous(channels_last);
     const int64_t size = weight.size(2);
-    const ConvolutionOptions options{context->saved_data["stride"].toInt(),
-                                     context->saved_data["padding"].toInt()};
+    const auto options = detail::from_capsule<ConvolutionOptions>(context->saved_data["options"]);
     const bool of_bias = context->saved_data["bias"].toBool() && context->needs_input_grad(2);
     const auto unfinished = detail::finish_gradients(gradients[0], saved[2], of_bias);
     const at::Tensor dy = unfinished.product.contiguous(channels_last);

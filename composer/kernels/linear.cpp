@@ -10,11 +10,14 @@
 
 #include <composer/kernels/detail/finish.h>
 #include <composer/kernels/detail/small_product.h>
+#include <composer/kernels/detail/tensor_matrices.h>
 #include <composer/kernels/matrix_product.h>
 
 namespace composer::kernels {
 namespace {
 
+using detail::source_matrix;
+using detail::target_matrix;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
@@ -24,17 +27,6 @@ constexpr int64_t most_batch = 128;
 constexpr int64_t most_features = 2048;
 constexpr int64_t most_weights = 1 << 20;
 constexpr int64_t least_linear_work_per_thread = 1 << 19;
-
-template <class T>
-detail::Matrix<T> matrix(T* data, const at::Tensor& shape) {
-  return {data, shape.stride(0), shape.stride(1)};
-}
-detail::Matrix<const float> source_matrix(const at::Tensor& x) {
-  return matrix(x.const_data_ptr<float>(), x);
-}
-detail::Matrix<float> target_matrix(const at::Tensor& x) {
-  return matrix(x.mutable_data_ptr<float>(), x);
-}
 
 /// Calls `work(begin, end)` for each thread's rows of the result.
 template <class Work>

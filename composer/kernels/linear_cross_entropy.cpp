@@ -18,6 +18,7 @@
 namespace composer::kernels {
 namespace {
 
+using composer::detail::divide_up;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
@@ -35,7 +36,7 @@ int64_t rows_per_chunk(int64_t rows, const at::Tensor& weight) {
   const int64_t most = weight.is_cpu()
                            ? std::max(least_rows, cpu_logits / weight.size(0))
                            : std::clamp(gpu_logits / weight.size(0), least_rows, most_gpu_rows);
-  return composer::detail::divide_up(rows, composer::detail::divide_up(rows, most));
+  return divide_up(rows, divide_up(rows, most));
 }
 
 /// Casts a weight or a bias. On a GPU it also adds classes of zeros, since cuBLAS has its fast
@@ -45,7 +46,7 @@ at::Tensor cast_classes(const at::Tensor& x, at::ScalarType type) {
   const int64_t classes = x.size(0);
   if (x.is_cpu() || classes % alignment == 0) return x.to(type);
   at::DimVector shape(x.sizes());
-  shape[0] = composer::detail::divide_up(classes, alignment) * alignment;
+  shape[0] = divide_up(classes, alignment) * alignment;
   at::Tensor padded = at::empty(shape, x.options().dtype(type));
   padded.slice(0, 0, classes).copy_(x);
   padded.slice(0, classes).zero_();
@@ -191,7 +192,8 @@ CrossEntropies linear_cross_entropies(const at::Tensor& hidden, const at::Tensor
   const at::Tensor labels =
       composer::detail::checked_ids(targets.labels, classes, "class", [=](const at::Tensor& ids) {
         if (const auto stray = id_outside(ids, classes)) {
-          throw Error("the label {} is not one of the {} classes", *stray, classes);
+          throw Error("the label {} is not one of the {} classes; count labels from 0", *stray,
+                      classes);
         }
       });
   if (!hidden.is_cpu()) {

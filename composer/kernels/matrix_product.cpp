@@ -7,9 +7,13 @@
 
 #include <composer/base/detail/divide_up.h>
 #include <composer/kernels/detail/large_product.h>
+#include <composer/kernels/detail/tensor_matrices.h>
 
 namespace composer::kernels {
 namespace {
+
+using composer::detail::divide_up;
+using detail::source_matrix;
 
 constexpr int64_t most_streamed_rows = 16;
 constexpr int64_t least_side = 32;
@@ -35,11 +39,6 @@ bool is_streamed(const at::Tensor& left) {
   return left.size(0) <= most_streamed_rows && left.stride(1) == 1;
 }
 
-detail::Matrix<const float> factor_of(const at::Tensor& x) {
-  if (!x.defined()) return {};
-  return {x.const_data_ptr<float>(), x.dim() == 2 ? x.stride(0) : 0, x.stride(-1)};
-}
-
 /// How many bands of rows the threads take. Squarer parts have less to pack.
 int64_t bands_for(const detail::LargeProduct& p, int64_t threads) {
   const auto sides = [&](int64_t bands) {
@@ -56,9 +55,8 @@ void multiply_on_threads(const detail::LargeProduct& p, bool streamed) {
   const int64_t threads = std::clamp<int64_t>(
       p.rows * p.columns * p.depth / least_multiplies_per_thread, 1, at::get_num_threads());
   const int64_t bands = streamed ? 1 : bands_for(p, threads);
-  const int64_t rows = composer::detail::divide_up(p.rows, bands * row_step) * row_step;
-  const int64_t columns =
-      composer::detail::divide_up(p.columns, threads / bands * column_step) * column_step;
+  const int64_t rows = divide_up(p.rows, bands * row_step) * row_step;
+  const int64_t columns = divide_up(p.columns, threads / bands * column_step) * column_step;
   at::parallel_for(0, threads, 1, [&](int64_t begin, int64_t end) {
     for (int64_t part = begin; part < end; ++part) {
       const int64_t row = part % bands * rows;
@@ -95,10 +93,10 @@ void matrix_product(const at::Tensor& left, const at::Tensor& right, const at::T
 void simd_matrix_product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& start,
                          at::Tensor& result) {
   const at::Tensor dense_start = start.defined() ? start.contiguous() : start;
-  multiply_on_threads({factor_of(left),
-                       factor_of(right),
+  multiply_on_threads({source_matrix(left),
+                       source_matrix(right),
                        {result.mutable_data_ptr<float>(), result.size(1), 1},
-                       factor_of(dense_start),
+                       source_matrix(dense_start),
                        left.size(0),
                        right.size(1),
                        left.size(1)},

@@ -1,8 +1,6 @@
 // MKL takes a slow route on processors that are not Intel's, and with a few rows on any.
 #pragma once
 
-#include <cstdint>
-
 #include <ATen/core/Tensor.h>
 
 #include <composer/base/export.h>

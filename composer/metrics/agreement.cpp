@@ -1,6 +1,6 @@
 #include <composer/metrics/agreement.h>
 
-#include <limits>
+#include <cmath>
 
 #include <ATen/ATen.h>
 
@@ -37,18 +37,18 @@ at::Tensor centred_ranks(const at::Tensor& column) {
 
 }  // namespace
 
-at::Tensor ConfusionMetric::tally(const Outputs& outputs, const Batch& batch) const {
+at::Tensor detail::ConfusionMetric::tally(const Outputs& outputs, const Batch& batch) const {
   const at::Tensor logits = outputs["logits"].detach();
   const int64_t classes = logits.size(1);
   const at::Tensor guesses = logits.argmax(1).flatten();
-  const auto count = [&](const detail::Labels& labels) {
+  const auto count = [&](const Labels& labels) {
     const at::Tensor truth =
         (labels.values.is_floating_point() ? labels.values.argmax(1) : labels.values).flatten();
     return at::stack({count_by_class(truth.clamp_min(0), truth >= 0, classes),
                       count_by_class(guesses, truth >= 0, classes),
                       count_by_class(guesses, truth == guesses, classes)});
   };
-  return detail::mix_over_labels(batch.class_targets(1), logits, count);
+  return mix_over_labels(batch.class_targets(1), logits, count);
 }
 
 at::Tensor BinaryF1Score::compute(const at::Tensor& tally) const {

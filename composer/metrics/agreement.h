@@ -8,23 +8,27 @@
 #include <composer/core/metric.h>
 
 namespace composer {
+namespace detail {
 
-/// Its tally [3, C] counts how often each class is the label, has the highest of the `logits`
-/// [N, C], and both. Negative labels are left out.
+/// Its tally [3, C] counts how often each class is the label, has the highest logit, and both.
 class COMPOSER_API ConfusionMetric : public Metric {
  public:
   at::Tensor tally(const Outputs& outputs, const Batch& batch) const override;
 };
 
+}  // namespace detail
+
+// These two read the output `logits` [N, C], and leave out negative labels.
+
 /// The harmonic mean of precision and recall for class 1; 0 if that is never true nor predicted.
-class COMPOSER_API BinaryF1Score : public ConfusionMetric {
+class COMPOSER_API BinaryF1Score : public detail::ConfusionMetric {
  public:
   std::string name() const override { return "BinaryF1Score"; }
   at::Tensor compute(const at::Tensor& tally) const override;
 };
 
 /// For any number of classes; 0 if all labels, or all predictions, are the same.
-class COMPOSER_API MatthewsCorrCoef : public ConfusionMetric {
+class COMPOSER_API MatthewsCorrCoef : public detail::ConfusionMetric {
  public:
   std::string name() const override { return "MatthewsCorrCoef"; }
   at::Tensor compute(const at::Tensor& tally) const override;

@@ -1,6 +1,6 @@
 #include <composer/metrics/engagement.h>
 
-#include <limits>
+#include <cmath>
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 namespace composer {
 namespace {
 
-/// The columns of a TaskMetric's tally, in float64.
+/// The columns of an EngagementMetric's tally, in float64.
 struct Samples {
   explicit Samples(const at::Tensor& tally)
       : logits(tally.select(1, 0).to(at::kDouble)),
@@ -44,17 +44,17 @@ at::Tensor relative_cross_entropy(const at::Tensor& sums) {
 
 }  // namespace
 
-TaskMetric::TaskMetric(std::string_view measure, const TaskColumn& task)
+detail::EngagementMetric::EngagementMetric(std::string_view measure, const TaskColumn& task)
     : name_(fmt::format("{}{}{}", measure, task.name.empty() ? "" : "_", task.name)),
       column_(task.column) {}
 
-at::Tensor TaskMetric::tally(const Outputs& outputs, const Batch& batch) const {
+at::Tensor detail::EngagementMetric::tally(const Outputs& outputs, const Batch& batch) const {
   const at::Tensor logits = outputs["logits"].detach().to(at::kFloat);
-  const auto [labels, weights] = detail::task_labels(batch, logits);
+  const auto [labels, weights] = task_labels(batch, logits);
   return at::stack({logits.select(1, column_), labels.select(1, column_), weights}, 1);
 }
 
-at::Tensor TaskMetric::merge(const at::Tensor& a, const at::Tensor& b) const {
+at::Tensor detail::EngagementMetric::merge(const at::Tensor& a, const at::Tensor& b) const {
   return at::cat({a, b});
 }
 
@@ -75,7 +75,7 @@ at::Tensor AUROC::compute(const at::Tensor& tally) const {
 }
 
 at::Tensor RCE::tally(const Outputs& outputs, const Batch& batch) const {
-  const Samples samples(TaskMetric::tally(outputs, batch));
+  const Samples samples(EngagementMetric::tally(outputs, batch));
   return entropy_sums(samples.logits.sigmoid(), samples);
 }
 

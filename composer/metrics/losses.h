@@ -13,6 +13,7 @@
 
 namespace composer {
 
+/// The first two are for a Classifier, and the others for a Regressor.
 enum class Loss : uint8_t { cross_entropy, binary_cross_entropy_with_logits, mse, l1, huber };
 
 constexpr auto enum_names(Loss /*unused*/) {

@@ -17,6 +17,7 @@ class COMPOSER_API MeanMetric : public Metric {
   at::Tensor compute(const at::Tensor& tally) const override;
 
  protected:
+  /// From two 0-dim tensors.
   static at::Tensor tally_of(const at::Tensor& sum, const at::Tensor& count);
 };
 
@@ -27,6 +28,7 @@ class COMPOSER_API MeanMetric : public Metric {
 /// The share of targets whose class is among the `top_k` highest logits.
 class COMPOSER_API Accuracy : public MeanMetric {
  public:
+  /// Throws ConfigError if `top_k` is below 1.
   explicit Accuracy(int64_t top_k = 1);
 
   /// `Accuracy`, or such as `Top5Accuracy`.
@@ -37,6 +39,7 @@ class COMPOSER_API Accuracy : public MeanMetric {
   int64_t top_k_;
 };
 
+/// In nats, for each target that counts.
 class COMPOSER_API CrossEntropy : public MeanMetric {
  public:
   std::string name() const override { return "CrossEntropy"; }

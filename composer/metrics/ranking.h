@@ -29,6 +29,7 @@ class COMPOSER_API MRR : public MeanMetric {
 /// The share of the ranks that are at most `k`.
 class COMPOSER_API HitsAt : public MeanMetric {
  public:
+  /// Throws ConfigError if `k` is below 1.
   explicit HitsAt(int64_t k);
 
   /// Such as `HitsAt10`.

@@ -27,8 +27,9 @@ NamedTensors Classifier::loss(const Outputs& outputs, const Batch& batch) {
 
 at::Tensor Classifier::sample_losses(const Outputs& outputs, const Batch& batch) {
   const at::Tensor logits = outputs["logits"].detach().to(at::kFloat);
-  if (logits.dim() != 2 || loss_ != Loss::cross_entropy)
+  if (logits.dim() != 2 || loss_ != Loss::cross_entropy) {
     return Model::sample_losses(outputs, batch);
+  }
   const at::Tensor wanted = detail::wanted_probabilities(batch.class_targets(1), logits);
   return -(logits.log_softmax(1) * wanted).sum(1);
 }

@@ -12,6 +12,7 @@ namespace composer {
 /// A module that gives `logits` [N, C, ...]. Its metrics are CrossEntropy and Accuracy.
 class COMPOSER_API Classifier : public Model {
  public:
+  /// Throws ConfigError if the loss is one for regression.
   explicit Classifier(nn::AnyLayer network, Loss loss = Loss::cross_entropy);
 
   Outputs forward(const Batch& batch) override;
@@ -29,6 +30,7 @@ class COMPOSER_API Classifier : public Model {
 /// MeanAbsoluteError and R2Score.
 class COMPOSER_API Regressor : public Model {
  public:
+  /// Throws ConfigError if the loss is one for classification.
   explicit Regressor(nn::AnyLayer network, Loss loss = Loss::mse);
 
   Outputs forward(const Batch& batch) override;

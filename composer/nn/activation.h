@@ -23,6 +23,7 @@ constexpr auto enum_names(ActivationKind /*unused*/) {
                                                   {"tanh", tanh}});
 }
 
+/// Applies its function to each element.
 class COMPOSER_API Activation : public Layer {
  public:
   explicit Activation(ActivationKind activation_kind) : function(activation_kind) {}

@@ -25,15 +25,8 @@ struct Tokens {
 /// Undefined if that is all of them.
 COMPOSER_API at::Tensor visibility(const Tokens& queries, const Tokens& keys);
 
-/// The `details` of a transformer layer's side inputs. An encoder's output is the one activation.
-struct AttentionDetails {
-  /// Results of `visibility`: among the tokens, and from them to the encoder's.
-  at::Tensor visible;
-  at::Tensor visible_memory;
-  KeyValueCache* cache = nullptr;
-};
-
 struct AttentionOptions {
+  /// Of the whole model, also where ranks divide them.
   int64_t heads = 1;
   int64_t head_size = 0;
   /// Whether a query sees no later key. The last query is at the last key's place.
@@ -52,7 +45,8 @@ class COMPOSER_API Attention : public torch::nn::Module {
 
   /// From [rows, tokens, heads × head size] to a view [rows, heads, tokens, head size].
   at::Tensor split_heads(const at::Tensor& projected) const;
-  /// Takes split heads, and returns [rows, queries, heads × head size].
+  /// Takes split heads, and `visible` from `visibility`.
+  /// Returns [rows, queries, heads × head size].
   at::Tensor attend(const at::Tensor& queries, const KeyValueCache::Entry& seen,
                     const at::Tensor& visible) const;
 

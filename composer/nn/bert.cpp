@@ -5,6 +5,7 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/detail/attention_details.h>
 #include <composer/nn/layers.h>
 
 namespace composer::nn {
@@ -12,8 +13,8 @@ namespace {
 
 BertOptions checked_bert_options(const BertOptions& options) {
   if (options.heads < 1 || options.width < 1 || options.width % options.heads != 0) {
-    throw ConfigError("BERT's width of {} must be a multiple of its {} heads", options.width,
-                      options.heads);
+    throw ConfigError("BERT's width of {} must be a multiple of its {} heads; change either",
+                      options.width, options.heads);
   }
   if (options.padding_id >= options.vocab_size) {
     throw ConfigError("BERT's pad_token_id is {}, but its vocab_size is only {}; lower the id",
@@ -89,7 +90,7 @@ at::Tensor Bert::run(const Tokens& tokens, const at::Tensor& types) {
                 at::toString(tensor.scalar_type()), fmt::format("{}", tensor.sizes()));
   }
   at::Tensor hidden = embeddings_->embed(tokens, types);
-  const SideInputs side{.details = AttentionDetails{.visible = visibility(tokens, tokens)}};
+  const SideInputs side{.details = detail::AttentionDetails{.visible = visibility(tokens, tokens)}};
   for (const Slot& layer : layers_->slots()) hidden = layer(hidden, side);
   return hidden;
 }

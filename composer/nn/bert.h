@@ -9,10 +9,12 @@
 #include <composer/nn/activation.h>
 #include <composer/nn/attention.h>
 #include <composer/nn/embedding.h>
+#include <composer/nn/layer.h>
 #include <composer/nn/splittable.h>
 
 namespace composer::nn {
 
+/// The sizes of a Bert, and of the layers that are built on one.
 struct COMPOSER_API BertOptions {
   int64_t vocab_size = 0;
   int64_t width = 0;
@@ -42,7 +44,7 @@ class COMPOSER_API BertLayer : public Layer, public Splittable {
   explicit BertLayer(const BertOptions& bert_options);
 
   at::Tensor forward(const at::Tensor& input) override { return forward_with(input, {}); }
-  /// The side inputs may hold AttentionDetails.
+  /// Within a Bert, the side inputs say which tokens are visible.
   at::Tensor forward_with(const at::Tensor& input, const SideInputs& side) override;
   std::vector<Split> splits() override;
 
@@ -67,6 +69,7 @@ class COMPOSER_API BertLayer : public Layer, public Splittable {
 /// segment. Keep it in no slot, so that sharding leaves the head whole.
 class COMPOSER_API Bert : public Layer {
  public:
+  /// Throws ConfigError unless `heads` divides `width`, and `padding_id` is below `vocab_size`.
   explicit Bert(const BertOptions& bert_options);
 
   /// The last hidden states [rows, tokens, width]. Undefined `types` are all 0.

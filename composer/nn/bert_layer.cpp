@@ -3,6 +3,7 @@
 #include <torch/nn.h>
 
 #include <composer/nn/bert.h>
+#include <composer/nn/detail/attention_details.h>
 #include <composer/nn/layers.h>
 
 namespace composer::nn {
@@ -63,8 +64,7 @@ class BertLayer::SelfAttention : public Layer, public Splittable {
     for (const Slot& project : projections_->slots()) {
       parts.push_back(attention_->split_heads(project(input)));
     }
-    const auto* details = std::any_cast<AttentionDetails>(&side.details);
-    const at::Tensor visible = details != nullptr ? details->visible : at::Tensor();
+    const at::Tensor visible = detail::attention_details(side).visible;
     return output_->forward_with(attention_->attend(parts[0], {parts[1], parts[2]}, visible),
                                  {.activations = {input}});
   }
@@ -105,9 +105,10 @@ at::Tensor BertLayer::forward_with(const at::Tensor& input, const SideInputs& si
 }
 
 std::vector<Split> BertLayer::splits() {
-  if (!has_own_feed_forward()) return {};
-  return {{.inlets = {{&intermediate_.module()->as<Widening>()->dense}},
-           .outlet = &output_.module()->as<Narrowing>()->dense}};
+  auto* const widening = intermediate_.module()->as<Widening>();
+  auto* const narrowing = output_.module()->as<Narrowing>();
+  if (widening == nullptr || narrowing == nullptr) return {};
+  return {{.inlets = {{&widening->dense}}, .outlet = &narrowing->dense}};
 }
 
 bool BertLayer::has_own_feed_forward() const {

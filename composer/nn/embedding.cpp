@@ -1,6 +1,8 @@
 #include <composer/nn/embedding.h>
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <ATen/ATen.h>
 
@@ -23,8 +25,8 @@ at::Tensor sinusoids(const at::Tensor& positions, int64_t width) {
 
 }  // namespace
 
-Embedding::Embedding(const Options& embedding_options)
-    : options(embedding_options),
+Embedding::Embedding(Options embedding_options)
+    : options(std::move(embedding_options)),
       weight(register_parameter("weight", at::randn({options.rows, options.width}, at::kFloat))) {
   if (options.padding_id >= 0) weight.detach()[options.padding_id].zero_();
 }
@@ -42,10 +44,10 @@ at::Tensor Embedding::forward(const at::Tensor& ids) {
                        options.padding_id);
 }
 
-PositionEmbedding::PositionEmbedding(int64_t positions, int64_t width, std::string_view size_key)
+PositionEmbedding::PositionEmbedding(int64_t positions, int64_t width, std::string size_key)
     : weight(register_parameter("weight", at::randn({positions, width}, at::kFloat))),
       width_(width),
-      size_key_(size_key) {}
+      size_key_(std::move(size_key)) {}
 
 PositionEmbedding::PositionEmbedding(int64_t width) : width_(width) {}
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include <composer/base/export.h>
 #include <composer/nn/layer.h>
@@ -16,14 +17,15 @@ class COMPOSER_API Embedding : public Layer {
     /// This row gets no gradient from a lookup. Negative: none.
     int64_t padding_id = -1;
     /// For messages: what an id is, and the key that sets `rows`.
-    std::string_view id_name = "token id";
-    std::string_view size_key = "vocab_size";
+    std::string id_name = "token id";
+    std::string size_key = "vocab_size";
   };
 
-  explicit Embedding(const Options& embedding_options);
+  explicit Embedding(Options embedding_options);
   at::Tensor forward(const at::Tensor& ids) override;
 
   const Options options;
+  /// [rows, width], which starts standard normal.
   at::Tensor weight;
 };
 
@@ -31,7 +33,7 @@ class COMPOSER_API Embedding : public Layer {
 class COMPOSER_API PositionEmbedding : public Layer {
  public:
   /// Learnt, for the first `positions`, a number that the key `size_key` sets.
-  PositionEmbedding(int64_t positions, int64_t width, std::string_view size_key);
+  PositionEmbedding(int64_t positions, int64_t width, std::string size_key);
   /// Sines and then cosines, with wavelengths from 2π to 10,000 × 2π, for any position.
   explicit PositionEmbedding(int64_t width);
 
@@ -44,7 +46,7 @@ class COMPOSER_API PositionEmbedding : public Layer {
 
  private:
   int64_t width_;
-  std::string_view size_key_;
+  std::string size_key_;
   bool is_off_ = false;
 };
 

@@ -18,7 +18,8 @@ at::Tensor with_room(const at::Tensor& like, int64_t rows, int64_t capacity) {
 KeyValueCache::Entry KeyValueCache::extend(const void* layer, const Entry& fresh) {
   const int64_t tokens = fresh.keys.size(token_dimension);
   if (length_ + tokens > capacity_) {
-    throw Error("{} tokens do not fit a key-value cache for {}", length_ + tokens, capacity_);
+    throw Error("{} tokens do not fit a key-value cache for {}; raise its capacity",
+                length_ + tokens, capacity_);
   }
   const auto append = [&](at::Tensor& stored, const at::Tensor& more) {
     if (!stored.defined()) stored = with_room(more, more.size(0), capacity_);
@@ -36,8 +37,9 @@ void KeyValueCache::select(const at::Tensor& rows) {
         .copy_(stored.narrow(token_dimension, 0, length_).index_select(0, rows));
     return chosen;
   };
-  for (auto& [layer, entry] : own_)
+  for (auto& [layer, entry] : own_) {
     entry = {select_filled(entry.keys), select_filled(entry.values)};
+  }
   for (auto& [layer, entry] : memory_) {
     entry = {entry.keys.index_select(0, rows), entry.values.index_select(0, rows)};
   }

@@ -9,7 +9,8 @@
 
 namespace composer::nn {
 
-/// What a decoder's attention layers have seen of the tokens so far. For use without autograd.
+/// What a decoder's attention layers have seen of the tokens so far. Pass the same one to each
+/// `Transformer::run` of a decoding, with autograd off.
 class COMPOSER_API KeyValueCache {
  public:
   /// Each is [rows, heads, tokens, head size].
@@ -23,7 +24,8 @@ class COMPOSER_API KeyValueCache {
 
   /// The tokens that every layer has seen.
   int64_t length() const { return length_; }
-  /// Stores a layer's entry for the new tokens, and returns it for all tokens.
+  /// Stores a layer's entry for the new tokens, and returns it for all tokens. `layer` is any
+  /// address that tells it from the others. Throws Error past the capacity.
   Entry extend(const void* layer, const Entry& fresh);
   /// After the last layer has seen so many new tokens.
   void advance(int64_t tokens) { length_ += tokens; }

@@ -35,7 +35,9 @@ class COMPOSER_API Layer : public torch::nn::Module {
     return forward(input);
   }
 
+  /// Registers the occupant as the child `name`. The slot lasts as long as this layer.
   Slot& add_slot(std::string name, AnyLayer occupant);
+  /// This layer's own, in the order in which they were added.
   std::deque<Slot>& slots() { return slots_; }
 
   /// Whether this layer may use layouts and kernels that leave the mathematics unchanged.

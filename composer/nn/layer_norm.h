@@ -9,8 +9,8 @@
 
 namespace composer::nn {
 
-/// LibTorch's LayerNorm as a Layer. Wrapping that in a slot would put the slot's name before those
-/// of its parameters.
+/// Normalises the last dimensions, which have that `shape`. It is for where a Layer is needed: a
+/// slot can also hold torch::nn::LayerNorm.
 class COMPOSER_API LayerNorm : public Layer {
  public:
   LayerNorm(at::IntArrayRef shape, double epsilon)

@@ -29,13 +29,18 @@ Conv2dOptions with_stride(Conv2dOptions options, int64_t stride) {
   return options;
 }
 
+kernels::PoolingOptions pooling_with(kernels::PoolingKind kind, const Pool2dOptions& options) {
+  return {kind, options.kernel_size, options.stride, options.padding};
+}
+
 }  // namespace
 
 Conv2d::Conv2d(const Conv2dOptions& conv_options) : options(conv_options) {
   if (options.groups < 1 || options.in_channels % options.groups != 0 ||
       options.out_channels % options.groups != 0) {
     throw ConfigError(
-        "a convolution from {} to {} channels cannot have {} groups; it must divide both",
+        "a convolution from {} to {} channels cannot have {} groups; choose a number that divides "
+        "both",
         options.in_channels, options.out_channels, options.groups);
   }
   const int64_t size = options.kernel_size;
@@ -114,12 +119,11 @@ at::Tensor Pool2d::forward(const at::Tensor& input) {
   return (fast_paths() ? kernels::pool2d : kernels::pool2d_reference)(input, pooling);
 }
 
-MaxPool2d::MaxPool2d(const Pool2dOptions& options)
-    : Pool2d({kernels::PoolingKind::max, options.kernel_size, options.stride, options.padding}) {}
+MaxPool2d::MaxPool2d(const Pool2dOptions& pool_options)
+    : Pool2d(pooling_with(kernels::PoolingKind::max, pool_options)), options(pool_options) {}
 
-AvgPool2d::AvgPool2d(const Pool2dOptions& options)
-    : Pool2d(
-          {kernels::PoolingKind::average, options.kernel_size, options.stride, options.padding}) {}
+AvgPool2d::AvgPool2d(const Pool2dOptions& pool_options)
+    : Pool2d(pooling_with(kernels::PoolingKind::average, pool_options)), options(pool_options) {}
 
 AdaptiveAvgPool2d::AdaptiveAvgPool2d(int64_t height, int64_t width)
     : Pool2d({.kind = kernels::PoolingKind::adaptive_average, .height = height, .width = width}) {}

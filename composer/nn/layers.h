@@ -29,6 +29,7 @@ struct Conv2dOptions {
 /// On the fast path its weight, and so its output, is channels-last.
 class COMPOSER_API Conv2d : public Layer {
  public:
+  /// Throws ConfigError unless `groups` divides both numbers of channels.
   explicit Conv2d(const Conv2dOptions& conv_options);
   /// Shares the parameters of `other`, and moves by another stride.
   Conv2d(const Conv2d& other, int64_t stride);
@@ -39,7 +40,9 @@ class COMPOSER_API Conv2d : public Layer {
   void set_fast_paths(bool enabled) override;
 
   const Conv2dOptions options;
+  /// [out_channels, in_channels / groups, kernel_size, kernel_size].
   at::Tensor weight;
+  /// Undefined if the options ask for none.
   at::Tensor bias;
 };
 
@@ -49,12 +52,15 @@ struct LinearOptions {
   bool bias = true;
 };
 
+/// From [..., in_features] to [..., out_features].
 class COMPOSER_API Linear : public Layer {
  public:
   explicit Linear(const LinearOptions& options);
   at::Tensor forward(const at::Tensor& input) override;
 
+  /// [out_features, in_features].
   at::Tensor weight;
+  /// Undefined if the options ask for none.
   at::Tensor bias;
 };
 
@@ -92,8 +98,10 @@ struct GroupNormOptions {
   double eps = 1e-5;
 };
 
+/// Normalises each group of channels of each sample [N, C, ...].
 class COMPOSER_API GroupNorm : public Layer {
  public:
+  /// Throws ConfigError unless `num_groups` divides `num_channels`.
   explicit GroupNorm(const GroupNormOptions& norm_options);
   at::Tensor forward(const at::Tensor& input) override;
 
@@ -124,15 +132,20 @@ class COMPOSER_API Pool2d : public Layer {
   explicit Pool2d(const kernels::PoolingOptions& windows) : pooling(windows) {}
 };
 
+/// The padding never wins.
 class COMPOSER_API MaxPool2d : public Pool2d {
  public:
-  explicit MaxPool2d(const Pool2dOptions& options);
+  explicit MaxPool2d(const Pool2dOptions& pool_options);
+
+  const Pool2dOptions options;
 };
 
 /// The padding counts as zeros.
 class COMPOSER_API AvgPool2d : public Pool2d {
  public:
-  explicit AvgPool2d(const Pool2dOptions& options);
+  explicit AvgPool2d(const Pool2dOptions& pool_options);
+
+  const Pool2dOptions options;
 };
 
 /// Averages an image down to a size.

@@ -71,8 +71,9 @@ variable_list gradients_without_hooks(const at::Tensor& output, const variable_l
                                       const at::Tensor& output_gradient) {
   std::vector<std::vector<std::unique_ptr<torch::autograd::FunctionPreHook>>> aside(leaves.size());
   const auto swap_hooks = [&] {
-    for (size_t i = 0; i < leaves.size(); ++i)
+    for (size_t i = 0; i < leaves.size(); ++i) {
       aside[i].swap(torch::autograd::impl::hooks(leaves[i]));
+    }
   };
   swap_hooks();
   const auto restore = c10::make_scope_exit(swap_hooks);

@@ -12,6 +12,7 @@
 
 namespace composer::nn {
 
+/// A slot whose calls can be recomputed.
 struct Segment {
   /// As in parameter names: `layer1.0`.
   std::string path;

@@ -2,13 +2,23 @@
 
 #include <algorithm>
 
+#include <composer/base/error.h>
 #include <composer/nn/detail/hook.h>
 #include <composer/nn/detail/replay.h>
 
 namespace composer::nn {
+namespace {
+
+void require_module(const AnyLayer& occupant, const std::string& slot_name) {
+  if (occupant.module() != nullptr) return;
+  throw ConfigError("the slot '{}' was given a null module; construct the module first", slot_name);
+}
+
+}  // namespace
 
 Slot::Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant)
     : owner_(&owner), name_(std::move(name)), occupant_(std::move(occupant)) {
+  require_module(occupant_, name_);
   owner_->register_module(name_, module());
 }
 
@@ -40,6 +50,7 @@ bool Slot::is_wrapped() const {
 }
 
 void Slot::replace(AnyLayer occupant) {
+  require_module(occupant, name_);
   occupant_ = std::move(occupant);
   module()->train(owner_->is_training());
   owner_->replace_module(name_, module());

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <list>
 #include <memory>
 #include <string>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -29,15 +31,20 @@ class COMPOSER_API Slot {
 
   /// Registers the occupant as the child `name` of `owner`. Layer::add_slot calls this.
   Slot(torch::nn::Module& owner, std::string name, AnyLayer occupant);
+  /// A copy would not see what is done to the owner's slot: hold a `Slot&`.
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
 
+  /// Calls the occupant inside its wrappers, and then the interceptors.
   at::Tensor operator()(const at::Tensor& input, const SideInputs& side = {}) const;
 
   const std::string& name() const { return name_; }
   const AnyLayer& occupant() const { return occupant_; }
   const std::shared_ptr<torch::nn::Module>& module() const { return occupant_.module(); }
 
-  /// Puts another module here, in the owner's training mode.
+  /// Puts another module here, in the owner's training mode. Interceptors and wrappers stay.
   void replace(AnyLayer occupant);
+  /// Runs after those that are there already, until the result is given to `remove`.
   Interception intercept(Interceptor interceptor) {
     return interceptors_.insert(interceptors_.end(), std::move(interceptor));
   }

@@ -5,6 +5,7 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/detail/attention_details.h>
 #include <composer/nn/detail/transformer_block.h>
 #include <composer/nn/layers.h>
 
@@ -13,8 +14,9 @@ namespace {
 
 TransformerOptions checked(const TransformerOptions& options) {
   if (options.heads < 1 || options.width < 1 || options.width % options.heads != 0) {
-    throw ConfigError("a transformer's width of {} must be a multiple of its {} heads",
-                      options.width, options.heads);
+    throw ConfigError(
+        "a transformer's width of {} must be a multiple of its {} heads; change either",
+        options.width, options.heads);
   }
   return options;
 }
@@ -61,9 +63,10 @@ at::Tensor Transformer::run(const Tokens& tokens, const Memory& memory, KeyValue
   at::Tensor hidden = dropout_(at::add(position_embedding_->forward(positions),
                                        token_embedding_->forward(ids), options.embedding_scale));
 
-  SideInputs side{.details = AttentionDetails{.visible = visibility(tokens, tokens),
-                                              .visible_memory = visibility(tokens, memory.tokens),
-                                              .cache = cache}};
+  SideInputs side{.details =
+                      detail::AttentionDetails{.visible = visibility(tokens, tokens),
+                                               .visible_memory = visibility(tokens, memory.tokens),
+                                               .cache = cache}};
   if (memory.states.defined()) side.activations = {memory.states};
   for (const Slot& block : blocks_->slots()) hidden = block(hidden, side);
   if (cache != nullptr) cache->advance(ids.size(1));

@@ -3,13 +3,15 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include <composer/base/export.h>
 #include <composer/core/outputs.h>
 #include <composer/nn/activation.h>
 #include <composer/nn/attention.h>
 #include <composer/nn/embedding.h>
+#include <composer/nn/key_value_cache.h>
+#include <composer/nn/layer.h>
 
 namespace composer::nn {
 
@@ -22,8 +24,8 @@ struct TransformerOptions {
   int64_t hidden_width = 4 * width;
   /// How many positions are learnt. Unset: they are sinusoids, and have no limit.
   std::optional<int64_t> positions;
-  /// For messages: the key that sets `positions`. It must outlive the network.
-  std::string_view positions_key = "n_positions";
+  /// For messages: the key that sets `positions`.
+  std::string positions_key = "n_positions";
   /// Multiplies the token embeddings, but not the head that shares them.
   double embedding_scale = 1;
   ActivationKind activation = ActivationKind::gelu_new;
@@ -51,10 +53,11 @@ struct Memory {
 /// decoder, or without `causal` an encoder. Each layer is a segment.
 class COMPOSER_API Transformer : public Layer {
  public:
+  /// Throws ConfigError unless `heads` divides `width`.
   explicit Transformer(const TransformerOptions& transformer_options);
 
   /// The last hidden states [rows, tokens, width]. With a cache, `tokens` are the new ones, and
-  /// none is padding.
+  /// none is padding. `cross_attention` needs the memory.
   at::Tensor run(const Tokens& tokens, const Memory& memory = {}, KeyValueCache* cache = nullptr);
   at::Tensor forward(const at::Tensor& ids) override { return run({ids}); }
   /// The logits of hidden states, by the token embeddings.

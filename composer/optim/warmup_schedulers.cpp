@@ -39,8 +39,7 @@ double decay_progress(const H& hparams, const Timestamp& now, const Timeline& ti
   if (start.unit != end.unit && start.value != 0) {
     throw ConfigError(
         "the scheduler's t_warmup ({}) counts {} and its t_max ({}) counts {}, which do not "
-        "convert "
-        "exactly; give both in one unit, or both in dur",
+        "convert exactly; give both in one unit, or both in dur",
         *hparams.t_warmup, suffix_of(start.unit), hparams.t_max, suffix_of(end.unit));
   }
   if (end.value <= start.value) return 0;

@@ -78,7 +78,7 @@ at::Tensor to_padded_dense(const JaggedTensor& jagged, std::optional<int64_t> le
                            const at::Scalar& padding) {
   const at::Tensor lengths = jagged.offsets().diff();
   if (!length) length = jagged.rows() > 0 ? lengths.max().item<int64_t>() : 0;
-  if (*length < 0) throw Error("cannot pad rows to a length of {}", *length);
+  if (*length < 0) throw Error("cannot pad rows to a length of {}; make it at least 0", *length);
 
   const at::Tensor& values = jagged.values();
   std::vector<int64_t> shape = values.sizes().vec();

@@ -17,8 +17,9 @@ namespace composer {
 /// its entries, in the order of their coordinates; entries at one coordinate are all kept.
 COMPOSER_API JaggedTensor to_jagged(const at::Tensor& tensor);
 
-/// TorchRec's `from_dense` and `to_dense`. The rows that come out are views.
+/// Joins rows that differ only in their first dimension, as TorchRec's `from_dense` does.
 COMPOSER_API JaggedTensor from_rows(std::span<const at::Tensor> rows);
+/// A view of each row: TorchRec's `to_dense`.
 COMPOSER_API std::vector<at::Tensor> to_rows(const JaggedTensor& jagged);
 
 /// [rows, length, ...], where `length` defaults to the longest row's. Longer rows lose their tail.

@@ -35,6 +35,7 @@ class COMPOSER_API DLPackTensor {
   uint32_t major_version_ = DLPACK_MAJOR_VERSION;
 };
 
+/// Shares the memory, unless an option asks for a copy. Throws as `view` does.
 COMPOSER_API at::Tensor from_dlpack(const DLPackTensor& tensor, const DLPackOptions& options = {});
 
 /// A COO tensor, from TensorFlow's parts: `indices` [entries, rank] and `values` [entries].

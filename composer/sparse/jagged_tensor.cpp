@@ -17,7 +17,8 @@ namespace {
 
 at::Tensor plain_integers(const at::Tensor& numbers, std::string_view what) {
   if (numbers.dim() != 1 || !at::isIntegralType(numbers.scalar_type(), /*includeBool=*/true)) {
-    throw Error("the {} of a jagged tensor must be a vector of integers of at least 0", what);
+    throw Error("the {} of a jagged tensor are {} of {}; give a vector of integers", what,
+                numbers.sizes(), at::toString(numbers.scalar_type()));
   }
   return numbers.to(at::kCPU, at::kLong).contiguous();
 }
@@ -33,12 +34,12 @@ at::Tensor offsets_of(const at::Tensor& lengths) {
   *end = 0;
   for (const int64_t count : span_of(counts)) {
     if (count < 0) {
-      throw Error("the lengths of a jagged tensor must be a vector of integers of at least 0");
+      throw Error("a row of a jagged tensor has the length {}; make it at least 0", count);
     }
     if (__builtin_add_overflow(*end, count, end + 1)) {
       throw Error(
-          "the lengths of a jagged tensor add up to more than 2^63 - 1; each counts a row's "
-          "values");
+          "the lengths of a jagged tensor add up to more than 2^63 - 1; "
+          "each counts a row's values");
     }
     ++end;
   }

@@ -12,7 +12,8 @@ namespace composer {
 /// Gives a tensor of the same length, such as a copy on another device.
 using TensorChange = std::function<at::Tensor(const at::Tensor&)>;
 
-/// Rows of different lengths, stored one after another.
+/// Rows of different lengths, stored one after another. Parts that do not fit each other, and rows
+/// out of range, are an Error.
 class COMPOSER_API JaggedTensor {
  public:
   /// Row i is the next `lengths[i]` entries of `values`. `weights`, if defined, has one for each.
@@ -22,6 +23,7 @@ class COMPOSER_API JaggedTensor {
                                    at::Tensor weights = {});
 
   const at::Tensor& values() const { return values_; }
+  /// Undefined if there are none.
   const at::Tensor& weights() const { return weights_; }
   /// Where each row starts, then where the last one ends. It is int64 and stays on the CPU, so that
   /// slicing never waits for a device.
@@ -41,6 +43,7 @@ class COMPOSER_API JaggedTensor {
 
   /// Does not wait for a copy to an accelerator.
   JaggedTensor to(at::Device device) const;
+  /// With values and weights in pinned memory. Throws Error if there is no accelerator.
   JaggedTensor pinned() const;
 
  private:

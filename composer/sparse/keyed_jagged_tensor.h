@@ -43,11 +43,12 @@ class COMPOSER_API KeyedJaggedTensor {
   /// These two are int64, and stay on the CPU.
   at::Tensor lengths() const { return rows_.lengths(); }
   const at::Tensor& offsets() const { return rows_.offsets(); }
+  /// How many values each key has, over all samples.
   std::vector<int64_t> length_per_key() const;
   /// Each key's first value, then the number of values.
   std::vector<int64_t> offset_per_key() const;
 
-  /// Views of one key's values and weights.
+  /// Views of one key's values and weights. Throws Error if there is no such key.
   JaggedTensor operator[](std::string_view key) const;
   Features<JaggedTensor> to_dict() const;
 
@@ -64,6 +65,7 @@ class COMPOSER_API KeyedJaggedTensor {
 
   /// Does not wait for a copy to an accelerator.
   KeyedJaggedTensor to(at::Device device) const { return {keys_, rows_.to(device)}; }
+  /// With values and weights in pinned memory. Throws Error if there is no accelerator.
   KeyedJaggedTensor pinned() const { return {keys_, rows_.pinned()}; }
 
  private:

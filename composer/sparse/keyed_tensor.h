@@ -28,11 +28,12 @@ class COMPOSER_API KeyedTensor {
 
   const std::vector<std::string>& keys() const { return keys_; }
   const at::Tensor& values() const { return values_; }
+  /// How many columns each key has.
   std::vector<int64_t> length_per_key() const;
   /// Each key's first column, then the number of columns.
   const std::vector<int64_t>& offset_per_key() const { return offset_per_key_; }
 
-  /// A view of the key's columns.
+  /// A view of the key's columns. Throws Error if there is no such key.
   at::Tensor operator[](std::string_view key) const;
   Features<at::Tensor> to_dict() const;
   /// The same keys over another matrix of the same width, such as some of these samples.

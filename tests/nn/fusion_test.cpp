@@ -187,6 +187,9 @@ TEST_CASE("a convolution does not keep the large output of a BatchNorm, and lose
     add(grad({second}, {weight}));
     add(grad({loss(middle, copied)}, {weight}));
 
+    // The head's weight is left out, as if it were frozen.
+    add(grad({loss(trunk.forward(x), copied)}, all));
+
     const at::Tensor changed = trunk.forward(x);
     changed.detach().mul_(2);
     add(grad({loss(changed, copied)}, {weight}));

@@ -1,8 +1,10 @@
 #include <memory>
+#include <type_traits>
 
 #include <torch/nn.h>
 #include <torch/utils.h>
 
+#include <composer/base/error.h>
 #include <composer/nn/layers.h>
 
 #include <tests/support/test.h>
@@ -57,6 +59,15 @@ TEST_CASE("replacing a slot changes the forward pass and the parameters") {
   CHECK(network->forward(at::ones({1, 1, 8, 8})).size(1) == 96);
   CHECK(!network->named_parameters().contains("5.weight"));
   CHECK(!network->slots().back().module()->is_training());
+}
+
+TEST_CASE("a slot cannot be copied, and refuses a null module") {
+  static_assert(!std::is_copy_constructible_v<nn::Slot>);
+  const auto network = our_network();
+  const std::shared_ptr<nn::ReLU> none;
+  CHECK_FAILS(ConfigError, "'6' was given a null module", network->push_back(none));
+  CHECK_FAILS(ConfigError, "'2' was given a null module", network->slots()[2].replace(none));
+  CHECK(network->forward(at::ones({2, 1, 8, 8})).size(1) == 2);
 }
 
 TEST_CASE("an intercepted layer is not fused away") {

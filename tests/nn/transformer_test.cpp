@@ -1,11 +1,14 @@
 #include <cmath>
 #include <limits>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include <ATen/ATen.h>
 #include <torch/utils.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/bert.h>
 #include <composer/nn/transformer.h>
 
 #include <tests/support/test.h>
@@ -78,6 +81,20 @@ TEST_CASE("an id out of range and a row that is too long name the key to raise")
   CHECK_FAILS(Error, "ids start at 0", transformer.run({row({-1})}));
   CHECK_FAILS(Error, "9 tokens is too long, since the model's n_positions is 8",
               transformer.run({at::zeros({1, 9}, at::kLong)}));
+}
+
+TEST_CASE("an embedding keeps its own copy of the key that it names") {
+  std::string key = "users";
+  nn::Embedding embedding({.rows = 3, .width = 2, .size_key = key});
+  key = "items";
+  CHECK_FAILS(Error, "the model's users is 3", embedding.forward(row({3})));
+}
+
+TEST_CASE("a BERT layer whose widening is replaced does not split its feed-forward layer") {
+  nn::BertLayer layer({.width = 4, .heads = 2});
+  CHECK(layer.splits().size() == 1);
+  layer.slots()[1].replace(std::make_shared<nn::Activation>(nn::ActivationKind::relu));
+  CHECK(layer.splits().empty());
 }
 
 }  // namespace composer::test::transformer_test

@@ -13,8 +13,11 @@
 namespace composer::kernels::detail {
 namespace {
 
+using composer::detail::fills_packs;
 using composer::detail::gpu_runtime;
+using composer::detail::has_float_type;
 using composer::detail::packed;
+using composer::detail::uses_cuda_kernels;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
@@ -45,8 +48,8 @@ struct GpuBatchNorm : torch::autograd::Function<GpuBatchNorm> {
 }  // namespace
 
 bool has_gpu_batch_norm(const at::Tensor& input, const BatchNormArguments& arguments) {
-  return composer::detail::uses_cuda_kernels(input.device()) && !arguments.sum_over_ranks &&
-         composer::detail::has_float_type(input) && composer::detail::fills_packs(input, 1);
+  return uses_cuda_kernels(input.device()) && !arguments.sum_over_ranks && has_float_type(input) &&
+         fills_packs(input, 1);
 }
 
 at::Tensor gpu_batch_norm(const at::Tensor& input, const BatchNormArguments& arguments) {

@@ -13,6 +13,11 @@
 namespace composer::kernels::detail {
 namespace {
 
+using composer::detail::divide_up;
+using composer::detail::gpu_runtime;
+using composer::detail::has_float_type;
+using composer::detail::uses_cuda_kernels;
+
 constexpr int64_t least_logits_per_thread = 1 << 14;
 
 void score_with_simd(const at::Tensor& logits, const Chunk& chunk, bool differentiate) {
@@ -23,7 +28,7 @@ void score_with_simd(const at::Tensor& logits, const Chunk& chunk, bool differen
   const auto smoothing = static_cast<float>(chunk.targets.smoothing);
   auto* const each = chunk.each.mutable_data_ptr<float>();
   auto* const likeliest = chunk.likeliest.mutable_data_ptr<int64_t>();
-  const int64_t grain = composer::detail::divide_up(least_logits_per_thread, classes);
+  const int64_t grain = divide_up(least_logits_per_thread, classes);
   at::parallel_for(0, logits.size(0), grain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const RowScore score = score_row({rows + (i * classes), static_cast<size_t>(classes)},
@@ -78,19 +83,18 @@ void score_in_few_passes(at::Tensor logits, const Chunk& chunk, bool differentia
 }
 
 void score_with_kernel(const at::Tensor& logits, const Chunk& chunk, bool differentiate) {
-  composer::detail::gpu_runtime().loss_kernels->score_rows({.logits = logits,
-                                                            .classes = chunk.classes,
-                                                            .labels = chunk.targets.labels,
-                                                            .weights = chunk.targets.weights,
-                                                            .smoothing = chunk.targets.smoothing,
-                                                            .differentiate = differentiate,
-                                                            .cross_entropies = chunk.each,
-                                                            .likeliest = chunk.likeliest});
+  gpu_runtime().loss_kernels->score_rows({.logits = logits,
+                                          .classes = chunk.classes,
+                                          .labels = chunk.targets.labels,
+                                          .weights = chunk.targets.weights,
+                                          .smoothing = chunk.targets.smoothing,
+                                          .differentiate = differentiate,
+                                          .cross_entropies = chunk.each,
+                                          .likeliest = chunk.likeliest});
 }
 
 bool has_kernel(const at::Tensor& logits) {
-  return composer::detail::uses_cuda_kernels(logits.device()) &&
-         composer::detail::has_float_type(logits);
+  return uses_cuda_kernels(logits.device()) && has_float_type(logits);
 }
 
 }  // namespace

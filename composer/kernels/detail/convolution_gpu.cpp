@@ -8,6 +8,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/autograd.h>
 
+#include <composer/kernels/detail/capsule.h>
 #include <composer/kernels/detail/convolution_kernels.h>
 #include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/kernels/detail/packed_tensors.h>
@@ -16,8 +17,10 @@ namespace composer::kernels::detail {
 namespace {
 
 using composer::detail::ConvolutionKernels;
+using composer::detail::cuda_kernels;
 using composer::detail::gpu_runtime;
 using composer::detail::packed;
+using composer::detail::uses_cuda_kernels;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
@@ -34,8 +37,7 @@ struct GpuConvolution : torch::autograd::Function<GpuConvolution> {
                             const ConvolutionOptions& options) {
     context->save_for_backward({x, weight});
     context->saved_data["bias"] = bias.has_value();
-    context->saved_data["stride"] = options.stride;
-    context->saved_data["padding"] = options.padding;
+    context->saved_data["options"] = to_capsule(options);
     return gpu().output(x, weight, bias.value_or(at::Tensor()), options);
   }
 
@@ -44,8 +46,7 @@ struct GpuConvolution : torch::autograd::Function<GpuConvolution> {
     const at::Tensor& x = saved[0];
     const at::Tensor& weight = saved[1];
     const at::Tensor dy = packed(gradients[0]);
-    const ConvolutionOptions options{context->saved_data["stride"].toInt(),
-                                     context->saved_data["padding"].toInt()};
+    const auto options = from_capsule<ConvolutionOptions>(context->saved_data["options"]);
     const std::array wanted{context->needs_input_grad(0), context->needs_input_grad(1),
                             context->saved_data["bias"].toBool() && context->needs_input_grad(2)};
 
@@ -70,9 +71,9 @@ struct GpuConvolution : torch::autograd::Function<GpuConvolution> {
 
 bool has_gpu_convolution(const at::Tensor& input, const at::Tensor& weight,
                          const ConvolutionOptions& options) {
-  // These have yet to run on a GPU, so they must be asked for.
-  if (!composer::detail::cuda_kernels().value_or(false)) return false;
-  if (!composer::detail::uses_cuda_kernels(input.device()) ||
+  // These are untried on a real GPU, so they must be asked for.
+  if (!cuda_kernels().value_or(false)) return false;
+  if (!uses_cuda_kernels(input.device()) ||
       at::autocast::is_autocast_enabled(input.device().type())) {
     return false;
   }

@@ -10,6 +10,8 @@
 namespace composer::kernels::detail {
 namespace {
 
+using composer::detail::divide_up;
+
 constexpr int64_t block_rows = 48;
 // A slice of the filters is read again for each block, and the windows again for each slice.
 constexpr int64_t slice_floats = 600'000;
@@ -21,12 +23,7 @@ constexpr int64_t least_multiplies_per_worker = 1 << 19;
 Windows output_windows(const Convolution& convolution) {
   const Images& images = convolution.output;
   const int64_t size = convolution.winograd ? winograd::output_size : 1;
-  return {images,
-          composer::detail::divide_up(images.height, size),
-          composer::detail::divide_up(images.width, size),
-          size,
-          size,
-          0};
+  return {images, divide_up(images.height, size), divide_up(images.width, size), size, size, 0};
 }
 
 Windows input_windows(const Convolution& convolution) {
@@ -118,14 +115,13 @@ ConvolutionPass::ConvolutionPass(const Convolution& convolution, Result result,
 }
 
 int64_t ConvolutionPass::slices_per_group(int64_t groups) const {
-  return composer::detail::divide_up(
-      columns_, groups * std::max(least_slice_columns, slice_floats / layers_ / depth_));
+  return divide_up(columns_,
+                   groups * std::max(least_slice_columns, slice_floats / layers_ / depth_));
 }
 
 int64_t ConvolutionPass::scratch_size() const {
   const int64_t widest =
-      composer::detail::divide_up(columns_ / panel_width, groups_ * slices_per_group(groups_)) *
-      panel_width;
+      divide_up(columns_ / panel_width, groups_ * slices_per_group(groups_)) * panel_width;
   return Panels::packed(nullptr, layers_, depth_, widest).size() +
          Panels::packed(nullptr, layers_, block_rows, depth_).size() +
          Panels::packed(nullptr, layers_, block_rows, widest).size();

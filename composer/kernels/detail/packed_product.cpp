@@ -17,6 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace composer::kernels::detail::HWY_NAMESPACE {
 namespace {
 
+using composer::detail::divide_up;
 using namespace vectors;
 
 // A tile's sums take three quarters of the registers.
@@ -167,7 +168,7 @@ class NextBlock {
   }
 
   HWY_INLINE void fetch_share(int64_t shares_left) {
-    for (int64_t count = composer::detail::divide_up(runs_, shares_left); count > 0;
+    for (int64_t count = divide_up(runs_, shares_left); count > 0;
          --count, --runs_, run_ += stride_) {
       HWY_UNROLL(1)
       for (int64_t i = 0; i < length_; i += cache_line) __builtin_prefetch(run_ + i, 0, 2);
@@ -184,8 +185,7 @@ class NextBlock {
 template <class Left>
 HWY_NOINLINE void multiply_block(const Scratch& packed, int64_t depth, const Tile& block,
                                  NextBlock next) {
-  int64_t tiles = composer::detail::divide_up(block.columns, tile_columns) *
-                  composer::detail::divide_up(block.rows, tile_rows);
+  int64_t tiles = divide_up(block.columns, tile_columns) * divide_up(block.rows, tile_rows);
   for (int64_t column = 0; column < block.columns; column += tile_columns) {
     for (int64_t row = 0; row < block.rows; row += tile_rows) {
       next.fetch_share(tiles--);

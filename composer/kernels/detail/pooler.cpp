@@ -13,6 +13,8 @@
 namespace composer::kernels::detail {
 namespace {
 
+using composer::detail::divide_up;
+
 constexpr int64_t least_channels = 8;
 constexpr int64_t least_inputs_per_thread = 1 << 15;
 /// Of the input. A piece has whole lines, and so may be larger.
@@ -27,8 +29,8 @@ PoolingAxis axis_of(int64_t inputs, int64_t adaptive_outputs, const PoolingOptio
   for (int64_t output = 0; output < outputs; ++output) {
     const int64_t begin =
         adapts ? output * inputs / outputs : (output * options.stride) - options.padding;
-    const int64_t end = adapts ? composer::detail::divide_up((output + 1) * inputs, outputs)
-                               : begin + options.kernel_size;
+    const int64_t end =
+        adapts ? divide_up((output + 1) * inputs, outputs) : begin + options.kernel_size;
     const Stretch read{std::max<int64_t>(begin, 0), std::min(end, inputs)};
     axis.inputs.push_back(read);
     for (int64_t input = read.begin; input < read.end; ++input) {
@@ -90,8 +92,8 @@ Pooling Pooler::describe(float* input, const at::Tensor& output, const at::Tenso
 }
 
 void Pooler::share_lines(const Images& images, c10::function_ref<void(Stretch)> work) const {
-  const int64_t grain = composer::detail::divide_up(least_inputs_per_thread * images.height,
-                                                    input_.height * line_floats(input_));
+  const int64_t grain =
+      divide_up(least_inputs_per_thread * images.height, input_.height * line_floats(input_));
   at::parallel_for(0, images.batch * images.height, grain,
                    [&](int64_t begin, int64_t end) { work({begin, end}); });
 }
@@ -106,8 +108,8 @@ at::Tensor Pooler::pool(const at::Tensor& x, const at::Tensor& places) const {
 at::Tensor Pooler::pool_pieces(c10::function_ref<void(Stretch, float*)> make,
                                const at::Tensor& places) const {
   at::Tensor y = empty(output_);
-  const int64_t step = composer::detail::divide_up(piece_floats * output_.height,
-                                                   input_.height * line_floats(input_));
+  const int64_t step =
+      divide_up(piece_floats * output_.height, input_.height * line_floats(input_));
   const auto inputs_of = [&](int64_t line) {
     const int64_t top = line / output_.height * input_.height;
     const Stretch inside = down_.inputs[line % output_.height];
@@ -140,14 +142,14 @@ void Pooler::spread_pieces(const at::Tensor& dy, const at::Tensor& places, Stret
                            c10::function_ref<void(Stretch, const float*)> read) const {
   const int64_t width = input_.width;
   const int64_t unit = std::lcm(width, multiple);
-  const int64_t step = composer::detail::divide_up(piece_floats, unit * input_.channels) * unit;
+  const int64_t step = divide_up(piece_floats, unit * input_.channels) * unit;
   at::Tensor scratch;
   // A piece that begins inside a line takes in one more.
   Pooling pooling = describe(room_for((step + width) * input_.channels, scratch), dy, places);
   for (int64_t begin = pixels.begin; begin < pixels.end; begin += step) {
     const Stretch piece{begin, std::min(begin + step, pixels.end)};
     pooling.first_input_line = begin / width;
-    spread_lines(pooling, {begin / width, composer::detail::divide_up(piece.end, width)});
+    spread_lines(pooling, {begin / width, divide_up(piece.end, width)});
     read(piece, pooling.input.data + (begin % width * input_.channels));
   }
 }

@@ -5,6 +5,7 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/detail/attention_details.h>
 #include <composer/nn/detail/transposed_linear.h>
 #include <composer/nn/splittable.h>
 
@@ -33,11 +34,6 @@ auto make_attention(const TransformerOptions& options, int64_t index, bool cross
                                                       .scale = scale});
 }
 
-AttentionDetails details_of(const SideInputs& side) {
-  const auto* details = std::any_cast<AttentionDetails>(&side.details);
-  return details != nullptr ? *details : AttentionDetails{};
-}
-
 /// Parts first, so that their gradients are joined in the layout that the projection needs.
 std::vector<at::Tensor> heads_of_parts(const Attention& attention, const at::Tensor& projected,
                                        int64_t count) {
@@ -61,7 +57,7 @@ class SelfAttention : public SidedLayer, public Splittable {
         dropout_(add_slot("resid_dropout", torch::nn::Dropout(options.residual_dropout))) {}
 
   at::Tensor forward_with(const at::Tensor& input, const SideInputs& side) override {
-    const AttentionDetails details = details_of(side);
+    const AttentionDetails details = attention_details(side);
     const auto parts = heads_of_parts(*attention_, project_in_(input), 3);
     KeyValueCache::Entry seen{parts[1], parts[2]};
     if (details.cache != nullptr) seen = details.cache->extend(this, seen);
@@ -90,9 +86,10 @@ class CrossAttention : public SidedLayer, public Splittable {
         dropout_(add_slot("resid_dropout", torch::nn::Dropout(options.residual_dropout))) {}
 
   at::Tensor forward_with(const at::Tensor& input, const SideInputs& side) override {
-    if (side.activations.empty())
-      throw Error("this decoder needs an encoder's output to attend to");
-    const AttentionDetails details = details_of(side);
+    if (side.activations.empty()) {
+      throw Error("this decoder has no encoder's output to attend to; pass one as its memory");
+    }
+    const AttentionDetails details = attention_details(side);
     KeyValueCache::Entry uncached;
     KeyValueCache::Entry& seen =
         details.cache != nullptr ? details.cache->of_memory(this) : uncached;
