@@ -181,6 +181,13 @@ TEST_CASE("a folder gives the files that have the split in their names or their 
   CHECK_FAILS(DataError, "holdout", documents_of(folder.at(folder / "books", "validation")));
 }
 
+TEST_CASE("a letter beyond ASCII does not end a word of a file's name") {
+  const TextFolder folder;
+  folder.write("books/médiéval.txt", "a");
+  folder.write("books/emma.txt", "b");
+  CHECK(documents_of(folder.at(folder / "books")) == Rows{"a$", "b$"});
+}
+
 TEST_CASE("a folder's text is neither read twice nor left out without a word") {
   const TextFolder folder;
   folder.write("shards/0.txt", "a");

@@ -33,8 +33,9 @@ std::string words_of(std::string_view name) {
     if (!word.empty()) words += (usual.contains(word) ? usual.at(word) : word) + ' ';
     word.clear();
   };
+  const auto is_digit = [](unsigned char letter) { return std::isdigit(letter) != 0; };
   for (const unsigned char letter : to_lower(name)) {
-    if (!word.empty() && (std::isdigit(letter) != 0) != (word.back() <= '9')) end_word();
+    if (!word.empty() && is_digit(letter) != is_digit(word.back())) end_word();
     if (std::isalnum(letter) != 0 || letter >= 0x80) {
       word += static_cast<char>(letter);
     } else {
@@ -70,8 +71,9 @@ bool is_token_file(const fs::path& path) {
 /// Without the ending of its compression, if it has one.
 fs::path unpacked(fs::path path) {
   constexpr std::array endings{".gz", ".bz2", ".xz", ".zip", ".zst"};
-  if (std::ranges::count(endings, to_lower(path.extension().string())) > 0)
+  if (std::ranges::count(endings, to_lower(path.extension().string())) > 0) {
     path.replace_extension();
+  }
   return path;
 }
 
@@ -79,8 +81,9 @@ fs::path unpacked(fs::path path) {
 bool is_wanted(const fs::path& path, const FileSearch& search) {
   const fs::path plain = unpacked(path);
   const auto format = format_by_name(plain);
-  if (std::error_code ignored; !format || (plain != path && fs::exists(plain, ignored)))
+  if (std::error_code ignored; !format || (plain != path && fs::exists(plain, ignored))) {
     return false;
+  }
   if (is_token_file(path)) return search.prefers_tokens;
   return search.takes_plain_text || (format != FileFormat::text && format != FileFormat::tokens);
 }
