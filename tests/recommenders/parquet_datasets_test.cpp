@@ -224,6 +224,10 @@ TEST_CASE("a model refuses its features in another order") {
   CHECK_NOTHROW(edges_in({"taste", "paid"})->use_features(trained));
   CHECK_FAILS(ConfigError, "the feature 'age' where the model takes 'taste'",
               edges_in({"age", "taste"})->use_features(trained));
+
+  const auto reused = edges_in({"age", "taste"});
+  reused->use_features(*reused->shape().features);
+  CHECK_FAILS(ConfigError, "in one order", reused->use_features(trained));
 }
 
 TEST_CASE("synthetic data needs no files") {

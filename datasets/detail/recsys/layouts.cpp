@@ -11,7 +11,7 @@ namespace composer::detail {
 namespace {
 
 bool same_feature(const IdFeature& a, const IdFeature& b) {
-  if (a.name != b.name || a.rows != b.rows) return false;
+  if (a.name != b.name || a.rows != b.rows || a.knows_text != b.knows_text) return false;
   if (!a.known_ids.defined() || !b.known_ids.defined()) return a.known_ids.is_same(b.known_ids);
   return a.known_ids.equal(b.known_ids);
 }
@@ -69,7 +69,7 @@ void check_id_kind(std::string_view dataset, const IdFeature& table, bool is_tex
 
 bool same_layout(const FeatureLayout& a, const FeatureLayout& b) {
   return a.dense == b.dense && a.binary == b.binary && a.tasks == b.tasks &&
-         std::ranges::equal(a.ids, b.ids, same_feature) &&
+         a.columns == b.columns && std::ranges::equal(a.ids, b.ids, same_feature) &&
          std::ranges::equal(a.relations, b.relations, same_relation);
 }
 
