@@ -15,7 +15,6 @@ namespace composer {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace detail;
 
 constexpr int64_t object_classes = 150;
 /// ImageNet's mean.
@@ -49,7 +48,7 @@ SyntheticSamples samples_of(const Ade20kHparams& hparams) {
           .is_train = hparams.split == Ade20kSplit::train};
 }
 
-void normalise(const Canvas& canvas, const Normalisation& normalisation) {
+void normalise(const detail::Canvas& canvas, const detail::Normalisation& normalisation) {
   for (int channel = 0; channel < 3; ++channel) {
     const float mean = normalisation.mean[channel];
     const float deviation = normalisation.deviation[channel];
@@ -58,9 +57,9 @@ void normalise(const Canvas& canvas, const Normalisation& normalisation) {
   }
 }
 
-class Scenes : public FileDataset {
+class Scenes : public detail::FileDataset {
  public:
-  Scenes(ImageIndex index, fs::path annotations, const Ade20kHparams& hparams)
+  Scenes(detail::ImageIndex index, fs::path annotations, const Ade20kHparams& hparams)
       : FileDataset(std::move(index), hparams.reading, hparams.sampling),
         annotations_(std::move(annotations)),
         hparams_(hparams) {
@@ -68,7 +67,8 @@ class Scenes : public FileDataset {
   }
 
   DataShape shape() const override {
-    DataShape shape = imagenet_normalisation.shape_of(3, side(), side(), num_classes(hparams_));
+    DataShape shape =
+        detail::imagenet_normalisation.shape_of(3, side(), side(), num_classes(hparams_));
     shape.labels_per_pixel = true;
     return shape;
   }
@@ -84,41 +84,44 @@ class Scenes : public FileDataset {
     return batch;
   }
 
-  void read(ImageIndex::File file, RandomKey key, ImageReader& reader, const Batch& batch,
-            int64_t row) const final {
+  void read(detail::ImageIndex::File file, RandomKey key, detail::ImageReader& reader,
+            const Batch& batch, int64_t row) const final {
     RandomStream random(key);
-    const LabelMap labels = has_labels() ? read_labels(file, reader) : LabelMap{};
-    Crop crop;
+    const detail::LabelMap labels = has_labels() ? read_labels(file, reader) : detail::LabelMap{};
+    detail::Crop crop;
     const auto choose = [&](int64_t height, int64_t width) {
       if (has_labels() && (height != labels.height || width != labels.width)) {
-        throw BrokenImage("has {} x {} pixels, but its annotation {} x {}; make them agree", width,
-                          height, labels.width, labels.height);
+        throw detail::BrokenImage("has {} x {} pixels, but its annotation {} x {}; make them agree",
+                                  width, height, labels.width, labels.height);
       }
-      crop = trains() ? choose_varied_crop(labels, random_side(random), side(), random)
-                      : Crop{centred(height, side(), side()), centred(width, side(), side())};
+      crop = trains() ? detail::choose_varied_crop(labels, random_side(random), side(), random)
+                      : detail::Crop{detail::centred(height, side(), side()),
+                                     detail::centred(width, side(), side())};
       return crop;
     };
-    const Canvas canvas{
+    const detail::Canvas canvas{
         .values = row_of<float>(batch["input"], row), .size = side(), .padding = padding};
     reader.draw(index().path_of(file), choose, canvas);
     if (trains()) {
-      ColourJitter::draw(random).apply(canvas, crop.rows.covered(side()),
-                                       crop.columns.covered(side()));
+      detail::ColourJitter::draw(random).apply(canvas, crop.rows.covered(side()),
+                                               crop.columns.covered(side()));
     }
-    normalise(canvas, imagenet_normalisation);
+    normalise(canvas, detail::imagenet_normalisation);
 
     if (!has_labels()) return;
     const int64_t shift = hparams_.ignore_background ? -1 : 0;
-    std::ranges::transform(crop_labels(labels, crop, side()), row_of<int64_t>(batch["target"], row),
+    std::ranges::transform(detail::crop_labels(labels, crop, side()),
+                           row_of<int64_t>(batch["target"], row),
                            [=](uint8_t label) { return label + shift; });
   }
 
-  LabelMap read_labels(ImageIndex::File file, ImageReader& reader) const {
+  detail::LabelMap read_labels(detail::ImageIndex::File file, detail::ImageReader& reader) const {
     const std::string path = (annotations_ / index().name_of(file)).replace_extension("png");
-    LabelMap labels = reader.read_labels(path);
+    detail::LabelMap labels = reader.read_labels(path);
     if (const int highest = std::ranges::max(labels.values); highest > object_classes) {
-      throw BrokenImage("{} has the label {}, but labels are 0 to {}; use ADEChallengeData2016",
-                        path, highest, object_classes);
+      throw detail::BrokenImage(
+          "{} has the label {}, but labels are 0 to {}; use ADEChallengeData2016", path, highest,
+          object_classes);
     }
     return labels;
   }
@@ -144,8 +147,8 @@ SplitFolders find_split(const fs::path& datadir, Ade20kSplit split) {
   for (const fs::path& root : {datadir, datadir / "ADEChallengeData2016"}) {
     for (const std::string_view name : {name_of(split), published}) {
       const SplitFolders folders{root / "images" / name, root / "annotations" / name};
-      if (is_folder(folders.images) &&
-          (split == Ade20kSplit::test || is_folder(folders.annotations))) {
+      if (detail::is_folder(folders.images) &&
+          (split == Ade20kSplit::test || detail::is_folder(folders.annotations))) {
         return folders;
       }
     }
@@ -164,12 +167,12 @@ void Ade20kHparams::describe(Schema& s) {
   s.field("split", split, "Which images to read; train is augmented, and test has no labels");
   s.field("base_size", base_size, "The side of a training image before its random scaling")
       .at_least(1)
-      .at_most(max_image_side);
+      .at_most(detail::max_image_side);
   s.field("min_resize_scale", min_resize_scale, "The least factor of that scaling").above(0);
   s.field("max_resize_scale", max_resize_scale, "The greatest factor of that scaling").at_most(100);
   s.field("final_size", final_size, "The height and width of an input")
       .at_least(1)
-      .at_most(max_image_side);
+      .at_most(detail::max_image_side);
   s.field("ignore_background", ignore_background,
           "Label the background -1, or else make it class 0 of 151");
   s.mixin(reading);
@@ -185,13 +188,14 @@ std::shared_ptr<Dataset> Ade20k::build(const Hparams& hparams, const DatasetCont
     return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
   }
   const SplitFolders folders =
-      find_split(existing_datadir(info.name, hparams.datadir), hparams.split);
-  ImageIndex index;
+      find_split(detail::existing_datadir(info.name, hparams.datadir), hparams.split);
+  detail::ImageIndex index;
   index.add_tree(folders.images, 0);
   std::erase_if(index.files,
                 [&](auto file) { return std::ranges::count(left_out, index.name_of(file)) > 0; });
-  if (index.files.empty())
+  if (index.files.empty()) {
     throw DataError("{} has no images; check datadir", folders.images.string());
+  }
   return std::make_shared<Scenes>(std::move(index), folders.annotations, hparams);
 }
 

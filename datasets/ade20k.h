@@ -15,6 +15,7 @@
 
 namespace composer {
 
+/// Only `train` is augmented, and `test` has no labels.
 enum class Ade20kSplit : uint8_t { train, val, test };
 
 constexpr auto enum_names(Ade20kSplit /*tag*/) {

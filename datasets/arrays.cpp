@@ -132,8 +132,7 @@ void check_label_shape(const Array& targets, at::IntArrayRef input_shape) {
   if (!per_sample && !per_pixel) {
     throw DataError(
         "{} has shape {}, but classes need one label a sample or a pixel; save argmax(1) of "
-        "one-hot "
-        "labels, or set task: regression",
+        "one-hot labels, or set task: regression",
         targets.name, shape);
   }
 }
@@ -144,12 +143,13 @@ at::Tensor class_labels(const Array& targets, std::optional<int64_t> ignore_labe
   const at::Tensor ignored =
       ignore_label ? values.eq(*ignore_label) : at::zeros_like(values, at::kBool);
   // A pixel is left out by a negative label. In a sample's, -1 is more likely to be a class.
-  const double least = per_sample ? 0 : -max_label_classes;
+  const double least = per_sample ? 0 : -detail::max_label_classes;
   targets.check_each(
-      ignored | (values.eq(values.floor()) & values.ge(least) & values.lt(max_label_classes)),
+      ignored |
+          (values.eq(values.floor()) & values.ge(least) & values.lt(detail::max_label_classes)),
       fmt::format("but a class is a whole number from 0, below {}; number the classes so, or set "
                   "task: regression",
-                  max_label_classes));
+                  detail::max_label_classes));
   const at::Tensor labels = values.masked_fill(ignored, -1).to(at::kLong);
   return per_sample ? labels.flatten() : labels;
 }
@@ -218,7 +218,7 @@ void ArraysHparams::describe(Schema& s) {
 
 std::shared_ptr<Dataset> Arrays::build(const Hparams& hparams, const DatasetContext& context) {
   if (!hparams.targets && context.split == "train") {
-    throw ConfigError("arrays: training on {} needs targets",
+    throw ConfigError("arrays: training on {} needs targets; set that key",
                       detail::display_location(hparams.inputs));
   }
   const std::vector<Array> arrays = open_arrays(hparams);

@@ -1,5 +1,6 @@
 #include <composer/datasets/c4.h>
 
+#include <composer/datasets/detail/text/id_rows.h>
 #include <composer/datasets/detail/text/language_dataset.h>
 
 namespace composer {
@@ -12,7 +13,7 @@ void C4Hparams::describe(Schema& s) {
   s.field("max_seq_len", max_seq_len, "The tokens of a row")
       .required()
       .at_least(2)
-      .at_most(max_row_tokens);
+      .at_most(detail::max_row_tokens);
   s.field("group_method", group_method, "How documents become rows").required();
   s.field("mlm", mlm, "Predict masked tokens, and not the next");
   s.field("mlm_probability", mlm_probability, "The share of the tokens that are masked")

@@ -15,17 +15,17 @@ constexpr std::string_view home = "https://www.cs.toronto.edu/~kriz";
 std::shared_ptr<Dataset> open_cifar(const detail::Source& source, const detail::CifarLayout& layout,
                                     const detail::Normalisation& normalisation,
                                     const CifarHparams& hparams, const DatasetContext& context) {
-  const bool trains = hparams.is_train && !hparams.split.use_holdout;
+  const bool trains = hparams.is_train && !hparams.holdout.use_holdout;
   if (hparams.synthetic.use_synthetic) {
     const SyntheticSamples samples{
-        .size = hparams.split.size_of(hparams.is_train ? 50'000 : 10'000),
+        .size = hparams.holdout.size_of(hparams.is_train ? 50'000 : 10'000),
         .data_shape = cifar_shape,
         .num_classes = layout.num_classes,
         .is_train = trains};
     return synthetic_twin(hparams.synthetic, samples, hparams.sampling, context);
   }
   detail::Images images = detail::open_cifar(source, layout, hparams.files, hparams.is_train);
-  images.samples = hparams.split.select(images.samples);
+  images.samples = hparams.holdout.select(images.samples);
   const detail::Preprocessing preprocessing{
       .normalisation = normalisation, .max_shift = trains ? 4 : 0, .flips = trains};
   if (hparams.residence.keep_on_gpu) {
@@ -39,12 +39,12 @@ std::shared_ptr<Dataset> open_cifar(const detail::Source& source, const detail::
 void CifarHparams::describe(Schema& s) {
   s.field("is_train", is_train, "The training split, with augmentation, or else the test split");
   s.mixin(files);
-  s.mixin(split);
+  s.mixin(holdout);
   s.mixin(sampling);
   s.mixin(residence);
   s.mixin(synthetic);
   s.mixin(ffcv);
-  split.check_split(s, is_train);
+  holdout.check_split(s, is_train);
   synthetic.check_format(s, {.data_shape = cifar_shape});
 }
 

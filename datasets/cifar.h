@@ -15,7 +15,7 @@ namespace composer {
 struct COMPOSER_API CifarHparams {
   bool is_train = true;
   DataFiles files;
-  Holdout split;
+  Holdout holdout;
   Sampling sampling;
   Residence residence;
   SyntheticHparams synthetic;

@@ -74,8 +74,9 @@ class CriteoSource final : public detail::BlockSource {
   FeatureLayout layout() const override { return criteo_layout(labelled_); }
   void use_features(const FeatureLayout& needed) override {
     detail::check_features(criteo_name, layout(), needed);
-    for (const IdFeature& table : needed.ids)
+    for (const IdFeature& table : needed.ids) {
       detail::check_id_kind(criteo_name, table, /*is_text=*/false);
+    }
   }
 
  private:

@@ -22,10 +22,11 @@ void ImageReading::describe(Schema& s) {
 }
 
 void FfcvHparams::describe(Schema& s) {
-  s.field("use_ffcv", use_ffcv, "Load with FFCV").no_effect(reason);
-  s.field("ffcv_dir", ffcv_dir, "The folder of the FFCV file").no_effect(reason);
-  s.field("ffcv_dest", ffcv_dest, "The name of the FFCV file").no_effect(reason);
-  s.field("ffcv_write_dataset", ffcv_write_dataset, "Write the FFCV file").no_effect(reason);
+  using detail::why_no_ffcv;
+  s.field("use_ffcv", use_ffcv, "Load with FFCV").no_effect(why_no_ffcv);
+  s.field("ffcv_dir", ffcv_dir, "The folder of the FFCV file").no_effect(why_no_ffcv);
+  s.field("ffcv_dest", ffcv_dest, "The name of the FFCV file").no_effect(why_no_ffcv);
+  s.field("ffcv_write_dataset", ffcv_write_dataset, "Write the FFCV file").no_effect(why_no_ffcv);
 }
 
 }  // namespace composer

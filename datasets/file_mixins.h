@@ -37,9 +37,12 @@ struct COMPOSER_API FfcvHparams {
   std::optional<std::string> ffcv_dest;
   bool ffcv_write_dataset = false;
 
-  static constexpr const char* reason = "FFCV is a loader for Python, and is not used here";
-
   void describe(Schema& s);
 };
 
+namespace detail {
+
+inline constexpr const char* why_no_ffcv = "FFCV is a loader for Python, and is not used here";
+
+}  // namespace detail
 }  // namespace composer

@@ -12,6 +12,7 @@
 #include <composer/datasets/detail/rows.h>
 #include <composer/datasets/detail/text/corpus.h>
 #include <composer/datasets/detail/text/glue_tasks.h>
+#include <composer/datasets/detail/text/id_rows.h>
 #include <composer/datasets/detail/text/served_records.h>
 #include <composer/datasets/detail/text/synthetic_text.h>
 
@@ -78,7 +79,9 @@ class GlueDataset final : public Dataset {
         padding_(hparams.padding),
         room_(length_ - std::ssize(frame({}, {}).ids)),
         has_labels_(!std::isnan(corpus_.label(0))) {
-    if (corpus_.pretokenized()) throw DataError("glue reads sentences, but its files hold ids");
+    if (corpus_.pretokenized()) {
+      throw DataError("glue reads sentences, but its files hold ids; set datadir to the text");
+    }
     if (room_ < std::ssize(source_.reading.texts)) {
       throw ConfigError("glue: max_seq_length {} leaves no room between the special ids; raise it",
                         length_);
@@ -170,7 +173,7 @@ void GlueHparams::describe(Schema& s) {
   s.mixin(files);
   s.field("max_seq_length", max_seq_length, "The most tokens of a row; longer texts are cut")
       .at_least(2)
-      .at_most(max_row_tokens);
+      .at_most(detail::max_row_tokens);
   s.field("padding", padding, "Pad rows to max_seq_length, or only to the longest of their batch");
   s.field("max_network_retries", max_network_retries, "How often Python tries its download")
       .no_effect("glue reads local files");

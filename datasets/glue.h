@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include <composer/base/enum_names.h>
 #include <composer/base/export.h>
 #include <composer/core/dataset.h>
 #include <composer/datasets/holdout.h>
@@ -13,6 +14,7 @@
 
 namespace composer {
 
+/// `stsb` is a regression, and the others are classifications.
 enum class GlueTask : uint8_t { cola, mnli, mrpc, qnli, qqp, rte, sst2, stsb, wnli };
 
 constexpr auto enum_names(GlueTask /*tag*/) {

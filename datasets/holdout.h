@@ -21,7 +21,7 @@ struct COMPOSER_API Holdout {
 
   /// How many of `total` samples are served. Throws ConfigError if none are left to train on.
   int64_t size_of(int64_t total) const;
-  /// The samples that are served, in their order.
+  /// The samples that are served, in their order. Throws as `size_of` does.
   template <class Sample>
   std::vector<Sample> select(const std::vector<Sample>& all) const {
     std::vector<Sample> served;

@@ -11,7 +11,7 @@ namespace composer {
 namespace {
 
 bool trains(const ImageFolderHparams& hparams) {
-  return hparams.is_train && !hparams.split.use_holdout;
+  return hparams.is_train && !hparams.holdout.use_holdout;
 }
 
 int64_t side_of(const ImageFolderHparams& hparams) { return hparams.crop_size.value_or(224); }
@@ -21,7 +21,7 @@ detail::ImageIndex index_of(const ImageFolderHparams& hparams) {
   if (hparams.classes_from) classes_from = detail::expand_home(hparams.classes_from->string());
   const auto root = detail::existing_datadir(ImageFolder::info.name, hparams.datadir);
   // A holdout must choose among the very files that training lists.
-  return hparams.for_prediction && hparams.split.holdout == 0
+  return hparams.for_prediction && hparams.holdout.holdout == 0
              ? detail::index_unlabelled(root, classes_from)
              : detail::index_classes(root, classes_from);
 }
@@ -36,7 +36,7 @@ SyntheticSamples samples_of(const ImageFolderHparams& hparams) {
     size = std::ssize(index.files);
     if (!index.classes.empty()) classes = std::ssize(index.classes);
   }
-  return {.size = hparams.split.size_of(hparams.synthetic_size.value_or(size)),
+  return {.size = hparams.holdout.size_of(hparams.synthetic_size.value_or(size)),
           .data_shape = {3, side_of(hparams), side_of(hparams)},
           .num_classes = hparams.synthetic_num_classes.value_or(classes),
           .is_train = trains(hparams)};
@@ -82,7 +82,7 @@ void ImageFolderHparams::describe(Schema& s) {
       .at_most(1);
   s.field("std", std, "Then divides red, green and blue; with defaults as for mean").above(0);
   s.mixin(reading);
-  s.mixin(split);
+  s.mixin(holdout);
   s.mixin(sampling);
   s.mixin(synthetic);
   s.field("synthetic_size", synthetic_size,
@@ -110,7 +110,7 @@ std::shared_ptr<Dataset> ImageFolder::build(const Hparams& hparams, const Datase
     return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
   }
   detail::ImageIndex index = index_of(hparams);
-  index.files = hparams.split.select(index.files);
+  index.files = hparams.holdout.select(index.files);
   detail::Normalisation normalisation = detail::imagenet_normalisation;
   if (hparams.mean) std::ranges::copy(*hparams.mean, normalisation.mean.begin());
   if (hparams.std) std::ranges::copy(*hparams.std, normalisation.deviation.begin());

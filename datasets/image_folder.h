@@ -27,7 +27,7 @@ struct COMPOSER_API ImageFolderHparams {
   std::optional<std::array<double, 3>> mean;
   std::optional<std::array<double, 3>> std;
   ImageReading reading;
-  Holdout split;
+  Holdout holdout;
   Sampling sampling;
   SyntheticHparams synthetic;
   std::optional<int64_t> synthetic_size;

@@ -28,7 +28,7 @@ void ImageNetHparams::describe(Schema& s) {
   s.mixin(sampling);
   s.mixin(synthetic);
   s.mixin(ffcv);
-  s.field("ffcv_cpu_only", ffcv_cpu_only, "Keep FFCV off the GPU").no_effect(FfcvHparams::reason);
+  s.field("ffcv_cpu_only", ffcv_cpu_only, "Keep FFCV off the GPU").no_effect(detail::why_no_ffcv);
   synthetic.check_format(s, samples_of(*this));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <composer/datasets/detail/text/id_rows.h>
 #include <composer/datasets/detail/text/language_dataset.h>
 
 namespace composer {
@@ -25,7 +26,7 @@ void LmHparams::describe(Schema& s) {
   s.mixin(documents);
   s.field("max_seq_length", max_seq_length, "The tokens of a row")
       .at_least(2)
-      .at_most(max_row_tokens);
+      .at_most(detail::max_row_tokens);
   s.field("group_method", group_method, "How documents become rows");
   s.field("use_masked_lm", use_masked_lm, "Predict masked tokens, and not the next");
   s.field("mlm_probability", mlm_probability, "The share of the tokens that are masked")

@@ -11,20 +11,22 @@ namespace {
 
 const std::vector<int64_t> mnist_shape{1, 28, 28};
 
-bool trains(const MnistHparams& hparams) { return hparams.is_train && !hparams.split.use_holdout; }
+bool trains(const MnistHparams& hparams) {
+  return hparams.is_train && !hparams.holdout.use_holdout;
+}
 
 std::shared_ptr<Dataset> open_mnist(const detail::Source& source, const MnistHparams& hparams,
                                     const DatasetContext& context) {
   if (hparams.synthetic.use_synthetic) {
     const SyntheticSamples samples{
-        .size = hparams.split.size_of(hparams.is_train ? 60'000 : 10'000),
+        .size = hparams.holdout.size_of(hparams.is_train ? 60'000 : 10'000),
         .data_shape = mnist_shape,
         .num_classes = 10,
         .is_train = trains(hparams)};
     return synthetic_twin(hparams.synthetic, samples, hparams.sampling, context);
   }
   detail::Images images = detail::open_idx(source, hparams.files, hparams.is_train);
-  images.samples = hparams.split.select(images.samples);
+  images.samples = hparams.holdout.select(images.samples);
   detail::Preprocessing preprocessing;
   if (trains(hparams)) preprocessing = {.max_shift = hparams.max_shift, .flips = hparams.flip};
   if (hparams.residence.keep_on_gpu) {
@@ -42,14 +44,14 @@ void MnistHparams::describe(Schema& s) {
       .below(28);
   s.field("flip", flip, "Mirror half of the training images left to right");
   s.mixin(files);
-  s.mixin(split);
+  s.mixin(holdout);
   s.mixin(sampling);
   s.mixin(residence);
   s.mixin(synthetic);
   constexpr auto only_in_training = "is only for the training split; remove it";
   s.check(is_train || max_shift == 0, "max_shift", only_in_training);
   s.check(is_train || !flip, "flip", only_in_training);
-  split.check_split(s, is_train);
+  holdout.check_split(s, is_train);
   synthetic.check_format(s, {.data_shape = mnist_shape});
 }
 

@@ -18,7 +18,7 @@ struct COMPOSER_API MnistHparams {
   int64_t max_shift = 0;
   bool flip = false;
   DataFiles files;
-  Holdout split;
+  Holdout holdout;
   Sampling sampling;
   Residence residence;
   SyntheticHparams synthetic;

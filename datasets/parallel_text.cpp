@@ -8,6 +8,7 @@
 
 #include <composer/datasets/detail/rows.h>
 #include <composer/datasets/detail/text/corpus.h>
+#include <composer/datasets/detail/text/id_rows.h>
 #include <composer/datasets/detail/text/served_records.h>
 #include <composer/datasets/detail/text/synthetic_text.h>
 
@@ -180,7 +181,7 @@ void ParallelTextHparams::describe(Schema& s) {
   s.field("target_file", target_file, "The target of each of those lines; not needed to predict");
   s.field("max_seq_length", max_seq_length, "The most tokens of a source or a target, with its end")
       .at_least(2)
-      .at_most(max_row_tokens);
+      .at_most(detail::max_row_tokens);
   s.field("truncate", truncate, "Cut longer texts, which are otherwise an error");
   s.field("padding", padding, "Pad rows to max_seq_length, or only to the longest of their batch");
   s.mixin(holdout);

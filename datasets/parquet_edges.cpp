@@ -61,8 +61,7 @@ class EdgeFiles final : public detail::ParquetBlocks {
   void use_features(const FeatureLayout& needed) override {
     if (needed.relations.empty()) {
       throw ConfigError(
-          "{}: the model has no relations; choose twhin, or the dataset "
-          "parquet_features",
+          "{}: the model has no relations; choose twhin, or the dataset parquet_features",
           dataset_name);
     }
     if (!has_relations() && needed.relations.size() > 1) {
@@ -117,6 +116,14 @@ class EdgeFiles final : public detail::ParquetBlocks {
   std::vector<int64_t> hashes_;
 };
 
+void check_no_bags(Schema& s, const SyntheticRecsysHparams& hparams) {
+  const auto has_bags = [](const SyntheticFeature& feature) { return !feature.bag_length.empty(); };
+  s.check(hparams.synthetic_bag_length == std::vector<int64_t>{1}, "synthetic_bag_length",
+          "is not for edges, which have one id at each end; remove it");
+  s.check(std::ranges::none_of(hparams.synthetic_features, has_bags), "synthetic_features",
+          "sets a bag_length, but edges have one id at each end; remove that");
+}
+
 }  // namespace
 
 void ParquetEdgesHparams::describe(Schema& s) {
@@ -128,7 +135,7 @@ void ParquetEdgesHparams::describe(Schema& s) {
   s.field("rhs", rhs, "The column of the entities at which they end");
   s.mixin(sampling);
   s.mixin(synthetic);
-  synthetic.check_no_bags(s);
+  check_no_bags(s, synthetic);
   s.unsupported("per_replica_batch_size", "set train_batch_size, which counts all ranks' edges");
   s.unsupported("in_batch_negatives", "it is a key of the model");
   s.unsupported("global_negatives", "negatives are drawn by the model");

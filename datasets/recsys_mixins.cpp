@@ -1,7 +1,5 @@
 #include <composer/datasets/recsys_mixins.h>
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include <composer/hparams/schema.h>
@@ -82,14 +80,6 @@ void SyntheticRecsysHparams::describe(Schema& s) {
   const PoolFormat format = pool.synthetic_memory_format;
   s.check(format == PoolFormat::contiguous_format || format == PoolFormat::preserve_format,
           "synthetic_memory_format", "is for images; remove it");
-}
-
-void SyntheticRecsysHparams::check_no_bags(Schema& s) const {
-  const auto has_bags = [](const SyntheticFeature& feature) { return !feature.bag_length.empty(); };
-  s.check(synthetic_bag_length == std::vector<int64_t>{1}, "synthetic_bag_length",
-          "is not for edges, which have one id at each end; remove it");
-  s.check(std::ranges::none_of(synthetic_features, has_bags), "synthetic_features",
-          "sets a bag_length, but edges have one id at each end; remove that");
 }
 
 }  // namespace composer

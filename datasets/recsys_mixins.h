@@ -35,6 +35,7 @@ struct COMPOSER_API RecordIndexing {
   void describe(Schema& s);
 };
 
+/// How often each random id comes up: all alike, or a few far more than the rest.
 enum class IdDistribution : uint8_t { uniform, zipf };
 
 constexpr auto enum_names(IdDistribution /*tag*/) {
@@ -64,8 +65,6 @@ struct COMPOSER_API SyntheticRecsysHparams {
   std::vector<SyntheticFeature> synthetic_features;
 
   void describe(Schema& s);
-  /// For the `describe` of a dataset of edges, which have one id at each end.
-  void check_no_bags(Schema& s) const;
 };
 
 }  // namespace composer

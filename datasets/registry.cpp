@@ -1,5 +1,10 @@
 #include <composer/datasets/registry.h>
 
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
 #include <composer/datasets/ade20k.h>
 #include <composer/datasets/arrays.h>
 #include <composer/datasets/c4.h>
@@ -40,13 +45,22 @@ void register_datasets(Registry& registry) {
   registry.add<Table>();
   registry.add<TfRecord>();
 
-  for (const auto* name : {"brats", "coco"}) {
-    registry.add_unsupported(Dataset::kind, name,
-                             "there is no reader of volumes or of detection data yet");
+  const auto refuse = [&](std::string_view name, std::string_view reason) {
+    registry.add_unsupported(Dataset::kind, name, reason);
+  };
+  refuse("brats", "there is no reader of volumes; save them as .npy or .npz, and use `arrays`");
+  for (const auto* name : {"coco", "streaming_coco"}) {
+    refuse(name,
+           "there is no reader of detection data; write a Dataset of your own, or for "
+           "segmentation, save the images and masks as .npy or .npz and use `arrays`");
   }
-  for (const auto* name : {"streaming_ade20k", "streaming_c4", "streaming_cifar10",
-                           "streaming_coco", "streaming_imagenet1k"}) {
-    registry.add_unsupported(Dataset::kind, name, "there is no reader of streaming shards yet");
+  for (const auto& [name, local] : {std::pair{"streaming_ade20k", "ade20k"},
+                                    {"streaming_c4", "c4"},
+                                    {"streaming_cifar10", "cifar10"},
+                                    {"streaming_imagenet1k", "imagenet"}}) {
+    refuse(name, fmt::format("there is no reader of streaming shards; use `{}`, with the dataset's "
+                             "own files as datadir",
+                             local));
   }
 }
 

@@ -32,9 +32,10 @@ void SyntheticDatasetHparams::describe(Schema& s) {
   s.field("memory_format", memory_format, "The layout of the samples, and of their batches");
   s.mixin(sampling);
 
-  s.check("data_shape", [&] { samples_of(*this).check_inputs(); });
-  s.check("label_type", [&] { samples_of(*this).check_labels(); });
-  s.check("memory_format", [&] { samples_of(*this).check_format(memory_format); });
+  s.check("data_shape", [&] { detail::check_synthetic_inputs(samples_of(*this)); });
+  s.check("label_type", [&] { detail::check_synthetic_labels(samples_of(*this)); });
+  s.check("memory_format",
+          [&] { detail::check_synthetic_format(samples_of(*this), memory_format); });
 }
 
 std::shared_ptr<SyntheticPool> Synthetic::build(const Hparams& hparams,

@@ -21,7 +21,7 @@ void SyntheticHparams::describe(Schema& s) {
 
 void SyntheticHparams::check_format(Schema& s, const SyntheticSamples& samples) const {
   s.check("synthetic_memory_format", [&] {
-    if (use_synthetic) samples.check_format(synthetic_memory_format);
+    if (use_synthetic) detail::check_synthetic_format(samples, synthetic_memory_format);
   });
 }
 

@@ -16,6 +16,7 @@
 
 namespace composer {
 
+/// The keys that make a dataset serve random samples in place of its own.
 struct COMPOSER_API SyntheticHparams {
   bool use_synthetic = false;
   int64_t synthetic_num_unique_samples = 100;

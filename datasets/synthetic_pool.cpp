@@ -61,9 +61,9 @@ bool are_consecutive(std::span<const int64_t> rows) {
 SyntheticPool::SyntheticPool(SyntheticSamples samples, PoolOptions options, Sampling sampling,
                              DatasetContext context)
     : Dataset(sampling), samples_(std::move(samples)), context_(std::move(context)) {
-  samples_.check_inputs();
-  samples_.check_labels();
-  samples_.check_format(options.format);
+  detail::check_synthetic_inputs(samples_);
+  detail::check_synthetic_labels(samples_);
+  detail::check_synthetic_format(samples_, options.format);
   if (options.unique_samples < 1) {
     throw ConfigError("the number of unique synthetic samples is {}; it must be at least 1",
                       options.unique_samples);

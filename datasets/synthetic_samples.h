@@ -10,6 +10,7 @@
 
 namespace composer {
 
+/// How random inputs relate to their targets.
 enum class SyntheticDataType : uint8_t {
   /// Standard normal inputs that say nothing of their targets.
   gaussian,
@@ -17,8 +18,10 @@ enum class SyntheticDataType : uint8_t {
   separable,
 };
 
+/// What a target is: an int64 class, a float32 one-hot class, or float32 numbers to predict.
 enum class SyntheticLabelType : uint8_t { classification_int, classification_one_hot, regression };
 
+/// Where random samples are held. `cuda` is the current GPU.
 enum class PoolDevice : uint8_t { cpu, cuda };
 
 /// PyTorch's memory formats. New samples are contiguous, so `preserve_format` keeps them so.
@@ -71,11 +74,15 @@ struct COMPOSER_API SyntheticSamples {
   SyntheticLabelType label_type = SyntheticLabelType::classification_int;
   /// Selects other samples from the same distribution.
   bool is_train = true;
-
-  /// These throw ConfigError if no such inputs or labels can be made, or not in that format.
-  void check_inputs() const;
-  void check_labels() const;
-  void check_format(PoolFormat format) const;
 };
 
+namespace detail {
+
+// These throw ConfigError if no such inputs or labels can be made, or not in that format.
+
+void check_synthetic_inputs(const SyntheticSamples& samples);
+void check_synthetic_labels(const SyntheticSamples& samples);
+void check_synthetic_format(const SyntheticSamples& samples, PoolFormat format);
+
+}  // namespace detail
 }  // namespace composer

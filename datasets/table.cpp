@@ -82,9 +82,10 @@ detail::LoadedSamples load_samples(const TableColumns& table, const Layout& layo
   } else {
     samples.num_classes = std::ssize(layout.classes);
     samples.class_names = layout.classes;
-    if (labelled)
+    if (labelled) {
       samples.targets =
           at::tensor(detail::labels_of(table, layout.target[0], layout.classes), at::kLong);
+    }
   }
   return samples;
 }

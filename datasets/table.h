@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -17,9 +16,6 @@
 #include <composer/hparams/plugin.h>
 
 namespace composer {
-
-/// Of a table's file, after any gzip is inflated.
-inline constexpr int64_t max_table_bytes = 2'000'000'000;
 
 struct COMPOSER_API TableDatasetHparams {
   std::filesystem::path path;

@@ -15,7 +15,4 @@ constexpr auto enum_names(Task /*tag*/) {
       {{"classification", Task::classification}, {"regression", Task::regression}});
 }
 
-/// The most classes that a table or an array of labels may have.
-inline constexpr int64_t max_label_classes = 1'000'000;
-
 }  // namespace composer

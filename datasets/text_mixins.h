@@ -16,9 +16,6 @@ namespace composer {
 
 class Schema;
 
-/// The most tokens in one row of a batch.
-inline constexpr int64_t max_row_tokens = 1 << 24;
-
 /// Where the text is, and how it becomes ids.
 struct COMPOSER_API TextFiles {
   std::vector<std::filesystem::path> datadir;

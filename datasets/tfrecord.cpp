@@ -96,8 +96,8 @@ class TfRecordSource final : public detail::BlockSource {
     if (absent.empty()) return {};
     const size_t shown = std::min(absent.size(), most_shown);
     return fmt::format(
-        "no example up to record {} has the schema's '{}'{}, so check that the files use such "
-        "names",
+        "no example up to record {} has the schema's '{}'{}, "
+        "so check that the files use such names",
         examples, fmt::join(absent.begin(), std::next(absent.begin(), shown), "', '"),
         absent.size() > shown ? fmt::format(" or {} more", absent.size() - shown) : "");
   }

@@ -14,7 +14,7 @@ constexpr int64_t max_replacements = 100;
 constexpr size_t max_faults_shown = 5;
 
 [[noreturn]] void throw_unskipped(const BrokenImage& fault) {
-  throw DataError("{}. To go on without such files, set skip_broken: true", fault.what());
+  throw DataError("{}, or set skip_broken: true to go on without such files", fault.what());
 }
 
 }  // namespace

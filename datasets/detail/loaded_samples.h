@@ -15,6 +15,9 @@
 
 namespace composer::detail {
 
+/// The most classes that a table or an array of labels may have.
+inline constexpr int64_t max_label_classes = 1'000'000;
+
 /// A whole dataset, read from a user's files.
 struct LoadedSamples {
   at::Tensor inputs;

@@ -130,8 +130,9 @@ at::Tensor read_npy(const std::string& name, int64_t size, const ReadNext& read)
   const auto [type, swapped] = header.type();
   const bool fortran_order = header.fortran_order();
   std::vector<int64_t> shape = header.shape();
-  if (std::ranges::count(shape, 0) > 0)
-    throw DataError("{} is empty: its shape is {}", name, shape);
+  if (std::ranges::count(shape, 0) > 0) {
+    throw DataError("{} is empty: its shape is {}; save at least one sample", name, shape);
+  }
 
   const auto element_bytes = static_cast<int64_t>(at::elementSize(type));
   int64_t needed = element_bytes;

@@ -66,8 +66,9 @@ std::optional<NumpyArray> as_numpy_array(const PickleValue* value) {
   } else if (calls_numpy(*value, "multiarray._reconstruct", 3) && value->state != nullptr) {
     // Version, shape, type, whether in Fortran order, data.
     const auto& state = value->state->items;
-    if (state.size() == 5 && state[3]->integer == 0)
+    if (state.size() == 5 && state[3]->integer == 0) {
       return make_array(*state[2], *state[1], *state[4]);
+    }
   }
   return std::nullopt;
 }

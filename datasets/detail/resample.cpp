@@ -93,10 +93,12 @@ void blend_columns(const float* line, const Taps& columns, const Planes& planes,
           x, size);
   };
   int64_t x = 0;
-  for (; x + 4 <= width; x += 4)
+  for (; x + 4 <= width; x += 4) {
     store_pixels(blend(x), blend(x + 1), blend(x + 2), blend(x + 3), x, 4);
-  for (const Pixel none = hn::Zero(pixel); x < width; ++x)
+  }
+  for (const Pixel none = hn::Zero(pixel); x < width; ++x) {
     store_pixels(blend(x), none, none, none, x, 1);
+  }
 }
 
 }  // namespace

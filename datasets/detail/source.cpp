@@ -51,7 +51,7 @@ void Locator::download(std::span<const std::string> names, std::string_view want
   } catch (const DataError& cause) {
     const std::vector<std::string> searched(folders_.begin(), folders_.end());
     throw DataError(
-        "{}: cannot find {} in any of:\n  {}\nand {}.\nSet datadir to the folder of the files, {}, "
+        "{}: cannot find {} in any of:\n  {}\nand {}; set datadir to the folder of the files, {}, "
         "or set use_synthetic: true to train on random data of the same shape",
         source_.name, wanted, fmt::join(searched, "\n  "), cause.what(),
         options_.download ? "set download_url to a mirror" : "set download: true");

@@ -9,12 +9,16 @@
 #include <composer/base/detail/files.h>
 #include <composer/base/detail/table_component.h>
 #include <composer/base/detail/text.h>
+#include <composer/base/error.h>
 #include <composer/datasets/detail/input_file.h>
 #include <composer/datasets/table.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {
 namespace {
+
+/// After any gzip is inflated.
+constexpr int64_t max_table_bytes = 2'000'000'000;
 
 /// How pandas and R write the index of a data frame.
 bool is_row_index(size_t column, std::string_view name) {
@@ -35,7 +39,10 @@ TableColumns::TableColumns(const TableDatasetHparams& hparams,
                                      {.delimiter = delimiter_named(hparams.delimiter.value_or("")),
                                       .decimal = hparams.decimal,
                                       .expected_names = std::move(expected_names)});
-  if (rows() == 0) throw DataError("{} has no rows below the names of its columns", name_);
+  if (rows() == 0) {
+    throw DataError(
+        "{} has no rows below the names of its columns; check that it is the right file", name_);
+  }
 }
 
 bool TableColumns::contains(const std::string& name) const {
@@ -98,7 +105,7 @@ void TableColumns::check_present(size_t column, int64_t row, bool may_be_class) 
   throw DataError(
       "{}: the value is missing{}; fill it in, or remove the row{}", file_->place(column, row),
       cell.empty() ? "" : fmt::format(" ({})", cell),
-      may_be_class && !cell.empty() ? ". If it is a class, list all the labels in classes" : "");
+      may_be_class && !cell.empty() ? ", or if it is a class, list all the labels in classes" : "");
 }
 
 std::optional<char> delimiter_named(std::string_view name) {

@@ -10,6 +10,7 @@
 
 #include <composer/base/detail/text.h>
 #include <composer/base/error.h>
+#include <composer/datasets/detail/loaded_samples.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {

@@ -85,7 +85,7 @@ TEST_CASE("held-out CIFAR images are not augmented") {
     folder.write(name, bytes);
   }
   const Batch held = all_of(*Cifar10::make(
-      {.files = {.datadir = folder.path()}, .split = {.holdout = 4, .use_holdout = true}}));
+      {.files = {.datadir = folder.path()}, .holdout = {.holdout = 4, .use_holdout = true}}));
   CHECK(held.samples() == 4);
   CHECK(at::allclose(held["input"], normalised(scaled_images()).index_select(0, held["target"]), 0,
                      1e-6));

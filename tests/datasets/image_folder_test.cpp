@@ -148,8 +148,8 @@ TEST_CASE("labels of an evaluation folder never shift in silence") {
 
 TEST_CASE("a holdout is the rest's complement, and is not augmented") {
   const Photos photos{"a/1.jpg", "b/1.jpg", "c/1.jpg", "d/1.jpg", "e/1.jpg"};
-  const Batch held = all_of(*photos.open("", {.split = {.holdout = 2, .use_holdout = true}}));
-  const Batch rest = all_of(*photos.open("", {.split = {.holdout = 2}}));
+  const Batch held = all_of(*photos.open("", {.holdout = {.holdout = 2, .use_holdout = true}}));
+  const Batch rest = all_of(*photos.open("", {.holdout = {.holdout = 2}}));
   CHECK(at::cat({held["target"], rest["target"]}).msort().equal(at::arange(5)));
   CHECK(held["input"].equal(all_of(*photos.open("", {.is_train = false}))["input"].slice(0, 0, 2)));
 }
@@ -157,7 +157,7 @@ TEST_CASE("a holdout is the rest's complement, and is not augmented") {
 TEST_CASE("the synthetic twin has the folder's size and classes, or those given") {
   const Photos photos{"a/1.jpg", "a/2.jpg", "b/1.jpg"};
   const SyntheticHparams on{.use_synthetic = true};
-  const auto twin = photos.open("", {.split = {.holdout = 1}, .synthetic = on});
+  const auto twin = photos.open("", {.holdout = {.holdout = 1}, .synthetic = on});
   CHECK(twin->size() == 2);
   CHECK(twin->shape().num_classes == 2);
   const auto given = photos.open("absent", {.synthetic = on, .synthetic_num_classes = 7});

@@ -41,7 +41,7 @@ TEST_CASE("a holdout and the rest share no sample, whatever the seed") {
     return Mnist::make({.max_shift = 2,
                         .flip = true,
                         .files = {.datadir = folder.path()},
-                        .split = {.holdout = 3, .use_holdout = use_holdout}},
+                        .holdout = {.holdout = 3, .use_holdout = use_holdout}},
                        {.seed = seed});
   };
   const Batch held = all_of(*open(true, 1));
@@ -67,12 +67,12 @@ TEST_CASE("a holdout and the rest share no sample, whatever the seed") {
 
 TEST_CASE("a holdout shortens the synthetic twin, and must make sense") {
   const SyntheticHparams on{.use_synthetic = true, .synthetic_num_unique_samples = 1};
-  CHECK(Mnist::make({.split = {.holdout = 5000}, .synthetic = on})->size() == 55'000);
-  CHECK(Mnist::make({.split = {5000, true}, .synthetic = on})->size() == 5000);
-  CHECK_FAILS(ConfigError, "only 60000", Mnist::make({.split = {60'000}, .synthetic = on}));
+  CHECK(Mnist::make({.holdout = {.holdout = 5000}, .synthetic = on})->size() == 55'000);
+  CHECK(Mnist::make({.holdout = {5000, true}, .synthetic = on})->size() == 5000);
+  CHECK_FAILS(ConfigError, "only 60000", Mnist::make({.holdout = {60'000}, .synthetic = on}));
   CHECK_FAILS(ConfigError, "only for the training", Mnist::make({.is_train = false, .flip = true}));
-  CHECK_FAILS(ConfigError, "needs holdout", Mnist::make({.split = {.use_holdout = true}}));
-  CHECK_FAILS(ConfigError, "is_train", Mnist::make({.is_train = false, .split = {.holdout = 1}}));
+  CHECK_FAILS(ConfigError, "needs holdout", Mnist::make({.holdout = {.use_holdout = true}}));
+  CHECK_FAILS(ConfigError, "is_train", Mnist::make({.is_train = false, .holdout = {.holdout = 1}}));
 }
 
 TEST_CASE("IDX files are read in every usual spelling, place and compression") {

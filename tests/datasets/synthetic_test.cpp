@@ -163,6 +163,7 @@ TEST_CASE("the registry has every dataset, and explains Composer's others") {
     CHECK(registry.contains("dataset", name));
   }
   CHECK_FAILS(ConfigError, "no reader of volumes", registry.choose<Dataset>("brats"));
+  CHECK_FAILS(ConfigError, "use `c4`", registry.choose<Dataset>("streaming_c4"));
 }
 
 }  // namespace composer::test::synthetic_test

@@ -123,7 +123,7 @@ TEST_CASE("a table's faults are named with their place") {
     CHECK_FAILS(DataError, "totals or averages",
                 csv("id,a,y\nx,1,.5\n" + word + ",1,.5\n", {.features = {"a"}}));
   }
-  CHECK_FAILS(DataError, "If it is a class, list all the labels", csv("a,y\n1,EU\n2,NA\n"));
+  CHECK_FAILS(DataError, "if it is a class, list all the labels", csv("a,y\n1,EU\n2,NA\n"));
   CHECK_FAILS(DataError, "is empty", csv(""));
   CHECK_FAILS(DataError, "has no rows", csv("a,y\n"));
   CHECK_FAILS(DataError, "save the sheet as CSV", csv("PK\3\4"));

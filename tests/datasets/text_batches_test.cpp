@@ -7,6 +7,7 @@
 
 #include <composer/base/detail/files.h>
 #include <composer/datasets/c4.h>
+#include <composer/datasets/detail/text/id_rows.h>
 #include <composer/datasets/glue.h>
 #include <composer/datasets/lm.h>
 #include <composer/datasets/parallel_text.h>
@@ -304,7 +305,7 @@ TEST_CASE("synthetic text repeats a pool of the model's ids, and opens no tokeni
   }
   CHECK_FAILS(
       OutOfMemoryError, "lower synthetic_num_unique_samples",
-      Lm::make({.max_seq_length = max_row_tokens,
+      Lm::make({.max_seq_length = detail::max_row_tokens,
                 .synthetic = {.use_synthetic = true, .synthetic_num_unique_samples = 100'000}}));
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/error.h>
 #include <composer/datasets/detail/recsys/layouts.h>
 #include <composer/hparams/detail/wording.h>
 

@@ -102,8 +102,9 @@ Plan plan_of(const ParquetFeaturesHparams& hparams, const ParquetReaders& files)
   plan.layout.binary =
       add_matrix(plan, files, {"binary", binary_rule}, hparams.binary, hparams.binary_width);
   for (const std::string& label : hparams.labels) {
-    if (std::ranges::any_of(files, [&](const auto& file) { return file->contains(label); }))
+    if (std::ranges::any_of(files, [&](const auto& file) { return file->contains(label); })) {
       continue;
+    }
     throw DataError("{} has no column '{}'; correct labels, or leave that key out for inference",
                     files.front()->name(), label);
   }
@@ -201,10 +202,7 @@ class ExampleFiles final : public ParquetBlocks {
         offsets.push_back(std::ssize(ids));
       }
     }
-    std::vector<std::string> keys;
-    keys.reserve(plan_.bags.size());
-    for (const IdFeature& feature : plan_.layout.ids) keys.push_back(feature.name);
-    return {std::move(keys),
+    return {names_of(plan_.layout.ids),
             JaggedTensor::from_offsets(at::tensor(ids), at::tensor(offsets),
                                        is_weighted ? at::tensor(weights) : at::Tensor())};
   }

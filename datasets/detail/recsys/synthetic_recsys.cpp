@@ -112,8 +112,9 @@ Batch random_edges(const FeatureLayout& layout, const SyntheticRecsysHparams& hp
   };
   std::vector<std::pair<RandomIds, RandomIds>> ends;
   ends.reserve(layout.relations.size());
-  for (const Relation& kind : layout.relations)
+  for (const Relation& kind : layout.relations) {
     ends.emplace_back(ids_of(kind.lhs), ids_of(kind.rhs));
+  }
 
   check_room(rows, 3 * sizeof(int64_t));
   const at::Tensor edges = at::empty({3, rows}, at::kLong);

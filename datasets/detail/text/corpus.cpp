@@ -31,7 +31,7 @@ std::vector<fs::path> find_files(std::string_view dataset, const TextFiles& file
   }
   return found;
 } catch (const DataError& cause) {
-  throw DataError("{}: {}.\nCheck datadir, {}", dataset, cause.what(), or_synthetic);
+  throw DataError("{}: {}; check datadir, {}", dataset, cause.what(), or_synthetic);
 }
 
 size_t part_at(const std::vector<int64_t>& firsts, int64_t place) {

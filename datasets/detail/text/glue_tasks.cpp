@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <composer/base/error.h>
+
 namespace composer::detail {
 namespace {
 

@@ -12,6 +12,9 @@ namespace composer::detail {
 using Ids = std::vector<int64_t>;
 using IdRows = std::vector<Ids>;
 
+/// The most tokens in one row of a batch.
+inline constexpr int64_t max_row_tokens = 1 << 24;
+
 /// A label that no loss counts.
 inline constexpr int64_t ignored_label = -100;
 

@@ -7,7 +7,6 @@
 #include <composer/base/detail/text.h>
 #include <composer/base/error.h>
 #include <composer/datasets/detail/text/line_records.h>
-#include <composer/datasets/detail/text/text_input.h>
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {
@@ -28,30 +27,25 @@ std::string_view reason_of(const json::exception& error) {
   return text.substr(column != std::string_view::npos ? column : text.find(' ') + 1);
 }
 
-class JsonLines final : public RecordFile {
+class JsonLines final : public LineRecords {
  public:
-  explicit JsonLines(TextInput input) : input_(std::move(input)), has_record_(read()) {
+  explicit JsonLines(TextInput input) : LineRecords(std::move(input)), has_record_(read()) {
     if (has_record_) find_columns(record_, {});
   }
 
   bool empty() const { return !has_record_; }
   const std::vector<std::string>& names() const override { return names_; }
-  void select(std::vector<size_t> columns) override { selected_ = std::move(columns); }
 
   bool next(std::vector<Cell>& cells) override {
     if (!std::exchange(has_record_, false) && !read()) return false;
     cells.clear();
-    for (const size_t column : selected_) cells.push_back(cell_of(column));
+    for (const size_t column : selected()) cells.push_back(cell_of(column));
     return true;
   }
 
-  std::string place() const override { return input_.place(); }
-  int64_t position() const override { return input_.position(); }
-
  private:
   bool read() {
-    auto line = input_.next_line();
-    while (line && trim(*line).empty()) line = input_.next_line();
+    const auto line = next_line();
     if (!line) return false;
     const auto limit_nesting = [&](int depth, json::parse_event_t /*event*/, json& /*value*/) {
       if (depth <= max_nesting) return true;
@@ -105,12 +99,10 @@ class JsonLines final : public RecordFile {
                     quote(names_[column]));
   }
 
-  TextInput input_;
   json record_;
   bool has_record_;
   std::vector<std::string> names_;
   std::vector<Keys> keys_;
-  std::vector<size_t> selected_;
 };
 
 }  // namespace

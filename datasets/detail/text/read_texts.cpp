@@ -58,7 +58,7 @@ std::unique_ptr<RecordFile> open_records(const fs::path& path, FileFormat format
                                          const Reading& reading) {
   if (format == FileFormat::json_lines) return open_json_lines(TextInput(path));
   if (format == FileFormat::tsv) {
-    return open_tsv(path, [&](const Names& cells) {
+    return open_tsv(TextInput(path), [&](const Names& cells) {
       const bool is_header = std::ranges::any_of(reading.texts, [&](const ColumnNames& text) {
         return find_column(cells, text).has_value();
       });
@@ -120,7 +120,10 @@ double label_of(const Cell& cell, const Names& classes, const RecordFile& file) 
   if (number && *number >= 0 && *number < classes.size() && *number == std::floor(*number)) {
     return *number;
   }
-  if (classes.empty()) throw DataError("{}: the label {} is no number", file.place(), quote(text));
+  if (classes.empty()) {
+    throw DataError("{}: the label {} is no number; correct it, or remove the record", file.place(),
+                    quote(text));
+  }
   throw DataError("{}: the label {} is no class; use 0 to {}, or one of {}", file.place(),
                   quote(text), classes.size() - 1, fmt::join(classes, ", "));
 }
@@ -134,7 +137,7 @@ bool is_blank(const Cell& cell) {
 void check_text(const Cell& cell, const std::string& name, const RecordFile& file,
                 int64_t vocab_size) {
   if (const auto* text = std::get_if<std::string>(&cell)) {
-    if (is_utf8(*text)) return;
+    if (is_valid_utf8(*text)) return;
     throw DataError("{}: {} is not valid UTF-8; convert it", file.place(), quote(name));
   }
   const auto* ids = std::get_if<std::vector<int64_t>>(&cell);

@@ -103,8 +103,9 @@ Batch SyntheticText::load(std::span<const int64_t> indices, RandomKey /*key*/) c
   Ids rows(indices.begin(), indices.end());
   for (int64_t& row : rows) row %= whole.samples();
   Batch batch;
-  for (const auto& [name, value] : whole.fields())
+  for (const auto& [name, value] : whole.fields()) {
     batch.set(name, gather_rows(data_of(value), rows));
+  }
   return batch;
 }
 

@@ -31,7 +31,7 @@ size_t valid_bytes(std::string_view text) {
 
 }  // namespace
 
-bool is_utf8(std::string_view text) { return valid_bytes(text) == text.size(); }
+bool is_valid_utf8(std::string_view text) { return valid_bytes(text) == text.size(); }
 
 std::string_view TextInput::peek() {
   if (peeked_.empty()) decode(peeked_);

@@ -14,7 +14,7 @@ inline constexpr size_t max_line_bytes = 100'000'000;
 
 inline bool is_continuation_byte(char byte) { return (byte & 0xc0) == 0x80; }
 
-bool is_utf8(std::string_view text);
+bool is_valid_utf8(std::string_view text);
 
 /// Reads a text file, which may be gzipped, a piece at a time. What comes out is UTF-8 with no byte
 /// order mark and with `\n` between lines. Throws DataError.

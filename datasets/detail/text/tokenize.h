@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <composer/base/detail/store.h>
+#include <composer/base/progress.h>
 #include <composer/core/tokenizer.h>
 #include <composer/datasets/detail/text/reading.h>
 #include <composer/datasets/detail/text/token_format.h>

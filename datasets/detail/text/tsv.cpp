@@ -3,7 +3,6 @@
 #include <composer/base/detail/text.h>
 #include <composer/base/error.h>
 #include <composer/datasets/detail/text/line_records.h>
-#include <composer/datasets/detail/text/text_input.h>
 
 namespace composer::detail {
 namespace {
@@ -22,9 +21,9 @@ std::string unquoted(std::string_view cell, bool always) {
   return always || text.size() < inner.size() ? text : std::string(cell);
 }
 
-class Tsv final : public RecordFile {
+class Tsv final : public LineRecords {
  public:
-  Tsv(const std::filesystem::path& path, const NameColumns& name_columns) : input_(path) {
+  Tsv(TextInput input, const NameColumns& name_columns) : LineRecords(std::move(input)) {
     if (!read()) return;
     std::vector<std::string> header;
     header.reserve(cells_.size());
@@ -38,7 +37,6 @@ class Tsv final : public RecordFile {
   }
 
   const std::vector<std::string>& names() const override { return names_; }
-  void select(std::vector<size_t> columns) override { selected_ = std::move(columns); }
 
   bool next(std::vector<Cell>& cells) override {
     if (!std::exchange(has_record_, false) && !read()) return false;
@@ -49,17 +47,15 @@ class Tsv final : public RecordFile {
           place(), cells_.size(), names_.size());
     }
     cells.clear();
-    for (const size_t column : selected_) cells.emplace_back(unquoted(cells_[column], quotes_all_));
+    for (const size_t column : selected()) {
+      cells.emplace_back(unquoted(cells_[column], quotes_all_));
+    }
     return true;
   }
 
-  std::string place() const override { return input_.place(); }
-  int64_t position() const override { return input_.position(); }
-
  private:
   bool read() {
-    auto line = input_.next_line();
-    while (line && trim(*line).empty()) line = input_.next_line();
+    const auto line = next_line();
     if (!line) return false;
     cells_.clear();
     for (size_t start = 0; start <= line->size(); start += cells_.back().size() + 1) {
@@ -68,19 +64,16 @@ class Tsv final : public RecordFile {
     return true;
   }
 
-  TextInput input_;
   std::vector<std::string_view> cells_;
   bool has_record_ = false;
   bool quotes_all_ = false;
   std::vector<std::string> names_;
-  std::vector<size_t> selected_;
 };
 
 }  // namespace
 
-std::unique_ptr<RecordFile> open_tsv(const std::filesystem::path& path,
-                                     const NameColumns& name_columns) {
-  auto file = std::make_unique<Tsv>(path, name_columns);
+std::unique_ptr<RecordFile> open_tsv(TextInput input, const NameColumns& name_columns) {
+  auto file = std::make_unique<Tsv>(std::move(input), name_columns);
   if (file->names().empty()) return nullptr;
   return file;
 }
