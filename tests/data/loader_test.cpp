@@ -127,6 +127,13 @@ TEST_CASE("a loader thread's error arrives with its batch") {
   CHECK_FAILS(DataError, "sample 4 is broken", loader.next());
 }
 
+TEST_CASE("loader threads hand over sparse tensors") {
+  const auto data = TensorDataset::make(at::eye(4).to_sparse(), at::zeros({4}), {false, false});
+  detail::Loader loader(data, {.batch_size = 2, .hparams = {.num_workers = 1}});
+  loader.seek({});
+  CHECK(loader.next()[0].to_dense().equal(at::eye(4).slice(0, 0, 2)));
+}
+
 TEST_CASE("a dataset that hangs is an error after the timeout") {
   std::promise<void> release;
   const auto data = std::make_shared<Counting>();

@@ -9,7 +9,6 @@
 #include <composer/data/detail/epoch_order.h>
 #include <composer/data/detail/loader_threads.h>
 #include <composer/data/detail/prefetcher.h>
-#include <composer/hparams/schema.h>
 #include <composer/kernels/detail/streams.h>
 #include <composer/kernels/span.h>
 
@@ -41,8 +40,9 @@ struct EpochReader {
     const Share rows = rows_to_read(share_of(std::min(batch_size, size - position), rank, ranks));
     Batch batch = order->read(*dataset, position + rows.begin, rows.size(), key);
     if (size != endless && batch.samples() != rows.size()) {
-      throw DataError("the dataset was asked for {} samples and returned {}", rows.size(),
-                      batch.samples());
+      throw DataError(
+          "the dataset was asked for {} samples and returned {}; give one row for each index",
+          rows.size(), batch.samples());
     }
     return pin ? batch.pinned() : std::move(batch);
   }
@@ -80,7 +80,7 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, const LoaderOptions& opti
       options_(options),
       size_(dataset_->size()),
       sampling_(options.sampling.value_or(dataset_->sampling())),
-      threads_(thread_count()) {
+      threads_(loader_threads(options.hparams, *dataset_, options.device)) {
   if (options.batch_size < 1) {
     throw ConfigError("the batch size is {}; it must be at least 1", options.batch_size);
   }
@@ -98,10 +98,6 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, const LoaderOptions& opti
 }
 
 Loader::~Loader() = default;
-
-int Loader::thread_count() const {
-  return loader_threads(options_.hparams, *dataset_, options_.device);
-}
 
 int64_t Loader::dropped_samples() const {
   const bool whole = size_ && batches_per_epoch_ == *size_ / options_.batch_size;

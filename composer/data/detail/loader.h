@@ -67,7 +67,6 @@ class COMPOSER_API Loader {
   const Cursor& cursor() const { return cursor_; }
 
  private:
-  int thread_count() const;
   Batch fetch();
 
   std::shared_ptr<const Dataset> dataset_;

@@ -6,6 +6,7 @@
 #include <exception>
 #include <map>
 #include <mutex>
+#include <system_error>
 #include <utility>
 
 #include <c10/core/StreamGuard.h>
@@ -23,7 +24,11 @@ constexpr int64_t most_queued_bytes = int64_t{512} << 20;
 
 int64_t bytes_of(const Batch& batch) {
   int64_t bytes = 1;
-  for (const auto& field : batch.fields()) bytes += data_of(field.value).nbytes();
+  for (const auto& field : batch.fields()) {
+    // `nbytes` throws for a sparse tensor, and nothing on a loader thread would catch that.
+    const at::Tensor& data = data_of(field.value);
+    if (data.defined() && data.layout() == at::kStrided) bytes += data.nbytes();
+  }
   return bytes;
 }
 
@@ -47,6 +52,12 @@ struct Prefetcher::Queue {
   /// One, until the size of a batch is known.
   int64_t depth = 1;
   bool closed = false;
+
+  void close() {
+    const std::scoped_lock lock(mutex);
+    closed = true;
+    has_room.notify_all();
+  }
 
   void work() {
     run_in_background();
@@ -81,16 +92,19 @@ Prefetcher::Prefetcher(std::function<Batch(int64_t)> make, const Options& option
   queue_->make = std::move(make);
   queue_->options = options;
   threads_.reserve(options.threads);
-  for (int i = 0; i < options.threads; ++i) {
-    threads_.emplace_back([queue = queue_] { queue->work(); });
+  try {
+    for (int i = 0; i < options.threads; ++i) {
+      threads_.emplace_back([queue = queue_] { queue->work(); });
+    }
+  } catch (const std::system_error& error) {
+    // Those that have started are joined next, and would wait for room for ever.
+    queue_->close();
+    throw Error("cannot start {} loader threads: {}; lower dataloader.num_workers", options.threads,
+                error.what());
   }
 }
 
-Prefetcher::~Prefetcher() {
-  const std::scoped_lock lock(queue_->mutex);
-  queue_->closed = true;
-  queue_->has_room.notify_all();
-}
+Prefetcher::~Prefetcher() { queue_->close(); }
 
 Batch Prefetcher::next() {
   const Span span("loader", "wait");
