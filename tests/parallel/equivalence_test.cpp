@@ -140,8 +140,8 @@ TEST_CASE("plain modules, streams and tensors larger than a bucket are shared li
         [] {
           return from_yaml(
               "model: {mlp: {hidden_sizes: [1201, 1100, 40]}}\nseed: 1\nmax_duration: 2ba\n"
-              "train_dataset: {synthetic: {total_dataset_size: 16, data_shape: [5], num_classes: "
-              "3}}\n"
+              "train_dataset: {synthetic: {total_dataset_size: 16, data_shape: [5], "
+              "num_classes: 3}}\n"
               "train_batch_size: 8\ngrad_accum: 2");
         },
         group);
@@ -155,8 +155,8 @@ TEST_CASE("synchronised BatchNorm gives the update of one process") {
       // The last batch has two samples.
       const std::string yaml = fmt::format(
           "model: {{sequential: {{layers: [conv2d: {{out_channels: 8, kernel_size: 3}}, "
-          "batch_norm, "
-          "relu, residual: {{layers: [conv2d: {{out_channels: 8, kernel_size: 1}}, batch_norm]}}, "
+          "batch_norm, relu, "
+          "residual: {{layers: [conv2d: {{out_channels: 8, kernel_size: 1}}, batch_norm]}}, "
           "flatten, linear: {{out_features: 4}}, tanh, linear]}}}}\n"
           "train_dataset: {{synthetic: {{total_dataset_size: 16, data_shape: [3, 6, 6], "
           "num_classes: 3, drop_last: false}}}}\n"
