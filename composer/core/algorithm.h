@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <composer/base/export.h>
+#include <composer/core/data_shape.h>
 #include <composer/core/dataset.h>
 #include <composer/core/event.h>
 #include <composer/core/stateful.h>
@@ -17,12 +18,14 @@ namespace composer {
 
 struct State;
 
-/// Changes how the model is trained, by changing the State at events.
+/// Changes how the model is trained, by changing the State at events. At each it acts before the
+/// callbacks and loggers, but at `init` after them. It runs on every rank, and serves one Trainer.
 class COMPOSER_API Algorithm : public Stateful {
  public:
   static constexpr std::string_view kind = "algorithm";
   using Context = NoContext;
 
+  /// In messages, and the key of its state in checkpoints.
   virtual std::string_view name() const = 0;
 
   /// Whether to apply at this event. All algorithms are asked before any applies.
@@ -35,7 +38,7 @@ class COMPOSER_API Algorithm : public Stateful {
 
   /// Stands between before_train_batch and after_train_batch. `compute` replaces the gradients with
   /// those of the batch. A second call makes the same random draws, and leaves the logged loss, the
-  /// metrics and the network's buffers as the first left them.
+  /// metrics and the network's buffers as the first left them. The first listed is outermost.
   virtual void compute_gradients(State& /*state*/, const std::function<void()>& compute) {
     compute();
   }

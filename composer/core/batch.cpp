@@ -171,16 +171,11 @@ Batch Batch::select(const at::Tensor& indices) const {
   return part;
 }
 
-Batch Batch::map(const TensorChange& change) const {
-  Batch changed = *this;
-  for (auto& [name, value] : changed.fields_) value = detail::map_value(value, change);
-  return changed;
-}
-
 Batch Batch::to(at::Device device) const {
-  return map([&](const at::Tensor& data) { return detail::moved(data, device); });
+  return detail::map_tensors(*this,
+                             [&](const at::Tensor& data) { return detail::moved(data, device); });
 }
 
-Batch Batch::pinned() const { return map(detail::pinned); }
+Batch Batch::pinned() const { return detail::map_tensors(*this, detail::pinned); }
 
 }  // namespace composer

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -19,6 +20,7 @@
 namespace composer {
 
 /// A field's position, or its name. Text that is all digits is a position, as in `target_key: 1`.
+/// It does not own the name, and so serves only as an argument.
 struct COMPOSER_API FieldKey {
   // NOLINTBEGIN(google-explicit-constructor): keys are written as plain literals.
   FieldKey(int index) : position(index) {}
@@ -35,6 +37,7 @@ struct COMPOSER_API FieldKey {
 /// `target`. A field may be a view of a dataset's memory: replace it, and never write into it.
 class COMPOSER_API Batch {
  public:
+  /// The kinds of field.
   using Value =
       std::variant<at::Tensor, JaggedTensor, KeyedTensor, KeyedJaggedTensor, ClassTargets>;
   struct Field {
@@ -57,25 +60,28 @@ class COMPOSER_API Batch {
   /// A field of labels, with the smoothing and mixing that algorithms have asked for.
   ClassTargets class_targets(FieldKey key) const;
 
-  /// Replaces a field. A new name adds one.
+  /// Replaces a field. A new name adds one. Rows are not checked, so that the number of samples
+  /// can change a field at a time.
   void set(FieldKey key, Value value);
 
+  /// The rows of the first field, or 0 without one.
   int64_t samples() const;
   /// The elements of the field `input_ids`, `ids` or `tgt.ids`, or 0 without one.
   int64_t tokens() const;
 
-  /// The samples in [begin, end), as views; those of a keyed jagged field are copies.
+  /// The samples in [begin, end), as views; those of a keyed jagged field are copies. `end` may lie
+  /// past the last.
   Batch slice(int64_t begin, int64_t end) const;
   /// Copies of the samples at `indices`.
   Batch select(const at::Tensor& indices) const;
   /// Does not wait for a copy to an accelerator.
   Batch to(at::Device device) const;
+  /// In page-locked memory, from which a GPU copies in the background.
   Batch pinned() const;
 
  private:
   std::optional<size_t> find(FieldKey key) const;
   const Field& field(FieldKey key) const;
-  Batch map(const TensorChange& change) const;
 
   std::vector<Field> fields_;
 };

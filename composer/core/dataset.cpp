@@ -1,6 +1,5 @@
 #include <composer/core/dataset.h>
 
-#include <algorithm>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -42,19 +41,6 @@ Batch Dataset::batch(std::span<const int64_t> indices, RandomKey key) const {
 void Dataset::add_transform(SampleTransform transform) {
   if (in_use_) throw Error("this dataset is already being read; add transforms by fit_start");
   transforms_.push_back(std::move(transform));
-}
-
-void detail::check_same_classes(const Dataset& training, const Dataset& evaluation,
-                                std::string_view label) {
-  const auto known = training.class_names();
-  const auto names = evaluation.class_names();
-  const auto [name, meant] = std::ranges::mismatch(names, known);
-  if (name == names.end() || known.empty()) return;
-  throw ConfigError(
-      "label {} is '{}' in the evaluation set '{}', but {} in training; give both the same "
-      "classes, or set an image folder's classes_from to the training folder",
-      name - names.begin(), *name, label,
-      meant == known.end() ? "no class" : fmt::format("'{}'", *meant));
 }
 
 }  // namespace composer

@@ -40,9 +40,9 @@ using SampleTransform = std::function<at::Tensor(const at::Tensor& input, Random
 
 /// Makes batches: indices in, a filled Batch out.
 ///
-/// A dataset without a size is a stream. It is asked for consecutive indices, from one thread and
-/// from 0 in each epoch or from where a resumed run left off, and ends the epoch by returning
-/// fewer samples.
+/// A dataset without a size is a stream. It is asked for consecutive indices, by one thread at a
+/// time: from 0 in each epoch, or from where a resumed run left off. It ends the epoch by returning
+/// fewer samples, and may be asked for a few more batches, which are dropped. It is never shuffled.
 class COMPOSER_API Dataset {
  public:
   static constexpr std::string_view kind = "dataset";
@@ -51,6 +51,7 @@ class COMPOSER_API Dataset {
   explicit Dataset(Sampling sampling = {}) : sampling_(sampling) {}
   virtual ~Dataset() = default;
 
+  /// The number of samples, which must not change. Unset for a stream.
   virtual std::optional<int64_t> size() const = 0;
   virtual DataShape shape() const { return {}; }
   /// True if a batch costs little more than a copy, so that loader threads would not pay on a CPU.
@@ -81,7 +82,8 @@ class COMPOSER_API Dataset {
   void add_transform(SampleTransform transform);
 
  protected:
-  /// May run on several threads at once. Sample i draws only from `key.with(i)`.
+  /// One row for each index, in their order, with the same fields every time. May run on several
+  /// threads at once. Sample i draws only from `key.with(i)`.
   virtual Batch load(std::span<const int64_t> indices, RandomKey key) const = 0;
 
  private:
@@ -90,12 +92,4 @@ class COMPOSER_API Dataset {
   mutable std::atomic<bool> in_use_ = false;
 };
 
-namespace detail {
-
-/// Throws ConfigError if both name their classes, and a label of the evaluation set called `label`
-/// does not mean what it does in training.
-COMPOSER_API void check_same_classes(const Dataset& training, const Dataset& evaluation,
-                                     std::string_view label);
-
-}  // namespace detail
 }  // namespace composer

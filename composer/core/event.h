@@ -7,7 +7,8 @@
 
 namespace composer {
 
-/// The points of a run at which plugins act. docs/trainer.md shows how they nest.
+/// The points of a run at which plugins act. docs/trainer.md shows how they nest. More may be
+/// added anywhere in the list, so ignore those that you do not know, and store none by its number.
 enum class Event : uint8_t {
   init,
   before_load,
@@ -54,6 +55,7 @@ enum class Event : uint8_t {
   predict_end,
 };
 
+/// As it is spelt above.
 COMPOSER_API std::string_view name_of(Event event);
 
 }  // namespace composer

@@ -27,10 +27,11 @@ class COMPOSER_API LogValue {
  public:
   // NOLINTBEGIN(google-explicit-constructor): values are logged as they are.
   LogValue(double number = 0) : number_(number) {}
-  /// Takes a copy of a tensor of one element.
+  /// Takes a copy of a tensor of one element. Throws Error for any other.
   LogValue(const at::Tensor& scalar);
   // NOLINTEND(google-explicit-constructor)
 
+  /// Waits for the device, if the value is there.
   double read() const { return pending_.defined() ? pending_.item<double>() : number_; }
   /// Brings the values to the host with one wait, so that reading them waits no more.
   static void fetch_together(std::span<LogValue* const> values);
@@ -40,6 +41,7 @@ class COMPOSER_API LogValue {
   at::Tensor pending_;
 };
 
+/// One logged value. Its key is like `loss/train/total`.
 struct LogEntry {
   std::string key;
   LogValue value;
@@ -56,6 +58,7 @@ struct Record {
   std::vector<LogEntry> entries;
 };
 
+/// A picture for the loggers. Its sizes are in pixels.
 struct Image {
   std::string key;
   int64_t width = 0;

@@ -18,7 +18,9 @@ class COMPOSER_API Metric {
 
   /// As logged in `metrics/<label>/<name>`.
   virtual std::string name() const = 0;
+  /// Of one microbatch, with autograd off. A metric whose whole tally is empty is not logged.
   virtual at::Tensor tally(const Outputs& outputs, const Batch& batch) const = 0;
+  /// The tally of both sets of samples. It must be associative, and leave its arguments alone.
   virtual at::Tensor merge(const at::Tensor& a, const at::Tensor& b) const { return a.add(b); }
   /// The value, as a 0-dim tensor.
   virtual at::Tensor compute(const at::Tensor& tally) const = 0;

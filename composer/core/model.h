@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -24,11 +25,14 @@ class COMPOSER_API Model : public Stateful {
   static constexpr std::string_view kind = "model";
   using Context = DataShape;
 
+  /// Throws ConfigError for a null pointer.
   explicit Model(std::shared_ptr<torch::nn::Module> network);
 
   /// Holds every parameter and buffer, under the names of its PyTorch twin.
   torch::nn::Module& network() const { return *network_; }
 
+  /// Gets one microbatch on the run's device, and runs in the run's precision. Evaluation calls it
+  /// too, in eval mode and with autograd off.
   virtual Outputs forward(const Batch& batch) = 0;
   /// What prediction gives in place of `forward`, such as decoded tokens.
   virtual Outputs predict(const Batch& batch) { return forward(batch); }
@@ -51,6 +55,7 @@ class COMPOSER_API Model : public Stateful {
   /// that a CUDA graph can repeat it. By default: whether all its code is LibTorch's or ours.
   virtual bool capturable() const;
 
+  /// For each evaluator, and for `compute_training_metrics`.
   virtual Metrics metrics() const { return {}; }
 
   /// For a model of text: it takes the ids below this.
@@ -67,6 +72,7 @@ class COMPOSER_API Model : public Stateful {
   NamedTensors tensors() const;
   /// The same, detached.
   NamedTensors save_state() const override;
+  /// Throws DataError, and changes nothing, if a tensor is missing or has another shape.
   void restore_state(const NamedTensors& saved) override;
 
  private:

@@ -1,6 +1,7 @@
 #include <composer/core/optimizer.h>
 
 #include <composer/base/error.h>
+#include <composer/hparams/schema.h>
 
 namespace composer {
 

@@ -65,18 +65,23 @@ struct COMPOSER_API Grouping {
 class COMPOSER_API Optimizer {
  public:
   static constexpr std::string_view kind = "optimizer";
+  /// What an optimizer may depend on beside its hparams.
   struct Context {
+    /// False asks for plain ATen operators.
     bool fast_paths = true;
   };
 
   virtual ~Optimizer() = default;
+  /// The key of its learner's state in checkpoints.
   virtual std::string_view name() const = 0;
   /// The PyTorch class of this rule, as logged in `lr-<class>/group<i>`.
   virtual std::string_view class_name() const = 0;
 
   /// The rates of the parameters that no group claims.
   virtual Rates rates() const = 0;
+  /// That mixin of its hparams.
   virtual const Grouping& grouping() const = 0;
+  /// Patterns of parameters' names, with the key of the hparams that lists them.
   struct Patterns {
     std::string_view key;
     std::span<const std::string> globs;
@@ -86,7 +91,8 @@ class COMPOSER_API Optimizer {
   /// The tensors to keep for each parameter, which start at zero.
   virtual std::vector<std::string> moment_names() const = 0;
 
-  /// Updates parameters that all have a dense gradient. Runs with autograd off.
+  /// Updates one group's values and moments in place. Each `value.grad()` is defined and dense.
+  /// Runs with autograd off.
   virtual void update(std::span<Parameter* const> parameters, const Rates& rates) const = 0;
 
   /// Whether a group with these rates can take `update_on_device`.

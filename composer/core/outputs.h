@@ -15,20 +15,23 @@
 
 namespace composer {
 
-/// Logits that are not computed yet, so that a fused loss can do without them.
+/// Logits as `linear(hidden, weight, bias)`, so that a fused loss can do without computing them.
 struct DeferredLogits {
+  /// [..., width].
   at::Tensor hidden;
+  /// [classes, width].
   at::Tensor weight;
-  /// May be undefined.
+  /// [classes], or undefined.
   at::Tensor bias;
 };
 
-/// What a model's forward pass gives, by name.
+/// What a model's forward pass gives, by name. Even reading it is for one thread at a time.
 class COMPOSER_API Outputs {
  public:
   Outputs() = default;
   Outputs(std::initializer_list<NamedTensors::value_type> tensors) : tensors_(tensors) {}
 
+  /// These add an output, or replace the one of that name.
   void set(const std::string& name, at::Tensor tensor);
   void set(const std::string& name, DeferredLogits logits);
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include <composer/base/detail/files.h>
 #include <composer/base/error.h>
@@ -17,12 +20,18 @@ constexpr int64_t max_library_bytes = int64_t{4} << 30;
 /// What COMPOSER_PLUGIN_LIBRARY has written into the file. It is read from there, since loading a
 /// library for other versions could already crash, or fail with a mangled name for a reason.
 std::optional<std::string> versions_in(std::string_view library) {
-  const size_t start = library.find("Plugins for composer ");
-  if (start == std::string_view::npos) return std::nullopt;
-  const std::string_view stamp =
-      library.substr(start + std::string_view("Plugins for ").size(), 80);
+  constexpr std::string_view opening = "Plugins for ";
+  constexpr size_t longest_stamp = 80;
   const auto is_text = [](unsigned char c) { return std::isprint(c) != 0; };
-  return std::string(stamp.begin(), std::ranges::find_if_not(stamp, is_text));
+  // Other text may begin alike, as `opening` itself does in our own library.
+  for (size_t start = library.find(opening); start != std::string_view::npos;
+       start = library.find(opening, start + 1)) {
+    const std::string_view rest = library.substr(start + opening.size(), longest_stamp);
+    std::string stamp(rest.begin(), std::ranges::find_if_not(rest, is_text));
+    if (stamp.starts_with("composer ") && stamp.find(" with LibTorch ") != std::string::npos)
+      return stamp;
+  }
+  return std::nullopt;
 }
 
 }  // namespace

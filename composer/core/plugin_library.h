@@ -18,7 +18,8 @@
 namespace composer {
 
 /// Adds the library's plugins to the registry. This runs its code, and it stays loaded for good.
-/// Throws ConfigError before running any, if it was built for another composer or LibTorch.
+/// Throws ConfigError before running any, if it is missing, is no library of plugins, or was built
+/// for another composer or LibTorch. What its own function throws becomes a ConfigError too.
 COMPOSER_API void add_plugin_library(Registry& registry, const std::filesystem::path& library);
 
 }  // namespace composer

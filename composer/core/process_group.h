@@ -16,12 +16,14 @@
 
 namespace composer {
 
+/// How the ranks' numbers are combined, element by element.
 enum class Reduction : uint8_t { sum, max };
 
 /// A collective under way. Its tensor must be left alone until `wait` has returned.
 class [[nodiscard]] Pending {
  public:
   Pending() = default;
+  /// `wait` calls `finish`.
   explicit Pending(std::function<void()> finish) : finish_(std::move(finish)) {}
 
   /// Throws RankError if another rank has failed or is too late. A second call does nothing.
@@ -46,7 +48,9 @@ class COMPOSER_API ProcessGroup {
   int rank() const { return placement_.rank; }
   int size() const { return placement_.world_size; }
 
+  /// Every rank gets the result, in the same bits.
   virtual Pending all_reduce(const at::Tensor& tensor, Reduction reduction) = 0;
+  /// Every rank gets the values of the rank `root`.
   virtual Pending broadcast(const at::Tensor& tensor, int root) = 0;
   /// `rows` has one row for each rank. Each rank gives its own, and receives the others.
   virtual Pending all_gather(const at::Tensor& rows) = 0;

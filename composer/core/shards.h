@@ -2,9 +2,12 @@
 // keeps only those rows of the gradient and the moments, and at stage 3 of the parameter itself.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <unordered_map>
+
+#include <ATen/core/Tensor.h>
 
 #include <composer/base/export.h>
 #include <composer/base/share.h>
@@ -12,6 +15,11 @@
 #include <composer/core/stateful.h>
 
 namespace composer {
+
+namespace detail {
+class ShardedModel;
+class SplitModel;
+}  // namespace detail
 
 /// One rank's part of a parameter.
 struct COMPOSER_API Shard {
@@ -44,11 +52,14 @@ class COMPOSER_API Shards {
   /// Takes the result of Model::tensors, and returns it whole and detached. A collective.
   NamedTensors whole(const NamedTensors& tensors) const;
 
-  /// For the Trainer. With `parameter_is_cut`, the parameter too holds only the shard's rows.
+ private:
+  friend class detail::ShardedModel;
+  friend class detail::SplitModel;
+
+  /// With `parameter_is_cut`, the parameter too holds only the shard's rows.
   void add(const at::Tensor& parameter, const at::Tensor& part, const Shard& shard,
            bool parameter_is_cut);
 
- private:
   std::unordered_map<const c10::TensorImpl*, Shard> shards_;
   std::unordered_map<const c10::TensorImpl*, at::Tensor> parts_;
 };

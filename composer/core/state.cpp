@@ -1,6 +1,7 @@
 #include <composer/core/state.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace composer {

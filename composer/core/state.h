@@ -12,6 +12,7 @@
 
 #include <composer/base/export.h>
 #include <composer/base/name_pattern.h>
+#include <composer/base/random.h>
 #include <composer/base/time.h>
 #include <composer/base/timeline.h>
 #include <composer/core/batch.h>
@@ -24,6 +25,7 @@
 #include <composer/core/precision.h>
 #include <composer/core/process_group.h>
 #include <composer/core/shards.h>
+#include <composer/core/stateful.h>
 
 namespace composer {
 
@@ -53,19 +55,24 @@ struct COMPOSER_API State {
   /// Never `amp`: that is settled for the device.
   Precision precision = Precision::fp32;
   bool fast_paths = true;
+  /// All ranks. In a Trainer it is never null: a process that is alone has a group of one.
   std::shared_ptr<ProcessGroup> process_group;
-  /// With `parallelism`, the ranks among which this one shares out each batch. See `data_group`.
+  /// For the Trainer. Plugins ask `data_group`.
   std::shared_ptr<ProcessGroup> data_axis;
 
   std::shared_ptr<Model> model;
   /// The hparams of the algorithms that the model's weights need, by name.
   std::map<std::string, std::string> surgery;
+  /// Made after `init`. There are none without training data.
   std::vector<Learner> learners;
   /// Known from `after_load` on.
   Shards shards;
+  /// Null in a run that only evaluates or predicts.
   std::shared_ptr<Dataset> train_data;
 
+  /// How long the run and its epochs are.
   Timeline timeline;
+  /// What has been trained. A batch counts from its batch_end on.
   Timestamp timestamp;
   /// Within the current evaluation or prediction.
   Timestamp eval_timestamp;
@@ -77,6 +84,7 @@ struct COMPOSER_API State {
   /// This rank's part of the batch; from before_forward to after_backward, the microbatch. A rank
   /// that a short batch leaves with nothing holds a stand-in, and runs no microbatch.
   Batch batch;
+  /// Of the latest forward pass, and so of one microbatch.
   Outputs outputs;
   /// The microbatch's loss terms, from after_loss to after_backward.
   NamedTensors loss_terms;
@@ -94,7 +102,7 @@ struct COMPOSER_API State {
   std::vector<std::shared_ptr<Logger>> loggers;
   /// What has been logged since the loggers last received a record.
   Record record;
-  /// The level of the current event.
+  /// For the Trainer. The level of the current event.
   LogLevel log_level = LogLevel::fit;
 
   /// The part of training that is done, from 0 to 1. It advances every batch.
@@ -106,7 +114,7 @@ struct COMPOSER_API State {
   /// Of all learners. Some may be shards.
   std::vector<at::Tensor> parameters_with_gradients();
 
-  /// For this rank's draws in the present batch.
+  /// For this rank's draws in the present batch. A resumed run gets the same key.
   RandomKey random_key(std::string_view purpose) const;
 
   /// For `fill_name`, with the present time.
@@ -116,6 +124,7 @@ struct COMPOSER_API State {
   void log(std::string_view key, LogValue value);
   /// For a value that is logged only now and then, and must reach the loggers when it is.
   void log_sample(std::string_view key, LogValue value);
+  /// These two reach the loggers at once, and so do nothing on other ranks than 0.
   void log_image(const Image& image) const;
   void notice(std::string_view text) const;
 };

@@ -11,6 +11,7 @@
 
 namespace composer {
 
+/// In the alphabetical order of their names.
 using NamedTensors = std::map<std::string, at::Tensor, std::less<>>;
 
 /// Anything whose past affects its future. Restoring what it saved continues the run exactly.
@@ -20,7 +21,8 @@ class COMPOSER_API Stateful {
 
   /// The tensors may be the live ones: copy them to keep them.
   virtual NamedTensors save_state() const { return {}; }
-  /// Copies the values, and keeps no reference to them.
+  /// Copies the values, which may be on another device, and keeps no reference to them. Loading a
+  /// checkpoint that has nothing of this object does not call it.
   virtual void restore_state(const NamedTensors& /*saved*/) {}
 };
 

@@ -33,6 +33,7 @@ class COMPOSER_API Tokenizer {
  public:
   virtual ~Tokenizer() = default;
 
+  /// Every id is below this.
   virtual int64_t vocab_size() const = 0;
   virtual SpecialIds special_ids() const = 0;
   virtual bool is_special(int64_t id) const = 0;

@@ -93,7 +93,10 @@ std::shared_ptr<ProcessGroup> join_ranks(const JoinOptions& options) {
       options.placement ? *options.placement : placement_from_environment().value_or(Placement{});
   check(placement);
   if (placement.world_size == 1) return std::make_shared<detail::SingleProcess>();
-  if (options.timeout.count() <= 0) throw ConfigError("the timeout for ranks must be above 0");
+  if (options.timeout.count() <= 0) {
+    throw ConfigError("the timeout for ranks is {} s; make it more than 0",
+                      options.timeout.count());
+  }
 
   const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(options.timeout);
   const std::string address = master_address(options, placement);

@@ -8,6 +8,8 @@
 
 #include <c10/util/intrusive_ptr.h>
 
+#include <composer/base/export.h>
+#include <composer/base/placement.h>
 #include <composer/core/process_group.h>
 
 namespace c10d {
@@ -33,7 +35,8 @@ struct JoinOptions {
 COMPOSER_API std::optional<Placement> placement_from_environment();
 
 /// Waits for all ranks, and connects them by Gloo. NCCL follows when a GPU is first used. A process
-/// that is alone opens no socket.
+/// that is alone opens no socket. Throws ConfigError for settings that cannot work, and RankError
+/// if the ranks do not meet in time.
 COMPOSER_API std::shared_ptr<ProcessGroup> join_ranks(const JoinOptions& options = {});
 
 /// An application's own group, which needs a backend for CPU tensors. Every rank must call this.

@@ -1,12 +1,10 @@
 #include <composer/trainer/hparams.h>
 
 #include <algorithm>
-#include <chrono>
 #include <initializer_list>
 #include <limits>
-#include <random>
-
-#include <fmt/chrono.h>
+#include <string_view>
+#include <utility>
 
 #include <composer/trainer/detail/mesh.h>
 
@@ -129,17 +127,6 @@ Timeline TrainerHparams::timeline(std::optional<int64_t> batches_per_epoch) cons
           .batches_per_epoch = batches_per_epoch,
           .iteration_length = iteration_length,
           .schedule_ratio = scale_schedule_ratio};
-}
-
-void TrainerHparams::settle() {
-  if (!seed) seed = std::random_device()();
-  settle_name();
-}
-
-void TrainerHparams::settle_name() {
-  if (run_name) return;
-  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  run_name = fmt::format("{:%Y%m%d-%H%M%S}-{:04x}", now, std::random_device()() % 0x10000);
 }
 
 void EvaluatorHparams::describe(Schema& s) {

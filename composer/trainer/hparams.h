@@ -50,11 +50,8 @@ struct COMPOSER_API TrainerHparams {
 
   void describe(Schema& s);
 
-  /// The run's lengths, given that of an epoch.
+  /// For the Trainer. The run's lengths, given that of an epoch.
   Timeline timeline(std::optional<int64_t> batches_per_epoch) const;
-  /// Draws a seed and makes up a run name, where they are unset.
-  void settle();
-  void settle_name();
 };
 
 /// How one evaluator runs. What is unset follows the Trainer's hparams.

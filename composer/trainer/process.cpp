@@ -55,6 +55,12 @@ void limit_gpu_memory(const std::optional<ByteSize>& limit) {
 
 void configure(const ProcessHparams& hparams, const Placement& placement, int cpu_sharers) {
   validated(hparams);
+  if (placement.local_world_size < 1) {
+    throw ConfigError(
+        "local_world_size is {}, so this rank's share of the machine is unknown; "
+        "give configure_process the group from join_ranks",
+        placement.local_world_size);
+  }
   const int threads = hparams.num_threads.value_or(default_threads(cpu_sharers));
   at::set_num_threads(threads);
   if (cpu_sharers > 1 && threads * cpu_sharers > detail::available_cpus()) let_idle_threads_sleep();

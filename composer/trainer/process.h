@@ -27,7 +27,8 @@ struct COMPOSER_API ProcessHparams {
 
 /// Gives an application the CLI's speed: installs the caching allocator and sets the thread
 /// count. Call it from the thread that will train. The library never calls it on its own.
-/// The ranks of one machine divide its CPUs and memory.
+/// The ranks of one machine divide its CPUs and memory. It also sets LibTorch's flags for
+/// determinism, cuDNN and TF32. Throws ConfigError if `placement` has not counted those ranks.
 COMPOSER_API void configure_process(const ProcessHparams& hparams = {},
                                     const Placement& placement = {});
 

@@ -10,6 +10,7 @@
 
 namespace composer {
 
+/// The `sharding` block. docs/distributed.md explains it.
 struct COMPOSER_API ShardingHparams {
   bool enable = true;
   int stage = 1;
@@ -21,6 +22,7 @@ struct COMPOSER_API ShardingHparams {
   bool operator==(const ShardingHparams&) const = default;
 };
 
+/// The `recompute` block. docs/recompute.md explains it.
 struct COMPOSER_API RecomputeHparams {
   bool enable = true;
   std::vector<std::string> checkpoints;
@@ -31,6 +33,7 @@ struct COMPOSER_API RecomputeHparams {
   bool operator==(const RecomputeHparams&) const = default;
 };
 
+/// The lengths of a mesh's two axes, in ranks.
 struct COMPOSER_API MeshHparams {
   std::optional<int> data;
   int model = 1;
@@ -39,6 +42,7 @@ struct COMPOSER_API MeshHparams {
   bool operator==(const MeshHparams&) const = default;
 };
 
+/// The `parallelism` block. docs/model-parallelism.md explains it.
 struct COMPOSER_API ParallelismHparams {
   MeshHparams mesh;
   std::optional<FreeMap> inputs_split_mapping;

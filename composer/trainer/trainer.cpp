@@ -1,6 +1,7 @@
 #include <composer/trainer/trainer.h>
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -252,7 +253,7 @@ bool Trainer::step() {
     return translate_torch_errors([&] { return parts_->loop->step(*this); });
   } catch (const std::exception& error) {
     parts_->loop->lose_place();
-    for (const auto& logger : state().loggers) logger->failure(error.what());
+    parts_->engine->record_failure(error.what());
     throw;
   } catch (...) {
     parts_->loop->lose_place();

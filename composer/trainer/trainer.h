@@ -10,6 +10,11 @@
 #include <composer/base/export.h>
 #include <composer/core/algorithm.h>
 #include <composer/core/callback.h>
+#include <composer/core/dataset.h>
+#include <composer/core/model.h>
+#include <composer/core/optimizer.h>
+#include <composer/core/process_group.h>
+#include <composer/core/scheduler.h>
 #include <composer/core/state.h>
 #include <composer/hparams/choice.h>
 #include <composer/trainer/hparams.h>
@@ -21,6 +26,7 @@ namespace detail {
 struct StartingPoint;
 }
 
+/// A dataset to evaluate on, with when and by what.
 struct Evaluator {
   std::shared_ptr<Dataset> data;
   EvaluatorHparams hparams;
@@ -35,6 +41,7 @@ struct TrainerOptions {
   /// Short for an evaluator with the label `eval`.
   std::shared_ptr<Dataset> val_data;
   std::vector<Evaluator> evaluators;
+  /// Such as `AdamW::with({.lr = 1e-3})`.
   Choice<Optimizer> optimizer;
   std::vector<std::shared_ptr<Scheduler>> schedulers;
   /// In place of `optimizer` and `schedulers`.
@@ -49,22 +56,24 @@ struct TrainerOptions {
   TrainerHparams hparams;
   /// The whole run as YAML, for checkpoints and loggers to record. Empty: the dump of `hparams`.
   std::string config;
-  /// Set by `assemble`, which has read what `load_path` or `autoresume` names. A Trainer uses it
-  /// up.
+  /// For the Trainer. What `assemble` has read for `load_path` or `autoresume`.
   std::shared_ptr<detail::StartingPoint> starting_point;
 };
 
 /// Runs the event loop over one State. It prints nothing and writes no file; plugins do.
 ///
-/// LibTorch's errors come out as Error, with the original nested inside.
+/// LibTorch's errors come out as Error, with the original nested inside. With several ranks, all
+/// must make the same calls. It reseeds LibTorch's default generator before each forward pass, so
+/// Trainers that run at once in one process disturb each other's draws from that.
 class COMPOSER_API Trainer : public Stateful {
  public:
-  /// Checks the options, fires `init`, and loads what `autoresume` or `load_path` names.
+  /// Checks the options, fires `init`, and loads what `autoresume` or `load_path` names. Moves the
+  /// model to the device. Throws ConfigError for options that cannot work.
   explicit Trainer(TrainerOptions options);
   /// Closes the Trainer.
   ~Trainer() override;
 
-  /// Trains until `max_duration`, or until a stop is requested.
+  /// Trains until `max_duration`, or until a stop or a pause is requested.
   void fit();
   /// Trains one batch, with the evaluation and epoch end that fall after it. Returns whether
   /// there is more to train.
@@ -74,13 +83,14 @@ class COMPOSER_API Trainer : public Stateful {
   /// The same, but without the final evaluation and `fit_end`, as if the run had been cut off.
   void request_pause() { state().pause_requested = true; }
 
-  /// Runs every evaluator now, and returns their scores by label.
+  /// Runs every evaluator, and returns their scores by label. Throws ConfigError if there is none.
   std::map<std::string, Scores> eval();
 
   /// The model's outputs for every sample, in the dataset's order, on the CPU.
   NamedTensors predict(std::shared_ptr<Dataset> data);
-  /// Hands over each batch's outputs instead of keeping them, until `receive` returns false.
+  /// Gets a batch and its outputs, on the run's device. Returns whether to go on.
   using Receiver = std::function<bool(const Batch&, const Outputs&)>;
+  /// Hands over each batch's outputs instead of keeping them.
   void predict(std::shared_ptr<Dataset> data, const Receiver& receive);
 
   /// Lets callbacks and loggers finish. What they throw becomes a notice. No event may follow.
@@ -90,8 +100,9 @@ class COMPOSER_API Trainer : public Stateful {
   const State& state() const;
 
   /// Between two steps: the time, the model, the learners and every plugin. Of what is sharded,
-  /// only this rank's rows.
+  /// only this rank's rows. The tensors may be the live ones: copy them to keep them.
   NamedTensors save_state() const override;
+  /// Takes what a Trainer with the same options has saved.
   void restore_state(const NamedTensors& saved) override;
 
  private:
@@ -99,9 +110,9 @@ class COMPOSER_API Trainer : public Stateful {
   std::unique_ptr<Parts> parts_;
 };
 
-/// A GPU if there is one, and otherwise the CPU.
+/// The calling thread's current GPU if there is one, and otherwise the CPU.
 COMPOSER_API at::Device default_device();
-/// The first GPU. Throws ConfigError if there is none.
+/// That GPU. Throws ConfigError if there is none.
 COMPOSER_API at::Device require_gpu();
 
 }  // namespace composer

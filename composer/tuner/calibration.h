@@ -66,6 +66,7 @@ struct CalibrationPlan {
   std::vector<int> rank_counts;
 };
 
+/// What Testbed::calibrate returns.
 struct Calibration {
   int segments = 0;
   /// Whether a BatchNorm takes its statistics over a microbatch.

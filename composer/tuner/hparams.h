@@ -12,9 +12,10 @@
 
 namespace composer {
 
+/// Whether a search times trials, or only predicts their times.
 enum class TuningMode : uint8_t { profile, cost_model };
 
-constexpr auto enum_names(TuningMode /*unused*/) {
+constexpr auto enum_names(TuningMode /*tag*/) {
   return std::to_array<EnumName<TuningMode>>(
       {{"PROFILE", TuningMode::profile}, {"COSTMODEL", TuningMode::cost_model}});
 }
@@ -22,7 +23,7 @@ constexpr auto enum_names(TuningMode /*unused*/) {
 /// A setting that a search may vary.
 enum class Dimension : uint8_t { stage, recompute, microbatch, threads, ranks };
 
-constexpr auto enum_names(Dimension /*unused*/) {
+constexpr auto enum_names(Dimension /*tag*/) {
   return std::to_array<EnumName<Dimension>>({
       {"stage", Dimension::stage},
       {"recompute", Dimension::recompute},

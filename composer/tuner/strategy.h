@@ -32,7 +32,9 @@ struct COMPOSER_API Strategy {
   int degree() const;
   /// 0 where nothing is sharded, as on one rank.
   int stage() const;
+  /// Segments are counted from 0.
   bool recomputes(int segment) const;
+  /// How many of a model's `segments` it recomputes.
   int recomputed_segments(int segments) const;
   /// The largest share that a rank has of a global batch.
   int64_t share(int64_t batch_size) const;

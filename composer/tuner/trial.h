@@ -11,7 +11,7 @@
 
 namespace composer {
 
-/// `invalid`: the run has refused its configuration.
+/// How a trial has ended. `invalid`: the run has refused its configuration.
 enum class TrialStatus : uint8_t { completed, out_of_memory, timed_out, failed, invalid };
 
 constexpr auto enum_names(TrialStatus /*unused*/) {
@@ -24,6 +24,7 @@ constexpr auto enum_names(TrialStatus /*unused*/) {
   });
 }
 
+/// What Testbed::evaluate returns.
 struct TrialResult {
   TrialStatus status = TrialStatus::completed;
   /// Of a trial that has completed. The time is the median step's.

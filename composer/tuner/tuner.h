@@ -29,13 +29,16 @@ struct COMPOSER_API Testbed {
 
   /// Called once, before any trial.
   std::function<Calibration(const CalibrationPlan&)> calibrate;
+  /// Runs one trial, and tells of its failure in the result. COSTMODEL needs none.
   std::function<TrialResult(const Trial&)> evaluate;
   /// If set, it sees each of the result's notices as soon as that is known.
   std::function<void(std::string_view)> on_notice;
 
+  /// The bytes that each of the strategy's ranks may hold.
   int64_t memory_of_rank(const Strategy& strategy) const;
 };
 
+/// What a search has tried, and what it has chosen.
 struct TuningResult {
   /// Those that were run, in that order.
   std::vector<Trial> trials;
@@ -60,12 +63,14 @@ class COMPOSER_API Tuner {
   const Strategy& dist_strategy() const { return strategy_; }
   /// Which of `sharding` and `recompute` were given with `enable_tuning`.
   const std::vector<std::string>& tuning_passes_name() const { return passes_; }
-  /// Whether the search will ask for probes, and not only for a look at the model.
-  bool needs_cost_model() const;
 
+  /// Runs the search. Throws ConfigError if the testbed is incomplete, or its ranks cannot work.
   TuningResult tune(const Testbed& testbed);
 
  private:
+  /// Whether the search asks for probes, and not only for a look at the model.
+  bool needs_cost_model() const;
+
   Strategy given_;
   Strategy strategy_;
   std::vector<std::string> passes_;

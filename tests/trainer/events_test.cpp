@@ -155,6 +155,19 @@ TEST_CASE("closing reaches every callback, and reports failures as notices") {
   CHECK_NOTHROW(Trainer{options});
 }
 
+TEST_CASE("a logger that can write nothing neither hides the error nor throws from closing") {
+  struct FullDisk : Recorder {
+    void write(const Record& /*record*/) override { throw DataError("no room for a record"); }
+    void notice(std::string_view /*text*/) override { throw DataError("no room for a notice"); }
+    void failure(std::string_view /*text*/) override { throw DataError("no room for a failure"); }
+  };
+  const auto recorder = std::make_shared<Recorder>();
+  TrainerOptions options = toy_run(1_ba);
+  options.loggers = {std::make_shared<FullDisk>(), recorder};
+  CHECK_FAILS(DataError, "no room for a record", Trainer(options).fit());
+  CHECK(recorder->notices == Trace{"a logger failed while closing: no room for a record"});
+}
+
 TEST_CASE("an algorithm that writes into the batch is named") {
   struct Vandal : Algorithm {
     std::string_view name() const override { return "vandal"; }

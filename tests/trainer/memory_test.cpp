@@ -84,6 +84,8 @@ TEST_CASE("the process takes its threads and deterministic mode from the hparams
   configure_process();
   CHECK(at::get_num_threads() <= detail::available_cpus());
   CHECK(!at::globalContext().deterministicAlgorithms());
+  CHECK_FAILS(ConfigError, "local_world_size is 0",
+              configure_process({}, Placement{.world_size = 2, .local_world_size = 0}));
 }
 
 }  // namespace composer::test::memory_test

@@ -123,6 +123,8 @@ TEST_CASE("evaluators that cannot work are refused before training") {
   CHECK_FAILS(ConfigError, "no metric 'F1'; it has: CrossEntropy, Accuracy", Trainer(options));
   options.evaluators = {{toy_data(4)}, {toy_data(4)}};
   CHECK_FAILS(ConfigError, "two evaluators", Trainer(options));
+  options.evaluators = {{.data = toy_data(4), .metrics = Metrics(1)}};
+  CHECK_FAILS(ConfigError, "null pointer", Trainer(options));
 }
 
 TEST_CASE("the seed alone decides the result") {

@@ -75,8 +75,8 @@ Testbed as_predicted(int64_t limit) {
 }
 
 Cost cost_of(const std::string& yaml, int64_t batch_size = batch) {
-  return predict_cost(toy_calibration(segments, {{1, 2, 4}, {2, 4}}), from_yaml(yaml), batch_size,
-                      4);
+  return detail::predict_cost(toy_calibration(segments, {{1, 2, 4}, {2, 4}}), from_yaml(yaml),
+                              batch_size, 4);
 }
 
 double mib_of(const std::string& yaml, int64_t batch_size = batch) {
@@ -341,7 +341,7 @@ TEST_CASE("a kill or a timeout rules out only what needs as much memory") {
 TEST_CASE("no strategy needs less than it takes to open the data") {
   Calibration calibration = toy_calibration(segments, {{4}, {}});
   calibration.opening_bytes = 900 * mib;
-  CHECK(predict_cost(calibration, {}, batch, 4).peak_bytes == 900 * mib);
+  CHECK(detail::predict_cost(calibration, {}, batch, 4).peak_bytes == 900 * mib);
 }
 
 TEST_CASE("on one rank the stages share one trial, and the notice comes before it") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iterator>
 #include <variant>
 
 #include <composer/core/batch.h>
@@ -21,6 +22,7 @@ Batch::Value map_value(const Batch::Value& value, const Change& change) {
   return targets;
 }
 
+/// The same for every field.
 template <class Change>
 Batch map_tensors(Batch batch, const Change& change) {
   for (int i = 0; i < std::ssize(batch.fields()); ++i) {

@@ -38,8 +38,8 @@ void check_patterns(const Optimizer::Patterns& patterns, std::span<const std::st
   for (const std::string& pattern : patterns.globs) {
     if (matches_any(pattern, names)) continue;
     throw ConfigError(
-        "the pattern '{}' in {} matches no parameter; it must fit a whole name, and {} has: "
-        "{}{}",
+        "the pattern '{}' in {} matches no parameter; it must fit a whole name, "
+        "and {} has: {}{}",
         pattern, patterns.key, owner,
         fmt::join(names.first(std::min(names.size(), most_shown)), ", "),
         names.size() > most_shown ? ", ..., " + names.back() : "");

@@ -24,8 +24,7 @@ COMPOSER_API BackendPointer connect_gloo(const StorePointer& store, int rank, in
                                          const GlooEndpoint& endpoint,
                                          std::chrono::milliseconds timeout);
 
-/// The same, with the endpoint and the timeout of `parent`, which holds even if the store is
-/// silent.
+/// The same, with the endpoint and the timeout of `parent`, which holds even for a silent store.
 BackendPointer connect_gloo_like(c10d::Backend& parent, const StorePointer& store, int rank,
                                  int size);
 

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <composer/base/export.h>
 #include <composer/core/process_group.h>
 
 namespace composer::detail {

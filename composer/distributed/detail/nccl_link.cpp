@@ -23,8 +23,8 @@ namespace {
 BackendPointer connect_nccl(const StorePointer& store, const Placement& placement,
                             at::Device device, std::chrono::milliseconds timeout) {
   const RankTimeout late(
-      "the ranks' GPUs did not connect within dist_timeout; NCCL_DEBUG=INFO shows how far they "
-      "got");
+      "the ranks' GPUs did not connect within dist_timeout; "
+      "NCCL_DEBUG=INFO shows how far they got");
   const auto connect = gpu_runtime().collectives->connect;
   try {
     return connect_within(timeout, late, [=] {

@@ -103,9 +103,10 @@ std::string await_listener(const std::string& host, int port, std::chrono::milli
       if (accepts(*each)) return name_of(each->ai_addr, each->ai_addrlen).value().address;
     }
     if (std::chrono::steady_clock::now() > deadline) {
-      throw RankError("rank 0 was not found at {}:{} within dist_timeout ({}); check {}", host,
-                      port, addresses ? "nothing answers" : "the name is unknown",
-                      "that it runs, and master_addr and master_port");
+      throw RankError(
+          "rank 0 was not found at {}:{} within dist_timeout ({}); "
+          "check that it runs, and master_addr and master_port",
+          host, port, addresses ? "nothing answers" : "the name is unknown");
     }
     std::this_thread::sleep_for(pause);
   }

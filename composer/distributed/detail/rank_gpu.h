@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <composer/base/export.h>
 #include <composer/core/process_group.h>
 
 namespace composer::detail {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include <composer/base/export.h>
 #include <composer/core/process_group.h>
 #include <composer/distributed/detail/launcher.h>
 

@@ -44,8 +44,7 @@ class ShardedParameter {
   int64_t whole_bytes_;
   at::DimVector whole_strides_;
   at::Tensor part_;
-  /// Has memory only while open. Autograd saves views of it, so it is the storage that comes and
-  /// goes.
+  /// Has memory only while open. Autograd saves views of it, so its storage comes and goes.
   at::Tensor whole_;
   /// The rank's own rows, while open.
   at::Tensor kept_;

@@ -27,8 +27,7 @@ class ShardedWeights : public std::enable_shared_from_this<ShardedWeights> {
   /// Hands each rank's trained rows of the whole parameters to the others. A collective.
   void spread_updates();
 
-  /// Makes the call with the unit's parameters whole, and has them whole again for its backward
-  /// pass.
+  /// Makes the call with the unit's parameters whole, and has them whole again for backward.
   at::Tensor call_whole(size_t unit, const at::Tensor& input, const Call& call);
   void gradient_arrived(size_t index);
   /// Closes what a backward pass has left open, by skipping parameters or by failing.

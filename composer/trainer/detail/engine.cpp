@@ -47,16 +47,32 @@ void call_each(const std::vector<std::shared_ptr<Observer>>& observers, const Ca
   }
 }
 
+/// For news of an error. A logger that fails too, as on a full disk, must not hide that error or
+/// throw out of a destructor.
+template <class Tell>
+void tell_working_loggers(const State& state, const Tell& tell) {
+  for (const auto& logger : state.loggers) {
+    try {
+      tell(*logger);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the other loggers still hear of it.
+    }
+  }
+}
+
 /// Returns whether `action` succeeded. A failure becomes a notice.
 template <class Action>
 bool attempt(const State& state, std::string_view who, const Action& action) {
+  std::string cause = "an exception of unknown type";
   try {
     action();
     return true;
   } catch (const std::exception& error) {
-    state.notice(fmt::format("{} failed while closing: {}", who, error.what()));
-    return false;
+    cause = error.what();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it is told below.
   }
+  const std::string text = fmt::format("{} failed while closing: {}", who, cause);
+  tell_working_loggers(state, [&](Logger& logger) { logger.notice(text); });
+  return false;
 }
 
 }  // namespace
@@ -82,7 +98,8 @@ Engine::Engine(State& state, std::vector<std::shared_ptr<Algorithm>> algorithms,
 Engine::~Engine() { close(); }
 
 void Engine::fire(Event event) {
-  if (closed_) throw Error("the Trainer is closed, so {} cannot run", name_of(event));
+  if (closed_)
+    throw Error("the Trainer is closed, so {} cannot run; make a new one", name_of(event));
   state_.log_level = level_of(event);
   const Span span("event", name_of(event));
   const auto notify = [&](const auto& observers) {
@@ -168,6 +185,10 @@ std::vector<Callback*> Engine::observers() const {
   for (const auto& callback : callbacks_) all.push_back(callback.get());
   for (const auto& logger : state_.loggers) all.push_back(logger.get());
   return all;
+}
+
+void Engine::record_failure(std::string_view text) {
+  tell_working_loggers(state_, [&](Logger& logger) { logger.failure(text); });
 }
 
 void Engine::close() {

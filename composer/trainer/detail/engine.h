@@ -34,6 +34,8 @@ class Engine {
   void reach_boundary(const Boundary& boundary);
   /// Which algorithms have changed the shape of the present training inputs, and how.
   const std::vector<std::string>& reshapes() const { return reshapes_; }
+  /// These two never throw what a plugin does.
+  void record_failure(std::string_view text);
   void close();
 
   const std::vector<std::shared_ptr<Algorithm>>& algorithms() const { return algorithms_; }

@@ -45,6 +45,9 @@ LoaderOptions loader_options(const State& state, const TrainerHparams& hparams,
 Metrics select_metrics(const Model& model, const Evaluator& evaluator) {
   Metrics all = model.metrics();
   all.insert(all.end(), evaluator.metrics.begin(), evaluator.metrics.end());
+  if (std::ranges::count(all, nullptr) > 0) {
+    throw ConfigError("a metric of the evaluator '{}' is a null pointer", evaluator.hparams.label);
+  }
   if (!evaluator.hparams.metric_names) return all;
 
   Metrics selected;
@@ -60,6 +63,20 @@ Metrics select_metrics(const Model& model, const Evaluator& evaluator) {
     selected.push_back(*found);
   }
   return selected;
+}
+
+/// Where both name their classes, each label must mean what it does in training.
+void check_same_classes(const Dataset& training, const Dataset& evaluation,
+                        std::string_view label) {
+  const auto known = training.class_names();
+  const auto names = evaluation.class_names();
+  const auto [name, meant] = std::ranges::mismatch(names, known);
+  if (name == names.end() || known.empty()) return;
+  throw ConfigError(
+      "label {} is '{}' in the evaluation set '{}', but {} in training; give both the same "
+      "classes, or set an image folder's classes_from to the training folder",
+      name - names.begin(), *name, label,
+      meant == known.end() ? "no class" : fmt::format("'{}'", *meant));
 }
 
 void check_fits(const Model& model, const Dataset& data, std::string_view label) {
@@ -78,9 +95,7 @@ constexpr double no_score = std::numeric_limits<double>::quiet_NaN();
 
 /// Lets plugins check the names that they wait for, long before the first evaluation.
 void announce_scores(Scores& scores, const Metrics& metrics) {
-  for (const auto& metric : metrics) {
-    scores.try_emplace(metric->name(), no_score);
-  }
+  for (const auto& metric : metrics) scores.try_emplace(metric->name(), no_score);
 }
 
 void record_scores(State& state, const std::string& label, const NamedTensors& values) {

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include <composer/base/export.h>
 #include <composer/base/random.h>
 #include <composer/core/state.h>
 #include <composer/nn/detail/eval_mode.h>

@@ -78,8 +78,7 @@ SplitRegion::SplitRegion(const nn::Split& split, at::Tensor& bias, Group group)
           })) {
   for (const nn::Split::Inlet& inlet : split.inlets) inlet.slot->wrap(entrance_);
   split.outlet->wrap(exit_);
-  // This stays with the model, whose part of the units would still give a result of the right
-  // shape.
+  // This stays with the model, whose part of the units would give a result of the right shape.
   split.outlet->intercept(
       [alive = std::weak_ptr(exit_)](const at::Tensor& /*input*/, const at::Tensor& output) {
         if (!alive.expired()) return output;

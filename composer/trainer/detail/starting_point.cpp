@@ -1,8 +1,11 @@
 #include <composer/trainer/detail/starting_point.h>
 
-#include <algorithm>
+#include <chrono>
 #include <memory>
+#include <random>
 #include <utility>
+
+#include <fmt/chrono.h>
 
 #include <composer/base/byte_size.h>
 #include <composer/base/detail/files.h>
@@ -59,8 +62,7 @@ std::string filled_in(const std::string& path, const NameFields& names) {
   }
 }
 
-/// A degree that does not divide the ranks is the Trainer's to refuse, if the run is to train at
-/// all.
+/// A degree that does not divide the ranks is the Trainer's to refuse, if the run is to train.
 Division division_of(const std::optional<ShardingHparams>& sharding, int ranks) {
   if (!is_on(sharding)) return {};
   const int degree = degree_on(sharding, ranks);
@@ -118,6 +120,11 @@ bool keeps_seed(const StartingPoint& point, const LoadHparams& load) {
          !(load.load_weights_only || StatePatterns(load.load_ignore_keys).pick("rng"));
 }
 
+std::string new_run_name() {
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  return fmt::format("{:%Y%m%d-%H%M%S}-{:04x}", now, std::random_device()() % 0x10000);
+}
+
 }  // namespace
 
 void settle_start(TrainerOptions& options) {
@@ -137,16 +144,15 @@ void settle_start(TrainerOptions& options) {
   }
 
   // A value that a rank was given stays, so that the Trainer can tell if the ranks disagree.
-  TrainerHparams settled = hparams;
-  settled.settle();
-  const int64_t first_seed = group.max(group.rank() == 0 ? *settled.seed : 0);
+  const int64_t own_seed = hparams.seed ? *hparams.seed : int64_t{std::random_device()()};
+  const int64_t first_seed = group.max(group.rank() == 0 ? own_seed : 0);
   hparams.seed = hparams.seed.value_or(first_seed);
   settle_name(hparams, &group);
 }
 
 void settle_name(TrainerHparams& hparams, ProcessGroup* group) {
   const bool was_given = hparams.run_name.has_value();
-  hparams.settle_name();
+  if (!was_given) hparams.run_name = new_run_name();
   if (group == nullptr) return;
   std::string first = group->broadcast_text(*hparams.run_name);
   if (!was_given) hparams.run_name = std::move(first);

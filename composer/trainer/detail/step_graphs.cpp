@@ -164,8 +164,7 @@ void StepGraphs::capture_passes(const Passes& passes, const Fingerprint& step) {
   try_capture(*stream_, [&] { passes_.emplace(state_, batch, parameters_, passes.for_capture); });
 }
 
-/// No replay counts until one has matched the eager passes, on a batch that it was not captured
-/// with.
+/// No replay counts until one has matched the eager passes, on another batch than the capture's.
 void StepGraphs::check_passes(const Passes& passes) {
   const BufferSnapshot buffers(state_.model->network());
   passes_->replay(state_);
@@ -195,8 +194,7 @@ bool StepGraphs::replay_update(const at::Tensor& skip) {
   if (update_ && step == update_fingerprint_) {
     update_timing_.note_hit();
   } else {
-    // An eager update with the same operands comes first, and leaves nothing to allocate or lay
-    // out.
+    // An eager update with the same operands comes first, and leaves nothing to allocate.
     if (!update_timing_.is_due(step)) return false;
     const auto update = [&] {
       for (Learner& learner : state_.learners) learner.apply_gradients(skip);

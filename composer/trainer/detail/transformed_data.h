@@ -8,8 +8,7 @@
 
 namespace composer::detail {
 
-/// The data as seen through the algorithms' sample transforms, or the data itself if they have
-/// none.
+/// The data as seen through the algorithms' sample transforms, or itself if they have none.
 std::shared_ptr<const Dataset> transformed(std::shared_ptr<const Dataset> data,
                                            std::span<const std::shared_ptr<Algorithm>> algorithms);
 
