@@ -45,10 +45,10 @@ struct MaskedNetwork : torch::nn::Module {
   std::shared_ptr<PredictionHead> head;
 };
 
-class MaskedModel final : public detail::TwinModel<Model> {
+class MaskedModel final : public detail::BertModel<Model> {
  public:
   MaskedModel(Twin twin, const std::shared_ptr<MaskedNetwork>& parts)
-      : TwinModel(std::move(twin), parts), parts_(*parts) {}
+      : BertModel(std::move(twin), parts), parts_(*parts) {}
 
   Outputs forward(const Batch& batch) override {
     const auto held = recomputation(parts_);

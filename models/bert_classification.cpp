@@ -47,10 +47,10 @@ class SequenceNetwork : public nn::Layer {
   const nn::Slot& classifier_;
 };
 
-class TextClassifier final : public detail::TwinModel<Classifier> {
+class TextClassifier final : public detail::BertModel<Classifier> {
  public:
   TextClassifier(Twin twin, const std::shared_ptr<SequenceNetwork>& net, int64_t labels)
-      : TwinModel(std::move(twin), net), net_(*net), labels_(labels) {}
+      : BertModel(std::move(twin), net), net_(*net), labels_(labels) {}
 
   Outputs forward(const Batch& batch) override {
     const auto held = recomputation(net_);
@@ -69,10 +69,10 @@ class TextClassifier final : public detail::TwinModel<Classifier> {
   int64_t labels_;
 };
 
-class TextRegressor final : public detail::TwinModel<Regressor> {
+class TextRegressor final : public detail::BertModel<Regressor> {
  public:
   TextRegressor(Twin twin, const std::shared_ptr<SequenceNetwork>& net)
-      : TwinModel(std::move(twin), net), net_(*net) {}
+      : BertModel(std::move(twin), net), net_(*net) {}
 
   Outputs forward(const Batch& batch) override {
     const auto held = recomputation(net_);

@@ -164,7 +164,9 @@ void DeepLabV3Hparams::describe(Schema& s) {
 
 std::shared_ptr<Model> DeepLabV3::build(const DeepLabV3Hparams& hparams, const DataShape& data) {
   if (data.num_targets) {
-    throw ConfigError("deeplabv3 needs a class for each pixel, but the dataset is for regression");
+    throw ConfigError(
+        "deeplabv3 needs a class for each pixel, but the dataset is for regression; use a "
+        "dataset with masks, such as ade20k");
   }
   const int64_t channels = detail::image_channels(info.name, data, {});
   const int64_t classes = ModelOptions{.num_classes = hparams.num_classes}.outputs(data);

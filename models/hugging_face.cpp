@@ -1,28 +1,20 @@
 #include <composer/models/hugging_face.h>
 
-#include <algorithm>
+#include <system_error>
 
 #include <composer/base/detail/files.h>
 #include <composer/base/detail/store.h>
 #include <composer/base/error.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/models/detail/hugging_face/twin.h>
-#include <composer/nn/attention.h>
 #include <composer/sequence/language_model.h>
 #include <composer/tokenizers/bytes.h>
 
 namespace composer {
 namespace {
 
-bool has_alibi(const torch::nn::Module& network) {
-  return std::ranges::any_of(network.modules(/*include_self=*/false), [](const auto& module) {
-    const auto* attention = dynamic_cast<const nn::Attention*>(module.get());
-    return attention != nullptr && attention->alibi;
-  });
-}
-
 void check_unchanged(const Model& model, const detail::Twin& twin) {
-  if (has_alibi(model.network())) {
+  if (detail::has_alibi(model.network())) {
     throw ConfigError("transformers cannot run a model with alibi; use write_safetensors");
   }
   if (twin.fits(model.tensors())) return;
@@ -76,7 +68,7 @@ void HuggingFaceOptions::describe(Schema& s) {
 }
 
 std::vector<std::string> detail::pretrained_notes(const Model& model) {
-  const auto* twin = dynamic_cast<const detail::Twin*>(&model);
+  const auto* twin = dynamic_cast<const Twin*>(&model);
   return twin != nullptr ? twin->notes() : std::vector<std::string>{};
 }
 

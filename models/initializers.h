@@ -11,6 +11,7 @@
 
 namespace composer {
 
+/// A way to replace a network's first weights.
 enum class Initializer : uint8_t {
   /// These four set the weights of linear layers and 2-D convolutions. Kaiming's variance is
   /// 2 / fan-in, and Xavier's 2 / (fan-in + fan-out).
@@ -25,7 +26,7 @@ enum class Initializer : uint8_t {
   linear_log_constant_bias,
 };
 
-constexpr auto enum_names(Initializer /*unused*/) {
+constexpr auto enum_names(Initializer /*tag*/) {
   return std::to_array<EnumName<Initializer>>({
       {"kaiming_normal", Initializer::kaiming_normal},
       {"kaiming_uniform", Initializer::kaiming_uniform},

@@ -19,7 +19,7 @@ namespace {
 constexpr int max_window = 1 << 16;
 
 /// Makes a Layer of a module of LibTorch's that has no parameters to name.
-Built wrap(nn::AnyLayer module) {
+std::shared_ptr<nn::Layer> wrap(nn::AnyLayer module) {
   auto layer = std::make_shared<nn::Sequential>();
   layer->push_back(std::move(module));
   return layer;
@@ -43,7 +43,7 @@ void require_images(const DataShape& data, int64_t window = 1, int64_t padding =
 }
 
 template <class Pool>
-Built make_pool(const PoolHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> make_pool(const PoolHparams& hparams, const DataShape& data) {
   require_images(data, hparams.kernel_size, hparams.padding);
   return std::make_shared<Pool>(
       nn::Pool2dOptions{.kernel_size = hparams.kernel_size,
@@ -66,7 +66,7 @@ void Conv2dHparams::describe(Schema& s) {
   s.field("bias", bias, "Add a learned value to each channel");
 }
 
-Built Conv2d::build(const Conv2dHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> Conv2d::build(const Conv2dHparams& hparams, const DataShape& data) {
   require_images(data, hparams.dilation * (hparams.kernel_size - 1) + 1, hparams.padding);
   return std::make_shared<nn::Conv2d>(nn::Conv2dOptions{.in_channels = data.input[0],
                                                         .out_channels = hparams.out_channels,
@@ -85,7 +85,7 @@ void LinearHparams::describe(Schema& s) {
   s.field("bias", bias, "Add a learned value to each output");
 }
 
-Built Linear::build(const LinearHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> Linear::build(const LinearHparams& hparams, const DataShape& data) {
   const auto task_outputs = data.num_targets ? data.num_targets : data.num_classes;
   const auto outputs = hparams.out_features ? hparams.out_features : task_outputs;
   if (!outputs) {
@@ -103,7 +103,8 @@ void BatchNormHparams::describe(Schema& s) {
       .at_most(1);
 }
 
-Built BatchNorm::build(const BatchNormHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> BatchNorm::build(const BatchNormHparams& hparams,
+                                            const DataShape& data) {
   return std::make_shared<nn::BatchNorm>(nn::BatchNormOptions{
       .num_features = input_of(data).front(), .eps = hparams.eps, .momentum = hparams.momentum});
 }
@@ -115,7 +116,8 @@ void GroupNormHparams::describe(Schema& s) {
   s.field("eps", eps, "Added to the variance").above(0);
 }
 
-Built GroupNorm::build(const GroupNormHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> GroupNorm::build(const GroupNormHparams& hparams,
+                                            const DataShape& data) {
   return std::make_shared<nn::GroupNorm>(
       nn::GroupNormOptions{.num_groups = hparams.num_groups,
                            .num_channels = input_of(data).front(),
@@ -128,7 +130,8 @@ void LayerNormHparams::describe(Schema& s) {
   s.field("eps", eps, "Added to the variance").above(0);
 }
 
-Built LayerNorm::build(const LayerNormHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> LayerNorm::build(const LayerNormHparams& hparams,
+                                            const DataShape& data) {
   const auto& input = input_of(data);
   std::vector<int64_t> shape = hparams.normalized_shape;
   if (shape.empty()) shape = {input.back()};
@@ -150,11 +153,11 @@ void PoolHparams::describe(Schema& s) {
   s.check(padding <= kernel_size / 2, "padding", "must be at most half of kernel_size");
 }
 
-Built MaxPool2d::build(const PoolHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> MaxPool2d::build(const PoolHparams& hparams, const DataShape& data) {
   return make_pool<nn::MaxPool2d>(hparams, data);
 }
 
-Built AvgPool2d::build(const PoolHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> AvgPool2d::build(const PoolHparams& hparams, const DataShape& data) {
   return make_pool<nn::AvgPool2d>(hparams, data);
 }
 
@@ -166,7 +169,8 @@ void AdaptivePoolHparams::describe(Schema& s) {
   s.check(output_size.size() <= 2, "output_size", "must be one size, or [height, width]");
 }
 
-Built AdaptiveAvgPool2d::build(const AdaptivePoolHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> AdaptiveAvgPool2d::build(const AdaptivePoolHparams& hparams,
+                                                    const DataShape& data) {
   require_images(data);
   return std::make_shared<nn::AdaptiveAvgPool2d>(hparams.output_size.front(),
                                                  hparams.output_size.back());
@@ -176,7 +180,8 @@ void DropoutHparams::describe(Schema& s) {
   s.field("p", p, "Chance that a value is zeroed").at_least(0).below(1);
 }
 
-Built Dropout::build(const DropoutHparams& hparams, const DataShape& /*data*/) {
+std::shared_ptr<nn::Layer> Dropout::build(const DropoutHparams& hparams,
+                                          const DataShape& /*data*/) {
   return wrap(torch::nn::Dropout(hparams.p));
 }
 
@@ -185,7 +190,7 @@ void ResidualHparams::describe(Schema& s) {
   s.field("relu", relu, "Apply ReLU to the sum; faster than a relu layer after this one");
 }
 
-Built Residual::build(const ResidualHparams& hparams, const DataShape& data) {
+std::shared_ptr<nn::Layer> Residual::build(const ResidualHparams& hparams, const DataShape& data) {
   const auto [children, shape] = detail::build_layers(hparams.layers, {.input = input_of(data)});
   if (shape != data.input) {
     throw ConfigError("its layers give the shape {}, but must keep that of the input", shape);
@@ -195,23 +200,23 @@ Built Residual::build(const ResidualHparams& hparams, const DataShape& data) {
   return block;
 }
 
-Built Flatten::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+std::shared_ptr<nn::Layer> Flatten::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
   return wrap(torch::nn::Flatten());
 }
 
-Built ReLU::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+std::shared_ptr<nn::Layer> ReLU::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
   return std::make_shared<nn::ReLU>();
 }
 
-Built GELU::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+std::shared_ptr<nn::Layer> GELU::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
   return wrap(torch::nn::GELU());
 }
 
-Built Tanh::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+std::shared_ptr<nn::Layer> Tanh::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
   return wrap(torch::nn::Tanh());
 }
 
-Built Sigmoid::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
+std::shared_ptr<nn::Layer> Sigmoid::build(const NoHparams& /*hparams*/, const DataShape& /*data*/) {
   return wrap(torch::nn::Sigmoid());
 }
 

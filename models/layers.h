@@ -11,8 +11,6 @@
 
 namespace composer::layers {
 
-using Built = std::shared_ptr<nn::Layer>;
-
 struct COMPOSER_API Conv2dHparams {
   int64_t out_channels = 0;
   int64_t kernel_size = 0;
@@ -27,7 +25,7 @@ struct COMPOSER_API Conv2dHparams {
 
 struct COMPOSER_API Conv2d : Factory<Conv2d, nn::Layer, Conv2dHparams> {
   static constexpr PluginInfo info{"conv2d", "A 2-D convolution"};
-  static Built build(const Conv2dHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const Conv2dHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API LinearHparams {
@@ -39,7 +37,7 @@ struct COMPOSER_API LinearHparams {
 
 struct COMPOSER_API Linear : Factory<Linear, nn::Layer, LinearHparams> {
   static constexpr PluginInfo info{"linear", "A linear map of the last dimension"};
-  static Built build(const LinearHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const LinearHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API BatchNormHparams {
@@ -51,7 +49,7 @@ struct COMPOSER_API BatchNormHparams {
 
 struct COMPOSER_API BatchNorm : Factory<BatchNorm, nn::Layer, BatchNormHparams> {
   static constexpr PluginInfo info{"batch_norm", "Normalises each channel over the batch"};
-  static Built build(const BatchNormHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const BatchNormHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API GroupNormHparams {
@@ -63,7 +61,7 @@ struct COMPOSER_API GroupNormHparams {
 
 struct COMPOSER_API GroupNorm : Factory<GroupNorm, nn::Layer, GroupNormHparams> {
   static constexpr PluginInfo info{"group_norm", "Normalises groups of a sample's channels"};
-  static Built build(const GroupNormHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const GroupNormHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API LayerNormHparams {
@@ -75,7 +73,7 @@ struct COMPOSER_API LayerNormHparams {
 
 struct COMPOSER_API LayerNorm : Factory<LayerNorm, nn::Layer, LayerNormHparams> {
   static constexpr PluginInfo info{"layer_norm", "Normalises a sample's last dimensions"};
-  static Built build(const LayerNormHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const LayerNormHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API PoolHparams {
@@ -88,12 +86,12 @@ struct COMPOSER_API PoolHparams {
 
 struct COMPOSER_API MaxPool2d : Factory<MaxPool2d, nn::Layer, PoolHparams> {
   static constexpr PluginInfo info{"max_pool2d", "The largest value of each window"};
-  static Built build(const PoolHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const PoolHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API AvgPool2d : Factory<AvgPool2d, nn::Layer, PoolHparams> {
   static constexpr PluginInfo info{"avg_pool2d", "The mean of each window"};
-  static Built build(const PoolHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const PoolHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API AdaptivePoolHparams {
@@ -104,7 +102,8 @@ struct COMPOSER_API AdaptivePoolHparams {
 
 struct COMPOSER_API AdaptiveAvgPool2d : Factory<AdaptiveAvgPool2d, nn::Layer, AdaptivePoolHparams> {
   static constexpr PluginInfo info{"adaptive_avg_pool2d", "Averages an image down to a size"};
-  static Built build(const AdaptivePoolHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const AdaptivePoolHparams& hparams,
+                                          const DataShape& data);
 };
 
 struct COMPOSER_API DropoutHparams {
@@ -115,7 +114,7 @@ struct COMPOSER_API DropoutHparams {
 
 struct COMPOSER_API Dropout : Factory<Dropout, nn::Layer, DropoutHparams> {
   static constexpr PluginInfo info{"dropout", "Zeroes random values in training"};
-  static Built build(const DropoutHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const DropoutHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API ResidualHparams {
@@ -127,32 +126,32 @@ struct COMPOSER_API ResidualHparams {
 
 struct COMPOSER_API Residual : Factory<Residual, nn::Layer, ResidualHparams> {
   static constexpr PluginInfo info{"residual", "Adds its input to the output of its layers"};
-  static Built build(const ResidualHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const ResidualHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API Flatten : Factory<Flatten, nn::Layer, NoHparams> {
   static constexpr PluginInfo info{"flatten", "Makes each sample a vector"};
-  static Built build(const NoHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const NoHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API ReLU : Factory<ReLU, nn::Layer, NoHparams> {
   static constexpr PluginInfo info{"relu", "max(x, 0)"};
-  static Built build(const NoHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const NoHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API GELU : Factory<GELU, nn::Layer, NoHparams> {
   static constexpr PluginInfo info{"gelu", "The Gaussian error linear unit"};
-  static Built build(const NoHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const NoHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API Tanh : Factory<Tanh, nn::Layer, NoHparams> {
   static constexpr PluginInfo info{"tanh", "The hyperbolic tangent"};
-  static Built build(const NoHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const NoHparams& hparams, const DataShape& data);
 };
 
 struct COMPOSER_API Sigmoid : Factory<Sigmoid, nn::Layer, NoHparams> {
   static constexpr PluginInfo info{"sigmoid", "1 / (1 + exp(-x))"};
-  static Built build(const NoHparams& hparams, const DataShape& data);
+  static std::shared_ptr<nn::Layer> build(const NoHparams& hparams, const DataShape& data);
 };
 
 }  // namespace composer::layers

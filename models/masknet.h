@@ -25,6 +25,7 @@ constexpr auto enum_names(MultiTaskType /*tag*/) {
       {{"share_none", share_none}, {"share_all", share_all}, {"share_partial", share_partial}});
 }
 
+/// How masknet scales the dense and binary features.
 struct COMPOSER_API InputNormHparams {
   bool batch_norm = true;
   std::optional<double> momentum;
@@ -34,6 +35,7 @@ struct COMPOSER_API InputNormHparams {
   void describe(Schema& s);
 };
 
+/// One yes-or-no question that masknet answers, with its head.
 struct COMPOSER_API RankingTask {
   std::string name;
   TowerHparams tower;

@@ -10,9 +10,10 @@
 
 namespace composer {
 
+/// What follows each hidden layer of an MLP.
 enum class Activation : uint8_t { relu, gelu, tanh, sigmoid };
 
-constexpr auto enum_names(Activation /*unused*/) {
+constexpr auto enum_names(Activation /*tag*/) {
   return std::to_array<EnumName<Activation>>({
       {"relu", Activation::relu},
       {"gelu", Activation::gelu},

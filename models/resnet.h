@@ -11,9 +11,10 @@
 
 namespace composer {
 
+/// torchvision's depths. From resnet50 on, the blocks are bottlenecks.
 enum class ResNetName : uint8_t { resnet18, resnet34, resnet50, resnet101, resnet152 };
 
-constexpr auto enum_names(ResNetName /*unused*/) {
+constexpr auto enum_names(ResNetName /*tag*/) {
   return std::to_array<EnumName<ResNetName>>({
       {"resnet18", ResNetName::resnet18},
       {"resnet34", ResNetName::resnet34},

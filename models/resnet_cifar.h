@@ -9,9 +9,10 @@
 
 namespace composer {
 
+/// resnet_9 is David Page's network, and the others are those of He et al.
 enum class ResNetCifarName : uint8_t { resnet_9, resnet_20, resnet_56 };
 
-constexpr auto enum_names(ResNetCifarName /*unused*/) {
+constexpr auto enum_names(ResNetCifarName /*tag*/) {
   return std::to_array<EnumName<ResNetCifarName>>({
       {"resnet_9", ResNetCifarName::resnet_9},
       {"resnet_20", ResNetCifarName::resnet_20},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -7,6 +8,7 @@
 
 namespace composer {
 
+/// Layers that are not built, such as `layers::Conv2d::with({...})` of models/layers.h.
 using LayerChoices = std::vector<Choice<nn::Layer>>;
 
 struct SequentialHparams {

@@ -23,6 +23,7 @@ struct COMPOSER_API TowerDropout {
   void describe(Schema& s);
 };
 
+/// Linear layers, with a ReLU after each but the last.
 struct COMPOSER_API MlpTower {
   std::vector<int64_t> layer_sizes;
   std::optional<TowerBatchNorm> batch_norm;
@@ -43,6 +44,7 @@ struct COMPOSER_API MaskBlockHparams {
   void describe(Schema& s);
 };
 
+/// Mask blocks, in series or side by side, and perhaps an MLP after them.
 struct COMPOSER_API MaskTower {
   std::vector<MaskBlockHparams> mask_blocks;
   bool use_parallel = false;

@@ -14,6 +14,7 @@
 
 namespace composer {
 
+/// What a relation does to an edge's right end: it adds a learnt vector.
 enum class RelationOperator : uint8_t { translation };
 
 constexpr auto enum_names(RelationOperator /*tag*/) {
@@ -21,6 +22,7 @@ constexpr auto enum_names(RelationOperator /*tag*/) {
       {{"translation", RelationOperator::translation}});
 }
 
+/// One kind of edge, between the entities of two tables.
 struct COMPOSER_API RelationHparams {
   std::string name;
   std::string lhs;

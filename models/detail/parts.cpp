@@ -9,11 +9,11 @@
 
 namespace composer::detail {
 
-std::shared_ptr<ResidualBlock> resnet_block(const std::vector<nn::Conv2dOptions>& convolutions,
-                                            const std::string& shortcut_name) {
+std::shared_ptr<nn::ResidualBlock> resnet_block(const std::vector<nn::Conv2dOptions>& convolutions,
+                                                const std::string& shortcut_name) {
   const auto kind =
       convolutions.size() == 3 ? nn::ResidualKind::bottleneck : nn::ResidualKind::basic;
-  auto block = std::make_shared<ResidualBlock>(/*relu=*/true, kind);
+  auto block = std::make_shared<nn::ResidualBlock>(/*relu=*/true, kind);
   int64_t stride = 1;
   for (size_t number = 1; const nn::Conv2dOptions& conv : convolutions) {
     block->add(fmt::format("conv{}", number), std::make_shared<nn::Conv2d>(conv));

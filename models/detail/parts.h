@@ -13,12 +13,10 @@
 
 namespace composer::detail {
 
-using nn::ResidualBlock;
-
 /// A block of convolutions named conv1, conv2, ..., each followed by its BatchNorm. If they change
 /// the shape, the shortcut is a 1x1 convolution and a BatchNorm, under `shortcut_name`.
-std::shared_ptr<ResidualBlock> resnet_block(const std::vector<nn::Conv2dOptions>& convolutions,
-                                            const std::string& shortcut_name);
+std::shared_ptr<nn::ResidualBlock> resnet_block(const std::vector<nn::Conv2dOptions>& convolutions,
+                                                const std::string& shortcut_name);
 
 /// Has no bias, since a BatchNorm follows, and is padded so that only its stride shrinks an image.
 nn::Conv2dOptions resnet_conv(int64_t inputs, int64_t outputs, int64_t kernel_size,

@@ -66,8 +66,8 @@ EmbeddingsHparams expand_tables(EmbeddingsHparams embeddings, const FeatureLayou
     }
     if (tables.size() > before) continue;
     throw ConfigError(
-        "the table '{}' fits no id feature that lacks a table; rename or remove it. The dataset "
-        "has {}",
+        "the table '{}' fits no id feature that lacks a table, among the dataset's {}; rename or "
+        "remove it",
         pattern.name, features);
   }
   // Weights depend on the order, which therefore must not be that of one dataset.

@@ -160,6 +160,19 @@ TEST_CASE("a token or token type out of range, and a row that is too long, are e
   CHECK_FAILS(Error, "type_vocab_size is 2", run("pairs", "token_type_ids", row * 2));
 }
 
+TEST_CASE("BERT refuses evaluation rows that are too long before it trains, unless it has alibi") {
+  for (const std::string task : {"bert", "pairs", "scores"}) {
+    CAPTURE(task);
+    TrainerOptions options = ten_steps(task);
+    options.val_data = std::make_shared<TensorDataset>(
+        Batch{{"input_ids", at::ones({8, 15}, at::kLong)}}, Sampling{false, false});
+    CHECK_FAILS(ConfigError, "'eval': a row of 15 tokens is too long", Trainer(options));
+    options.model = twin(task);
+    options.algorithms = {Alibi::make({15, 1})};
+    CHECK_NOTHROW(static_cast<void>(Trainer(options)));
+  }
+}
+
 TEST_CASE("GLUE's measures are 0 where one side is constant") {
   const Outputs all_zero{{"logits", at::tensor({1.0, 0.0}).repeat({3, 1})}};
   CHECK(measure(MatthewsCorrCoef(), all_zero, at::tensor({0, 1, 1}, at::kLong)) == 0);

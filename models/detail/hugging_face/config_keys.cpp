@@ -17,7 +17,7 @@ using enum ConfigKey::Kind;
 
 constexpr int64_t largest_size = std::numeric_limits<int32_t>::max();
 
-/// Of Python's `generate`. Older releases write them into every file.
+/// Of Python's `generate`. Older releases of transformers write them into every file.
 constexpr std::string_view generation_defaults = R"({
   "bad_words_ids": null, "begin_suppress_tokens": null, "decoder_start_token_id": null,
   "diversity_penalty": 0, "do_sample": false, "early_stopping": false,

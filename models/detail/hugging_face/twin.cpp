@@ -4,6 +4,7 @@
 #include <array>
 
 #include <composer/checkpoint/detail/first_few.h>
+#include <composer/nn/attention.h>
 #include <composer/nn/recompute.h>
 #include <composer/stores/download/hub.h>
 #include <composer/tokenizers/load.h>
@@ -20,6 +21,13 @@ std::shared_ptr<const Tokenizer> tokenizer_of(const std::optional<std::string>& 
 }
 
 }  // namespace
+
+bool has_alibi(const torch::nn::Module& network) {
+  return std::ranges::any_of(network.modules(/*include_self=*/false), [](const auto& module) {
+    const auto* attention = dynamic_cast<const nn::Attention*>(module.get());
+    return attention != nullptr && attention->alibi;
+  });
+}
 
 Twin::Twin(const ModelFamily& family, HuggingFaceOptions options, const DataShape& data)
     : options_(std::move(options)),

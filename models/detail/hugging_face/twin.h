@@ -14,6 +14,9 @@
 
 namespace composer::detail {
 
+/// Whether attention knows the positions, which lifts the limit on a row's length.
+bool has_alibi(const torch::nn::Module& network);
+
 /// What a model knows of the class of `transformers` that it equals. It is made first, to size the
 /// network; then it adopts that, and becomes a base of the model.
 class Twin {

@@ -49,7 +49,7 @@ std::vector<fs::path> weight_files(const std::string& model) {
       model);
 }
 
-/// Masks and counters that older releases saved with the weights.
+/// Masks and counters that older releases of transformers saved with the weights.
 bool is_constant(std::string_view name) {
   return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
          name.ends_with("embeddings.position_ids");
