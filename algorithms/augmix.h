@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <composer/algorithms/image_ops.h>
+#include <composer/base/random.h>
 #include <composer/core/algorithm.h>
 
 namespace composer {
@@ -23,6 +24,7 @@ struct AugMixHparams {
   }
 };
 
+/// The random choices for one image: chains of operations, and how their results are blended.
 struct AugMixDraw {
   struct Chain {
     std::vector<ImageOp> ops;
@@ -35,6 +37,7 @@ struct AugMixDraw {
   double share = 0;
 };
 
+/// Throws ConfigError unless `width` and `alpha` are positive.
 COMPOSER_API AugMixDraw draw_augmix(const AugMixHparams& hparams, RandomStream& random);
 
 /// AugMix (Hendrycks et al., 2020) of an image: uint8 [1 or 3, H, W], on the CPU.

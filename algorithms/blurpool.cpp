@@ -96,7 +96,7 @@ std::optional<nn::AnyLayer> blur_convolution(const nn::AnyLayer& layer,
 
 std::optional<nn::AnyLayer> blur_pool(torch::nn::Module& pool, const at::TensorOptions& options) {
   if (const auto* ours = exactly<nn::MaxPool2d>(pool)) {
-    const kernels::PoolingOptions& pooling = ours->pooling;
+    const nn::Pool2dOptions& pooling = ours->options;
     const auto dense =
         std::make_shared<nn::MaxPool2d>(nn::Pool2dOptions{pooling.kernel_size, 1, pooling.padding});
     return std::make_shared<BlurMaxPool2d>(dense, Stride{pooling.stride, pooling.stride}, options);

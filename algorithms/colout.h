@@ -11,6 +11,7 @@
 
 namespace composer {
 
+/// Whether colout cuts the targets as it does the images.
 enum class ResizeTarget : uint8_t {
   /// If the targets have the images' height and width.
   automatic,

@@ -27,6 +27,7 @@ struct CutMixHparams {
   }
 };
 
+/// The random choices for one batch: each image's partner, and the box that it takes from there.
 struct CutMixDraw {
   /// For `mix_labels`. Its share is the box's part of the area.
   Pairing pairing;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include <composer/algorithms/detail/shadow_weights.h>
+#include <composer/base/time.h>
 #include <composer/core/algorithm.h>
 
 namespace composer {

@@ -4,8 +4,8 @@
 
 namespace composer {
 
-/// In Composer this swaps each LayerNorm for APEX's kernel. LibTorch's own is such a kernel now,
-/// and every LayerNorm here uses it, so this only says so.
+/// In Composer this swaps each LayerNorm for APEX's kernel. Every LayerNorm here is one fused
+/// kernel already, so this only says so.
 class COMPOSER_API FusedLayerNorm : public Plugin<FusedLayerNorm, Algorithm, NoHparams> {
  public:
   static constexpr PluginInfo info{"fused_layernorm",

@@ -10,6 +10,7 @@
 
 namespace composer {
 
+/// What the threshold limits.
 enum class ClippingType : uint8_t {
   /// Scales all gradients together, to a joint L2 norm of at most the threshold.
   norm,

@@ -60,7 +60,9 @@ double draw_amount(Kind kind, AugmentationSet set, int severity, RandomStream& r
 
 void apply_op(const ImageOp& op, const detail::ByteImage& image) {
   const double amount = op.amount;
-  if (!std::isfinite(amount)) throw ConfigError("an image operation's amount is {}", amount);
+  if (!std::isfinite(amount)) {
+    throw ConfigError("an image operation's amount is {}; it must be finite", amount);
+  }
   switch (op.kind) {
     case Kind::autocontrast:
       return image.autocontrast();

@@ -14,6 +14,7 @@
 
 namespace composer {
 
+/// One step of an augmentation, with its strength.
 struct ImageOp {
   /// With the meaning of `amount`. Geometric operations fill with black.
   enum class Kind : uint8_t {
@@ -36,6 +37,7 @@ struct ImageOp {
   double amount = 0;
 };
 
+/// The operations to draw from.
 enum class AugmentationSet : uint8_t {
   all,
   /// Without color, contrast, brightness and sharpness, which the CIFAR-10-C and ImageNet-C test

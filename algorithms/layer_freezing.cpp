@@ -1,5 +1,6 @@
 #include <composer/algorithms/layer_freezing.h>
 
+#include <algorithm>
 #include <utility>
 
 #include <composer/algorithms/detail/run_rules.h>
@@ -16,6 +17,7 @@ FrozenLayers freeze_layers(torch::nn::Module& network, double share) {
   });
   if (layers.empty()) return {};
 
+  share = std::clamp(share, 0.0, 1.0);
   FrozenLayers frozen{static_cast<int64_t>(share * static_cast<double>(layers.size() - 1))};
   layers.resize(frozen.layers);
   for (const auto& parameters : layers) {

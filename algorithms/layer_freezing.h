@@ -11,6 +11,7 @@
 
 namespace composer {
 
+/// How many layers `freeze_layers` has frozen, and their parameters.
 struct FrozenLayers {
   int64_t layers = 0;
   /// Those that were trainable before.

@@ -8,6 +8,7 @@
 
 namespace composer {
 
+/// Which sample is mixed into which, and how strongly.
 struct Pairing {
   /// For each sample, the index of its partner: int64 [N], on any device.
   at::Tensor partners;

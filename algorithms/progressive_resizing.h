@@ -11,6 +11,7 @@
 
 namespace composer {
 
+/// How images shrink: scaled by nearest neighbours, or cut to a random box.
 enum class ResizeMode : uint8_t { resize, crop };
 
 constexpr auto enum_names(ResizeMode /*tag*/) {

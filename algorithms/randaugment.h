@@ -1,6 +1,7 @@
 #pragma once
 
 #include <composer/algorithms/image_ops.h>
+#include <composer/base/random.h>
 #include <composer/core/algorithm.h>
 
 namespace composer {

@@ -4,6 +4,7 @@
 
 namespace composer {
 
+/// Adds every algorithm that ships with the library.
 COMPOSER_API void register_algorithms(Registry& registry);
 
 }  // namespace composer

@@ -14,8 +14,11 @@
 
 namespace composer {
 
+/// ResNet's blocks of three convolutions, those of two, or every residual block.
 enum class TargetBlocks : uint8_t { bottleneck, basic, all };
+/// Whether a branch is skipped for the whole batch, or zeroed for single samples.
 enum class StochasticMethod : uint8_t { block, sample };
+/// Whether the rate grows with depth, up to `drop_rate`, or is that in every block.
 enum class DropDistribution : uint8_t { linear, uniform };
 
 constexpr auto enum_names(TargetBlocks /*tag*/) {

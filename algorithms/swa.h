@@ -8,6 +8,7 @@
 
 #include <composer/algorithms/detail/shadow_weights.h>
 #include <composer/base/enum_names.h>
+#include <composer/base/time.h>
 #include <composer/core/algorithm.h>
 
 namespace composer {
@@ -15,6 +16,7 @@ namespace composer {
 /// Makes the means of `count` sets of weights the means of those and one more.
 COMPOSER_API void update_mean(at::TensorList means, at::TensorList weights, int64_t count);
 
+/// The shape of the learning rate's move to `swa_lr`.
 enum class AnnealStrategy : uint8_t { linear, cos };
 
 constexpr auto enum_names(AnnealStrategy /*tag*/) {
