@@ -5,12 +5,15 @@
 #include <array>
 #include <cctype>
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
 #include <composer/cli/command_line.h>
+#include <composer/cli/replace_all.h>
 #include <composer/cli/shipped_yamls.h>
 #include <composer/embedded/completion_scripts.h>
 
@@ -85,7 +88,17 @@ class Completer {
 
   /// One level at a time.
   void offer_keys() const {
-    for (const auto& [key, values] : keys(before_)) {
+    std::vector<detail::KeyAndValues> known = keys(before_);
+    // A section such as `sharding` has keys only once it is given.
+    if (const size_t dot = typed_.rfind('.'); dot != std::string::npos) {
+      const auto is_inside = [section = typed_.substr(0, dot + 1)](const auto& item) {
+        return ("--" + item.key).starts_with(section);
+      };
+      Words opened = before_;
+      opened.push_back(typed_.substr(0, dot) + "={}");
+      if (std::ranges::none_of(known, is_inside)) known = keys(std::move(opened));
+    }
+    for (const auto& [key, values] : known) {
       const std::string flag = "--" + key;
       if (flag.find('.', typed_.size()) == std::string::npos) offer(flag);
     }
@@ -110,7 +123,7 @@ class Completer {
       words.erase(option, option + 2);
     }
     sources.arguments.assign(words.begin() + 1, words.end());
-    const RunHparams run;
+    RunHparams run;
     return detail::possible_keys(detail::slot_of(run), *registry_, sources);
   }
 
@@ -139,12 +152,7 @@ int completion(const Registry& registry, const Words& words) {
     throw ConfigError("a script cannot name the program '{}'; use only letters, digits, _, - and .",
                       name);
   }
-  constexpr std::string_view stock_name = "composer";
-  std::string script(found->second);
-  for (size_t at = 0; (at = script.find(stock_name, at)) != std::string::npos; at += name.size()) {
-    script.replace(at, stock_name.size(), name);
-  }
-  fmt::print("{}", script);
+  fmt::print("{}", replace_all(std::string(found->second), "composer", name));
   return 0;
 }
 

@@ -18,10 +18,14 @@ namespace composer::cli {
 namespace {
 
 constexpr int max_threads = 1024;
-constexpr std::string_view usage =
-    "Usage: composer data COMMAND\n\nCommands:\n"
-    "  tokenize  Turn text into a token file, which the text datasets map into memory\n"
-    "  vocab     Give the entities in Parquet files their rows in an embedding table\n";
+
+std::string data_usage() {
+  return fmt::format(
+      "Usage: {} data COMMAND\n\nCommands:\n"
+      "  tokenize  Turn text into a token file, which the text datasets map into memory\n"
+      "  vocab     Give the entities in Parquet files their rows in an embedding table\n",
+      program_name());
+}
 
 /// A bar on a terminal, and now and then a line elsewhere.
 class ReadingProgress {
@@ -127,14 +131,14 @@ int tokenize(const Registry& registry, const Words& words) {
 }  // namespace
 
 int data(const Registry& registry, const Words& words) {
-  if (words.empty()) throw ConfigError("data needs a command\n{}", usage);
+  if (words.empty()) throw ConfigError("data needs a command\n{}", data_usage());
   const Words rest(words.begin() + 1, words.end());
   if (words.front() == "tokenize") return tokenize(registry, rest);
   if (words.front() == "vocab") return data_vocab(registry, rest);
   if (words != Words{"--help"} && words != Words{"-h"}) {
-    throw ConfigError("data has no command '{}'\n{}", words.front(), usage);
+    throw ConfigError("data has no command '{}'\n{}", words.front(), data_usage());
   }
-  fmt::print("{}", usage);
+  fmt::print("{}", data_usage());
   return 0;
 }
 

@@ -12,7 +12,7 @@ int eval(const Registry& registry, const Words& words) {
   if (line.print_help(registry)) return 0;
   Launch launch(line);
   const RunHparams run = launch.load_run(registry);
-  if (launch.gives_notices()) check_trained(run);
+  if (launch.gives_notices()) require_evaluation_data(run);
   if (launch.starts_ranks()) return launch.start_ranks({run});
 
   return Rank::run(launch, run, {{"the command", "eval"}}, [&](Rank& rank) {

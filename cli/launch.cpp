@@ -142,8 +142,8 @@ detail::RankOutput Launch::output_of(const Placement& placement, const RunHparam
     };
     if (!run.trainer.run_name && named("one") != named("another")) {
       throw ConfigError(
-          "--{} uses {{run_name}}, but its files are opened before the run is given "
-          "a name; set run_name",
+          "--{} uses {{run_name}}, but its files are opened before the run is given a name; "
+          "set run_name",
           option);
     }
     const auto path = detail::expand_home(named(run.trainer.run_name.value_or("")));

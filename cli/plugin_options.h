@@ -22,7 +22,7 @@ inline Registry with_plugins(Registry registry, const CommandLine& line) {
                   .arguments = line.values("plugins"),
                   .environment = process_environment()};
   if (line.has("plugins")) sources.arguments.insert(sources.arguments.begin(), "--plugins");
-  detail::load_with_plugins(registry, sources, detail::Completeness::partial);
+  detail::add_plugins_of(sources, registry);
   return registry;
 }
 

@@ -11,6 +11,7 @@
 #include <composer/datasets/text_mixins.h>
 #include <composer/models/hugging_face.h>
 #include <composer/models/transformer_tasks.h>
+#include <composer/run/load_run.h>
 
 namespace composer::cli {
 namespace {
@@ -63,6 +64,15 @@ void check_output(const std::filesystem::path& output, bool has_prompts) {
   }
 }
 
+/// A file's `nproc` is for training, and is passed over.
+void refuse_ranks(const CommandLine& line) {
+  for (const std::string& word : line.rest()) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (flag != "-n" && flag != "--nproc") continue;
+    throw ConfigError("predict runs in one process, and starts no ranks; remove {}", flag);
+  }
+}
+
 /// Before the work, which would otherwise be lost.
 void prepare_place_of(const std::filesystem::path& output) {
   detail::create_folder(output.parent_path());
@@ -91,15 +101,14 @@ bool lend_tokenizer(const Choice<Dataset>& data, Choice<Model>& model) {
 }
 
 /// With prompts, a dataset only lends its tokenizer, and any will do, or none.
-RunHparams load_prompted_run(const CommandLine& line, const Registry& registry) {
-  RunHparams run{.needs_data = false};
-  const std::vector<std::string> notices = detail::load_into(
-      detail::slot_of(run), registry, line.sources(), detail::Completeness::whole);
+RunHparams load_prompted_run(const CommandLine& line, Registry registry) {
+  auto [run, notices] = detail::load_with_plugins(
+      registry, line.sources(), detail::Completeness::whole, {.needs_data = false});
   for (const std::string& text : notices) print_notice(text);
   if (run.train_dataset) run.val_dataset = run.train_dataset;
   if (run.val_dataset) run.evaluators.clear();
   if (lend_tokenizer(run.val_dataset, run.model)) run.val_dataset = {};
-  return run;
+  return std::move(run);
 }
 
 }  // namespace
@@ -114,12 +123,13 @@ int predict(const Registry& registry, const Words& words) {
         Option::Value::required, "TEXT"}},
       words);
   if (line.print_help(registry)) return 0;
+  refuse_ranks(line);
   const std::filesystem::path output = detail::expand_home(line.value("output").value_or(""));
   const Words prompts = line.values("prompt");
   check_output(output, !prompts.empty());
 
   RunHparams run = prompts.empty() ? line.load_run(registry) : load_prompted_run(line, registry);
-  if (prompts.empty()) check_trained(run);
+  if (prompts.empty()) require_evaluation_data(run);
   if (run.evaluators.size() > 1) run.evaluators.resize(1);
   // Prediction logs nothing but its progress.
   std::erase_if(run.loggers,

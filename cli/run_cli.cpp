@@ -35,6 +35,7 @@ int dispatch(const Registry& registry, const Words& words) {
     fmt::print("{}", list_commands());
     return 0;
   }
+  if (words.size() == 2 && first == "help") return dispatch(registry, {words[1], "--help"});
   if (words.size() == 1 && first == "--version") {
     fmt::print("composer {} (LibTorch {})\n", version, TORCH_VERSION);
     return 0;

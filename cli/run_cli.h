@@ -1,4 +1,4 @@
-// The API of composer::cli.
+// The API of the CMake target composer::cli.
 #pragma once
 
 #include <composer/base/export.h>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <composer/callbacks/loggers/jsonl.h>
+#include <composer/cli/replace_all.h>
 #include <composer/distributed/detail/single_process.h>
 #include <composer/run/assemble.h>
 #include <composer/run/detail/evaluation_data.h>
@@ -13,8 +14,7 @@ inline bool writes_metrics_file(const Choice<Logger>& logger) {
   return jsonl != nullptr && !jsonl->filename;
 }
 
-/// Whether a run has the data for `eval` or `predict`.
-inline void check_trained(const RunHparams& run) {
+inline void require_evaluation_data(const RunHparams& run) {
   if (!run.val_dataset && run.evaluators.empty()) {
     throw ConfigError("there is no data to use; set val_dataset or evaluators");
   }
@@ -30,10 +30,7 @@ inline TrainerOptions assemble_trained(
   std::erase_if(run.loggers, writes_metrics_file);
   if (auto& name = run.trainer.run_name) {
     // What plugins write must not mix with the record of training.
-    constexpr std::string_view placeholder = "{run_name}";
-    if (path && path->find(placeholder) != std::string::npos) {
-      path->replace(path->find(placeholder), placeholder.size(), *name);
-    }
+    if (path) path = replace_all(*path, "{run_name}", *name);
     *name += "/eval";
   }
   configure_process_for(run, *group);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <system_error>
 
 #include <composer/base/detail/component.h>
 #include <composer/base/detail/files.h>

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <optional>
 
 #include <fmt/format.h>
@@ -124,6 +125,8 @@ int fit_as(Rank& rank, RunHparams run) {
   print_progress(start, state.timestamp, watch.seconds(), /*stopped=*/status != 0);
   print_results(state, run);
   if (status != 0 || !has_diverged(state)) return status;
+  // So that a log of both streams ends with the error.
+  static_cast<void>(std::fflush(stdout));
   throw Error(
       "the loss and the weights are not finite, so training has diverged; lower the learning rate, "
       "or set grad_clip_norm");

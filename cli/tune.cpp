@@ -73,8 +73,7 @@ RunHparams tune_for_training(const Registry& registry, const RunHparams& run,
   if (!resumed) return search(run, /*reuse_finished=*/true);
   print_notice(
       "the run resumes with its checkpoint's ranks, threads, sharding, recompute and microbatch; "
-      "to "
-      "set others, turn tuning.enable off");
+      "to set others, turn tuning.enable off");
   return *std::move(resumed);
 }
 

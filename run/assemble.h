@@ -1,5 +1,10 @@
 #pragma once
 
+#include <memory>
+
+#include <composer/base/export.h>
+#include <composer/base/placement.h>
+#include <composer/core/process_group.h>
 #include <composer/run/run_hparams.h>
 #include <composer/trainer/trainer.h>
 
@@ -7,7 +12,8 @@ namespace composer {
 
 /// Builds a run's parts: opens its data, initialises its model from the seed, and expands the
 /// shorthand keys into plugins. It reads the checkpoint to start from, if there is one.
-/// With a process group, every rank must call it.
+/// With a process group, every rank must call it. Throws ConfigError for hparams that cannot work
+/// together, and DataError for a file that is missing or damaged.
 COMPOSER_API TrainerOptions assemble(RunHparams hparams,
                                      std::shared_ptr<ProcessGroup> process_group = nullptr);
 

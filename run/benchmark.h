@@ -6,11 +6,14 @@
 #include <string>
 #include <vector>
 
+#include <composer/core/precision.h>
+#include <composer/core/process_group.h>
 #include <composer/datasets/synthetic_samples.h>
 #include <composer/run/run_hparams.h>
 
 namespace composer {
 
+/// What `benchmark` times, and for how long.
 struct COMPOSER_API BenchmarkHparams {
   /// Steps that are run first and not timed: by default 3 on a CPU, and 20 on a GPU.
   std::optional<int> warmup;
@@ -40,6 +43,7 @@ struct StepSplit {
   double replay = 0;
 };
 
+/// What `benchmark` has measured, and under which conditions.
 struct BenchmarkResult {
   /// Of the median repeat.
   double samples_per_sec = 0;

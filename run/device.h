@@ -10,6 +10,7 @@
 
 namespace composer {
 
+/// Where a run computes.
 struct Device {
   static constexpr std::string_view kind = "device";
   using Context = NoContext;

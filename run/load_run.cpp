@@ -1,5 +1,11 @@
 #include <composer/run/load_run.h>
 
+#include <filesystem>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include <composer/base/error.h>
 #include <composer/core/plugin_library.h>
 
 namespace composer {
@@ -12,26 +18,44 @@ std::filesystem::path find_library(const std::filesystem::path& library, const S
   return !exists(library, ignored) && exists(beside, ignored) ? beside : library;
 }
 
+/// Returns where they were found.
+std::vector<std::filesystem::path> add_libraries(detail::Slot run, const Sources& sources,
+                                                 Registry& registry) {
+  std::vector<std::filesystem::path> libraries;
+  for (const auto& written : static_cast<const RunHparams*>(run.address)->plugins) {
+    try {
+      add_plugin_library(registry, libraries.emplace_back(find_library(written, sources)));
+    } catch (const Error& error) {
+      throw ConfigError("plugins: {}", error.what());
+    }
+  }
+  return libraries;
+}
+
 }  // namespace
 
 Loaded<RunHparams> detail::load_with_plugins(Registry& registry, const Sources& sources,
-                                             Completeness completeness) {
+                                             Completeness completeness, RunHparams initial) {
   std::vector<std::filesystem::path> libraries;
-  const auto add_libraries = [&](Slot preview) {
-    for (const auto& written : static_cast<const RunHparams*>(preview.address)->plugins) {
-      try {
-        add_plugin_library(registry, libraries.emplace_back(find_library(written, sources)));
-      } catch (const Error& error) {
-        throw ConfigError("plugins: {}", error.what());
-      }
-    }
-  };
-  Loaded<RunHparams> loaded{};
-  loaded.notices =
-      load_into(slot_of(loaded.hparams), registry, sources, completeness, add_libraries);
+  Loaded<RunHparams> loaded{.hparams = std::move(initial)};
+  loaded.notices = load_into(slot_of(loaded.hparams), registry, sources, completeness,
+                             [&](Slot run) { libraries = add_libraries(run, sources, registry); });
   // As they were found, so that a dump of the run finds them too.
   loaded.hparams.plugins = std::move(libraries);
   return loaded;
+}
+
+void detail::add_plugins_of(const Sources& sources, Registry& registry) {
+  RunHparams discarded;
+  bool are_added = false;
+  try {
+    load_into(slot_of(discarded), registry, sources, Completeness::partial, [&](Slot run) {
+      add_libraries(run, sources, registry);
+      are_added = true;
+    });
+  } catch (const ConfigError&) {
+    if (!are_added) throw;
+  }
 }
 
 Loaded<RunHparams> load_run(const Sources& sources, Registry registry) {

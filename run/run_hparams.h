@@ -20,6 +20,7 @@
 
 namespace composer {
 
+/// An item of `evaluators`: an evaluator whose dataset is not built.
 struct COMPOSER_API EvaluatorEntry {
   EvaluatorHparams hparams;
   Choice<Dataset> eval_dataset;
@@ -35,7 +36,8 @@ struct COMPOSER_API InertHparams {
   void describe(Schema& s);
 };
 
-/// A whole run: the top level of a YAML file.
+/// A whole run: the top level of a YAML file. Members of a type in `detail` are other tools'
+/// spellings of our keys, and are meant for files alone.
 struct COMPOSER_API RunHparams {
   std::vector<std::filesystem::path> plugins;
   Choice<Model> model;

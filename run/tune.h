@@ -14,6 +14,7 @@
 
 namespace composer {
 
+/// How `tune` starts its trials, and whom it tells of them.
 struct TuneOptions {
   /// A program and its first arguments. It is given a folder too, and must call `run_trial`.
   std::vector<std::string> trial_command;
@@ -24,6 +25,7 @@ struct TuneOptions {
   std::function<void(std::string_view)> on_notice;
 };
 
+/// What `tune` has found.
 struct TunedRun {
   TuningResult search;
   /// What best.yaml holds: the run with the winning strategy, and with tuning off.

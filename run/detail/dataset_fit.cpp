@@ -1,11 +1,13 @@
 #include <composer/run/detail/dataset_fit.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 #include <fmt/format.h>
 
+#include <composer/algorithms/label_smoothing.h>
 #include <composer/datasets/c4.h>
 #include <composer/datasets/glue.h>
 #include <composer/datasets/lm.h>
@@ -61,6 +63,15 @@ void check_recommender_data(Schema& s, const RunHparams& run) {
   });
 }
 
+void check_label_smoothing(Schema& s, const RunHparams& run) {
+  const std::string_view model = run.model.name();
+  const bool smooths =
+      std::ranges::count(run.algorithms, LabelSmoothing::info.name, &Choice<Algorithm>::name) > 0;
+  s.check(!smooths || read_by(model) == Samples::other, "algorithms",
+          fmt::format("label_smoothing needs class labels, and {} has none; remove the algorithm",
+                      model));
+}
+
 void check_text(Schema& s, const RunHparams& run) {
   const std::string model(run.model.name());
   const bool needs_masks = model == Bert::info.name;
@@ -95,6 +106,7 @@ void check_text(Schema& s, const RunHparams& run) {
 void check_datasets_fit_model(Schema& s, const RunHparams& run) {
   if (!run.model) return;
   check_recommender_data(s, run);
+  check_label_smoothing(s, run);
   check_text(s, run);
 }
 

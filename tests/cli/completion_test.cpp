@@ -38,6 +38,7 @@ TEST_CASE_FIXTURE(Workspace, "bash completes commands, options, keys and values"
   CHECK(offered(*this, "train --algorithms mixup --algorithms.mixup.a") ==
         "--algorithms.mixup.alpha");
   CHECK(offered(*this, "train -f run.yaml --algorithms mixup cut") == "cutmix cutout");
+  CHECK(offered(*this, "train --sharding.s") == "--sharding.stage");
   CHECK(offered(*this, "eval --fast_paths ") == "true false");
   CHECK(offered(*this, "train -f yamls/q") == "yamls/quickstart.yaml");
   // The shell then offers its own files.

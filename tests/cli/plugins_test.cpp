@@ -86,6 +86,11 @@ TEST_CASE_FIXTURE(PluginProject, "a library's plugins have help and validation")
   CHECK(wrong.status == 2);
   CHECK(wrong.err == Contains("model.two_layers.width"));
   CHECK(wrong.err == Contains("deviation"));
+
+  // Help is wanted most while the file has a mistake.
+  write("mine/wrong.yaml", read("mine/run.yaml") + "sede: 2\n");
+  CHECK(run({"list", "-f", "mine/wrong.yaml", "models"}).out == Contains("A small classifier"));
+  CHECK(run({"list", "--plugins", "absent.so"}).err == Contains("there is no library absent.so"));
 }
 
 TEST_CASE_FIXTURE(PluginProject, "ranks and the tuner's trials load the library too") {
@@ -94,6 +99,12 @@ TEST_CASE_FIXTURE(PluginProject, "ranks and the tuner's trials load the library 
       run({"tune", "-f", "mine/run.yaml", "-n", "1", "--tuning.max_num_trial", "1"});
   INFO(tuned.err);
   CHECK(tuned.status == 0);
+}
+
+TEST_CASE_FIXTURE(PluginProject, "predict loads the library for a prompt too") {
+  // By then, the library's model has been built.
+  CHECK(run({"predict", "-f", "mine/run.yaml", "--prompt", "a"}).err ==
+        Contains("there are no trained weights"));
 }
 
 TEST_CASE_FIXTURE(PluginProject, "a library for other versions is refused") {

@@ -37,6 +37,7 @@ TEST_CASE_FIXTURE(Workspace, "validating, dumping and templates train nothing") 
   CHECK(read("dumped.yaml") == Contains("lr: 0.1"));
   CHECK(run({"--save_template", "--model", "resnet"}).out == Contains("model_name"));
   CHECK(run({"list", "optimizers", "sgd"}).out == Contains("nesterov"));
+  CHECK(run({"help", "bench"}).out == Contains("--sweep"));
   CHECK(nlohmann::json::parse(run({"schema"}).out).contains("$schema"));
   CHECK(!std::filesystem::exists(path() / "runs"));
 }
@@ -53,6 +54,7 @@ TEST_CASE_FIXTURE(Workspace, "bad usage exits with 2 and says what is wrong") {
       {{"-f", "run.yaml", "--max_duraton", "1ep"}, "max_duration"},
       {{"-f", "run.yaml", "--lr", "-0.1"}, "-0.1"},
       {{"-f", "run.yaml", "-n", "0"}, "give -n from 1"},
+      {{"predict", "-f", "run.yaml", "-n", "2"}, "one process, and starts no ranks; remove -n"},
       {{"eval", "-f", "run.yaml"}, "--load_path"}};
   for (const auto& [words, text] : cases) {
     const Outcome outcome = run(words);
@@ -63,7 +65,6 @@ TEST_CASE_FIXTURE(Workspace, "bad usage exits with 2 and says what is wrong") {
 }
 
 TEST_CASE_FIXTURE(Workspace, "results that would mislead come with a notice") {
-  CHECK(run({"-f", "run.yaml", "--lr", "1e30"}).err == Contains("diverged"));
   CHECK(run({"-f", "run.yaml", "--eval_batch_size", "10"}).err == Contains("leaves out 4 samples"));
   CHECK(run({"-f", "run.yaml", "--val_dataset", "mnist", "--validate"}).err ==
         Contains("val_dataset is the training split"));
@@ -73,6 +74,19 @@ TEST_CASE_FIXTURE(Workspace, "a failure while running exits with 1") {
   const Outcome outcome = run({"-f", "run.yaml", "--load_path", "absent.safetensors"});
   CHECK(outcome.status == 1);
   CHECK(outcome.err == Contains("absent.safetensors"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "a run that has diverged prints its results, and exits with 1") {
+  const Outcome outcome = run({"-f", "run.yaml", "--lr", "1e30", "--seed", "1"});
+  CHECK(outcome.status == 1);
+  CHECK(outcome.out == Contains("Trained 16 batches"));
+  CHECK(outcome.err == Contains("training has diverged"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "each {run_name} in the load_path of eval is that of training") {
+  const std::string place = "saved/{run_name}/{run_name}";
+  REQUIRE(run({"-f", "run.yaml", "--run_name", "a", "--save_folder", place}).status == 0);
+  CHECK(run({"eval", "-f", "run.yaml", "--run_name", "a", "--load_path", place}).status == 0);
 }
 
 TEST_CASE_FIXTURE(Workspace, "eval and predict use the weights at load_path") {

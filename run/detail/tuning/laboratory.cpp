@@ -76,8 +76,8 @@ nlohmann::json Laboratory::probe(const std::string& name, RunHparams run, int ra
   if (result.status == TrialStatus::invalid) throw ConfigError("{}", result.error);
   if (result.status == TrialStatus::out_of_memory) {
     throw OutOfMemoryError(
-        "no strategy fits this machine, as not even a few samples do; use a smaller model. The "
-        "probe ran {}",
+        "no strategy fits this machine, as not even a few samples do; use a smaller model\n"
+        "The probe's error: {}",
         result.error);
   }
   throw Error("the tuner's first look at the run has failed: {}", result.error);

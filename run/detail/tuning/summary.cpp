@@ -78,7 +78,7 @@ std::string ending_of(const Trial& trial) {
                                                          format_bytes(trial.predicted->peak_bytes))
                                            : trial.name;
   throw OutOfMemoryError(
-      "no strategy fits in {}. Allow more memory, use a smaller model or batch, shard over more "
+      "no strategy fits in {}; allow more memory, use a smaller model or batch, shard over more "
       "ranks with -n, or let tuning.dimensions vary more\nThe leanest: {}{}",
       room, need, trial.result ? "\nIts error: " + trial.result->error : "");
 }
@@ -135,13 +135,13 @@ void throw_why_no_winner(const TuningResult& search, const Testbed& testbed) {
   const Trial* crash = leanest(crashed);
   if (search.was_cut_short) {
     throw Error(
-        "the search has ended before any trial completed; raise tuning.max_num_trial. The leanest "
-        "so far is {}",
+        "the search has ended before any trial completed; raise tuning.max_num_trial\n"
+        "The leanest so far: {}",
         ending_of(*leanest(search.trials)));
   }
   if (crash == nullptr) throw_nothing_fits(search, testbed);
   if (std::ranges::all_of(search.trials, is_invalid)) throw ConfigError("{}", crash->result->error);
-  throw Error("no trial has completed. {}", ending_of(*crash));
+  throw Error("no trial has completed: {}", ending_of(*crash));
 }
 
 }  // namespace composer::detail
