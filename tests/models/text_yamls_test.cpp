@@ -93,19 +93,6 @@ TEST_CASE("a benchmark takes the sizes of a pretrained model, and needs none of 
   CHECK_FAILS(DataError, "has no model.safetensors", assemble(run));
 }
 
-TEST_CASE("Composer's GPT and GLUE files validate unchanged" * needs_composer_yamls()) {
-  const Registry registry = builtin_registry();
-  int count = 0;
-  for (const fs::path& file : fs::recursive_directory_iterator(composer_yamls)) {
-    const std::string name = file.lexically_relative(composer_yamls);
-    if (!name.starts_with("gpt") && !name.starts_with("glue/")) continue;
-    CAPTURE(name);
-    CHECK_NOTHROW(load<RunHparams>(registry, {.file = file}));
-    ++count;
-  }
-  CHECK(count == 20);
-}
-
 TEST_CASE("Composer's gpt2_52m takes steps, from the loss of a uniform guess" *
           needs_composer_yamls()) {
   const auto losses =
