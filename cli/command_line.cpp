@@ -104,7 +104,9 @@ void note_training_split(std::string_view name, const Choice<Dataset>& dataset) 
 CommandLine::CommandLine(const std::string& command, const std::string& summary,
                          std::vector<Option> options, Words words,
                          std::optional<std::string> operands)
-    : rest_(std::move(words)), operand_names_(std::move(operands)) {
+    : rest_(std::move(words)),
+      operand_names_(std::move(operands)),
+      lists_keys_(command == "train") {
   const bool has_operands = operand_names_.has_value();
   if (!has_operands) {
     options.insert(options.begin(),
@@ -185,7 +187,10 @@ bool CommandLine::print_help(const Registry& registry) const {
   if (option_names_) fmt::print("{}\n", fmt::join(*option_names_, "\n"));
   if (!has("help")) return option_names_.has_value();
   fmt::print("{}", help_);
-  if (!operand_names_) {
+  if (!operand_names_ && !lists_keys_) {
+    fmt::print("\nEach key of the file is also a flag. `{} train --help` lists them.\n",
+               program_name());
+  } else if (!operand_names_) {
     fmt::print("\nKeys of the file, each also a flag (`{} list` shows the plugins'):\n{}",
                program_name(), list_fields<RunHparams>(registry));
   }

@@ -58,6 +58,8 @@ class CommandLine {
   std::vector<std::pair<std::string, std::string>> given_;
   Words rest_;
   std::optional<std::string> operand_names_;
+  /// They fill many screens, so only one command's help has them.
+  bool lists_keys_;
   std::string help_;
   /// Set if the words were `options_query`.
   std::optional<Words> option_names_;

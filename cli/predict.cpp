@@ -6,6 +6,7 @@
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/decoded_text.h>
+#include <composer/cli/prediction_table.h>
 #include <composer/cli/runs.h>
 #include <composer/datasets/synthetic_mixin.h>
 #include <composer/datasets/text_mixins.h>
@@ -43,6 +44,13 @@ void write_names(const std::filesystem::path& path, const nlohmann::json& names)
 void write_outputs(TrainerOptions options, const std::shared_ptr<Dataset>& data,
                    const std::filesystem::path& output) {
   const NamedTensors outputs = Trainer(std::move(options)).predict(data);
+  if (output.extension() == ".csv") {
+    const std::string table = prediction_table(*data, outputs);
+    make_room_for(output);
+    detail::write_file(output, table);
+    fmt::print("Wrote a row for each sample to {}\n", output.string());
+    return;
+  }
   make_room_for(output);
   write_safetensors(output, outputs);
   for (const auto& [name, tensor] : outputs) {
@@ -57,9 +65,9 @@ void check_output(const std::filesystem::path& output, bool has_prompts) {
   if (has_prompts && !output.empty()) {
     throw ConfigError("--prompt writes text; give --output NAME.jsonl, or none to print it");
   }
-  if (!has_prompts && output.extension() != ".safetensors") {
+  if (!has_prompts && output.extension() != ".safetensors" && output.extension() != ".csv") {
     throw ConfigError(
-        "predict writes a safetensors file; give --output NAME.safetensors, or NAME.jsonl for "
+        "predict writes a file; give --output NAME.csv, NAME.safetensors, or NAME.jsonl for "
         "decoded text");
   }
 }
@@ -117,7 +125,7 @@ int predict(const Registry& registry, const Words& words) {
   const CommandLine line(
       "predict",
       "Runs the weights at load_path on prompts, val_dataset or the first evaluator's data.",
-      {{"output", "The file to write: .safetensors, or .jsonl for decoded text",
+      {{"output", "The file to write: .csv, .safetensors, or .jsonl for decoded text",
         Option::Value::required, "FILE", 'o'},
        {"prompt", "A text to continue or translate, in place of the dataset. May repeat",
         Option::Value::required, "TEXT"}},

@@ -89,6 +89,8 @@ void print_results(const State& state, const RunHparams& run) {
                detail::display_location(fill_name(*run.save.folder, state.name_fields())));
   } else if (run.save_in_run_folder) {
     fmt::print("Checkpoints are in {}\n", (run.folder() / "checkpoints").string());
+  } else if (run.savers().empty()) {
+    fmt::print("No checkpoint was saved; to keep the weights, add --save_in_run_folder\n");
   }
 }
 

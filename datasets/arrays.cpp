@@ -35,7 +35,11 @@ struct Array {
   /// A scalar for each sample becomes a vector of one.
   at::Tensor floats() const {
     const at::Tensor result = values.to(at::kFloat);
-    check_each(result.isfinite(), "which is not finite in fp32; replace it, or drop the sample");
+    // The extremes first, since a mask of all elements takes as much memory again.
+    const auto [least, greatest] = result.aminmax();
+    if (!(least.isfinite() & greatest.isfinite()).item<bool>()) {
+      check_each(result.isfinite(), "which is not finite in fp32; replace it, or drop the sample");
+    }
     return result.dim() == 1 ? result.unsqueeze(1) : result;
   }
 

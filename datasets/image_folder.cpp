@@ -16,14 +16,18 @@ bool trains(const ImageFolderHparams& hparams) {
 
 int64_t side_of(const ImageFolderHparams& hparams) { return hparams.crop_size.value_or(224); }
 
-detail::ImageIndex index_of(const ImageFolderHparams& hparams) {
-  std::optional<std::filesystem::path> classes_from;
-  if (hparams.classes_from) classes_from = detail::expand_home(hparams.classes_from->string());
+detail::ImageIndex index_of(const ImageFolderHparams& hparams, const Conventions& trained = {}) {
+  std::optional<detail::KnownClasses> known;
+  if (const auto classes = trained.find("classes"); classes != trained.end()) {
+    known = {classes->second, "the model's training data"};
+  } else if (hparams.classes_from) {
+    known = detail::classes_in(detail::expand_home(hparams.classes_from->string()));
+  }
   const auto root = detail::existing_datadir(ImageFolder::info.name, hparams.datadir);
   // A holdout must choose among the very files that training lists.
   return hparams.for_prediction && hparams.holdout.holdout == 0
-             ? detail::index_unlabelled(root, classes_from)
-             : detail::index_classes(root, classes_from);
+             ? detail::index_unlabelled(root, known)
+             : detail::index_classes(root, known);
 }
 
 SyntheticSamples samples_of(const ImageFolderHparams& hparams) {
@@ -59,7 +63,8 @@ detail::Cropping cropping_of(const ImageFolderHparams& hparams) {
 void ImageFolderHparams::describe(Schema& s) {
   s.field("datadir", datadir, "The folder that holds a folder of images for each class");
   s.field("classes_from", classes_from,
-          "Number the classes as in this folder; by default the training set's, or else datadir");
+          "Number the classes as in this folder, unless the run's training set or checkpoint has "
+          "numbered them; by default, as in datadir");
   s.field("is_train", is_train, "A random crop and flip, or else a resize and a central crop");
   s.field("crop_size", crop_size,
           "The height and width of an input; by default the training set's, or else 224")
@@ -109,7 +114,7 @@ std::shared_ptr<Dataset> ImageFolder::build(const Hparams& hparams, const Datase
   if (hparams.synthetic.use_synthetic) {
     return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
   }
-  detail::ImageIndex index = index_of(hparams);
+  detail::ImageIndex index = index_of(hparams, context.trained);
   index.files = hparams.holdout.select(index.files);
   detail::Normalisation normalisation = detail::imagenet_normalisation;
   if (hparams.mean) std::ranges::copy(*hparams.mean, normalisation.mean.begin());

@@ -38,13 +38,14 @@ std::shared_ptr<Dataset> ImageNet::build(const Hparams& hparams, const DatasetCo
   }
   const std::filesystem::path root = detail::existing_datadir(info.name, hparams.datadir);
   // So that a class that val lacks moves no label.
-  std::optional<std::filesystem::path> classes_from;
-  if (!hparams.is_train && detail::is_folder(root / "train")) classes_from = root / "train";
+  std::optional<detail::KnownClasses> known;
+  if (!hparams.is_train && detail::is_folder(root / "train"))
+    known = detail::classes_in(root / "train");
 
   detail::Cropping cropping{.size = hparams.crop_size, .is_random = hparams.is_train};
   if (hparams.resize_size > 0) cropping.resize = hparams.resize_size;
   return std::make_shared<detail::FolderDataset>(
-      detail::index_classes(root / (hparams.is_train ? "train" : "val"), classes_from), cropping,
+      detail::index_classes(root / (hparams.is_train ? "train" : "val"), known), cropping,
       detail::imagenet_normalisation, hparams.reading, hparams.sampling);
 }
 

@@ -11,23 +11,14 @@
 #include <composer/datasets/detail/loaded_samples.h>
 #include <composer/datasets/detail/table_columns.h>
 #include <composer/datasets/detail/table_labels.h>
+#include <composer/datasets/detail/table_layout.h>
 
 namespace composer {
 namespace {
 
 using detail::TableColumns;
+using detail::TableLayout;
 using Names = std::vector<std::string>;
-
-/// What must be the same in training and evaluation. It is found from the training table.
-struct Layout {
-  Names features;
-  Names target;
-  Task task = Task::regression;
-  Names classes;
-  /// By feature. Empty unless inputs are standardised.
-  std::vector<double> means;
-  std::vector<double> deviations;
-};
 
 bool has_repeats(const Names& names) {
   return std::set(names.begin(), names.end()).size() < names.size();
@@ -38,47 +29,13 @@ Names joined(Names first, const Names& second) {
   return first;
 }
 
-Layout column_layout(const TableColumns& table, const TableDatasetHparams& hparams) {
-  // First, so that a misspelt target is not taken for a feature.
-  for (const std::string& name : hparams.target) table.index_of(name);
-  Layout layout{.features = hparams.features, .target = hparams.target, .classes = hparams.classes};
-  if (layout.features.empty()) layout.features = table.names_except(hparams.target);
-
-  if (!hparams.classes.empty()) {
-    layout.task = Task::classification;
-  } else if (hparams.target.size() == 1) {
-    const std::string& target = hparams.target.front();
-    layout.task = hparams.task ? *hparams.task : detail::find_task(table, target);
-    if (layout.task == Task::classification) layout.classes = detail::find_classes(table, target);
-  }
-
-  if (!hparams.standardize.value_or(false)) return layout;
-  for (const std::string& name : layout.features) {
-    const at::Tensor values =
-        detail::served_rows(at::tensor(table.numbers(name), at::kDouble), hparams.holdout);
-    const bool constant = values.min().equal(values.max());
-    layout.means.push_back(values.mean().item<double>());
-    layout.deviations.push_back(constant ? 1 : values.std(/*unbiased=*/false).item<double>());
-  }
-  return layout;
-}
-
-/// Standardises before it rounds to fp32, which keeps the digits of values far from zero.
-at::Tensor matrix_of(const TableColumns& table, const Names& names, const Layout& scaling = {}) {
-  at::Tensor matrix = at::empty({table.rows(), std::ssize(names)}, at::kFloat);
-  for (int64_t i = 0; i < std::ssize(names); ++i) {
-    const at::Tensor values = at::tensor(table.numbers(names[i]), at::kDouble);
-    if (!scaling.means.empty()) values.sub_(scaling.means[i]).div_(scaling.deviations[i]);
-    matrix.select(1, i).copy_(values);
-  }
-  return matrix;
-}
-
-detail::LoadedSamples load_samples(const TableColumns& table, const Layout& layout, bool labelled) {
-  detail::LoadedSamples samples{.inputs = matrix_of(table, layout.features, layout)};
-  if (layout.task == Task::regression) {
+detail::LoadedSamples load_samples(const TableColumns& table, const TableLayout& layout,
+                                   bool labelled) {
+  detail::LoadedSamples samples{.inputs = layout.inputs_of(table),
+                                .conventions = layout.conventions()};
+  if (layout.classes.empty()) {
     samples.num_targets = std::ssize(layout.target);
-    if (labelled) samples.targets = matrix_of(table, layout.target);
+    if (labelled) samples.targets = TableLayout{.features = layout.target}.inputs_of(table);
   } else {
     samples.num_classes = std::ssize(layout.classes);
     samples.class_names = layout.classes;
@@ -98,32 +55,41 @@ TableColumns open_columns(const TableDatasetHparams& hparams) {
   return {hparams, joined(hparams.features, hparams.target)};
 }
 
-void check_agreement(const TableDatasetHparams& own, const Layout& layout) {
-  const TableDatasetHparams& training = *own.training;
+void check_agreement(const TableDatasetHparams& own, const TableLayout& layout) {
   const auto check = [&](bool agrees, std::string_view key, const auto& wanted) {
     if (agrees) return;
     throw ConfigError("table: {} must have the training table's {}, {}; leave the key out",
                       own.path.string(), key, wanted);
   };
-  check(own.target.empty() || own.target == training.target, "target", training.target);
-  check(own.features.empty() || own.features == layout.features, "features", layout.features);
-  check(own.task.value_or(layout.task) == layout.task, "task", name_of(layout.task));
-  check(own.classes.empty() || own.classes == layout.classes, "classes", layout.classes);
-  const bool standardized = !layout.means.empty();
-  check(own.standardize.value_or(standardized) == standardized, "standardize", standardized);
+  const auto check_list = [&](const Names& given, std::string_view key, const Names& wanted) {
+    check(given.empty() || given == wanted, key, wanted);
+  };
+  const auto check_value = [&](const auto& given, std::string_view key, auto wanted,
+                               const auto& shown) {
+    check(given.value_or(wanted) == wanted, key, shown);
+  };
+  const Task task = layout.classes.empty() ? Task::regression : Task::classification;
+  check_list(own.target, "target", layout.target);
+  check_list(own.features, "features", layout.features);
+  check_value(own.task, "task", task, name_of(task));
+  check_list(own.classes, "classes", layout.classes);
+  check_value(own.standardize, "standardize", layout.standardizes, layout.standardizes);
+  check_value(own.fill_missing, "fill_missing", layout.fills_missing, layout.fills_missing);
+  check(
+      own.categorical.empty() || std::ranges::is_permutation(own.categorical, layout.categorical()),
+      "categorical", layout.categorical());
 }
 
-detail::LoadedSamples read_like_training(const TableDatasetHparams& hparams) {
-  const TableDatasetHparams& training = *hparams.training;
-  const Layout layout = column_layout(open_columns(training), training);
+detail::LoadedSamples read_like_training(const TableDatasetHparams& hparams,
+                                         const TableLayout& layout) {
   check_agreement(hparams, layout);
-  const TableColumns table(hparams, joined(layout.features, training.target));
+  const TableColumns table(hparams, joined(layout.features, layout.target));
   const auto is_there = [&](const std::string& name) { return table.contains(name); };
-  const bool labelled = std::ranges::any_of(training.target, is_there);
+  const bool labelled = std::ranges::any_of(layout.target, is_there);
   if (!labelled && !hparams.target.empty()) {
     throw DataError(
         "{} has no targets to evaluate against; add the column '{}', or use it only to predict",
-        hparams.path.string(), training.target.front());
+        hparams.path.string(), layout.target.front());
   }
   return load_samples(table, layout, labelled);
 }
@@ -131,10 +97,10 @@ detail::LoadedSamples read_like_training(const TableDatasetHparams& hparams) {
 detail::LoadedSamples read_alone(const TableDatasetHparams& hparams,
                                  const DatasetContext& context) {
   const TableColumns table = open_columns(hparams);
-  const Layout layout = column_layout(table, hparams);
+  const TableLayout layout = detail::find_layout(table, hparams);
   if (context.split != "train") {
     const bool own_order = hparams.classes.empty() && !detail::are_indices(layout.classes);
-    if (own_order || !layout.means.empty()) {
+    if (own_order || !layout.means.empty() || !layout.categories.empty()) {
       throw ConfigError(
           "table: the {} of {} could differ from training's; set train_dataset to the "
           "training table{}",
@@ -146,7 +112,18 @@ detail::LoadedSamples read_alone(const TableDatasetHparams& hparams,
 }
 
 std::string summary_of(const detail::LoadedSamples& samples, const Names& target) {
-  if (!samples.num_classes) return fmt::format("regression of '{}'", fmt::join(target, "', '"));
+  if (!samples.num_classes) {
+    // Beyond this, an optimizer's usual steps take very long to reach the targets.
+    constexpr float large = 100;
+    const auto size = samples.targets.abs().mean().item<float>();
+    const std::string advice = fmt::format(
+        ", whose values are around {:.3g} and are not standardised; the model learns much sooner "
+        "if "
+        "they are scaled to about 1",
+        size);
+    return fmt::format("regression of '{}'{}", fmt::join(target, "', '"),
+                       size > large ? advice : "");
+  }
   const std::span labels(samples.targets.const_data_ptr<int64_t>(), samples.targets.numel());
   return fmt::format("classification of '{}', with {}", target.front(),
                      detail::count_classes(labels, samples.class_names));
@@ -162,6 +139,10 @@ void TableDatasetHparams::describe(Schema& s) {
   s.field("classes", classes, "The labels, in the order of the logits; by default, sorted");
   s.field("standardize", standardize,
           "Give each feature mean 0 and deviation 1 over the training table; by default, false");
+  s.field("categorical", categorical,
+          "Features whose values are names. Each name becomes an input that is 0 or 1");
+  s.field("fill_missing", fill_missing,
+          "Give a missing number its feature's mean over the training table; by default, false");
   s.field("delimiter", delimiter, "One character, or `tab`; by default, found from the file");
   s.field("decimal", decimal, "The decimal mark; by default, found from the file");
   s.mixin(holdout);
@@ -175,6 +156,7 @@ void TableDatasetHparams::describe(Schema& s) {
   s.check(!has_repeats(target), "target", "names a column twice");
   s.check(!has_repeats(joined(features, target)) || has_repeats(target), "features",
           "names a column twice, or names a target");
+  s.check(!has_repeats(categorical), "categorical", "names a column twice");
   s.check(!has_repeats(classes), "classes", "names a class twice");
   s.check(classes.empty() || task != Task::regression, "classes",
           "are not for regression; remove them, or the task");
@@ -183,10 +165,16 @@ void TableDatasetHparams::describe(Schema& s) {
 }
 
 std::shared_ptr<Dataset> Table::build(const Hparams& hparams, const DatasetContext& context) {
+  std::optional<TableLayout> layout = TableLayout::from(context.trained);
+  if (const auto& training = hparams.training; training && !layout) {
+    layout = detail::find_layout(open_columns(*training), *training);
+  }
   detail::LoadedSamples samples =
-      hparams.training ? read_like_training(hparams) : read_alone(hparams, context);
+      layout ? read_like_training(hparams, *layout) : read_alone(hparams, context);
   samples.select(hparams.holdout);
-  if (!hparams.training) samples.summary = summary_of(samples, hparams.target);
+  if (!hparams.training && samples.targets.defined()) {
+    samples.summary = summary_of(samples, samples.conventions.at("target"));
+  }
   return detail::serve(samples, hparams.residence, hparams.synthetic, hparams.sampling, context);
 }
 

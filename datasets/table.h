@@ -24,6 +24,8 @@ struct COMPOSER_API TableDatasetHparams {
   std::optional<Task> task;
   std::vector<std::string> classes;
   std::optional<bool> standardize;
+  std::vector<std::string> categorical;
+  std::optional<bool> fill_missing;
   std::optional<std::string> delimiter;
   std::optional<DecimalMark> decimal;
   Holdout holdout;

@@ -1,6 +1,7 @@
 #include <composer/run/assemble.h>
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include <fmt/ranges.h>
@@ -91,13 +92,38 @@ void notice_round_trips(const RunHparams& run, const TrainerOptions& options) {
   }
 }
 
+/// Says which data it was, if memory runs out.
+std::shared_ptr<Dataset> open_dataset(const Choice<Dataset>& data, const DatasetContext& context) {
+  const auto too_large = [&](std::string_view reason) {
+    return OutOfMemoryError(
+        "{} does not fit in memory ({}); use fewer samples or features, or allow more memory",
+        context.split == "train" ? "train_dataset"
+                                 : fmt::format("the evaluation set '{}'", context.split),
+        reason);
+  };
+  try {
+    return detail::translate_torch_errors([&] { return data.build(context); });
+  } catch (const OutOfMemoryError& error) {
+    throw too_large(error.what());
+  } catch (const std::bad_alloc&) {
+    throw too_large("the system has refused more");
+  }
+}
+
 void open_data(const RunHparams& run, TrainerOptions& options) {
   const auto seed = static_cast<uint64_t>(*run.trainer.seed);
-  if (run.train_dataset) options.train_data = run.train_dataset.build({.seed = seed});
+  Conventions trained =
+      detail::trained_conventions(*options.starting_point, static_cast<bool>(run.train_dataset));
+  if (run.train_dataset) {
+    options.train_data = open_dataset(run.train_dataset, {.seed = seed, .trained = trained});
+    trained = options.train_data->conventions();
+  }
   notice_summary(options);
   notice_round_trips(run, options);
   for (const auto& [hparams, dataset] : run.evaluators) {
-    options.evaluators.push_back({dataset.build({.seed = seed, .split = hparams.label}), hparams});
+    options.evaluators.push_back(
+        {open_dataset(dataset, {.seed = seed, .split = hparams.label, .trained = trained}),
+         hparams});
     if (options.train_data)
       check_matches_training(options.evaluators.back(), options.train_data->shape());
   }

@@ -23,6 +23,8 @@ std::vector<std::filesystem::path> add_libraries(detail::Slot run, const Sources
                                                  Registry& registry) {
   std::vector<std::filesystem::path> libraries;
   for (const auto& written : static_cast<const RunHparams*>(run.address)->plugins) {
+    // As after a reference that has failed, which the load itself will report.
+    if (written.empty()) continue;
     try {
       add_plugin_library(registry, libraries.emplace_back(find_library(written, sources)));
     } catch (const Error& error) {
@@ -40,6 +42,9 @@ Loaded<RunHparams> detail::load_with_plugins(Registry& registry, const Sources& 
   Loaded<RunHparams> loaded{.hparams = std::move(initial)};
   loaded.notices = load_into(slot_of(loaded.hparams), registry, sources, completeness,
                              [&](Slot run) { libraries = add_libraries(run, sources, registry); });
+  if (libraries.size() < loaded.hparams.plugins.size()) {
+    throw ConfigError("plugins: an item is empty; give a library's path, or remove it");
+  }
   // As they were found, so that a dump of the run finds them too.
   loaded.hparams.plugins = std::move(libraries);
   return loaded;

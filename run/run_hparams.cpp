@@ -63,11 +63,12 @@ void check_schedule_units(const RunHparams& h, const std::vector<Choice<Schedule
 
 void check_saving(Schema& s, const RunHparams& h) {
   const auto savers = h.savers();
-  s.check(
-      !h.trainer.load.autoresume ||
-          std::ranges::any_of(savers, &CheckpointSaverHparams::saves_everything),
-      "autoresume",
-      "needs whole checkpoints; set save_folder, without save_weights_only or save_ignore_keys");
+  s.check(!h.trainer.load.autoresume ||
+              std::ranges::any_of(savers, &CheckpointSaverHparams::saves_everything),
+          "autoresume",
+          savers.empty()
+              ? "needs checkpoints; set save_folder or save_in_run_folder"
+              : "needs whole checkpoints; remove save_weights_only and save_ignore_keys");
   for (const CheckpointSaverHparams& saver : savers) {
     const std::string label = saver.best_label();
     const auto has_label = [&](const EvaluatorEntry& entry) {

@@ -30,7 +30,8 @@ function(composer_tests folder)
     endif()
     if(folder STREQUAL "device")
       composer_test_entry(simulated/${stem} test_${folder} ${stem} ENVIRONMENT TEST_DEVICE=simulated)
-      composer_test_entry(gpu/${stem} test_${folder} ${stem} ENVIRONMENT TEST_DEVICE=gpu)
+      composer_test_entry(gpu/${stem} test_${folder} ${stem}
+                          ENVIRONMENT TEST_DEVICE=gpu RESOURCE_LOCK gpu)
     endif()
   endforeach()
 endfunction()
@@ -73,6 +74,9 @@ if(COMPOSER_SANITIZE MATCHES fuzzer)
   include(fuzz/fuzzers.cmake)
 endif()
 
+# scripts/package-check builds it outside the tree. Here it is only compiled and linted.
+composer_program(quickstart TORCH SOURCES package/quickstart.cpp PRIVATE composer::composer)
+
 set(plugin "${PROJECT_SOURCE_DIR}/examples/plugin")
 composer_module(mine TORCH SOURCES "${plugin}/plugins.cpp" PRIVATE composer::composer)
 composer_program(my_composer TORCH
@@ -86,7 +90,7 @@ foreach(source ${examples})
   add_test(NAME examples/${name} COMMAND ${name})
 endforeach()
 
-foreach(name decode save_pause table_steps trainer_overhead)
+foreach(name decode embedded_run save_pause table_steps trainer_overhead)
   composer_program(${name} TORCH
     SOURCES "${PROJECT_SOURCE_DIR}/benchmarks/${name}.cpp" PRIVATE composer::composer)
 endforeach()

@@ -15,6 +15,7 @@
 #include <composer/callbacks/detail/checkpoint_writer.h>
 #include <composer/callbacks/detail/shared_clock.h>
 #include <composer/callbacks/detail/shared_folder.h>
+#include <composer/checkpoint/detail/conventions.h>
 #include <composer/checkpoint/detail/saved_shards.h>
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
@@ -256,6 +257,7 @@ void Saver::save(const State& state, const Boundary& boundary) {
                   .time = state.timestamp,
                   .hparams = state.config,
                   .surgery = state.surgery,
+                  .conventions = recordable_conventions(*state.train_data),
                   .scores = scores_,
                   .saved_at = seconds_since_1970(),
                   .weights_only = hparams().weights_only,

@@ -21,6 +21,11 @@ std::function<int64_t(int64_t)> Dataset::shuffled_order(RandomKey key) const {
   return detail::Shuffle{key, Permutation(*samples, key)};
 }
 
+Conventions Dataset::conventions() const {
+  const auto names = class_names();
+  return names.empty() ? Conventions() : Conventions{{"classes", {names.begin(), names.end()}}};
+}
+
 Batch Dataset::batch(std::span<const int64_t> indices, RandomKey key) const {
   in_use_.store(true, std::memory_order_relaxed);
   Batch loaded = load(indices, key);

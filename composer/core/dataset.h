@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,11 +29,17 @@ struct COMPOSER_API Sampling {
   void describe(Schema& s);
 };
 
+/// What a dataset has settled from its data, and what a model that learns from it depends on: the
+/// order of its `classes`, say. Each has a name and a list of words. Checkpoints record them.
+using Conventions = std::map<std::string, std::vector<std::string>>;
+
 /// What a dataset may depend on beside its hparams.
 struct DatasetContext {
   uint64_t seed = 0;
   /// `train`, or the label of the evaluator.
   std::string split = "train";
+  /// Those that the model has learnt, if it has any, for the dataset to follow in place of its own.
+  Conventions trained;
 };
 
 /// Changes one input (no batch dimension) and returns the result, leaving its argument as it is.
@@ -60,6 +67,8 @@ class COMPOSER_API Dataset {
 
   /// What the labels stand for, if they have names. Evaluation sets must agree with training.
   virtual std::span<const std::string> class_names() const { return {}; }
+  /// By default, `class_names` as `classes`.
+  virtual Conventions conventions() const;
   /// Where a sample comes from, such as its file, so that its prediction can be mapped back.
   virtual std::optional<std::string> sample_name(int64_t /*index*/) const { return std::nullopt; }
   /// What it has inferred from its data that the user should check, if anything.

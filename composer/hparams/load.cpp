@@ -117,7 +117,7 @@ class Loader {
   void report_unused(const Binder& binder, Setting& root) {
     for (const Binder::UnknownKey& unknown : binder.unknown_keys()) {
       diagnostics_.error(unknown.entry->origin, join_keys(unknown.owner->path, unknown.entry->key),
-                         explain_unknown_key(root, unknown));
+                         explain_unknown_key(root, unknown, *registry_));
     }
     for (const Node& flag : flags_) {
       if (binder.has_used(flag)) continue;

@@ -116,8 +116,10 @@ at::Tensor GroupNorm::forward(const at::Tensor& input) {
 
 at::Tensor Pool2d::forward(const at::Tensor& input) {
   const Span span("composer::pool2d", input);
-  return (fast_paths() ? kernels::pool2d : kernels::pool2d_reference)(input, pooling);
+  return (fast_paths() ? kernels::pool2d : kernels::pool2d_reference)(input, pooling_);
 }
+
+const kernels::PoolingOptions& detail::pooling_of(const Pool2d& layer) { return layer.pooling_; }
 
 MaxPool2d::MaxPool2d(const Pool2dOptions& pool_options)
     : Pool2d(pooling_with(kernels::PoolingKind::max, pool_options)), options(pool_options) {}

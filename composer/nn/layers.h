@@ -121,15 +121,28 @@ struct Pool2dOptions {
   int64_t padding = 0;
 };
 
+class Pool2d;
+
+namespace detail {
+
+const kernels::PoolingOptions& pooling_of(const Pool2d& layer);
+
+}  // namespace detail
+
 /// The base of the pooling layers.
 class COMPOSER_API Pool2d : public Layer {
  public:
   at::Tensor forward(const at::Tensor& input) override;
 
-  const kernels::PoolingOptions pooling;
+ private:
+  friend class AdaptiveAvgPool2d;
+  friend class AvgPool2d;
+  friend class MaxPool2d;
+  friend const kernels::PoolingOptions& detail::pooling_of(const Pool2d& layer);
 
- protected:
-  explicit Pool2d(const kernels::PoolingOptions& windows) : pooling(windows) {}
+  explicit Pool2d(const kernels::PoolingOptions& pooling) : pooling_(pooling) {}
+
+  kernels::PoolingOptions pooling_;
 };
 
 /// The padding never wins.

@@ -110,7 +110,7 @@ void ProcessHparams::describe(Schema& s) {
           "Unset: as in PyTorch, for convolutions but not for matrices");
   s.field("cuda_kernels", cuda_kernels,
           "On a GPU, use our own kernels in place of ATen's operators. Unset: all but the "
-          "convolution's, which has not yet run on a GPU");
+          "convolution's, which is untried on a GPU");
 }
 
 void configure_process(const ProcessHparams& hparams, const Placement& placement) {

@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/conventions.h>
 #include <composer/checkpoint/detail/pretrained_tables.h>
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
@@ -76,6 +77,19 @@ void check_options(const TrainerOptions& options) {
   }
 }
 
+void check_data(const detail::StartingPoint& start, const TrainerOptions& options) {
+  const bool trains = options.train_data != nullptr;
+  const Conventions trained = detail::trained_conventions(start, trains);
+  const auto check = [&](const std::shared_ptr<Dataset>& data) {
+    if (data && !trained.empty())
+      detail::check_conventions(trained, start.checkpoint->location, *data, trains);
+  };
+  // Evaluation sets are held to the training set, if there is one.
+  check(trains ? options.train_data : options.val_data);
+  if (trains) return;
+  for (const Evaluator& evaluator : options.evaluators) check(evaluator.data);
+}
+
 /// With its index, since tensors name their device in full and are compared with it.
 at::Device device_of(const TrainerOptions& options) {
   if (options.device && *options.device != detail::gpu_type()) return *options.device;
@@ -115,6 +129,7 @@ struct Trainer::Parts {
     // Taken, so that the memory goes even if the caller keeps the options.
     const detail::StartingPoint start = std::exchange(*options.starting_point, {});
 
+    check_data(start, options);
     fill_state(options, start);
     if (!state.device.is_cpu()) {
       options.callbacks.insert(options.callbacks.begin(),

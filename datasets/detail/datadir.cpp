@@ -21,7 +21,8 @@ fs::path existing_datadir(std::string_view dataset, const std::optional<fs::path
   if (!datadir) throw ConfigError("{} needs datadir; {}", dataset, fix);
   fs::path folder = expand_home(datadir->string());
   if (!is_folder(folder)) {
-    throw DataError("{}: datadir is {}, which is not a folder; {}", dataset, folder.string(), fix);
+    throw DataError("{}: datadir is {}, which is not a folder; {}", dataset, folder.string(),
+                    exists(folder) ? "set it to the folder that holds the images" : fix);
   }
   return folder;
 }

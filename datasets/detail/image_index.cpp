@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <memory>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
 #include <dirent.h>
@@ -143,21 +144,22 @@ void ImageIndex::add_tree(const fs::path& root, int64_t label) {
   for (auto& [path, images] : tree) add_folder(std::move(path), images, label);
 }
 
-ImageIndex index_classes(const fs::path& root, const std::optional<fs::path>& classes_from) {
+KnownClasses classes_in(const fs::path& root) { return {class_folders(root), root.string()}; }
+
+ImageIndex index_classes(const fs::path& root, const std::optional<KnownClasses>& known) {
   const Names present = class_folders(root);
-  if (!classes_from) refuse_splits(root, present);
-  ImageIndex index{.classes = classes_from ? class_folders(*classes_from) : present};
+  if (!known) refuse_splits(root, present);
+  ImageIndex index{.classes = known ? known->names : present};
+  std::unordered_map<std::string_view, int64_t> labels;
+  for (const std::string& name : index.classes) labels.emplace(name, labels.size());
   for (const std::string& name : present) {
-    const auto known = std::ranges::lower_bound(index.classes, name);
-    if (known == index.classes.end() || *known != name) {
-      throw DataError(
-          "{} has the class '{}', which {} lacks; rename or remove that folder, or change "
-          "classes_from",
-          root.string(), name, classes_from->string());
+    if (!labels.contains(name)) {
+      throw DataError("{} has the class '{}', which {} lacks; rename or remove that folder",
+                      root.string(), name, known->source);
     }
     const size_t before = index.files.size();
-    index.add_tree(root / name, known - index.classes.begin());
-    if (index.files.size() == before && !classes_from) {
+    index.add_tree(root / name, labels.at(name));
+    if (index.files.size() == before && !known) {
       throw DataError("the class folder {} has no {} file; add some, or remove it",
                       (root / name).string(), fmt::join(decodable, " or "));
     }
@@ -166,9 +168,9 @@ ImageIndex index_classes(const fs::path& root, const std::optional<fs::path>& cl
   return index;
 }
 
-ImageIndex index_unlabelled(const fs::path& root, const std::optional<fs::path>& classes_from) {
+ImageIndex index_unlabelled(const fs::path& root, const std::optional<KnownClasses>& known) {
   const Listing top = list_top(root);
-  ImageIndex index{.classes = classes_from ? class_folders(*classes_from) : top.folders};
+  ImageIndex index{.classes = known ? known->names : top.folders};
   index.add_folder(root.string(), top.images, 0);
   for (const std::string& name : top.folders) index.add_tree(root / name, 0);
   if (index.files.empty()) throw DataError("{} has no images; check datadir", root.string());

@@ -39,15 +39,24 @@ struct COMPOSER_API ImageIndex {
   void add_tree(const std::filesystem::path& root, int64_t label);
 };
 
-/// The images in the class folders of `root`. Labels are positions among the class folders of
-/// `classes_from`, or else of `root`.
-COMPOSER_API ImageIndex index_classes(const std::filesystem::path& root,
-                                      const std::optional<std::filesystem::path>& classes_from);
+/// The classes that labels are positions among, in order.
+struct KnownClasses {
+  std::vector<std::string> names;
+  /// For messages.
+  std::string source;
+};
 
-/// The images in `root` and its folders, whose labels mean nothing. The classes are those of
-/// `classes_from`, or else the folders of `root`, if it has any.
+/// The class folders of `root`.
+KnownClasses classes_in(const std::filesystem::path& root);
+
+/// The images in the class folders of `root`, which are the classes unless some are `known`.
+COMPOSER_API ImageIndex index_classes(const std::filesystem::path& root,
+                                      const std::optional<KnownClasses>& known);
+
+/// The images in `root` and its folders, whose labels mean nothing. It has only `known` classes,
+/// or else the folders of `root`, if it has any.
 ImageIndex index_unlabelled(const std::filesystem::path& root,
-                            const std::optional<std::filesystem::path>& classes_from);
+                            const std::optional<KnownClasses>& known);
 
 /// Whether the name is that of a JPEG or a PNG, and not of another format that torchvision lists.
 bool has_decodable_extension(std::string_view name);

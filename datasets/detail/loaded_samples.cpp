@@ -18,16 +18,19 @@ class LoadedDataset : public TensorDataset {
       : TensorDataset(std::move(all), sampling),
         shape_(std::move(shape)),
         class_names_(samples.class_names),
-        summary_(samples.summary) {}
+        summary_(samples.summary),
+        conventions_(samples.conventions) {}
 
   DataShape shape() const override { return shape_; }
   std::span<const std::string> class_names() const override { return class_names_; }
   std::string summary() const override { return summary_; }
+  Conventions conventions() const override { return conventions_; }
 
  private:
   DataShape shape_;
   std::vector<std::string> class_names_;
   std::string summary_;
+  Conventions conventions_;
 };
 
 }  // namespace
@@ -47,7 +50,8 @@ void LoadedSamples::select(const Holdout& holdout) {
 std::shared_ptr<Dataset> serve(const LoadedSamples& samples, Residence residence,
                                const SyntheticHparams& synthetic, Sampling sampling,
                                const DatasetContext& context) {
-  const auto& [inputs, targets, num_classes, num_targets, class_names, summary] = samples;
+  const auto& [inputs, targets, num_classes, num_targets, class_names, summary, conventions] =
+      samples;
   if (synthetic.use_synthetic) {
     SyntheticSamples twin{.size = inputs.size(0),
                           .data_shape = inputs.sizes().slice(1).vec(),

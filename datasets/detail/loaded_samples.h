@@ -29,6 +29,7 @@ struct LoadedSamples {
   /// As in Dataset. Either may be empty.
   std::vector<std::string> class_names;
   std::string summary;
+  Conventions conventions;
 
   /// Keeps the samples on the side of the holdout that is served.
   void select(const Holdout& holdout);

@@ -84,28 +84,40 @@ std::vector<std::string> TableColumns::names_except(
   return kept;
 }
 
-std::vector<double> TableColumns::numbers(const std::string& name) const {
+std::vector<double> TableColumns::numbers(const std::string& name, bool may_be_missing) const {
   const size_t column = index_of(name);
   std::vector<double> values = file_->numbers(column);
   for (int64_t row = 0; row < std::ssize(values); ++row) {
     if (std::abs(values[row]) <= std::numeric_limits<float>::max()) continue;
+    if (is_missing(column, row) && may_be_missing) {
+      values[row] = NAN;
+      continue;
+    }
     check_present(column, row);
-    throw DataError("{}: {} is {}; correct it, or list the features to use without this column",
-                    file_->place(column, row), quote(file_->text(column, row)),
-                    std::isnan(values[row]) ? "not a number" : "too large for fp32");
+    throw DataError(
+        "{}: {} is {}; correct it, or list the features to use without this column{}",
+        file_->place(column, row), quote(file_->text(column, row)),
+        std::isnan(values[row]) ? "not a number" : "too large for fp32",
+        std::isnan(values[row]) ? ", or if it holds names, list it in categorical" : "");
   }
   return values;
 }
 
-void TableColumns::check_present(size_t column, int64_t row, bool may_be_class) const {
+bool TableColumns::is_missing(size_t column, int64_t row) const {
   constexpr auto markers =
       std::to_array<std::string_view>({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"});
+  return std::ranges::count(markers, to_lower(file_->text(column, row))) > 0;
+}
+
+void TableColumns::check_present(size_t column, int64_t row, bool may_be_class) const {
+  if (!is_missing(column, row)) return;
   const std::string cell = file_->text(column, row);
-  if (std::ranges::count(markers, to_lower(cell)) == 0) return;
-  throw DataError(
-      "{}: the value is missing{}; fill it in, or remove the row{}", file_->place(column, row),
-      cell.empty() ? "" : fmt::format(" ({})", cell),
-      may_be_class && !cell.empty() ? ", or if it is a class, list all the labels in classes" : "");
+  throw DataError("{}: the value is missing{}; fill it in, or remove the row{}",
+                  file_->place(column, row), cell.empty() ? "" : fmt::format(" ({})", cell),
+                  may_be_class && !cell.empty()
+                      ? ", or if it is a class, list all the labels in classes"
+                  : may_be_class ? ""
+                                 : ", or for a feature, set fill_missing");
 }
 
 std::optional<char> delimiter_named(std::string_view name) {

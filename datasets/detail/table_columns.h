@@ -29,13 +29,15 @@ class TableColumns {
   size_t index_of(const std::string& name) const;
   /// In the file's order, and without a data frame's index.
   std::vector<std::string> names_except(const std::vector<std::string>& excluded) const;
-  /// Each is finite, also in fp32.
-  std::vector<double> numbers(const std::string& name) const;
+  /// Each is finite, also in fp32; or NaN, if it may be missing and is.
+  std::vector<double> numbers(const std::string& name, bool may_be_missing = false) const;
 
   /// Throws if the cell is empty, or says that its value is missing.
   void check_present(size_t column, int64_t row, bool may_be_class = false) const;
 
  private:
+  bool is_missing(size_t column, int64_t row) const;
+
   std::string name_;
   std::unique_ptr<TableFile> file_;
 };

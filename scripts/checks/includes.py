@@ -34,7 +34,7 @@ RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
 WITHOUT_LIBTORCH = ("base", "hparams", "stores", "tokenizers")
 LIBTORCH = ("ATen", "c10", "torch")
 GENERATED = "embedded/"
-UMBRELLA = "composer/composer.h"
+UMBRELLAS = ("composer/composer.h", "composer/trainer.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 
@@ -48,7 +48,7 @@ def fault(folder: str, header: str) -> str | None:
     if top != "composer" or rest.startswith(GENERATED):
         return None
     target = rest.partition("/")[0]
-    if header == UMBRELLA:
+    if header in UMBRELLAS:
         allowed = folder == "cli"
     else:
         allowed = target == folder or (target in RANK and RANK[target] < RANK[folder])
@@ -71,5 +71,6 @@ def faults(file: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    found = [text for name in sys.argv[1:] if name != UMBRELLA for text in faults(Path(name))]
+    files = [Path(name) for name in sys.argv[1:] if name not in UMBRELLAS]
+    found = [text for file in files for text in faults(file)]
     sys.exit("\n".join(found) or None)

@@ -1,92 +1,93 @@
 """Runs clang-tidy on the sources among the files, and so on the headers that they include.
 
-A clean result is remembered in the user's cache, under a hash of all that it depends on. The hash
-holds no path of this clone, so other clones share it.
+Most of the time goes to LibTorch's headers, so what is compiled together is checked together.
+Such sources are pasted into one file, since some checks pass over whatever is included.
 
 Usage: tidy.py TOOLS_FOLDER BUILD_FOLDER FILE..., from the repository's root, after a build.
 """
 
-import hashlib
 import json
-import os
-import shlex
+import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path.cwd()
-CLEAN = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "composer/tidy"
+from clean_marks import ROOT, check_all, mark_for, unmarked, with_own_headers
 
 
-class Tidy:
-    def __init__(self, tools: Path, build: Path) -> None:
-        self._build = build
-        self._command = [str(tools / "clang-tidy"), "-p", str(build), "--quiet"]
-        database = json.loads((build / "compile_commands.json").read_text())
-        self._entries = {Path(entry["file"]).resolve(): entry for entry in database}
-        self._inputs = _read_inputs(tools, build)
+@dataclass(frozen=True)
+class Unit:
+    """What one call of the compiler reads."""
 
-    def is_built(self, source: Path) -> bool:
-        return source.resolve() in self._entries
+    sources: tuple[Path, ...]
+    file: str
+    command: str
+    directory: str
 
-    def mark(self, source: Path) -> Path:
-        """The file that exists if `source`, as it is now, was found clean."""
-        entry = self._entries[source.resolve()]
-        flags = entry["command"].replace(str(Path(entry["directory"]).parents[1]), "")
-        settings = [folder / ".clang-tidy" for folder in source.parents]
-        # Before 3.26, CMake names the output only in the command.
-        words = shlex.split(entry["command"])
-        inputs = self._inputs[(self._build / words[words.index("-o") + 1]).resolve()]
-        files = sorted({source, *inputs, *filter(Path.exists, settings)})
-        # The tools' folder is named by the environment's pins, so it stands for the system headers.
-        facts = [*self._command, flags, *(f"{file} {_digest(file)}" for file in files)]
-        return CLEAN / hashlib.sha256("\n".join(facts).encode()).hexdigest()
+    def settings(self) -> list[Path]:
+        """Nearest first."""
+        return list(filter(Path.exists, (it / ".clang-tidy" for it in self.sources[0].parents)))
 
-    def check(self, source: Path, mark: Path) -> bool:
-        done = subprocess.run([*self._command, source], capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            print(f"{done.stdout}{done.stderr}", end="", flush=True)
-            return False
-        mark.touch()
-        return True
+    def mark(self) -> Path:
+        script = Path(__file__).relative_to(ROOT)
+        return mark_for(self.command, {*with_own_headers(self.sources), *self.settings(), script})
 
 
-@cache
-def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+def read_units(build: Path, wanted: set[Path]) -> list[Unit]:
+    """The largest first, so that no processor is left with one at the end."""
+    units: dict[tuple[Path, ...], Unit] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        paths = [file]
+        if file.parent.name == "Unity":
+            paths = [file.parent / it for it in re.findall(r'#include "(.*)"', file.read_text())]
+        sources = tuple(path.resolve().relative_to(ROOT) for path in paths)
+        if wanted.intersection(sources):
+            units[sources] = Unit(sources, entry["file"], entry["command"], entry["directory"])
+    # Some are compiled twice, also alone.
+    whole = [it for it in units.values() if not any(set(it.sources) < set(all_) for all_ in units)]
+    return sorted(whole, key=lambda unit: -sum(it.stat().st_size for it in unit.sources))
 
 
-def _read_inputs(tools: Path, build: Path) -> dict[Path, set[Path]]:
-    """For each object file, the project's files that the compiler read."""
+def paste(sources: tuple[Path, ...]) -> list[tuple[str, str]]:
+    """Each line, with its place. An include is left out if an earlier source had it."""
+    lines: list[tuple[str, str]] = []
+    for source in sources:
+        earlier = {text for text, _ in lines if text.startswith("#include")}
+        for number, text in enumerate(source.read_text().splitlines(), start=1):
+            lines.append(("" if text in earlier else text, f"{source}:{number}"))
+    return lines
 
-    @cache
-    def in_project(name: str) -> set[Path]:
-        file = (build / name).resolve()
-        is_ours = file.is_relative_to(ROOT) and not file.is_relative_to(build.resolve())
-        return {file.relative_to(ROOT)} if is_ours else set()
 
-    listing = subprocess.check_output([tools / "ninja", "-C", build, "-t", "deps"], text=True)
-    inputs: dict[Path, set[Path]] = {}
-    for record in listing.strip().split("\n\n"):
-        title, *names = record.splitlines()
-        target = (build / title.partition(": #deps")[0]).resolve()
-        inputs[target] = {file for name in names for file in in_project(name.strip())}
-    return inputs
+def find_faults(tools: Path, build: Path, unit: Unit) -> str:
+    lines = paste(unit.sources)
+    # Below the root, whose settings the nearest ones inherit.
+    with tempfile.TemporaryDirectory(dir=build.resolve()) as folder:
+        pasted = Path(folder, "pasted.cpp")
+        pasted.write_text("".join(f"{text}\n" for text, _ in lines))
+        command = unit.command.replace(unit.file, str(pasted))
+        entry = {"file": str(pasted), "command": command, "directory": unit.directory}
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        if len(settings := unit.settings()) > 1:
+            Path(folder, ".clang-tidy").write_text(settings[0].read_text())
+        tidy = [str(tools / "clang-tidy"), "-p", folder, "--quiet", str(pasted)]
+        done = subprocess.run(tidy, capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        return ""
+    text = f"{done.stdout}{done.stderr}" or f"clang-tidy has crashed on {unit.sources[0]}\n"
+    return re.sub(rf"{re.escape(str(pasted))}:(\d+)", lambda at: lines[int(at[1]) - 1][1], text)
 
 
 def main(tools: str, build: str, *files: str) -> None:
-    tidy = Tidy(Path(tools), Path(build))
-    sources = [Path(file) for file in files if file.endswith(".cpp")]
-    if unbuilt := [str(source) for source in sources if not tidy.is_built(source)]:
+    sources = {Path(file) for file in files if file.endswith(".cpp")}
+    units = read_units(Path(build), sources)
+    if unbuilt := sorted(map(str, sources.difference(*(unit.sources for unit in units)))):
         sys.exit(f"no target compiles {', '.join(unbuilt)}, so clang-tidy cannot check it")
-    CLEAN.mkdir(parents=True, exist_ok=True)
-    marks = {source: mark for source in sources if not (mark := tidy.mark(source)).exists()}
-    print(f"clang-tidy: {len(marks)} of {len(sources)} sources to check", flush=True)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(tidy.check, marks, marks.values()))
-    sys.exit(0 if all(passed) else 1)
+    marks = unmarked({unit: unit.mark() for unit in units})
+    print(f"clang-tidy: {len(marks)} of {len(units)} units to check", flush=True)
+    sys.exit(not check_all(marks, lambda unit: find_faults(Path(tools), Path(build), unit)))
 
 
 if __name__ == "__main__":

@@ -147,6 +147,7 @@ class ColumnarFile final : public RecordFile {
   std::invoke_result_t<Work> checked(const Work& work) const try {
     return work();
   } catch (const std::exception& cause) {
+    check_memory(cause);
     throw DataError("cannot read the {} file {} ({}); replace it with a good copy",
                     format_ == ColumnarFormat::parquet ? "Parquet" : "Arrow", name_, cause.what());
   }

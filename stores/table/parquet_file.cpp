@@ -1,5 +1,6 @@
 #include <limits>
 #include <map>
+#include <new>
 #include <utility>
 
 #include <arrow/array/array_binary.h>
@@ -63,6 +64,7 @@ class ParquetFile : public TableFile {
   template <class T>
   T value_of(arrow::Result<T> result) const {
     if (result.ok()) return std::move(result).ValueUnsafe();
+    if (result.status().IsOutOfMemory()) throw std::bad_alloc();
     throw DataError("cannot read the Parquet file {} ({}); replace it with a good copy", name_,
                     result.status().message());
   }

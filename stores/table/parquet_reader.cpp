@@ -10,6 +10,7 @@
 #include <composer/base/detail/text.h>
 #include <composer/base/error.h>
 #include <composer/hparams/detail/wording.h>
+#include <composer/stores/table/arrow_status.h>
 #include <composer/stores/table/column_chunk.h>
 #include <composer/stores/table/formats.h>
 #include <composer/stores/table/parquet_schema.h>
@@ -108,6 +109,7 @@ class MappedParquet final : public ParquetReader {
   } catch (const Error&) {
     throw;
   } catch (const std::exception& cause) {
+    check_memory(cause);
     throw DataError("cannot read the Parquet file {} ({}); replace it with a good copy", name_,
                     trim(cause.what()));
   }

@@ -355,4 +355,31 @@ TEST_CASE("settings that would lose checkpoints are refused") {
   refuses("must be wall-clock time", {.keep_interval_duration = 2_ep});
 }
 
+TEST_CASE("a run does not resume on data whose classes have moved") {
+  struct Named : TensorDataset {
+    std::vector<std::string> names;
+    explicit Named(std::vector<std::string> classes)
+        : TensorDataset({{"input", at::eye(3)}, {"target", at::arange(3)}}),
+          names(std::move(classes)) {}
+    std::span<const std::string> class_names() const override { return names; }
+  };
+  const TemporaryFolder folder;
+  const auto run_on = [&](std::vector<std::string> classes, LoadHparams load) {
+    TrainerOptions options = toy_run(1_ep);
+    options.train_data = std::make_shared<Named>(std::move(classes));
+    options.hparams.load = std::move(load);
+    return options;
+  };
+  TrainerOptions first = run_on({"ant", "bee", "cat"}, {});
+  first.callbacks = {CheckpointSaver::make({.folder = folder.path()})};
+  const at::Tensor weights = trained_weights(std::move(first));
+
+  CHECK(
+      trained_weights(run_on({"ant", "bee", "cat"}, {.load_path = folder.path()})).equal(weights));
+  CHECK_FAILS(DataError, "other classes than this data has: at position 1, 'bee' and not 'cat'",
+              Trainer(run_on({"ant", "cat", "dog"}, {.load_path = folder.path()})));
+  CHECK_NOTHROW(Trainer(
+      run_on({"ant", "cat", "dog"}, {.load_path = folder.path(), .load_weights_only = true})));
+}
+
 }  // namespace composer::test::checkpoint_saver_test

@@ -107,4 +107,19 @@ TEST_CASE_FIXTURE(Workspace, "eval and predict use the weights at load_path") {
             .allclose(trainer.predict(options.evaluators[0].data).at("logits")));
 }
 
+TEST_CASE_FIXTURE(Workspace, "what other trainers would take is met with what to write") {
+  const auto error_of = [&](const std::string& flag, const std::string& value) {
+    return run({"-f", "run.yaml", flag, value}).err;
+  };
+  CHECK(error_of("--batch_size", "8") == Contains("did you mean --train_batch_size?"));
+  CHECK(error_of("--epochs", "3") == Contains("did you mean --max_duration?"));
+  CHECK(error_of("--config", "run.yaml") == Contains("the run's file follows -f"));
+  CHECK(error_of("--optimizers", "{name: adamw, lr: 0.1}") == Contains("write {adamw: {...}}"));
+  write("loose.yaml", "epochs: 5\ntable: {path: a.csv}\noptimizers: {sgd: {lr:1e-2}}\n");
+  const std::string errors = run({"-f", "loose.yaml"}).err;
+  CHECK(errors == Contains("did you mean 'max_duration'?"));
+  CHECK(errors == Contains("is a dataset; indent it below a key such as train_dataset"));
+  CHECK(errors == Contains("a space after the colon, as in 'lr: 1e-2'"));
+}
+
 }  // namespace composer::test::train_test

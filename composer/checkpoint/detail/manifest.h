@@ -41,6 +41,8 @@ struct CheckpointInfo {
   std::string hparams;
   /// The hparams of the algorithms that the weights need, as YAML, by name.
   std::map<std::string, std::string> surgery;
+  /// Those of the training data. See Dataset::conventions.
+  std::map<std::string, std::vector<std::string>> conventions;
   /// The finite results of evaluating these very weights, as in `metrics/eval/Accuracy`.
   std::map<std::string, double> scores;
 

@@ -20,14 +20,23 @@ std::string compact(const OrderedJson& value) {
 OrderedJson to_json(const CheckpointInfo& info) {
   OrderedJson time;
   for_each_counter(info.time, [&](const char* name, auto value) { time[name] = value; });
-  return {{"format", manifest_format},   {"format_version", checkpoint_format_version},
-          {"name", info.name},           {"run_name", info.run_name},
-          {"run_id", info.run_id},       {"seed", info.seed},
-          {"ranks", info.ranks},         {"time", time},
-          {"surgery", info.surgery},     {"scores", info.scores},
-          {"saved_at", info.saved_at},   {"sequence", info.sequence},
-          {"permanent", info.permanent}, {"weights_only", info.weights_only},
-          {"diverged", info.diverged},   {"hparams", info.hparams}};
+  return {{"format", manifest_format},
+          {"format_version", checkpoint_format_version},
+          {"name", info.name},
+          {"run_name", info.run_name},
+          {"run_id", info.run_id},
+          {"seed", info.seed},
+          {"ranks", info.ranks},
+          {"time", time},
+          {"surgery", info.surgery},
+          {"scores", info.scores},
+          {"saved_at", info.saved_at},
+          {"sequence", info.sequence},
+          {"permanent", info.permanent},
+          {"weights_only", info.weights_only},
+          {"diverged", info.diverged},
+          {"hparams", info.hparams},
+          {"conventions", info.conventions}};
 }
 
 OrderedJson to_json(const Manifest::File& file) {

@@ -79,6 +79,15 @@ CheckpointInfo parse_info(const Json& root) {
       read(surgery, item.key().c_str(), info.surgery[item.key()]);
     }
   }
+  if (root.contains("conventions")) {
+    for (const auto& item : field(root, "conventions", &Json::is_object).items()) {
+      const Json& words = item.value();
+      if (!words.is_array() || !std::ranges::all_of(words, &Json::is_string)) {
+        throw Flaw("the convention '{}' is no list of strings", item.key());
+      }
+      words.get_to(info.conventions[item.key()]);
+    }
+  }
   for (const auto& score : field(root, "scores", &Json::is_object).items()) {
     if (!score.value().is_number()) throw Flaw("the score '{}' is no number", score.key());
     score.value().get_to(info.scores[score.key()]);

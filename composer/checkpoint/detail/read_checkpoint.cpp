@@ -72,6 +72,14 @@ Found find(const std::string& location, const Progress& progress) {
   if (auto found = look_at(location, progress)) return std::move(*found);
   if (auto found = look_at(join_location(location, "latest"), progress)) return std::move(*found);
   std::error_code ignored;
+  const std::filesystem::path folder = is_url(location) ? "" : location;
+  if (!folder.empty() && exists(folder / "config.yaml", ignored)) {
+    if (auto found = look_at(folder / "checkpoints/latest", progress)) return std::move(*found);
+    throw DataError(
+        "cannot read {}: it is a run's folder with no checkpoints; give the run's save_folder, or "
+        "train again with one",
+        location);
+  }
   if (!is_url(location) && !std::filesystem::exists(location, ignored)) {
     throw DataError("cannot read {}: there is no such file or folder", location);
   }

@@ -46,6 +46,13 @@ void Binder::open_plugins(Setting& setting) {
   // The highest layer selects. Lower ones only supply keys for what is still selected.
   const Node* selection = setting.top_value();
   setting.is_preset = selection == nullptr;
+  if (const Node* name = selection != nullptr ? selection->find("name") : nullptr;
+      name != nullptr && name->is_scalar() &&
+      registry_->contains(innermost(*slot.type).kind, name->text)) {
+    fail(setting, name->origin,
+         fmt::format("a plugin's name is the key of its settings; write {{{}: {{...}}}}",
+                     name->text));
+  }
   if (selection != nullptr && !is_list && selection->children.size() > 1) {
     fail(setting, selection->origin,
          fmt::format("takes one {}; keep {}, and indent its keys below it. An inherited one is "

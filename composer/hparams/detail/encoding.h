@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include <composer/base/export.h>
 #include <composer/hparams/detail/diagnostics.h>
 
 namespace composer::detail {
@@ -11,6 +12,6 @@ namespace composer::detail {
 /// order mark. Bytes that are not UTF-8 are let through, since they do no harm in a comment.
 std::string decode_text(std::string_view bytes, const Origin& origin, Diagnostics& diagnostics);
 
-bool is_utf8(std::string_view text);
+COMPOSER_API bool is_utf8(std::string_view text);
 
 }  // namespace composer::detail

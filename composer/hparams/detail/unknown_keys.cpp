@@ -1,5 +1,8 @@
 #include <composer/hparams/detail/unknown_keys.h>
 
+#include <map>
+#include <optional>
+
 #include <fmt/ranges.h>
 
 #include <composer/base/error.h>
@@ -20,7 +23,25 @@ std::vector<std::string> paths_of(const std::vector<const Setting*>& settings,
   return paths;
 }
 
+/// What other trainers call a key of ours.
+std::optional<std::string> our_name_for(const Setting& owner, std::string_view key) {
+  static const std::map<std::string_view, std::string> ours{{"batch_size", "train_batch_size"},
+                                                            {"epochs", "max_duration"},
+                                                            {"max_epochs", "max_duration"},
+                                                            {"num_epochs", "max_duration"},
+                                                            {"max_steps", "max_duration"},
+                                                            {"steps", "max_duration"},
+                                                            {"dataset", "train_dataset"},
+                                                            {"resume", "autoresume"},
+                                                            {"learning_rate", "lr"}};
+  const auto found = ours.find(key);
+  if (found == ours.end() || settings_ending_with(owner, found->second).empty())
+    return std::nullopt;
+  return found->second;
+}
+
 std::string suggest_child(const Setting& owner, std::string_view key) {
+  if (const auto name = our_name_for(owner, key)) return fmt::format("did you mean '{}'?", *name);
   if (owner.children.empty()) return fmt::format("{} has no keys, so remove it", owner.path);
   return suggest(key, owner.child_keys());
 }
@@ -44,6 +65,9 @@ std::string explain_unselected(const Setting& owner, std::string_view key,
 /// For a flag that does not even start with a top-level key.
 std::string explain_unknown_flag(const Setting& root, std::string_view key,
                                  const Registry& registry) {
+  if (const auto name = our_name_for(root, key))
+    return fmt::format("unknown flag; did you mean --{}?", *name);
+  if (key == "config") return "unknown flag; the run's file follows -f";
   std::vector<std::string> owners;
   for (const std::string_view kind : registry.kinds()) {
     for (const PluginInfo& info : registry.plugins(kind)) {
@@ -73,15 +97,30 @@ std::vector<const Setting*> settings_ending_with(const Setting& root, std::strin
   return found;
 }
 
-std::string explain_unknown_key(const Setting& root, const Binder::UnknownKey& unknown) {
+std::string explain_unknown_key(const Setting& root, const Binder::UnknownKey& unknown,
+                                const Registry& registry) {
   const std::string& key = unknown.entry->key;
   if (key == inherits_key) return "works only in a file, outside lists; write the list as a map";
   if (key == "inherit") return "unknown key; did you mean 'inherits'?";
+  if (const size_t colon = key.find(':'); colon != std::string::npos) {
+    return fmt::format("unknown key; YAML needs a space after the colon, as in {}",
+                       quote(key.substr(0, colon + 1) + ' ' + key.substr(colon + 1)));
+  }
   std::vector<const Setting*> elsewhere = settings_ending_with(root, key);
   // `num-workers` matches `num_workers` in its right place, and is only misspelt.
   const std::string path = join_keys(unknown.owner->path, key);
   std::erase_if(elsewhere,
                 [&](const Setting* other) { return path_after(other->path, path).has_value(); });
+  if (elsewhere.empty() && !our_name_for(*unknown.owner, key) &&
+      !nearest(key, unknown.owner->child_keys())) {
+    for (const Setting& child : unknown.owner->children) {
+      if (child.slot.type == nullptr || innermost(*child.slot.type).shape != Shape::choice)
+        continue;
+      const std::string_view kind = innermost(*child.slot.type).kind;
+      if (registry.contains(kind, key))
+        return fmt::format("is a {}; indent it below a key such as {}", kind, child.path);
+    }
+  }
   if (elsewhere.empty()) return "unknown key; " + suggest_child(*unknown.owner, key);
   return fmt::format("misplaced key; nest it as {}", either(paths_of(elsewhere, "")));
 }

@@ -72,7 +72,7 @@ kernels::BatchNormArguments arguments_of(const BatchNorm& norm, const AfterNorm&
           .eps = norm.options.eps,
           .residual = after.residual,
           .relu = after.relu,
-          .pooling = after.pool != nullptr ? std::optional(after.pool->pooling) : std::nullopt,
+          .pooling = after.pool != nullptr ? std::optional(pooling_of(*after.pool)) : std::nullopt,
           .sum_over_ranks = norm.is_training() ? borrow(norm.sum_over_ranks) : nullptr};
 }
 

@@ -150,6 +150,13 @@ void settle_start(TrainerOptions& options) {
   settle_name(hparams, &group);
 }
 
+Conventions trained_conventions(const StartingPoint& point, bool trains) {
+  if (!point.checkpoint || !point.checkpoint->info) return {};
+  const bool goes_on = point.start == Start::autoresumed ||
+                       (point.start == Start::loaded && point.read_for->load_ignore_keys.empty());
+  return goes_on || !trains ? point.checkpoint->info->conventions : Conventions();
+}
+
 void settle_name(TrainerHparams& hparams, ProcessGroup* group) {
   const bool was_given = hparams.run_name.has_value();
   if (!was_given) hparams.run_name = new_run_name();

@@ -25,6 +25,10 @@ struct StartingPoint {
 /// With a process group it is a collective. What is unset, and what is read, follow rank 0.
 COMPOSER_API void settle_start(TrainerOptions& options);
 
+/// The conventions that the run's data must follow: the checkpoint's, unless the run only
+/// fine-tunes its weights.
+COMPOSER_API Conventions trained_conventions(const StartingPoint& point, bool trains);
+
 /// Makes up a name, the same on all ranks, if the run has none. The group may be null.
 COMPOSER_API void settle_name(TrainerHparams& hparams, ProcessGroup* group);
 

@@ -103,7 +103,7 @@ std::string summarize(const TuningResult& search, const Testbed& testbed, int se
   if (!search.untried.empty()) {
     text += fmt::format(", out of {} candidates,", trials + search.untried.size());
   }
-  text += fmt::format(" in {:.1f} minutes\n", seconds / 60);
+  text += fmt::format(" in {:.0f} s\n", seconds);
   if (!search.best) return text + "There is no winner\n";
   return fmt::format("{}The best is {}\n{}", text, search.best->name,
                      winner_table(*search.best, testbed, segments));

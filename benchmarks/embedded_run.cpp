@@ -1,0 +1,19 @@
+// Trains a run as an application would, and prints its throughput as the command does.
+// Usage: embedded_run configured|bare FILE [--dotted.key VALUE...]
+#include <cstdlib>
+
+#include <composer/composer.h>
+
+int main(int argc, char** argv) try {
+  if (argc < 3) throw composer::ConfigError("usage: embedded_run configured|bare FILE [FLAG...]");
+  const auto run = composer::load_run({.file = argv[2], .arguments = {argv + 3, argv + argc}});
+  if (std::string_view(argv[1]) == "configured") composer::configure_process();
+  composer::Trainer trainer(composer::assemble(run.hparams));
+  trainer.fit();
+  const composer::Timestamp& end = trainer.state().timestamp;
+  fmt::print("at {:.0f} samples/s\n", end.sample / end.total_seconds);
+  return EXIT_SUCCESS;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return EXIT_FAILURE;
+}
