@@ -52,7 +52,7 @@ foreach(folder kernels sparse core distributed nn optim metrics data embedding c
 endforeach()
 composer_tests(datasets TORCH
   PRIVATE composer::datasets ZLIB::ZLIB LibArchive::LibArchive nlohmann_json::nlohmann_json)
-foreach(folder algorithms callbacks models run parallel parity tasks recommenders device cli)
+foreach(folder algorithms callbacks models run parallel parity tasks recommenders device cli docs)
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
 
