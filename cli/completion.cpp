@@ -106,8 +106,8 @@ class Completer {
 
   void offer_values() const {
     const auto is_key = [](const std::string& word) { return word.starts_with("--"); };
-    const auto flag = std::find_if(before_.rbegin(), before_.rend(), is_key);
-    if (flag == before_.rend()) return;
+    const auto flag = std::ranges::find_if(before_.crbegin(), before_.crend(), is_key);
+    if (flag == before_.crend()) return;
     const std::string name = flag->substr(2);
     for (const auto& [key, values] : keys({before_.begin(), std::prev(flag.base())})) {
       if (key == name || key.ends_with('.' + name)) std::ranges::for_each(values, offer);

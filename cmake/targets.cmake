@@ -93,6 +93,10 @@ function(composer_unify target)
       cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
       string(MAKE_C_IDENTIFIER "${folder}" group)
       set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+    elseif(COMPOSER_SANITIZE AND macros MATCHES HWY_TARGET_INCLUDE)
+      # The presets do not optimise, which would make a vector's every operation a call.
+      set_source_files_properties("${source}" PROPERTIES
+        COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
     endif()
   endforeach()
 endfunction()

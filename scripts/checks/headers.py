@@ -42,9 +42,8 @@ def compile_alone(compiler: list[str], marks: dict[Path, Path]) -> bool:
         precompiled = {name: f"{folder}/{Path(name).stem}.pch" for name in SLOW_HEADERS}
         for name, file in precompiled.items():
             Path(f"{file}.h").write_text(f"#include <{name}>\n")
-            subprocess.run(
-                [*compiler, "-fpch-instantiate-templates", f"{file}.h", "-o", file], check=True
-            )
+            flags = ["-fpch-instantiate-templates", "-c", "-xc++-header"]
+            subprocess.run([*compiler, *flags, f"{file}.h", "-o", file], check=True)
 
         def find_faults(header: Path) -> str:
             used = {name for file in with_own_headers([header]) for name in includes_of(file)}

@@ -35,15 +35,20 @@ class Unit:
         return mark_for(self.command, {*with_own_headers(self.sources), *self.settings(), script})
 
 
+def sources_in(file: Path, command: str) -> tuple[Path, ...]:
+    paths = [file]
+    if file.parent.name == "Unity":
+        folders = [file.parent, *map(Path, re.findall(r" -I(\S+)", command))]
+        names = re.findall(r'#include "(.*)"', file.read_text())
+        paths = [next(filter(Path.exists, (it / name for it in folders))) for name in names]
+    return tuple(path.resolve().relative_to(ROOT) for path in paths)
+
+
 def read_units(build: Path, wanted: set[Path]) -> list[Unit]:
     """The largest first, so that no processor is left with one at the end."""
     units: dict[tuple[Path, ...], Unit] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"])
-        paths = [file]
-        if file.parent.name == "Unity":
-            paths = [file.parent / it for it in re.findall(r'#include "(.*)"', file.read_text())]
-        sources = tuple(path.resolve().relative_to(ROOT) for path in paths)
+        sources = sources_in(Path(entry["file"]), entry["command"])
         if wanted.intersection(sources):
             units[sources] = Unit(sources, entry["file"], entry["command"], entry["directory"])
     # Some are compiled twice, also alone.

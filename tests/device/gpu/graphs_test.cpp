@@ -6,8 +6,25 @@
 #include <tests/device/gpu/graph_runs.h>
 #include <tests/device/simulator/simulator.h>
 
+// What is in namespace composer counts as ours.
+namespace application {
+
+/// A user's module, which does something to its logits.
+struct Quirky : torch::nn::Module {
+  using Quirk = std::function<at::Tensor(const at::Tensor&, int call)>;
+  explicit Quirky(Quirk change) : quirk(std::move(change)) {}
+  at::Tensor forward(const at::Tensor& x) { return quirk(linear(x), ++calls); }
+
+  torch::nn::Linear linear = register_module("linear", torch::nn::Linear(3, 3));
+  Quirk quirk;
+  int calls = 0;
+};
+
+}  // namespace application
+
 namespace composer::test::graphs_test {
 
+using application::Quirky;
 using doctest::Contains;
 
 namespace {
@@ -21,17 +38,6 @@ TrainerOptions gpu_run(Time max_duration, int64_t samples = 40) {
   options.model = toy_model(/*dropout=*/0.3);
   return options;
 }
-
-/// A user's module, which does something to its logits.
-struct Quirky : torch::nn::Module {
-  using Quirk = std::function<at::Tensor(const at::Tensor&, int call)>;
-  explicit Quirky(Quirk change) : quirk(std::move(change)) {}
-  at::Tensor forward(const at::Tensor& x) { return quirk(linear(x), ++calls); }
-
-  torch::nn::Linear linear = register_module("linear", torch::nn::Linear(3, 3));
-  Quirk quirk;
-  int calls = 0;
-};
 
 template <class M = CapturableClassifier>
 TrainerOptions quirky_run(const Quirky::Quirk& quirk) {
