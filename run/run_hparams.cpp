@@ -143,7 +143,7 @@ void EvaluatorEntry::describe(Schema& s) {
   s.field("eval_dataset", eval_dataset, "The data to evaluate on").required();
 }
 
-void InertHparams::describe(Schema& s) {
+void detail::InertHparams::describe(Schema& s) {
   s.field("python_log_level", python_log_level, "The level of Python's own logging")
       .no_effect("there is no Python here");
   s.field("ddp_sync_strategy", ddp_sync_strategy, "When ranks exchange gradients")

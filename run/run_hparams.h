@@ -28,6 +28,8 @@ struct COMPOSER_API EvaluatorEntry {
   void describe(Schema& s);
 };
 
+namespace detail {
+
 /// Keys of Composer's that change no result here.
 struct COMPOSER_API InertHparams {
   std::string python_log_level = "INFO";
@@ -35,6 +37,8 @@ struct COMPOSER_API InertHparams {
 
   void describe(Schema& s);
 };
+
+}  // namespace detail
 
 /// A whole run: the top level of a YAML file. Members of a type in `detail` are other tools'
 /// spellings of our keys, and are meant for files alone.
@@ -65,9 +69,9 @@ struct COMPOSER_API RunHparams {
   ProgressBarHparams console;
   std::optional<int> nproc;
   TuningHparams tuning;
-  InertHparams inert;
+  detail::InertHparams inert;
   detail::PaxHparams pax;
-  /// No key: false where prompts take the place of a dataset.
+  /// For the library: false where prompts take the place of a dataset.
   bool needs_data = true;
 
   void describe(Schema& s);

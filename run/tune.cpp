@@ -105,8 +105,8 @@ TunedRun tune(const RunHparams& written, const TuneOptions& options) {
                   .machine_memory = detail::available_memory(),
                   .evaluate = [&](const Trial& trial) { return laboratory.evaluate(trial); },
                   .on_notice = options.on_notice};
-  testbed.calibrate = [&](const CalibrationPlan& plan) {
-    Calibration calibration = laboratory.calibrate(plan);
+  testbed.calibrate = [&](const detail::CalibrationPlan& plan) {
+    detail::Calibration calibration = laboratory.calibrate(plan);
     // Asking a GPU for its free memory would take some of it for good, so the probe has asked.
     if (testbed.gpus > 0) {
       testbed.machine_memory = calibration.gpu_room;

@@ -56,6 +56,8 @@ foreach(folder algorithms callbacks models run parallel parity tasks recommender
   composer_tests(${folder} TORCH PRIVATE composer::composer nlohmann_json::nlohmann_json)
 endforeach()
 
+composer_tests(compatibility TORCH PRIVATE composer::cli nlohmann_json::nlohmann_json)
+add_dependencies(test_compatibility composer)
 target_link_libraries(test_callbacks PRIVATE PNG::PNG)
 target_link_libraries(test_models PRIVATE ZLIB::ZLIB)
 target_link_libraries(test_recommenders PRIVATE Crc32c::crc32c ZLIB::ZLIB)

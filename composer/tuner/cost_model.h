@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <composer/base/export.h>
-#include <composer/tuner/calibration.h>
+#include <composer/tuner/detail/calibration.h>
 #include <composer/tuner/strategy.h>
 
 namespace composer {

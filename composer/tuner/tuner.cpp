@@ -46,7 +46,8 @@ void note_idle_keys(const Strategy& given, const SearchSpace& space,
 }
 
 void note_changed_result(const Strategy& given, const Strategy& winner, int64_t batch_size,
-                         const Calibration& calibration, std::vector<std::string>& notices) {
+                         const detail::Calibration& calibration,
+                         std::vector<std::string>& notices) {
   const int64_t before = given.microbatch_size(batch_size);
   const int64_t after = winner.microbatch_size(batch_size);
   if (before == after) return;
@@ -91,8 +92,9 @@ TuningResult Tuner::tune(const Testbed& testbed) {
   }
 
   SearchSpace space(given_);
-  const CalibrationPlan plan = space.calibration_plan(testbed);
-  const Calibration calibration = testbed.calibrate(needs_cost_model() ? plan : CalibrationPlan{});
+  const detail::CalibrationPlan plan = space.calibration_plan(testbed);
+  const detail::Calibration calibration =
+      testbed.calibrate(needs_cost_model() ? plan : detail::CalibrationPlan{});
   TuningResult result{.notices = space.narrow_to(calibration)};
   note_idle_keys(given_, space, result.notices);
   if (testbed.gpus > 0 && !profiles) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <composer/base/export.h>
-#include <composer/tuner/calibration.h>
+#include <composer/tuner/detail/calibration.h>
 #include <composer/tuner/strategy.h>
 #include <composer/tuner/trial.h>
 
@@ -28,7 +28,7 @@ struct COMPOSER_API Testbed {
   int64_t machine_memory = std::numeric_limits<int64_t>::max();
 
   /// Called once, before any trial.
-  std::function<Calibration(const CalibrationPlan&)> calibrate;
+  std::function<detail::Calibration(const detail::CalibrationPlan&)> calibrate;
   /// Runs one trial, and tells of its failure in the result. COSTMODEL needs none.
   std::function<TrialResult(const Trial&)> evaluate;
   /// If set, it sees each of the result's notices as soon as that is known.

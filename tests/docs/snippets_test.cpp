@@ -271,7 +271,7 @@ TEST_CASE("tuning: the search alone") {
   const Testbed testbed{
       .batch_size = 32,
       .cpus = 4,
-      .calibrate = [](const CalibrationPlan& plan) { return toy_calibration(8, plan); },
+      .calibrate = [](const detail::CalibrationPlan& plan) { return toy_calibration(8, plan); },
       .evaluate =
           [](const Trial& trial) {
             return TrialResult{.cost = {.step_seconds = trial.strategy.stage() == 2 ? 1.0 : 2.0}};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <composer/tuner/calibration.h>
+#include <composer/tuner/detail/calibration.h>
 
 namespace composer::test {
 
@@ -9,14 +9,14 @@ inline constexpr int64_t mib = 1 << 20;
 /// A chain of segments, each with one weight of 8 MiB, trained with Adam. For each sample, a
 /// segment keeps 1 MiB, or only its input of 1/8 MiB if it is recomputed; on one thread it takes 1
 /// ms forward and 2 ms backward. Threads divide that, and collectives take 1 ms a MiB.
-inline Calibration toy_calibration(int segments, const CalibrationPlan& plan) {
+inline detail::Calibration toy_calibration(int segments, const detail::CalibrationPlan& plan) {
   constexpr int64_t weight = 8 * mib;
-  Calibration calibration{.segments = segments, .moments = 2};
+  detail::Calibration calibration{.segments = segments, .moments = 2};
   for (int i = 0; i < segments; ++i) {
     calibration.weights.push_back({.bytes = weight, .rows = 1024, .unit = i, .stretch = i + 1});
   }
   const auto footprint = [&](double kept, double working) {
-    Footprint passes{.start = {0}, .forward_peak = {0}};
+    detail::Footprint passes{.start = {0}, .forward_peak = {0}};
     for (int i = 0; i < segments; ++i) {
       passes.start.push_back(i * kept);
       passes.forward_peak.push_back((i * kept) + working);
@@ -28,14 +28,14 @@ inline Calibration toy_calibration(int segments, const CalibrationPlan& plan) {
   for (const int threads : plan.thread_counts) {
     for (const int64_t samples : {2, 4}) {
       const double seconds = 1e-3 * samples / threads;
-      Probe probe{.threads = threads,
-                  .samples = samples,
-                  .kept = footprint(samples * mib, samples * mib),
-                  .recomputed = footprint(samples * mib / 8.0, samples * mib),
-                  .forward_seconds = std::vector(segments + 1, seconds),
-                  .backward_seconds = 2 * segments * seconds,
-                  .update_seconds = 8e-3,
-                  .accumulate_seconds = 4e-3};
+      detail::Probe probe{.threads = threads,
+                          .samples = samples,
+                          .kept = footprint(samples * mib, samples * mib),
+                          .recomputed = footprint(samples * mib / 8.0, samples * mib),
+                          .forward_seconds = std::vector(segments + 1, seconds),
+                          .backward_seconds = 2 * segments * seconds,
+                          .update_seconds = 8e-3,
+                          .accumulate_seconds = 4e-3};
       probe.forward_seconds[0] = 0;
       calibration.probes.push_back(probe);
     }

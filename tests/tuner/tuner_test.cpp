@@ -28,11 +28,11 @@ TrialResult crashed() { return {.status = TrialStatus::failed}; }
 Strategy from_yaml(const std::string& text) { return load<Strategy>({}, {.text = text}).hparams; }
 
 Testbed toy(std::function<TrialResult(const Trial&)> evaluate, int count = segments) {
-  return {
-      .batch_size = batch,
-      .cpus = 4,
-      .calibrate = [count](const CalibrationPlan& plan) { return toy_calibration(count, plan); },
-      .evaluate = std::move(evaluate)};
+  return {.batch_size = batch,
+          .cpus = 4,
+          .calibrate =
+              [count](const detail::CalibrationPlan& plan) { return toy_calibration(count, plan); },
+          .evaluate = std::move(evaluate)};
 }
 
 /// The trials' names, without what they all begin with.
@@ -339,7 +339,7 @@ TEST_CASE("a kill or a timeout rules out only what needs as much memory") {
 }
 
 TEST_CASE("no strategy needs less than it takes to open the data") {
-  Calibration calibration = toy_calibration(segments, {{4}, {}});
+  detail::Calibration calibration = toy_calibration(segments, {{4}, {}});
   calibration.opening_bytes = 900 * mib;
   CHECK(detail::predict_cost(calibration, {}, batch, 4).peak_bytes == 900 * mib);
 }
@@ -362,8 +362,8 @@ TEST_CASE("what the user has set stays fixed, unless it is listed") {
     Strategy strategy = from_yaml(yaml);
     strategy.tuning.mode = TuningMode::cost_model;
     Testbed testbed = toy({});
-    testbed.calibrate = [&](const CalibrationPlan& plan) {
-      Calibration calibration = toy_calibration(segments, plan);
+    testbed.calibrate = [&](const detail::CalibrationPlan& plan) {
+      detail::Calibration calibration = toy_calibration(segments, plan);
       calibration.loss_couples_samples = couples_samples;
       return calibration;
     };
@@ -392,8 +392,8 @@ TEST_CASE("what the user has set stays fixed, unless it is listed") {
 TEST_CASE("keys with no effect, and a winner that changes BatchNorm's batch, get a notice") {
   const auto said = [](const std::string& yaml, int64_t limit = 1000 * mib) {
     Testbed testbed = as_predicted(limit);
-    testbed.calibrate = [](const CalibrationPlan& plan) {
-      Calibration calibration = toy_calibration(segments, plan);
+    testbed.calibrate = [](const detail::CalibrationPlan& plan) {
+      detail::Calibration calibration = toy_calibration(segments, plan);
       calibration.has_batch_norm = true;
       return calibration;
     };
@@ -417,10 +417,10 @@ TEST_CASE("on GPUs the ranks take one each, threads are left alone, and a graph 
   });
   testbed.gpus = 2;
   testbed.machine_memory = 1000 * mib;
-  testbed.calibrate = [](const CalibrationPlan& plan) {
-    Calibration calibration = toy_calibration(segments, plan);
+  testbed.calibrate = [](const detail::CalibrationPlan& plan) {
+    detail::Calibration calibration = toy_calibration(segments, plan);
     // The threads make no difference, and so two ranks are predicted to be far faster.
-    for (Probe& probe : calibration.probes) probe.backward_seconds = 0.1 * probe.samples;
+    for (detail::Probe& probe : calibration.probes) probe.backward_seconds = 0.1 * probe.samples;
     return calibration;
   };
   CHECK(testbed.memory_of_rank({.nproc = 2}) == 1000 * mib);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <composer/tuner/calibration.h>
+#include <composer/tuner/detail/calibration.h>
 #include <composer/tuner/strategy.h>
 
 namespace composer::detail {

@@ -6,7 +6,7 @@
 #include <composer/core/process_group.h>
 #include <composer/run/detail/tuning/tensor_memory.h>
 #include <composer/run/run_hparams.h>
-#include <composer/tuner/calibration.h>
+#include <composer/tuner/detail/calibration.h>
 
 namespace composer::detail {
 

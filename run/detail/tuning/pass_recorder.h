@@ -12,7 +12,7 @@
 #include <composer/core/callback.h>
 #include <composer/nn/recompute.h>
 #include <composer/run/detail/tuning/tensor_memory.h>
-#include <composer/tuner/calibration.h>
+#include <composer/tuner/detail/calibration.h>
 
 namespace composer::detail {
 

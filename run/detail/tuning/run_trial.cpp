@@ -80,7 +80,7 @@ Cost measure_steps(const nlohmann::json& task, const RunHparams& run,
           .step_seconds = median_seconds(std::span(timed).subspan(run.tuning.profile_start_step))};
 }
 
-Link measure_link(RunHparams run, ProcessGroup& group) {
+detail::Link measure_link(RunHparams run, ProcessGroup& group) {
   run.process = {};
   configure_process_for(run, group);
   const at::Device device = detail::TensorMemory(run).device();

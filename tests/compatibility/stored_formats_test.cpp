@@ -3,6 +3,8 @@
 #include <string>
 
 #include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/datasets/lm.h>
+#include <composer/datasets/table.h>
 #include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/detail/later_keys.h>
 #include <composer/hparams/dump.h>
@@ -10,6 +12,7 @@
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 
+#include <tests/support/needs.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -17,7 +20,7 @@
 namespace composer::test::stored_formats_test {
 
 TEST_CASE("a checkpoint of version 1 opens whole, and trains on as its own hparams say") {
-  const std::string folder = "tests/run/format_v1/ep1-ba7";
+  const std::string folder = "tests/compatibility/checkpoint_v1/ep1-ba7";
   const detail::Checkpoint checkpoint = detail::read_checkpoint(folder);
   RunHparams run =
       load<RunHparams>(builtin_registry(), {.text = checkpoint.info.value().hparams}).hparams;
@@ -44,8 +47,31 @@ TEST_CASE("a checkpoint of version 1 opens whole, and trains on as its own hpara
   CHECK(weights_of(*trainer.state().model).allclose(straight, 1e-3, 1e-4));
 }
 
+TEST_CASE("a checkpoint of version 1 says how its table was read" * needs_tables()) {
+  const TemporaryFolder folder;
+  const Conventions trained =
+      detail::read_manifest("tests/compatibility/files_v1/table_checkpoint").info.conventions;
+  const auto data = Table::make({.path = folder.write("new.csv", "kind,town,size\ncat,Rome,110\n")},
+                                {.split = "eval", .trained = trained});
+  const Batch batch = data->batch(std::vector<int64_t>{0}, RandomKey());
+  // Training had the sizes 101 and 107, the towns Oslo and Rome, and the kinds ant and cat.
+  CHECK(batch[0].equal(at::tensor({2.F, 0.F, 1.F}).unsqueeze(0)));
+  CHECK(batch[1].item<int64_t>() == 1);
+}
+
+TEST_CASE("a token file of version 1 opens") {
+  const auto data = Lm::make({.files = {.datadir = {"tests/compatibility/files_v1/text.tokens"},
+                                        .tokenizer_name = "bytes"},
+                              .documents = {.line_by_line = true},
+                              .max_seq_length = 7});
+  const at::Tensor ids = data->batch(std::vector<int64_t>{0}, RandomKey())["input_ids"];
+  // A byte's id is 4 more than its value, and 2 ends a line.
+  CHECK(ids.flatten().equal(
+      at::tensor({'a' + 4, 'b' + 4, 2, 'c' + 4, 'd' + 4, 'e' + 4, 2}, at::kLong)));
+}
+
 TEST_CASE("a key that is newer than the checkpoint has changed only if it is not at its default") {
-  const std::string folder = "tests/run/format_v1/ep1-ba7";
+  const std::string folder = "tests/compatibility/checkpoint_v1/ep1-ba7";
   const std::string saved = detail::read_checkpoint(folder).info.value().hparams;
   REQUIRE(saved.find("eval_train_batches") == std::string::npos);
   RunHparams run = load<RunHparams>(builtin_registry(), {.text = saved}).hparams;

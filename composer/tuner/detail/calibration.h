@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace composer {
+namespace composer::detail {
 
 /// One parameter of the model.
 struct WeightFacts {
@@ -95,4 +95,4 @@ struct Calibration {
   std::vector<Link> links;
 };
 
-}  // namespace composer
+}  // namespace composer::detail
