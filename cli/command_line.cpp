@@ -191,8 +191,10 @@ bool CommandLine::print_help(const Registry& registry) const {
     fmt::print("\nEach key of the file is also a flag. `{} train --help` lists them.\n",
                program_name());
   } else if (!operand_names_) {
+    Registry all = registry;
+    detail::add_plugins_of(sources(), all);
     fmt::print("\nKeys of the file, each also a flag (`{} list` shows the plugins'):\n{}",
-               program_name(), list_fields<RunHparams>(registry));
+               program_name(), list_fields<RunHparams>(all));
   }
   return true;
 }

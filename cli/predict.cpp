@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/base/detail/files.h>
+#include <composer/checkpoint/detail/conventions.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/decoded_text.h>
@@ -13,6 +14,7 @@
 #include <composer/models/hugging_face.h>
 #include <composer/models/transformer_tasks.h>
 #include <composer/run/load_run.h>
+#include <composer/trainer/detail/starting_point.h>
 
 namespace composer::cli {
 namespace {
@@ -144,6 +146,11 @@ int predict(const Registry& registry, const Words& words) {
                 [](const auto& logger) { return logger.name() != ProgressBar::info.name; });
   TrainerOptions options = assemble_trained(std::move(run), detail::Purpose::prediction);
   const std::vector<Evaluator> evaluators = std::exchange(options.evaluators, {});
+  if (const auto& start = *options.starting_point; start.checkpoint && prompts.empty()) {
+    detail::check_conventions(detail::trained_conventions(start, /*trains=*/false),
+                              start.checkpoint->location, *evaluators.front().data,
+                              /*trains=*/false);
+  }
   prepare_place_of(output);
   if (!prompts.empty()) {
     decode_prompts(std::move(options), prompts, output);

@@ -10,8 +10,8 @@ set_target_properties(${libraries} ${components} PROPERTIES
 install(TARGETS ${libraries} composer_headers composer_torch EXPORT composer
   INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS ${components} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
-install(FILES LICENSE README.md TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION share/doc/composer)
+install(DIRECTORY docs examples DESTINATION share/doc/composer)
 
 set(root_headers composer/trainer.h)
 set(provided trainer)

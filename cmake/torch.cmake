@@ -33,6 +33,10 @@ if(TARGET caffe2::mkl AND NOT MKL_ROOT)
   # Or /lib/intel64 and its like would be in the RUNPATH of all that links LibTorch.
   set_property(TARGET caffe2::mkl PROPERTY INTERFACE_LINK_DIRECTORIES)
 endif()
+# One process must have one OpenMP runtime, and PyTorch's own builds bring theirs.
+if(EXISTS "${TORCH_INSTALL_PREFIX}/__init__.py" AND EXISTS "${TORCH_INSTALL_PREFIX}/lib/libgomp.so.1")
+  set(OpenMP_gomp_LIBRARY "${TORCH_INSTALL_PREFIX}/lib/libgomp.so.1" CACHE FILEPATH "")
+endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 if(TARGET fmt::fmt)

@@ -20,8 +20,3 @@ list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES COMPOSER_WHEEL)
 
 # What scripts/bundle-deps packed, if it is there, comes before the system's libraries.
 list(PREPEND CMAKE_PREFIX_PATH "${CMAKE_CURRENT_LIST_DIR}/../build/deps" "${COMPOSER_WHEEL}")
-
-# One process must have one OpenMP runtime, and LibTorch loads its own.
-if(EXISTS "${COMPOSER_WHEEL}/lib/libgomp.so.1")
-  set(OpenMP_gomp_LIBRARY "${COMPOSER_WHEEL}/lib/libgomp.so.1" CACHE FILEPATH "")
-endif()

@@ -4,7 +4,7 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_ARCHITECTURES OFF)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
   # Where an application has found LibTorch first and there is no GPU to ask, these are among them.
-  string(REGEX REPLACE "-gencode arch=compute_([356].|7[02]),code=[a-z_0-9]+" ""
+  string(REGEX REPLACE "-gencode arch=compute_([356].|7[02]|101a?),code=[a-z_0-9]+" ""
          CMAKE_CUDA_FLAGS "${CMAKE_CUDA_FLAGS}")
 endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)

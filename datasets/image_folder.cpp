@@ -16,13 +16,21 @@ bool trains(const ImageFolderHparams& hparams) {
 
 int64_t side_of(const ImageFolderHparams& hparams) { return hparams.crop_size.value_or(224); }
 
-detail::ImageIndex index_of(const ImageFolderHparams& hparams, const Conventions& trained = {}) {
-  std::optional<detail::KnownClasses> known;
-  if (const auto classes = trained.find("classes"); classes != trained.end()) {
-    known = {classes->second, "the model's training data"};
-  } else if (hparams.classes_from) {
-    known = detail::classes_in(detail::expand_home(hparams.classes_from->string()));
+std::optional<detail::KnownClasses> known_classes(const ImageFolderHparams& hparams,
+                                                  const DatasetContext& context) {
+  if (const auto classes = context.trained.find("classes");
+      classes != context.trained.end() && !hparams.classes_from) {
+    return detail::KnownClasses{
+        classes->second, "the model's training data",
+        context.split == "train" ? ", or set load_weights_only to fine-tune" : ""};
   }
+  const auto folder = hparams.classes_from ? hparams.classes_from : hparams.training_folder;
+  if (!folder) return std::nullopt;
+  return detail::classes_in(detail::expand_home(folder->string()));
+}
+
+detail::ImageIndex index_of(const ImageFolderHparams& hparams, const DatasetContext& context = {}) {
+  const auto known = known_classes(hparams, context);
   const auto root = detail::existing_datadir(ImageFolder::info.name, hparams.datadir);
   // A holdout must choose among the very files that training lists.
   return hparams.for_prediction && hparams.holdout.holdout == 0
@@ -63,8 +71,7 @@ detail::Cropping cropping_of(const ImageFolderHparams& hparams) {
 void ImageFolderHparams::describe(Schema& s) {
   s.field("datadir", datadir, "The folder that holds a folder of images for each class");
   s.field("classes_from", classes_from,
-          "Number the classes as in this folder, unless the run's training set or checkpoint has "
-          "numbered them; by default, as in datadir");
+          "Number the classes as in this folder; by default as in training, or else in datadir");
   s.field("is_train", is_train, "A random crop and flip, or else a resize and a central crop");
   s.field("crop_size", crop_size,
           "The height and width of an input; by default the training set's, or else 224")
@@ -114,9 +121,9 @@ std::shared_ptr<Dataset> ImageFolder::build(const Hparams& hparams, const Datase
   if (hparams.synthetic.use_synthetic) {
     return synthetic_twin(hparams.synthetic, samples_of(hparams), hparams.sampling, context);
   }
-  detail::ImageIndex index = index_of(hparams, context.trained);
+  detail::ImageIndex index = index_of(hparams, context);
   index.files = hparams.holdout.select(index.files);
-  detail::Normalisation normalisation = detail::imagenet_normalisation;
+  detail::Normalisation normalisation = detail::normalisation_in(context.trained);
   if (hparams.mean) std::ranges::copy(*hparams.mean, normalisation.mean.begin());
   if (hparams.std) std::ranges::copy(*hparams.std, normalisation.deviation.begin());
   return std::make_shared<detail::FolderDataset>(std::move(index), cropping_of(hparams),

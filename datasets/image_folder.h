@@ -35,6 +35,8 @@ struct COMPOSER_API ImageFolderHparams {
   /// Serve no targets, so that the images need not be in class folders. It has no key, since
   /// `composer predict` sets it.
   bool for_prediction = false;
+  /// For the library: gives the classes if neither `classes_from` nor a convention does.
+  std::optional<std::filesystem::path> training_folder;
 
   void describe(Schema& s);
 };

@@ -55,11 +55,12 @@ TableColumns open_columns(const TableDatasetHparams& hparams) {
   return {hparams, joined(hparams.features, hparams.target)};
 }
 
-void check_agreement(const TableDatasetHparams& own, const TableLayout& layout) {
+void check_agreement(const TableDatasetHparams& own, const TableLayout& layout, bool resumes) {
   const auto check = [&](bool agrees, std::string_view key, const auto& wanted) {
     if (agrees) return;
-    throw ConfigError("table: {} must have the training table's {}, {}; leave the key out",
-                      own.path.string(), key, wanted);
+    throw ConfigError("table: {} must have the training table's {}, {}; leave the key out{}",
+                      own.path.string(), key, wanted,
+                      resumes ? ", or set load_weights_only to fine-tune" : "");
   };
   const auto check_list = [&](const Names& given, std::string_view key, const Names& wanted) {
     check(given.empty() || given == wanted, key, wanted);
@@ -81,8 +82,8 @@ void check_agreement(const TableDatasetHparams& own, const TableLayout& layout) 
 }
 
 detail::LoadedSamples read_like_training(const TableDatasetHparams& hparams,
-                                         const TableLayout& layout) {
-  check_agreement(hparams, layout);
+                                         const TableLayout& layout, bool resumes) {
+  check_agreement(hparams, layout, resumes);
   const TableColumns table(hparams, joined(layout.features, layout.target));
   const auto is_there = [&](const std::string& name) { return table.contains(name); };
   const bool labelled = std::ranges::any_of(layout.target, is_there);
@@ -170,7 +171,8 @@ std::shared_ptr<Dataset> Table::build(const Hparams& hparams, const DatasetConte
     layout = detail::find_layout(open_columns(*training), *training);
   }
   detail::LoadedSamples samples =
-      layout ? read_like_training(hparams, *layout) : read_alone(hparams, context);
+      layout ? read_like_training(hparams, *layout, context.split == "train")
+             : read_alone(hparams, context);
   samples.select(hparams.holdout);
   if (!hparams.training && samples.targets.defined()) {
     samples.summary = summary_of(samples, samples.conventions.at("target"));

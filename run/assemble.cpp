@@ -130,7 +130,9 @@ void open_data(const RunHparams& run, TrainerOptions& options) {
   if (!options.train_data || run.eval_train_batches == 0) return;
   // Reading a stream moves it on, so evaluation gets one of its own.
   options.evaluators.push_back(detail::training_evaluator(
-      options.train_data->size() ? options.train_data : run.train_dataset.build({.seed = seed}),
+      options.train_data->size()
+          ? options.train_data
+          : open_dataset(run.train_dataset, {.seed = seed, .trained = trained}),
       run.eval_train_batches));
 }
 

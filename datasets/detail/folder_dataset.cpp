@@ -3,6 +3,9 @@
 #include <utility>
 
 #include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include <composer/base/detail/text.h>
 
 namespace composer::detail {
 
@@ -39,6 +42,28 @@ void FolderDataset::read(ImageIndex::File file, RandomKey key, ImageReader& read
        .size = cropping_.size,
        .normalisation = normalisation_});
   if (has_targets_) *row_of<int64_t>(batch["target"], row) = index().label_of(file);
+}
+
+Conventions FolderDataset::conventions() const {
+  Conventions all = Dataset::conventions();
+  for (const float mean : normalisation_.mean) all["pixel means"].push_back(fmt::to_string(mean));
+  for (const float deviation : normalisation_.deviation)
+    all["pixel deviations"].push_back(fmt::to_string(deviation));
+  return all;
+}
+
+Normalisation normalisation_in(const Conventions& conventions) {
+  Normalisation normalisation = imagenet_normalisation;
+  const auto read = [&](const std::string& name, auto& channels) {
+    const auto words = conventions.find(name);
+    if (words == conventions.end() || words->second.size() != channels.size()) return;
+    for (size_t i = 0; i < channels.size(); ++i) {
+      channels[i] = static_cast<float>(parse_number(words->second[i]).value_or(channels[i]));
+    }
+  };
+  read("pixel means", normalisation.mean);
+  read("pixel deviations", normalisation.deviation);
+  return normalisation;
 }
 
 }  // namespace composer::detail

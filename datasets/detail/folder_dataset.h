@@ -12,6 +12,7 @@ class FolderDataset : public FileDataset {
 
   DataShape shape() const override;
   std::span<const std::string> class_names() const override { return index().classes; }
+  Conventions conventions() const override;
 
  private:
   Batch empty_batch(int64_t samples) const final;
@@ -22,5 +23,8 @@ class FolderDataset : public FileDataset {
   Normalisation normalisation_;
   bool has_targets_;
 };
+
+/// That of a FolderDataset's conventions, or else ImageNet's.
+Normalisation normalisation_in(const Conventions& conventions);
 
 }  // namespace composer::detail

@@ -154,8 +154,8 @@ ImageIndex index_classes(const fs::path& root, const std::optional<KnownClasses>
   for (const std::string& name : index.classes) labels.emplace(name, labels.size());
   for (const std::string& name : present) {
     if (!labels.contains(name)) {
-      throw DataError("{} has the class '{}', which {} lacks; rename or remove that folder",
-                      root.string(), name, known->source);
+      throw DataError("{} has the class '{}', which {} lacks; rename or remove that folder{}",
+                      root.string(), name, known->source, known->other_fix);
     }
     const size_t before = index.files.size();
     index.add_tree(root / name, labels.at(name));

@@ -42,8 +42,9 @@ struct COMPOSER_API ImageIndex {
 /// The classes that labels are positions among, in order.
 struct KnownClasses {
   std::vector<std::string> names;
-  /// For messages.
+  /// For messages: where they are from, and what else mends a class that is not among them.
   std::string source;
+  std::string other_fix;
 };
 
 /// The class folders of `root`.

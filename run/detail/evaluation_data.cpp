@@ -51,7 +51,7 @@ void inherit(std::optional<T>& own, const std::optional<T>& training) {
 
 void follow(ImageFolderHparams& own, const ImageFolderHparams& training, Purpose /*purpose*/) {
   const auto folder = training.classes_from ? training.classes_from : training.datadir;
-  if (folder && is_at_hand(*folder)) inherit(own.classes_from, folder);
+  if (folder && is_at_hand(*folder)) own.training_folder = folder;
   inherit(own.crop_size, training.crop_size);
   inherit(own.mean, training.mean);
   inherit(own.std, training.std);
@@ -160,8 +160,14 @@ void link(RunHparams& run, Purpose purpose) {
     if (purpose != Purpose::prediction) {
       check_has_targets(set);
       check_holdout(set, run.train_dataset, std::ranges::any_of(sets, uses_holdout));
-    } else if (auto* images = set.data->find<ImageFolderHparams>()) {
-      images->for_prediction = true;
+      continue;
+    }
+    if (auto* images = set.data->find<ImageFolderHparams>()) images->for_prediction = true;
+    // The split was of the training data, and these are other samples.
+    if (uses_holdout(set) && set.data->name() == run.train_dataset.name() &&
+        !same_source(*set.data, run.train_dataset)) {
+      *set.data->find<Holdout>() = {};
+      if (auto* images = set.data->find<ImageFolderHparams>()) images->is_train = false;
     }
   }
 }

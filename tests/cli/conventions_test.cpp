@@ -89,6 +89,16 @@ TEST_CASE_FIXTURE(TrainedOnTable, "a changed training table changes no score" * 
   CHECK(reordered.err == Contains("must have the training table's features"));
 }
 
+TEST_CASE_FIXTURE(TrainedOnTable,
+                  "a holdout of the training table drops no new row" * needs_tables()) {
+  const Outcome outcome =
+      load("predict", {"--train_dataset.table.holdout", "1", "--val_dataset.table.holdout", "1",
+                       "--val_dataset.table.use_holdout", "--val_dataset.table.path", "new.csv",
+                       "-o", "p.csv"});
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  CHECK(std::ranges::count(read("p.csv"), '\n') == 4);
+}
+
 TEST_CASE_FIXTURE(Workspace, "renaming a training folder moves no label") {
   fs::path picture;
   for (const auto& entry : fs::recursive_directory_iterator("tests/datasets")) {
@@ -100,7 +110,7 @@ TEST_CASE_FIXTURE(Workspace, "renaming a training folder moves no label") {
     fs::copy(picture, *this / folder / "a.png");
   }
   write("run.yaml", R"(model: {mlp: {hidden_sizes: []}}
-train_dataset: {image_folder: {datadir: train, crop_size: 4}}
+train_dataset: {image_folder: {datadir: train, crop_size: 4, mean: [0.1, 0.2, 0.3]}}
 val_dataset: {image_folder: {datadir: train, is_train: false}}
 max_duration: 1ep
 train_batch_size: 2
@@ -115,6 +125,24 @@ save_folder: saved
   CHECK(read("p.csv").starts_with("sample,prediction,probability of cat,probability of dog\n"));
   CHECK(run({"eval", "-f", "run.yaml", "--load_path", "saved"}).err ==
         Contains("has the class 'kitten', which the model's training data lacks"));
+  const auto resume_without = [&](const std::string& keys) {
+    return run({"-f", "run.yaml", "--load_path", "saved", "--load_ignore_keys", keys,
+                "--save_folder", "more"});
+  };
+  CHECK(resume_without("rng").err == Contains("'kitten', which the model's training data lacks"));
+  CHECK(resume_without("state/model").status == 0);
+
+  // A file that knows nothing of training scales the pixels as training did.
+  write("alone.yaml", R"(model: {mlp: {hidden_sizes: []}}
+val_dataset: {image_folder: {datadir: new, is_train: false, crop_size: 4}}
+eval_batch_size: 2
+load_path: saved
+)");
+  REQUIRE(run({"predict", "-f", "alone.yaml", "-o", "alone.csv"}).status == 0);
+  CHECK(read("alone.csv") == read("p.csv"));
+  CHECK(run({"predict", "-f", "alone.yaml", "-o", "x.csv", "--classes_from", "train"}).err ==
+        Contains("other classes than this data has: at position 0, 'cat' and not 'dog'"));
+
   // Fine-tuning is free to use other classes.
   CHECK(run({"-f", "run.yaml", "--load_path", "saved", "--load_weights_only", "--save_folder",
              "tuned"})

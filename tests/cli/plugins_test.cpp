@@ -80,6 +80,7 @@ TEST_CASE_FIXTURE(PluginProject, "a library's plugins have help and validation")
   CHECK(run({"list", "-f", "mine/run.yaml", "algorithm", "input_noise"}).out ==
         Contains("The standard deviation of the noise"));
   CHECK(run({"schema", "-f", "mine/run.yaml"}).out == Contains("best_loss"));
+  CHECK(train({"--help"}).out == Contains("two_layers"));
   CHECK(train({"--save_template"}).out == Contains("Hidden units"));
 
   const Outcome wrong = train({"--validate", "--width", "0", "--deviatoin", "1"});

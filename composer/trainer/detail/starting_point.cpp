@@ -1,5 +1,6 @@
 #include <composer/trainer/detail/starting_point.h>
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <random>
@@ -152,8 +153,13 @@ void settle_start(TrainerOptions& options) {
 
 Conventions trained_conventions(const StartingPoint& point, bool trains) {
   if (!point.checkpoint || !point.checkpoint->info) return {};
-  const bool goes_on = point.start == Start::autoresumed ||
-                       (point.start == Start::loaded && point.read_for->load_ignore_keys.empty());
+  StatePatterns ignored(point.read_for->load_ignore_keys);
+  const bool drops_weights =
+      std::ranges::any_of(point.checkpoint->tensors, [&](const auto& tensor) {
+        return tensor.first.starts_with(model_prefix) && ignored.pick(tensor.first);
+      });
+  const bool goes_on =
+      point.start == Start::autoresumed || (point.start == Start::loaded && !drops_weights);
   return goes_on || !trains ? point.checkpoint->info->conventions : Conventions();
 }
 

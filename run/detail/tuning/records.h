@@ -11,19 +11,6 @@
 
 namespace composer {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(detail::WeightFacts, bytes, rows, unit, stretch, trained)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(detail::Footprint, start, forward_peak, backward_peak,
-                                   backward_order)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(detail::Probe, threads, samples, kept, recomputed, update_bytes,
-                                   forward_seconds, backward_seconds, update_seconds,
-                                   accumulate_seconds, loading_seconds_per_sample)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(detail::Link, ranks, latency_seconds,
-                                   all_reduce_seconds_per_byte, reduce_scatter_seconds_per_byte,
-                                   all_gather_seconds_per_byte)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(detail::Calibration, segments, has_batch_norm,
-                                   loss_couples_samples, weights, moments, weight_copies,
-                                   fixed_bytes, opening_bytes, bytes_per_sample, gpu_room,
-                                   loader_threads, probes, links)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cost, peak_bytes, step_seconds)
 
 NLOHMANN_JSON_SERIALIZE_ENUM(TrialStatus, {{TrialStatus::failed, "failed"},
@@ -34,6 +21,17 @@ NLOHMANN_JSON_SERIALIZE_ENUM(TrialStatus, {{TrialStatus::failed, "failed"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, status, cost, error)
 
 namespace detail {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WeightFacts, bytes, rows, unit, stretch, trained)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, start, forward_peak, backward_peak, backward_order)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, threads, samples, kept, recomputed, update_bytes,
+                                   forward_seconds, backward_seconds, update_seconds,
+                                   accumulate_seconds, loading_seconds_per_sample)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, ranks, latency_seconds, all_reduce_seconds_per_byte,
+                                   reduce_scatter_seconds_per_byte, all_gather_seconds_per_byte)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, segments, has_batch_norm, loss_couples_samples,
+                                   weights, moments, weight_copies, fixed_bytes, opening_bytes,
+                                   bytes_per_sample, gpu_room, loader_threads, probes, links)
 
 /// Null for a file that is missing or is not JSON.
 inline nlohmann::json read_json(const std::filesystem::path& path) {
