@@ -17,6 +17,8 @@ set(options -fPIC -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
   # GCC warns of each std::optional that holds a vector.
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
+# LibTorch is built with it, and without it at::RecordFunction has another layout.
+add_compile_definitions($<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:NDEBUG>)
 
 if(COMPOSER_SANITIZE)
   add_compile_options(-fsanitize=${COMPOSER_SANITIZE} -fno-sanitize-recover=all)

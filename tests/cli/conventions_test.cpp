@@ -130,7 +130,7 @@ save_folder: saved
                 "--save_folder", "more"});
   };
   CHECK(resume_without("rng").err == Contains("'kitten', which the model's training data lacks"));
-  CHECK(resume_without("state/model").status == 0);
+  CHECK(resume_without("*.bias").status == 0);
 
   // A file that knows nothing of training scales the pixels as training did.
   write("alone.yaml", R"(model: {mlp: {hidden_sizes: []}}
