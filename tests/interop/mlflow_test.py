@@ -69,7 +69,8 @@ class MlflowTest(RunTest):
 
     def test_it_takes_a_loss_that_is_not_finite(self) -> None:
         self.track()
-        self.train("--optimizers.sgd.lr", "1e30")
+        diverged = self.start("train", "-f", "run.yaml", "--optimizers.sgd.lr", "1e30")
+        self.assertEqual(diverged.wait(), 1, self.output())
         self.assertNotIn("mlflow:", self.output())
         self.assertEqual(self.history(LOSS)[-1], (16, "NaN"))
 

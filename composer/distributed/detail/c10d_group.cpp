@@ -17,6 +17,7 @@
 #include <composer/distributed/detail/reduce_rows.h>
 #include <composer/distributed/detail/single_process.h>
 #include <composer/distributed/detail/staged_link.h>
+#include <composer/distributed/detail/without_sigpipe.h>
 #include <composer/kernels/detail/gpu_runtime.h>
 
 namespace composer::detail {
@@ -267,12 +268,14 @@ void C10dGroup::finish(const std::shared_ptr<Collective>& collective) {
 void C10dGroup::send(Collective& collective, int peer, std::byte* bytes, int64_t size) {
   auto tensors = message(bytes, size);
   collective.transfers.push_back({.peer = peer});
+  const WithoutSigpipe without_sigpipe;
   collective.transfers.back().work = backend_->send(tensors, peer, tag_);
 }
 
 void C10dGroup::receive(Collective& collective, int peer, std::byte* bytes, int64_t size) {
   auto tensors = message(bytes, size);
   collective.transfers.push_back({.peer = peer});
+  const WithoutSigpipe without_sigpipe;
   collective.transfers.back().work = backend_->recv(tensors, peer, tag_);
 }
 

@@ -1,6 +1,5 @@
 #include <composer/distributed/detail/gloo.h>
 
-#include <csignal>
 #include <sstream>
 
 #include <sched.h>
@@ -8,6 +7,7 @@
 
 #include <composer/base/error.h>
 #include <composer/distributed/detail/deadline.h>
+#include <composer/distributed/detail/without_sigpipe.h>
 
 namespace composer::detail {
 namespace {
@@ -34,30 +34,12 @@ class CourteousThreads {
   bool changed_;
 };
 
-/// Threads that start meanwhile get an error from a write to a closed connection. Gloo's would
-/// otherwise raise SIGPIPE when a rank has gone, which ends an application without a word.
-class ThreadsWithoutSigpipe {
- public:
-  ThreadsWithoutSigpipe() {
-    sigset_t blocked;
-    ::sigemptyset(&blocked);
-    ::sigaddset(&blocked, SIGPIPE);
-    ::pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
-  }
-  ~ThreadsWithoutSigpipe() { ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-  ThreadsWithoutSigpipe(const ThreadsWithoutSigpipe&) = delete;
-  ThreadsWithoutSigpipe& operator=(const ThreadsWithoutSigpipe&) = delete;
-
- private:
-  sigset_t previous_{};
-};
-
 }  // namespace
 
 BackendPointer connect_gloo(const StorePointer& store, int rank, int size,
                             const GlooEndpoint& endpoint, std::chrono::milliseconds timeout) {
   const CourteousThreads courteous;
-  const ThreadsWithoutSigpipe without_sigpipe;
+  const WithoutSigpipe without_sigpipe;
   const auto options = Gloo::Options::create(timeout);
   std::istringstream interfaces(endpoint.interfaces);
   for (std::string name; std::getline(interfaces, name, ',');) {
@@ -87,7 +69,7 @@ BackendPointer connect_gloo_like(c10d::Backend& parent, const StorePointer& stor
       "the ranks did not connect within dist_timeout: one is stopped or cut off");
   return connect_within(options->timeout, late, [store, rank, size, options]() -> BackendPointer {
     const CourteousThreads courteous;
-    const ThreadsWithoutSigpipe without_sigpipe;
+    const WithoutSigpipe without_sigpipe;
     return c10::make_intrusive<Gloo>(store, rank, size, options);
   });
 }

@@ -14,6 +14,7 @@
 #include <composer/distributed/detail/c10d_group.h>
 #include <composer/distributed/detail/deadline.h>
 #include <composer/distributed/detail/failure.h>
+#include <composer/distributed/detail/without_sigpipe.h>
 
 namespace composer::detail {
 namespace {
@@ -92,6 +93,7 @@ class RankWatch::Parts {
   void await_predecessor() {
     const int predecessor = (place_.rank + place_.world_size - 1) % place_.world_size;
     try {
+      const WithoutSigpipe without_sigpipe;
       lifelines_->recv(farewell_, predecessor, 0)->wait(std::chrono::years(10));
     } catch (const std::exception&) {
       raise(death_, death_of(predecessor));
@@ -119,6 +121,7 @@ class RankWatch::Parts {
     listener.join();
     group_->barrier();  // From here on nobody takes a rank's leaving for its death.
     std::vector farewell{farewell_.front().clone()};
+    const WithoutSigpipe without_sigpipe;
     lifelines_->send(farewell, (place_.rank + 1) % place_.world_size, 0)->wait();
     sentinel.join();
   }
