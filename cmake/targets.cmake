@@ -13,9 +13,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(options -fPIC -Wall -Wextra -Wpedantic -Wnon-virtual-dtor
   # Hparams are set by designated initialisers that leave most members out.
   -Wno-missing-field-initializers
-  "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local,-Wshadow>"
-  # GCC warns of each std::optional that holds a vector.
-  "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+  "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local,-Wshadow>")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 # LibTorch is built with it, and without it at::RecordFunction has another layout.
 add_compile_definitions($<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:NDEBUG>)
