@@ -162,12 +162,13 @@ void link(RunHparams& run, Purpose purpose) {
       check_holdout(set, run.train_dataset, std::ranges::any_of(sets, uses_holdout));
       continue;
     }
-    if (auto* images = set.data->find<ImageFolderHparams>()) images->for_prediction = true;
+    auto* images = set.data->find<ImageFolderHparams>();
+    if (images != nullptr) images->for_prediction = true;
     // The split was of the training data, and these are other samples.
     if (uses_holdout(set) && set.data->name() == run.train_dataset.name() &&
         !same_source(*set.data, run.train_dataset)) {
       *set.data->find<Holdout>() = {};
-      if (auto* images = set.data->find<ImageFolderHparams>()) images->is_train = false;
+      if (images != nullptr) images->is_train = false;
     }
   }
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <csignal>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -12,6 +11,8 @@
 
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+
+#include <composer/distributed/detail/without_sigpipe.h>
 
 #include <tests/support/loopback_port.h>
 
@@ -62,9 +63,7 @@ class TlsServer {
 
   void serve() const {
     // A client that distrusts the certificate hangs up while the server is writing.
-    sigset_t signals{};
-    sigaddset(&signals, SIGPIPE);
-    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    const detail::WithoutSigpipe without_sigpipe;
     while (const detail::Descriptor client{::accept(port_.socket.get(), nullptr, nullptr)}) {
       const Owned<SSL> session(SSL_new(context_.get()), SSL_free);
       SSL_set_fd(session.get(), client.get());
