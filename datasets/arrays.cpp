@@ -158,15 +158,15 @@ at::Tensor class_labels(const Array& targets, std::optional<int64_t> ignore_labe
   return per_sample ? labels.flatten() : labels;
 }
 
-Task task_of(const Array& targets, std::optional<Task> given) {
-  return given.value_or(targets.values.is_floating_point() ? Task::regression
-                                                           : Task::classification);
+SupervisedTask task_of(const Array& targets, std::optional<SupervisedTask> given) {
+  return given.value_or(targets.values.is_floating_point() ? SupervisedTask::regression
+                                                           : SupervisedTask::classification);
 }
 
 /// Samples without their inputs.
-detail::LoadedSamples read_targets(const Array& targets, Task task,
+detail::LoadedSamples read_targets(const Array& targets, SupervisedTask task,
                                    std::optional<int64_t> ignore_label) {
-  if (task == Task::classification) {
+  if (task == SupervisedTask::classification) {
     const at::Tensor labels = class_labels(targets, ignore_label);
     return {.targets = labels, .num_classes = labels.max().item<int64_t>() + 1};
   }
@@ -229,8 +229,9 @@ std::shared_ptr<Dataset> Arrays::build(const Hparams& hparams, const DatasetCont
   const Array& inputs = arrays.front();
   detail::LoadedSamples samples;
   if (hparams.targets) {
-    const Task task = task_of(arrays.back(), hparams.task);
-    if (task == Task::classification) check_label_shape(arrays.back(), inputs.values.sizes());
+    const SupervisedTask task = task_of(arrays.back(), hparams.task);
+    if (task == SupervisedTask::classification)
+      check_label_shape(arrays.back(), inputs.values.sizes());
     samples = read_targets(arrays.back(), task, hparams.ignore_label);
   }
   samples.inputs = hparams.integer_inputs.value_or(false) ? inputs.integers() : inputs.floats();

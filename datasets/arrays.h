@@ -20,7 +20,7 @@ struct COMPOSER_API ArraysHparams {
   std::optional<std::filesystem::path> path;
   std::string inputs;
   std::optional<std::string> targets;
-  std::optional<Task> task;
+  std::optional<SupervisedTask> task;
   std::optional<int64_t> ignore_label;
   std::optional<bool> integer_inputs;
   Holdout holdout;

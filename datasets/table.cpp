@@ -69,7 +69,8 @@ void check_agreement(const TableDatasetHparams& own, const TableLayout& layout, 
                                const auto& shown) {
     check(given.value_or(wanted) == wanted, key, shown);
   };
-  const Task task = layout.classes.empty() ? Task::regression : Task::classification;
+  const SupervisedTask task =
+      layout.classes.empty() ? SupervisedTask::regression : SupervisedTask::classification;
   check_list(own.target, "target", layout.target);
   check_list(own.features, "features", layout.features);
   check_value(own.task, "task", task, name_of(task));
@@ -119,8 +120,7 @@ std::string summary_of(const detail::LoadedSamples& samples, const Names& target
     const auto size = samples.targets.abs().mean().item<float>();
     const std::string advice = fmt::format(
         ", whose values are around {:.3g} and are not standardised; the model learns much sooner "
-        "if "
-        "they are scaled to about 1",
+        "if they are scaled to about 1",
         size);
     return fmt::format("regression of '{}'{}", fmt::join(target, "', '"),
                        size > large ? advice : "");
@@ -159,10 +159,10 @@ void TableDatasetHparams::describe(Schema& s) {
           "names a column twice, or names a target");
   s.check(!has_repeats(categorical), "categorical", "names a column twice");
   s.check(!has_repeats(classes), "classes", "names a class twice");
-  s.check(classes.empty() || task != Task::regression, "classes",
+  s.check(classes.empty() || task != SupervisedTask::regression, "classes",
           "are not for regression; remove them, or the task");
-  s.check(target.size() < 2 || (classes.empty() && task != Task::classification), "target",
-          "must be one column for classification");
+  s.check(target.size() < 2 || (classes.empty() && task != SupervisedTask::classification),
+          "target", "must be one column for classification");
 }
 
 std::shared_ptr<Dataset> Table::build(const Hparams& hparams, const DatasetContext& context) {

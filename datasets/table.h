@@ -21,7 +21,7 @@ struct COMPOSER_API TableDatasetHparams {
   std::filesystem::path path;
   std::vector<std::string> target;
   std::vector<std::string> features;
-  std::optional<Task> task;
+  std::optional<SupervisedTask> task;
   std::vector<std::string> classes;
   std::optional<bool> standardize;
   std::vector<std::string> categorical;

@@ -8,11 +8,12 @@
 namespace composer {
 
 /// What the targets of a user's own data are for.
-enum class Task : uint8_t { classification, regression };
+enum class SupervisedTask : uint8_t { classification, regression };
 
-constexpr auto enum_names(Task /*tag*/) {
-  return std::to_array<EnumName<Task>>(
-      {{"classification", Task::classification}, {"regression", Task::regression}});
+constexpr auto enum_names(SupervisedTask /*tag*/) {
+  return std::to_array<EnumName<SupervisedTask>>(
+      {{"classification", SupervisedTask::classification},
+       {"regression", SupervisedTask::regression}});
 }
 
 }  // namespace composer

@@ -7,7 +7,6 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
-#include <composer/checkpoint/detail/conventions.h>
 #include <composer/checkpoint/detail/pretrained_tables.h>
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
@@ -18,6 +17,7 @@
 #include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/agreement.h>
+#include <composer/trainer/detail/data_check.h>
 #include <composer/trainer/detail/device_error_watch.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
@@ -77,19 +77,6 @@ void check_options(const TrainerOptions& options) {
   }
 }
 
-void check_data(const detail::StartingPoint& start, const TrainerOptions& options) {
-  const bool trains = options.train_data != nullptr;
-  const Conventions trained = detail::trained_conventions(start, trains);
-  const auto check = [&](const std::shared_ptr<Dataset>& data) {
-    if (data && !trained.empty())
-      detail::check_conventions(trained, start.checkpoint->location, *data, trains);
-  };
-  // Evaluation sets are held to the training set, if there is one.
-  check(trains ? options.train_data : options.val_data);
-  if (trains) return;
-  for (const Evaluator& evaluator : options.evaluators) check(evaluator.data);
-}
-
 /// With its index, since tensors name their device in full and are compared with it.
 at::Device device_of(const TrainerOptions& options) {
   if (options.device && *options.device != detail::gpu_type()) return *options.device;
@@ -109,6 +96,7 @@ struct Trainer::Parts {
   TrainerHparams hparams;
   State state;
   detail::DeviceErrors device_errors;
+  detail::DataCheck data_check;
   std::optional<detail::Loader> loader;
   std::unique_ptr<detail::GradientSync> sync;
   std::optional<detail::TableLearner> tables;
@@ -129,7 +117,8 @@ struct Trainer::Parts {
     // Taken, so that the memory goes even if the caller keeps the options.
     const detail::StartingPoint start = std::exchange(*options.starting_point, {});
 
-    check_data(start, options);
+    data_check = detail::DataCheck(start, options.train_data != nullptr);
+    data_check.check_run(options);
     fill_state(options, start);
     if (!state.device.is_cpu()) {
       options.callbacks.insert(options.callbacks.begin(),
@@ -293,6 +282,7 @@ NamedTensors Trainer::predict(std::shared_ptr<Dataset> data) {
 }
 
 void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
+  if (data) parts_->data_check.check_unseen(*data);
   // A rank that wants no more must go on with its part of the model while another does.
   const auto pass_on = [&, wanted = true](const Batch& batch, const Outputs& outputs) mutable {
     wanted = wanted && receive(batch, outputs);

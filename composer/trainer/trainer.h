@@ -86,7 +86,8 @@ class COMPOSER_API Trainer : public Stateful {
   /// Runs every evaluator, and returns their scores by label. Throws ConfigError if there is none.
   std::map<std::string, Scores> eval();
 
-  /// The model's outputs for every sample, in the dataset's order, on the CPU.
+  /// The model's outputs for every sample, in the dataset's order, on the CPU. Throws DataError
+  /// if a run without training data loaded a checkpoint that has other conventions.
   NamedTensors predict(std::shared_ptr<Dataset> data);
   /// Gets a batch and its outputs, on the run's device. Returns whether to go on.
   using Receiver = std::function<bool(const Batch&, const Outputs&)>;

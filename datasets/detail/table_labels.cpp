@@ -47,7 +47,7 @@ std::vector<std::string> whole_number_classes(const std::vector<double>& values)
 
 }  // namespace
 
-Task find_task(const TableColumns& table, const std::string& target) {
+SupervisedTask find_task(const TableColumns& table, const std::string& target) {
   const TableFile& file = table.file();
   const size_t column = table.index_of(target);
   const std::vector<double> values = file.numbers(column);
@@ -58,7 +58,7 @@ Task find_task(const TableColumns& table, const std::string& target) {
     };
     int64_t row = 0;
     while (row < table.rows() && has_digit(row)) ++row;
-    if (row < table.rows()) return Task::classification;
+    if (row < table.rows()) return SupervisedTask::classification;
     throw DataError("{}: {} is not a number; write plain numbers, or set task: classification",
                     file.place(column, 0), quote(file.text(column, 0)));
   }
@@ -68,14 +68,14 @@ Task find_task(const TableColumns& table, const std::string& target) {
     throw DataError("{}: {} is text among numbers; correct it, or set task: classification",
                     file.place(column, row), quote(file.text(column, row)));
   }
-  if (!std::ranges::all_of(values, is_whole)) return Task::regression;
+  if (!std::ranges::all_of(values, is_whole)) return SupervisedTask::regression;
 
   const std::set distinct(values.begin(), values.end());
   const double least = *distinct.begin();
   const double greatest = *distinct.rbegin();
   const bool has_gaps = greatest - least >= static_cast<double>(distinct.size());
   if ((least == 0 || least == 1) && greatest <= greatest_evident_class && !has_gaps) {
-    return Task::classification;
+    return SupervisedTask::classification;
   }
   throw DataError(
       "{}: whole numbers from {} to {} could be classes or amounts; set task to classification or "

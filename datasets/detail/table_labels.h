@@ -13,7 +13,7 @@ namespace composer::detail {
 
 /// Text, and a short run of whole numbers from 0 or 1, are classes. Fractions are for regression.
 /// Anything else could be either, and is refused.
-Task find_task(const TableColumns& table, const std::string& target);
+SupervisedTask find_task(const TableColumns& table, const std::string& target);
 
 /// "0", "1", ... up to the greatest label if all are whole numbers from 0, and at least half of
 /// those occur. Otherwise the labels that occur: whole numbers by value, and others by their bytes.

@@ -71,8 +71,8 @@ TableLayout find_layout(const TableColumns& table, const TableDatasetHparams& hp
   if (layout.features.empty()) layout.features = table.names_except(hparams.target);
   if (hparams.classes.empty() && hparams.target.size() == 1) {
     const std::string& target = hparams.target.front();
-    const Task task = hparams.task ? *hparams.task : find_task(table, target);
-    if (task == Task::classification) layout.classes = find_classes(table, target);
+    const SupervisedTask task = hparams.task ? *hparams.task : find_task(table, target);
+    if (task == SupervisedTask::classification) layout.classes = find_classes(table, target);
   }
   for (const std::string& name : hparams.categorical) {
     layout.categories[name] = find_categories(table, name);

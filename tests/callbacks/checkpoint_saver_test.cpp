@@ -382,4 +382,21 @@ TEST_CASE("a run does not resume on data whose classes have moved") {
       run_on({"ant", "cat", "dog"}, {.load_path = folder.path(), .load_weights_only = true})));
 }
 
+TEST_CASE_FIXTURE(Runs, "prediction from a checkpoint refuses data of other conventions") {
+  struct Measured : CountingData {
+    std::string unit;
+    explicit Measured(std::string name) : unit(std::move(name)) {}
+    Conventions conventions() const override { return {{"units", {unit}}}; }
+  };
+  TrainerOptions training = resumable(1_ep);
+  training.train_data = std::make_shared<Measured>("metre");
+  Trainer(std::move(training)).fit();
+
+  Trainer loaded({.model = toy_model(0.3),
+                  .hparams = {.eval_batch_size = 4, .load = {.load_path = path() / "latest"}}});
+  CHECK(loaded.predict(std::make_shared<Measured>("metre")).begin()->second.size(0) == 40);
+  CHECK_FAILS(DataError, "other units than this data has: at position 0, 'metre' and not 'foot'",
+              loaded.predict(std::make_shared<Measured>("foot")));
+}
+
 }  // namespace composer::test::checkpoint_saver_test

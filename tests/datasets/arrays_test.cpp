@@ -17,7 +17,7 @@ const std::string labels = folder + "labels.npy";
 at::Tensor values() { return at::arange(24, at::kFloat).view({4, 2, 3}); }
 
 std::shared_ptr<Dataset> from_npz(const std::string& inputs, const std::string& targets,
-                                  std::optional<Task> task = {}) {
+                                  std::optional<SupervisedTask> task = {}) {
   return Arrays::make(
       {.path = folder + "all.npz", .inputs = inputs, .targets = targets, .task = task});
 }
@@ -52,9 +52,9 @@ TEST_CASE("arrays reads safetensors by name") {
 TEST_CASE("integer targets are classes and float ones are amounts, unless the task is given") {
   const at::Tensor classes = at::tensor({2, 0, 1, 2}, at::kLong);
   CHECK(all_of(*from_npz("<f4", "column"))["target"].equal(classes));
-  CHECK(all_of(*from_npz("<f4", "whole", Task::classification))["target"].equal(classes));
+  CHECK(all_of(*from_npz("<f4", "whole", SupervisedTask::classification))["target"].equal(classes));
   CHECK(from_npz("<f4", "whole")->shape().num_targets == 1);
-  CHECK(all_of(*from_npz("<f4", "column", Task::regression))["target"].equal(
+  CHECK(all_of(*from_npz("<f4", "column", SupervisedTask::regression))["target"].equal(
       classes.to(at::kFloat).view({4, 1})));
   CHECK(from_npz("images", "<i4")->shape().labels_per_pixel);
 }
@@ -65,7 +65,7 @@ TEST_CASE("a label can be ignored, and inputs can stay integers") {
   const at::Tensor expected = values().to(at::kLong).masked_fill(values().eq(23), -1);
   CHECK(all_of(*Arrays::make(masks))["target"].equal(expected));
   CHECK(Arrays::make(masks)->shape().num_classes == 23);
-  masks.task = Task::regression;
+  masks.task = SupervisedTask::regression;
   CHECK_FAILS(ConfigError, "remove ignore_label", Arrays::make(masks));
 
   ArraysHparams tokens{
@@ -101,7 +101,7 @@ TEST_CASE("the synthetic twin of arrays has their shapes") {
 TEST_CASE("arrays that cannot be trained on are refused with the place and the fix") {
   CHECK_FAILS(DataError, "sample 2 (from 0) holds nan", from_npz("gap", "flags"));
   CHECK_FAILS(DataError, "sample 1 (from 0) holds -1", from_npz("<f4", "signs"));
-  CHECK_FAILS(DataError, "holds 0.5", from_npz("<f4", "amounts", Task::classification));
+  CHECK_FAILS(DataError, "holds 0.5", from_npz("<f4", "amounts", SupervisedTask::classification));
   CHECK_FAILS(DataError, "argmax(1)", from_npz("<f4", "one_hot"));
   CHECK_FAILS(DataError, "one row for each sample", from_npz("<f4", "short"));
   CHECK_FAILS(DataError, "did you mean 'images'?", from_npz("image", "flags"));

@@ -149,11 +149,11 @@ TEST_CASE("the target's values suggest the task, and doubt is an error") {
   CHECK(labels(csv("a,y\n0,2\n0,1.0\n0,3\n")) == Labels{2, 1, 3});
   CHECK(labels(csv("a,y\n0,TRUE\n0,FALSE\n")) == Labels{1, 0});
   CHECK(labels(csv("a,y\n0,b\n0,Z\n0,a\n")) == Labels{2, 0, 1});
-  CHECK(labels(csv("a,y\n0,1\n0,-1\n", {.task = Task::classification})) == Labels{1, 0});
+  CHECK(labels(csv("a,y\n0,1\n0,-1\n", {.task = SupervisedTask::classification})) == Labels{1, 0});
   CHECK(labels(csv("a,y\n0,NA\n0,2.0\n", {.classes = {"2", "x", "NA"}})) == Labels{2, 0});
   CHECK(csv("a,y\n0,p\n", {.classes = {"p", "q", "r"}})->shape().num_classes == 3);
   CHECK(csv("a,y\n0,0.5\n")->shape().num_targets == 1);
-  CHECK(csv("a,y\n0,300\n", {.task = Task::regression})->shape().num_targets == 1);
+  CHECK(csv("a,y\n0,300\n", {.task = SupervisedTask::regression})->shape().num_targets == 1);
   const auto several = csv("y,a,z\n1,2,3\n4,5,6\n", {.target = {"z", "y"}});
   CHECK(elements<float>(all_of(*several)["target"]) == Floats{3, 1, 6, 4});
   CHECK(several->shape().num_targets == 2);
@@ -174,10 +174,11 @@ TEST_CASE("a table says what it inferred, and sparse whole numbers are classes b
   CHECK(summary(many).starts_with(
       "classification of 'y', with 27 classes, the rarest being: 'zz' (1), 'a' (2)"));
 
-  const auto years = csv("a,y\n0,2021\n0,999\n0,2019.0\n", {.task = Task::classification});
+  const auto years =
+      csv("a,y\n0,2021\n0,999\n0,2019.0\n", {.task = SupervisedTask::classification});
   CHECK(labels(years) == Labels{2, 0, 1});
   CHECK(years->shape().num_classes == 3);
-  CHECK(labels(csv("a,y\n0,0\n0,3\n", {.task = Task::classification})) == Labels{0, 3});
+  CHECK(labels(csv("a,y\n0,0\n0,3\n", {.task = SupervisedTask::classification})) == Labels{0, 3});
 }
 
 TEST_CASE("an evaluation table has the training table's columns, classes and statistics") {

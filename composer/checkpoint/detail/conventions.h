@@ -14,7 +14,7 @@ COMPOSER_API Conventions recordable_conventions(const Dataset& data);
 
 /// Throws DataError if the data has one of the conventions in another way. Data that is only for
 /// evaluation may lack the last classes.
-COMPOSER_API void check_conventions(const Conventions& trained, std::string_view checkpoint,
-                                    const Dataset& data, bool trains);
+void check_conventions(const Conventions& trained, std::string_view checkpoint, const Dataset& data,
+                       bool trains);
 
 }  // namespace composer::detail

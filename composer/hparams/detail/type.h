@@ -125,7 +125,8 @@ struct TypeOf<std::optional<T>> {
   }
   static void* at(void* self, size_t /*index*/) { return &**static_cast<Self*>(self); }
   static void reset(void* self, size_t count) {
-    *static_cast<Self*>(self) = count == 0 ? Self() : Self(T());
+    static_cast<Self*>(self)->reset();
+    if (count != 0) static_cast<Self*>(self)->emplace(T());
   }
 
   static constexpr Type value{
