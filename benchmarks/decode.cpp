@@ -5,6 +5,8 @@
 #include <vector>
 
 #include <composer/base/detail/stopwatch.h>
+#include <composer/base/error.h>
+#include <composer/base/random.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>

@@ -1,8 +1,9 @@
 // Trains an encoder-decoder to reverse sequences of digits, and decodes some that it has not seen.
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 #include <vector>
+
+#include <ATen/ATen.h>
 
 #include <composer/composer.h>
 

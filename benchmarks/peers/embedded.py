@@ -1,4 +1,7 @@
-"""Times the Trainer inside an application against the composer command, each in turn."""
+"""Times the Trainer inside an application against the composer command, each in turn.
+
+Only the command also writes metrics.jsonl.
+"""
 
 import argparse
 import re

@@ -5,6 +5,7 @@ ids have an exponent of 1, and the popular rows are spread over the table. It ne
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from peers import fbgemm
-from peers.contenders import PROGRAMS, run_program
+from peers.contenders import PROGRAMS, MeasurementError, run_program
 from peers.report import markdown, ratio_of_rounds
 
 Step = Callable[[Tensor], None]
@@ -109,7 +110,10 @@ def main() -> None:
     parser.add_argument("--rules", nargs="+", choices=RULES, default=RULES, help="default: all")
     parser.add_argument("--rounds", type=int, choices=range(1, 21), default=5, help="default: 5")
     options = parser.parse_args()
-    rows = [row for rule in options.rules for row in compare(rule, options.rounds)]
+    try:
+        rows = [row for rule in options.rules for row in compare(rule, options.rounds)]
+    except MeasurementError as error:
+        sys.exit(f"error: {error}")
     print(markdown([["Rule", "Ids", "Our ms", "Against PyTorch", "Against FBGEMM"], *rows]))
 
 

@@ -1,9 +1,11 @@
 """Peak tensor memory with and without sharding and recompute, ours and PyTorch's."""
 
+import argparse
 import ctypes
 import gc
 import json
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +17,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.utils.checkpoint import checkpoint
 
-from peers.contenders import PROGRAMS, ROOT, run_program
+from peers.contenders import PROGRAMS, ROOT, MeasurementError, run_program
 from peers.report import markdown
 from peers.run_pytorch import loop
 from peers.workload import Workload
@@ -118,5 +120,14 @@ def recompute() -> list[list[str]]:
     ]
 
 
+def main() -> None:
+    argparse.ArgumentParser(prog="benchmarks/memory", description=__doc__).parse_args()
+    try:
+        rows = [*sharding(), *recompute()]
+    except MeasurementError as error:
+        sys.exit(f"error: {error}")
+    print(markdown([["", "MB without", "MB with", "Share"], *rows]))
+
+
 if __name__ == "__main__":
-    print(markdown([["", "MB without", "MB with", "Share"], *sharding(), *recompute()]))
+    main()

@@ -25,6 +25,7 @@ from peers.contenders import PROGRAMS, ROOT, MeasurementError, run_program
 Config = dict[str, Any]
 
 RECIPE = ROOT / "yamls/recipes/fashion_mnist_fast.yaml"
+ACCURACY = "metrics/eval/Accuracy"
 HELD_OUT = 10_000
 SGD = {"lr": 0.1, "momentum": 0.9, "nesterov": True, "weight_decay": 5e-4}
 ADDED: dict[str, Config] = {
@@ -68,8 +69,9 @@ def train_ours(config: Config, seed: int) -> float:
         settings = {**config, "seed": seed, "output_dir": folder, "run_name": "run"}
         file.write_text(yaml.safe_dump(settings, sort_keys=False))
         run_program(PROGRAMS / "composer", "train", "-f", file)
-        last = Path(folder, "run/metrics.jsonl").read_text().splitlines()[-1]
-    return float(json.loads(last)["metrics/eval/Accuracy"])
+        lines = Path(folder, "run/metrics.jsonl").read_text().splitlines()
+    scores = [record[ACCURACY] for record in map(json.loads, lines) if ACCURACY in record]
+    return float(scores[-1])
 
 
 def train_stock(seed: int) -> float:

@@ -70,7 +70,7 @@ def measure(*words: object) -> tuple[int, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="benchmarks/table_memory", description=__doc__)
     parser.add_argument("--gigabytes", type=float, default=8, help="of the table's weights")
     parser.add_argument("--optimizer", choices=STATE, default="rowwise_adagrad")
     parser.add_argument("--folder", type=Path, help="for the checkpoints, which are then removed")
@@ -90,7 +90,10 @@ def main() -> None:
             ("Resume, train and save", with_state, ("train", "-f", file, *resume)),
             ("Evaluate", weights, ("eval", "-f", file, "--load_path", saved)),
         ):
-            peak, seconds = measure(*words)
+            try:
+                peak, seconds = measure(*words)
+            except MeasurementError as error:
+                sys.exit(f"error: {error}")
             worst = max(worst, peak / size)
             megabytes = (f"{size / 1e6:,.0f}", f"{peak / 1e6:,.0f}")
             lines.append([title, *megabytes, f"{peak / size:.2f}x", f"{seconds:.1f}"])

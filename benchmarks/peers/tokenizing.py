@@ -5,6 +5,7 @@ gets its fastest call, which takes all the lines at once and tracks no offsets.
 """
 
 import argparse
+import sys
 import time
 from pathlib import Path
 from statistics import median
@@ -49,9 +50,14 @@ def compare(name: str, file: Path, rounds: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/tokenizing", description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, choices=range(1, 21), default=5, help="default: 5")
     arguments = parser.parse_args()
-    rows = [compare(name, arguments.file, arguments.rounds) for name in TOKENIZERS]
+    if not arguments.file.is_file():
+        parser.error(f"there is no file {arguments.file}; scripts/king-james fetches a text")
+    try:
+        rows = [compare(name, arguments.file, arguments.rounds) for name in TOKENIZERS]
+    except MeasurementError as error:
+        sys.exit(f"error: {error}")
     print(markdown([["Tokenizer", "composer, MB/s", "Hugging Face, MB/s", "Ratio"], *rows]))
 
 

@@ -1,4 +1,7 @@
 // A model, a dataset, an algorithm and a callback, for YAML files to name.
+#include <algorithm>
+#include <cmath>
+
 #include <torch/nn.h>
 
 #include <composer/composer.h>
