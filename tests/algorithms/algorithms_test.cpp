@@ -25,12 +25,15 @@ at::Tensor with_gradient(const at::Tensor& value, const at::Tensor& gradient) {
 TEST_CASE("label smoothing gives PyTorch's loss, and then the labels back") {
   TrainerOptions options = toy_run(2_ba);
   options.algorithms = {LabelSmoothing::make({.smoothing = 0.2})};
-  options.callbacks = {on(Event::after_loss, [](State& state) {
+  int losses = 0;
+  options.callbacks = {on(Event::after_loss, [&](State& state) {
+    ++losses;
     const at::Tensor expected = at::cross_entropy_loss(state.outputs["logits"], state.batch[1], {},
                                                        at::Reduction::Mean, -100, 0.2);
     CHECK(state.loss_terms.at("total").item<double>() == Approx(expected.item<double>()));
   })};
   Trainer(options).fit();
+  CHECK(losses == 2);
 }
 
 TEST_CASE("label smoothing is refused by a loss that would ignore it") {

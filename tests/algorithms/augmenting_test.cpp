@@ -1,4 +1,7 @@
+#include <array>
+
 #include <composer/algorithms/augmix.h>
+#include <composer/algorithms/image_ops.h>
 #include <composer/algorithms/randaugment.h>
 
 #include <tests/algorithms/batches.h>

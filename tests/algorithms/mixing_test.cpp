@@ -1,5 +1,6 @@
 #include <composer/algorithms/cutmix.h>
 #include <composer/algorithms/label_smoothing.h>
+#include <composer/algorithms/mixing.h>
 #include <composer/algorithms/mixup.h>
 
 #include <tests/algorithms/batches.h>

@@ -29,7 +29,9 @@ TrainerOptions mask_run(const AlgorithmList& algorithms) {
 }
 
 void check_masks_follow(const std::shared_ptr<Algorithm>& algorithm, const Sizes& sizes) {
-  for (const Batch& batch : batches_seen(mask_run({algorithm}))) {
+  const std::vector<Batch> seen = batches_seen(mask_run({algorithm}));
+  CHECK(seen.size() == 3);
+  for (const Batch& batch : seen) {
     CHECK(batch[1].sizes().vec() == sizes);
     CHECK(batch[1].equal(batch[0].select(1, 2).to(at::kLong)));
   }
@@ -205,8 +207,10 @@ TEST_CASE("a loss rank is kept in proportion to its weight") {
   // Keeping one of three, the weights are (1/6)^2, (3/6)^2 and (5/6)^2.
   RandomStream random = seeded(0);
   std::array<double, 3> shares{};
-  for (int i = 0; i < 4000; ++i)
-    shares.at(draw_loss_ranks(3, 1.0 / 3, random).item<int>()) += 25e-5;
+  constexpr int draws = 4000;
+  for (int i = 0; i < draws; ++i) {
+    shares.at(draw_loss_ranks(3, 1.0 / 3, random).item<int>()) += 1.0 / draws;
+  }
   CHECK(shares[0] == Approx(1.0 / 35).epsilon(0.01));
   CHECK(shares[2] == Approx(25.0 / 35).epsilon(0.01));
   CHECK(draw_loss_ranks(100, 1e-6, random).item<int>() == 99);

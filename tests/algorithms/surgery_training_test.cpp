@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <fmt/ranges.h>
+
 #include <composer/algorithms/blurpool.h>
 #include <composer/algorithms/factorize.h>
 #include <composer/algorithms/ghost_batchnorm.h>
@@ -13,8 +15,8 @@
 #include <composer/algorithms/stochastic_depth.h>
 #include <composer/algorithms/weight_standardization.h>
 #include <composer/callbacks/checkpoint_saver.h>
-#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/hparams/load.h>
+#include <composer/hparams/plugin.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 
@@ -114,7 +116,10 @@ struct TwoPasses : Plugin<TwoPasses, Algorithm, NoHparams> {
     };
     const at::Tensor first = gradients();
     CHECK(gradients().equal(first));
+    ++steps;
   }
+
+  int steps = 0;
 };
 
 }  // namespace
@@ -198,10 +203,13 @@ TEST_CASE("stochastic depth finds the blocks of the built-in models") {
   const auto blocks = [](std::string_view model, std::string_view target) {
     const TemporaryFolder folder;
     const std::string yaml = fmt::format(
-        "model: {{{}}}\nalgorithms: {{stochastic_depth: {{target_layer_name: {}, drop_warmup: "
-        "0.5}}}}\n"
-        "train_dataset: {{synthetic: {{total_dataset_size: 2, data_shape: [2, 8, 8], "
-        "num_classes: 3}}}}\nmax_duration: 1ba\ntrain_batch_size: 2\noutput_dir: {}\n",
+        R"(model: {{{}}}
+algorithms: {{stochastic_depth: {{target_layer_name: {}, drop_warmup: 0.5}}}}
+train_dataset: {{synthetic: {{total_dataset_size: 2, data_shape: [2, 8, 8], num_classes: 3}}}}
+max_duration: 1ba
+train_batch_size: 2
+output_dir: {}
+)",
         model, target, folder.path().string());
     TrainerOptions options = assemble(load<RunHparams>(builtin_registry(), {.text = yaml}).hparams);
     const auto log = listen(options);
@@ -211,8 +219,8 @@ TEST_CASE("stochastic depth finds the blocks of the built-in models") {
   CHECK(blocks("resnet: {model_name: resnet50, width_per_group: 1}", "ResNetBottleneck") == 16);
   CHECK(blocks("resnet_cifar: {model_name: resnet_20}", "ResNetBottleneck") == 0);
   CHECK(blocks("resnet_cifar: {model_name: resnet_20}", "ResNetBasicBlock") == 9);
-  CHECK(blocks("sequential: {layers: [residual: {layers: [group_norm: {num_groups: 2}]}, flatten, "
-               "linear]}",
+  CHECK(blocks("sequential: {layers: "
+               "[residual: {layers: [group_norm: {num_groups: 2}]}, flatten, linear]}",
                "ResidualBlock") == 1);
 }
 
@@ -259,8 +267,10 @@ TEST_CASE("stochastic depth and gyro dropout resume exactly, and repeat in a sec
     for (const Time duration : {2_ep, 30_sp}) {
       const auto options = [&] { return run(random_ones(method), residual_net, duration); };
       TrainerOptions twice = options();
-      twice.algorithms.push_back(TwoPasses::make());
+      const auto two_passes = TwoPasses::make();
+      twice.algorithms.push_back(two_passes);
       const at::Tensor straight = trained_weights(twice);
+      CHECK(two_passes->steps > 0);
       CHECK(
           !straight.equal(trained_weights(run({random_ones(method)[0]}, residual_net, duration))));
       CHECK(

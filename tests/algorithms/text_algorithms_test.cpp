@@ -11,6 +11,7 @@
 #include <composer/algorithms/fused_layernorm.h>
 #include <composer/algorithms/low_precision_layernorm.h>
 #include <composer/algorithms/seq_length_warmup.h>
+#include <composer/base/timeline.h>
 #include <composer/nn/layer_norm.h>
 
 #include <tests/algorithms/surgery_networks.h>

@@ -12,6 +12,8 @@
 #include <composer/algorithms/swa.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/checkpoint/load_weights.h>
+#include <composer/hparams/load.h>
+#include <composer/hparams/registry.h>
 #include <composer/nn/layers.h>
 
 #include <tests/optim/recorded.h>
@@ -55,6 +57,7 @@ TEST_CASE("they train the weights that Composer does") {
   Registry registry;
   register_algorithms(registry);
   std::ifstream file("tests/algorithms/recorded/weight_algorithms.jsonl");
+  const at::Tensor plain = trained_weights(deep_run({}));
   int cases = 0;
   for (std::string line; std::getline(file, line); ++cases) {
     auto recorded = nlohmann::json::parse(line);
@@ -64,7 +67,7 @@ TEST_CASE("they train the weights that Composer does") {
     const auto choice =
         load<OnePlugin<Algorithm>>(registry, {.text = recorded.dump()}).hparams.choice;
     CHECK(trained_weights(deep_run({choice.build()})).allclose(expected, 0, 2e-6));
-    CHECK(!trained_weights(deep_run({})).allclose(expected, 0, 1e-3));
+    CHECK(!plain.allclose(expected, 0, 1e-3));
   }
   CHECK(cases == 9);
 }

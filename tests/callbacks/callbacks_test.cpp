@@ -10,6 +10,7 @@
 #include <composer/callbacks/speed_monitor.h>
 #include <composer/optim/schedulers.h>
 
+#include <tests/callbacks/logger_runs.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -72,8 +73,7 @@ TEST_CASE("jsonl writes one valid object a batch, and keeps an earlier file") {
   trainer.fit();
 
   std::vector<nlohmann::json> lines;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) lines.push_back(nlohmann::json::parse(line));
+  for (const std::string& line : lines_of(path)) lines.push_back(nlohmann::json::parse(line));
   REQUIRE(lines.size() == 3);
   CHECK(lines[2].at("time/batch").get<int>() == 3);
   CHECK(lines[2].at("loss/train/total").get<double>() == trainer.state().loss.read());

@@ -1,14 +1,17 @@
+#include <algorithm>
 #include <chrono>
 #include <set>
 #include <thread>
 
-#include <composer/base/detail/store.h>
+#include <fmt/ranges.h>
+
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/detail/manifest.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/schedulers.h>
 
+#include <tests/callbacks/saving.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
@@ -51,21 +54,13 @@ struct Runs : TemporaryFolder {
   }
 
   Names names() const {
-    const auto found = detail::store_for(path())->list(path());
-    Names folders(found.begin(), found.end());
+    Names folders = names_in(path());
     std::erase_if(folders, [](const auto& name) { return name == ".lock" || name == "latest"; });
     return folders;
   }
 
   std::string notices() const { return fmt::format("{}", fmt::join(recorder->notices, "\n")); }
 };
-
-void train_until(TrainerOptions options, int64_t batch) {
-  options.callbacks.push_back(on(Event::batch_end, [=](State& state) {
-    if (state.timestamp.batch == batch) state.pause_requested = true;
-  }));
-  Trainer(std::move(options)).fit();
-}
 
 /// Notes which samples it is asked for.
 struct CountingData : Dataset {
@@ -224,6 +219,12 @@ TEST_CASE_FIXTURE(Runs, "an interval may be wall-clock time") {
   }));
   trained_weights(options);
   CHECK(names().contains("ep0-ba2"));
+}
+
+TEST_CASE_FIXTURE(Runs, "within a wall-clock interval, only the end is saved") {
+  saving.save_interval = 3600_sec;
+  trained_weights(resumable(4_ba));
+  CHECK(names() == Names{"ep0-ba4"});
 }
 
 TEST_CASE_FIXTURE(Runs, "a folder with other checkpoints is refused, unless overwriting") {

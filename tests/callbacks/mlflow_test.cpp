@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include <fmt/ranges.h>
+
 #include <composer/callbacks/loggers/mlflow.h>
 
 #include <tests/callbacks/logger_runs.h>

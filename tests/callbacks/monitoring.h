@@ -10,8 +10,8 @@
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/hparams/load.h>
 #include <composer/nn/layers.h>
-#include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
+#include <composer/run/run_hparams.h>
 
 #include <tests/support/training.h>
 

@@ -15,6 +15,7 @@
 #include <composer/callbacks/system_metrics_monitor.h>
 #include <composer/kernels/allocator.h>
 #include <composer/optim/adam.h>
+#include <composer/run/assemble.h>
 
 #include <tests/callbacks/monitoring.h>
 
@@ -275,7 +276,7 @@ TEST_CASE("the machine's counters are read as psutil names them") {
              "  lo: 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16\n"
              "eth0:100 200 300 400 0 0 0 0 900 1000 1100 1200 0 0 0 0\n");
   proc.write("stat", "cpu  10 0 10 100 0 0 0 0 0 0\n");
-  composer::detail::SystemProbe probe(proc.path());
+  detail::SystemProbe probe(proc.path());
   CHECK(!probe.cpu_percentage());
   proc.write("stat", "cpu  60 5 25 120 5 2 3 0 50 0\n");
   CHECK(probe.cpu_percentage() == 75.0);

@@ -1,4 +1,5 @@
 #include <limits>
+#include <vector>
 
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/callbacks/nan_monitor.h>
@@ -45,15 +46,15 @@ TEST_CASE("nan_monitor names a bad input or weight") {
 }
 
 TEST_CASE("nan_monitor finds the innermost bad layer, with the same random draws") {
-  int64_t nans = 0;
+  std::vector<int64_t> nans;
   const TrainerOptions options = run_with([&](const at::Tensor& x) {
     const at::Tensor y = x + at::randn_like(x).log();
-    const auto count = y.isnan().sum().item<int64_t>();
-    if (nans > 0) CHECK(count == nans);
-    nans = count;
+    nans.push_back(y.isnan().sum().item<int64_t>());
     return y;
   });
   CHECK_FAILS(NonFiniteError, "the output of the layer '1.1'", Trainer(options).fit());
+  REQUIRE(nans.size() > 1);
+  for (const int64_t count : nans) CHECK(count == nans.front());
   CHECK(options.model->save_state().at("1.0.num_batches_tracked").item<int64_t>() == 1);
   CHECK(weights_of(*options.model).isfinite().all().item<bool>());
 }

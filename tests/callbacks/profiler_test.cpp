@@ -9,6 +9,7 @@
 #include <composer/callbacks/lr_monitor.h>
 #include <composer/callbacks/profiler.h>
 #include <composer/kernels/allocator.h>
+#include <composer/run/assemble.h>
 
 #include <tests/callbacks/monitoring.h>
 

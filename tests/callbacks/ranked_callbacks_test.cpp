@@ -1,3 +1,4 @@
+#include <map>
 #include <set>
 
 #include <nlohmann/json.hpp>
@@ -88,7 +89,9 @@ std::set<std::string> files_under(const fs::path& folder) {
 void check_files(const fs::path& ranked, const fs::path& alone, int ranks) {
   CHECK(files_under(ranked) == files_under(alone));
   const NamedTensors weights = read_safetensors(ranked / "model.safetensors");
-  for (const auto& item : read_safetensors(alone / "model.safetensors")) {
+  const NamedTensors expected = read_safetensors(alone / "model.safetensors");
+  CHECK(!expected.empty());
+  for (const auto& item : expected) {
     REQUIRE(weights.at(item.first).sizes() == item.second.sizes());
     CHECK(weights.at(item.first).allclose(item.second, 1e-4, 1e-5));
   }

@@ -1,15 +1,20 @@
+#include <array>
+#include <chrono>
 #include <csignal>
 #include <set>
 #include <thread>
 
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <composer/base/detail/files.h>
 #include <composer/callbacks/checkpoint_saver.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/trainer/detail/starting_point.h>
 
 #include <tests/callbacks/ranked_runs.h>
+#include <tests/callbacks/saving.h>
 #include <tests/support/ranks.h>
 
 #include <tests/support/test.h>
@@ -23,11 +28,6 @@ namespace {
 
 using Names = std::set<std::string>;
 
-Names names_in(const fs::path& folder) {
-  const auto names = detail::store_for(folder)->list(folder);
-  return {names.begin(), names.end()};
-}
-
 /// Saves after batches 3, 6 and 7, under Composer's names.
 TrainerOptions saving(TrainerOptions options, const fs::path& folder,
                       CheckpointSaverHparams hparams = {.save_interval = 3_ba}) {
@@ -36,13 +36,6 @@ TrainerOptions saving(TrainerOptions options, const fs::path& folder,
   options.callbacks.push_back(CheckpointSaver::make(hparams));
   options.hparams.load.autoresume = true;
   return options;
-}
-
-void train_until(TrainerOptions options, int64_t batch) {
-  options.callbacks.push_back(on(Event::batch_end, [=](State& state) {
-    if (state.timestamp.batch == batch) state.pause_requested = true;
-  }));
-  Trainer(std::move(options)).fit();
 }
 
 /// Apart from clock readings.

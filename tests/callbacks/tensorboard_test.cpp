@@ -1,4 +1,4 @@
-// tests/interop has the real TensorBoard read these files. Here they are taken apart by hand.
+// tests/interop has the real TensorBoard read these files. Here they are decoded field by field.
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -139,6 +139,9 @@ TEST_CASE_FIXTURE(Events, "tensorboard writes scalars, images and typed hparams"
   trainer.fit();
 
   auto series = read_events(folder);
+  REQUIRE(series["loss/train/total"].contains(4));
+  REQUIRE(series.contains("inputs"));
+  REQUIRE(series.contains("_hparams_/session_start_info"));
   CHECK(series["loss/train/total"].find(4)->second[2].as<float>() == trainer.state().loss.read());
   CHECK(series.contains("bad\uFFFD"));
   const Wire image = series["inputs"].begin()->second[4];

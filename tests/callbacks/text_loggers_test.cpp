@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include <composer/base/detail/descriptor.h>
-#include <composer/base/detail/files.h>
 #include <composer/callbacks/loggers/console.h>
 #include <composer/callbacks/loggers/file.h>
 #include <composer/callbacks/loggers/progress_bar.h>
@@ -36,14 +35,13 @@ namespace {
 class Redirection {
  public:
   explicit Redirection(const fs::path& path) {
-    const composer::detail::Descriptor file(
-        ::open(path.c_str(), O_WRONLY | O_CREAT | O_NOCTTY, 0600));
+    const detail::Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_NOCTTY, 0600));
     ::dup2(file.get(), STDERR_FILENO);
   }
   ~Redirection() { ::dup2(original_.get(), STDERR_FILENO); }
 
  private:
-  composer::detail::Descriptor original_{::dup(STDERR_FILENO)};
+  detail::Descriptor original_{::dup(STDERR_FILENO)};
 };
 
 Lines printed_by(const TrainerOptions& options) {
@@ -66,7 +64,7 @@ Lines heads(const Lines& lines, std::string_view opening = "[") {
 
 /// What `action` prints when standard error is a terminal.
 std::string on_terminal(const std::function<void()>& action) {
-  const composer::detail::Descriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY));
+  const detail::Descriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY));
   REQUIRE((::grantpt(terminal.get()) == 0 && ::unlockpt(terminal.get()) == 0));
   const ScopedVariable kind("TERM", "xterm");
   {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <functional>
 #include <string>
 
@@ -6,7 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/error.h>
 #include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/checkpoint/detail/manifest.h>
 #include <composer/checkpoint/detail/snapshot.h>
 #include <composer/checkpoint/safetensors.h>
 
@@ -15,7 +18,7 @@
 namespace composer::test::checkpoint_test {
 namespace {
 
-struct Saved : test::TemporaryFolder {
+struct Saved : TemporaryFolder {
   detail::CheckpointInfo info{.run_name = "a \"run\"",
                               .run_id = "id",
                               .seed = 4'000'000'000,
@@ -159,7 +162,7 @@ TEST_CASE_FIXTURE(Saved, "a manifest cannot name a file outside its folder") {
 }
 
 TEST_CASE("a large tensor that is not in order is written in slices") {
-  const test::TemporaryFolder folder;
+  const TemporaryFolder folder;
   const NamedTensors tensors{
       {"a", at::arange(3 << 20, at::kInt).view({1 << 20, 3, 1}).permute({2, 1, 0})}};
   write_safetensors(folder / "w", tensors);

@@ -5,7 +5,9 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/detail/copy_weights.h>
+#include <composer/checkpoint/detail/state_patterns.h>
 #include <composer/checkpoint/load_hparams.h>
 #include <composer/checkpoint/load_weights.h>
 #include <composer/checkpoint/safetensors.h>
@@ -17,7 +19,7 @@ namespace composer::test::load_weights_test {
 namespace {
 
 struct Loading {
-  test::TemporaryFolder folder;
+  TemporaryFolder folder;
   Classifier model{
       torch::nn::Sequential({{"body", torch::nn::Linear(2, 3)}, {"fc", torch::nn::Linear(3, 4)}})};
   NamedTensors file = {{"body.weight", at::full({3, 2}, 7.0)},

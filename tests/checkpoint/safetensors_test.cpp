@@ -44,7 +44,7 @@ NamedTensors recorded_tensors() {
 std::string length_of(uint64_t bytes) { return {reinterpret_cast<const char*>(&bytes), 8}; }
 
 NamedTensors read_bytes(std::string_view bytes) {
-  const test::TemporaryFolder folder;
+  const TemporaryFolder folder;
   return read_safetensors(folder.write("w.safetensors", bytes));
 }
 
@@ -78,13 +78,13 @@ TEST_CASE("a file of the safetensors package reads as it was written") {
 }
 
 TEST_CASE("our file has the bytes that the safetensors package writes") {
-  const test::TemporaryFolder folder;
+  const TemporaryFolder folder;
   write_safetensors(folder / "w", recorded_tensors());
   CHECK(detail::read_file(folder / "w", any_size) == detail::read_file(recorded, any_size));
 }
 
 TEST_CASE("tensors of any layout keep their values") {
-  const test::TemporaryFolder folder;
+  const TemporaryFolder folder;
   const at::Tensor image = at::randn({2, 3, 4, 5});
   const NamedTensors tensors = {{"last", image.contiguous(at::MemoryFormat::ChannelsLast)},
                                 {"strided", image.select(3, 1).transpose(0, 2)},
@@ -101,7 +101,7 @@ TEST_CASE("tensors of any layout keep their values") {
 }
 
 TEST_CASE("a tensor that cannot be written leaves the old file") {
-  const test::TemporaryFolder folder;
+  const TemporaryFolder folder;
   const auto path = folder.write("w", "old");
   const at::Tensor one = at::ones({1});
   const auto write = [&](const std::string& name, const at::Tensor& tensor) {
@@ -150,7 +150,7 @@ TEST_CASE("damage to a tensor is named") {
 
 TEST_CASE("a mutated file either reads or is a DataError") {
   constexpr std::string_view letters = R"(0123456789-e.,:"[]{} )";
-  const test::TemporaryFolder folder;
+  const TemporaryFolder folder;
   const std::string original = detail::read_file(recorded, any_size);
   RandomStream random(RandomKey(7));
   int refused = 0;

@@ -7,6 +7,10 @@
 #include <sys/resource.h>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
+#include <composer/base/error.h>
+#include <composer/checkpoint/detail/checkpoint.h>
+#include <composer/checkpoint/detail/manifest.h>
 #include <composer/checkpoint/detail/save_folder.h>
 
 #include <tests/support/test.h>
@@ -19,7 +23,7 @@ namespace {
 
 using Names = std::set<std::string>;
 
-struct Saving : test::TemporaryFolder {
+struct Saving : TemporaryFolder {
   detail::SaveFolderOptions options{.retention = {.newest = 2}};
   std::vector<std::string> notices;
 
@@ -151,7 +155,7 @@ TEST_CASE_FIXTURE(Saving, "another run's checkpoints are not resumed, and linked
   CHECK(resumed_batch() == 0);
   save(1);
   save(8, {.run_id = "theirs"});
-  const test::TemporaryFolder elsewhere;
+  const TemporaryFolder elsewhere;
   fs::rename(path() / "1", elsewhere / "1");
   fs::create_symlink(elsewhere / "1", path() / "1");
   CHECK(resumed_batch() == 1);

@@ -8,6 +8,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
 #include <composer/checkpoint/detail/torch_save.h>
 #include <composer/checkpoint/safetensors.h>
@@ -114,6 +115,7 @@ TEST_CASE("both formats of torch.save give every dtype and every kind of view") 
 
 TEST_CASE("the weights are found in state dicts, in wrappers and in Composer's checkpoints") {
   const NamedTensors expected = read_safetensors(recordings + "expected.safetensors");
+  REQUIRE(expected.size() == 2);
   for (const std::string name :
        {"state_dict.pt", "zip64.pt", "no_crc.pt", "cuda.pt", "lightning.pt", "wrapped_legacy.pt",
         "composer.pt", "composer_weights.pt"}) {

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/cli/bench_report.h>
+#include <composer/run/benchmark.h>
 
 #include <tests/support/test.h>
 

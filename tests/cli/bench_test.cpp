@@ -3,6 +3,8 @@
 #include <tests/cli/composer_process.h>
 #include <tests/support/fashion_mnist.h>
 
+#include <tests/support/test.h>
+
 namespace composer::test::bench_test {
 
 using doctest::Approx;

@@ -4,6 +4,8 @@
 
 #include <tests/cli/composer_process.h>
 
+#include <tests/support/test.h>
+
 namespace composer::test::completion_test {
 
 using doctest::Contains;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -27,7 +28,7 @@ inline std::filesystem::path built(std::string_view name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / name;
 }
 
-/// The real program, running in `folder`.
+/// The real program, running in `folder`. It is killed with this object, unless it was waited for.
 class ComposerProcess {
  public:
   ComposerProcess(const std::filesystem::path& folder, std::vector<std::string> words,
@@ -49,11 +50,18 @@ class ComposerProcess {
     if (error != 0) throw Error("cannot start {}", words[0]);
   }
 
+  ~ComposerProcess() {
+    if (has_ended_) return;
+    ::kill(id_, SIGKILL);
+    ::waitpid(id_, nullptr, 0);
+  }
+
   pid_t id() const { return id_; }
 
   Outcome wait() const {
     int status = 0;
-    ::waitpid(id_, &status, 0);
+    has_ended_ = true;
+    if (::waitpid(id_, &status, 0) != id_) throw Error("cannot wait for the process {}", id_);
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status),
             detail::read_file(streams_ / "out", 1 << 24),
             detail::read_file(streams_ / "err", 1 << 24)};
@@ -62,6 +70,7 @@ class ComposerProcess {
  private:
   TemporaryFolder streams_;
   pid_t id_ = 0;
+  mutable bool has_ended_ = false;
 };
 
 /// A folder that holds a small `run.yaml`.

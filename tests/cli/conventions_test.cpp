@@ -23,9 +23,13 @@ namespace {
 struct TrainedOnTable : Workspace {
   TrainedOnTable() {
     // The sizes that are there have a mean of 104 and a deviation of 3.
-    write("train.csv",
-          "size,town,kind\n101,Oslo,ant\n101,Rome,ant\n107,Oslo,\"c,t\"\nNA,Rome,ant\n107,Rome,\"c,"
-          "t\"\n");
+    write("train.csv", R"(size,town,kind
+101,Oslo,ant
+101,Rome,ant
+107,Oslo,"c,t"
+NA,Rome,ant
+107,Rome,"c,t"
+)");
     write("new.csv", "town,size\nRome,110\nLima,\nOslo,98\n");
     write("run.yaml", R"(model: {mlp: {hidden_sizes: []}}
 train_dataset:
@@ -100,14 +104,9 @@ TEST_CASE_FIXTURE(TrainedOnTable,
 }
 
 TEST_CASE_FIXTURE(Workspace, "renaming a training folder moves no label") {
-  fs::path picture;
-  for (const auto& entry : fs::recursive_directory_iterator("tests/datasets")) {
-    if (entry.path().extension() == ".png" && (picture.empty() || entry.path() < picture))
-      picture = entry.path();
-  }
   for (const char* folder : {"train/cat", "train/dog", "new"}) {
     fs::create_directories(*this / folder);
-    fs::copy(picture, *this / folder / "a.png");
+    fs::copy("tests/datasets/images/kinds/alpha.png", *this / folder / "a.png");
   }
   write("run.yaml", R"(model: {mlp: {hidden_sizes: []}}
 train_dataset: {image_folder: {datadir: train, crop_size: 4, mean: [0.1, 0.2, 0.3]}}

@@ -1,16 +1,21 @@
 // scripts/kill-test runs this with more kills.
+#include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <random>
 #include <set>
+#include <thread>
+#include <utility>
 
 #include <composer/base/detail/stopwatch.h>
-#include <composer/base/detail/store.h>
 #include <composer/base/detail/text.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::kill_test {
 
@@ -46,10 +51,7 @@ save_best_metric: CrossEntropy
 
   ComposerProcess start() const { return {path(), {"-f", "run.yaml"}}; }
 
-  std::set<std::string> entries() const {
-    const auto names = detail::store_for(path())->list(path() / "saved");
-    return {names.begin(), names.end()};
-  }
+  std::set<std::string> entries() const { return entries_of(path() / "saved"); }
 
   bool is_saving() const {
     return std::ranges::any_of(entries(),

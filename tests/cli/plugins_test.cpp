@@ -11,6 +11,8 @@
 
 #include <tests/cli/composer_process.h>
 
+#include <tests/support/test.h>
+
 namespace composer::test::plugins_test {
 
 using doctest::Contains;

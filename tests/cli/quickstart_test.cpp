@@ -1,6 +1,8 @@
 #include <tests/cli/composer_process.h>
 #include <tests/support/fashion_mnist.h>
 
+#include <tests/support/test.h>
+
 namespace composer::test::quickstart_test {
 
 TEST_CASE_FIXTURE(Workspace,

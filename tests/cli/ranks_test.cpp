@@ -1,6 +1,11 @@
+#include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <deque>
+#include <map>
+#include <ranges>
 #include <sstream>
+#include <thread>
 
 #include <nlohmann/json.hpp>
 
@@ -12,6 +17,8 @@
 #include <tests/cli/resuming.h>
 #include <tests/support/loopback_port.h>
 #include <tests/support/scoped_variable.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::ranks_test {
 
@@ -92,7 +99,9 @@ struct Ranks : Workspace {
       return read_safetensors(path() / "saved" / name / "latest/model.safetensors");
     };
     const NamedTensors expected = weights(other);
-    for (const auto& [name, tensor] : weights(one)) {
+    const NamedTensors found = weights(one);
+    CHECK(found.size() == 4);
+    for (const auto& [name, tensor] : found) {
       CHECK(tensor.allclose(expected.at(name), 1e-4, 1e-6));
     }
   }

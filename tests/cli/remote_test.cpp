@@ -1,5 +1,4 @@
 #include <csignal>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -13,16 +12,13 @@
 #include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
 
+#include <tests/support/test.h>
+
 namespace composer::test::remote_test {
 namespace {
 
 using doctest::Contains;
 using Words = std::vector<std::string>;
-
-std::set<std::string> entries_of(const std::string& folder) {
-  const auto names = detail::store_for(folder)->list(folder);
-  return {names.begin(), names.end()};
-}
 
 struct Remote : Workspace {
   static Words training(const std::string& name, const std::string& folder, Words more = {}) {

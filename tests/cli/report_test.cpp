@@ -1,5 +1,7 @@
 #include <tests/cli/composer_process.h>
 
+#include <tests/support/test.h>
+
 namespace composer::test::report_test {
 
 using doctest::Contains;

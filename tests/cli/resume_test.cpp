@@ -1,10 +1,12 @@
+#include <algorithm>
 #include <csignal>
-#include <cstdlib>
 
 #include <composer/checkpoint/detail/checkpoint.h>
 
 #include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::resume_test {
 
@@ -62,7 +64,7 @@ TEST_CASE_FIXTURE(Workspace, "a second run is refused, and leaves the first one'
   CHECK(second.status == 1);
   CHECK(second.err == Contains("another run is saving to saved/a"));
   CHECK(third.err == Contains("another run is writing to runs/a"));
-  CHECK(detail::store_for(path())->list(path() / "runs/a").size() == 2);
+  CHECK(entries_of(path() / "runs/a").size() == 2);
 }
 
 TEST_CASE_FIXTURE(Workspace, "a second signal exits at once") {
@@ -85,12 +87,9 @@ TEST_CASE_FIXTURE(Workspace, "evaluating leaves the training run's logs alone") 
 }
 
 TEST_CASE_FIXTURE(Workspace, "a reader of the output that goes away does not end the run") {
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const std::string pipeline =
-      fmt::format("cd '{}' && '{}/../bin/composer' -f run.yaml --save_folder saved 2>&1 | true",
-                  path().string(), program);
-  // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c): the shell's pipe is what is tested.
-  REQUIRE(std::system(pipeline.c_str()) == 0);
+  constexpr const char* pipeline = R"("$0" -f run.yaml --save_folder saved 2>&1 | true)";
+  const ComposerProcess shell(path(), {"-c", pipeline, built("bin/composer")}, "/bin/sh");
+  REQUIRE(shell.wait().status == 0);
   CHECK(detail::read_manifest(path() / "saved/latest").info.time.batch == 16);
 }
 

@@ -3,10 +3,12 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <set>
 #include <string>
 #include <thread>
 
 #include <composer/base/detail/stopwatch.h>
+#include <composer/base/detail/store.h>
 #include <composer/base/error.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 
@@ -24,6 +26,12 @@ inline uintmax_t size_of(const std::filesystem::path& file) {
   std::error_code error;
   const uintmax_t size = file_size(file, error);
   return error ? 0 : size;
+}
+
+/// The names in a folder, on disk or in a store.
+inline std::set<std::string> entries_of(const std::string& folder) {
+  const auto names = detail::store_for(folder)->list(folder);
+  return {names.begin(), names.end()};
 }
 
 /// The names of the tensors in which two checkpoints differ. Clock readings are left out.

@@ -1,14 +1,20 @@
 #include <set>
 #include <string>
 
+#include <composer/base/detail/store.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
+#include <composer/run/run_hparams.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/cli/composer_process.h>
+#include <tests/cli/resuming.h>
 #include <tests/stores/s3_server.h>
 #include <tests/support/ranks.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::sharded_checkpoint_test {
 namespace {
@@ -33,11 +39,6 @@ save_interval: 1ba
 save_num_checkpoints_to_keep: 2
 save_folder: )" + folder;
   return load<RunHparams>(builtin_registry(), {.text = yaml}).hparams;
-}
-
-Names entries_of(const std::string& folder) {
-  const auto names = detail::store_for(folder)->list(folder);
-  return {names.begin(), names.end()};
 }
 
 void check_commands_read_shards(const std::string& folder) {

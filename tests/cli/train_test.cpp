@@ -4,8 +4,12 @@
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
+#include <composer/run/run_hparams.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/cli/composer_process.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::train_test {
 

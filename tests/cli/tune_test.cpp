@@ -1,6 +1,4 @@
-#include <chrono>
 #include <csignal>
-#include <thread>
 
 #include <ATen/ATen.h>
 #include <nlohmann/json.hpp>
@@ -8,7 +6,10 @@
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/cli/composer_process.h>
+#include <tests/cli/resuming.h>
 #include <tests/support/scoped_variable.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::tune_test {
 
@@ -50,9 +51,8 @@ tuning: {profile_start_step: 1, profile_end_step: 2, project_dir: tuned}
   }
 
   void write_arrays(int64_t samples, int64_t width, at::ScalarType type = at::kFloat) const {
-    composer::write_safetensors(
-        path() / "data.safetensors",
-        {{"x", at::ones({samples, width}, type)}, {"y", at::arange(samples) % 4}});
+    write_safetensors(path() / "data.safetensors",
+                      {{"x", at::ones({samples, width}, type)}, {"y", at::arange(samples) % 4}});
   }
 
   /// Whether a process runs in this workspace. A command line would not tell while one is starting.
@@ -64,15 +64,6 @@ tuning: {profile_start_step: 1, profile_end_step: 2, project_dir: tuned}
     return false;
   }
 };
-
-template <class Condition>
-bool eventually(const Condition& holds) {
-  for (int attempt = 0; attempt < 12'000; ++attempt) {
-    if (holds()) return true;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  return false;
-}
 
 }  // namespace
 
@@ -112,11 +103,11 @@ TEST_CASE_FIXTURE(Tuning, "a search that is killed leaves no process, and goes o
                                        "--sharding.tuning_range", "2", "3", "--tuning.debug"});
   const auto interrupt_at = [&](const std::string& trial, int signal, const Words& line) {
     const ComposerProcess search(path(), line);
-    CHECK(eventually([&] { return exists(path() / "tuned" / trial / "stderr.log0"); }));
+    wait_until([&] { return exists(path() / "tuned" / trial / "stderr.log0"); });
     CHECK(has_trial_process());
     ::kill(search.id(), signal);
     const Outcome outcome = search.wait();
-    CHECK(eventually([&] { return !has_trial_process(); }));
+    wait_until([&] { return !has_trial_process(); });
     return outcome;
   };
   Words other = words;

@@ -2,7 +2,9 @@
 
 #include <composer/base/error.h>
 #include <composer/core/batch.h>
+#include <composer/core/class_targets.h>
 #include <composer/core/outputs.h>
+#include <composer/sparse/jagged_tensor.h>
 
 #include <tests/support/test.h>
 

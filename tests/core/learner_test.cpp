@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 #include <torch/nn.h>
 
+#include <composer/base/error.h>
 #include <composer/core/learner.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/schedulers.h>

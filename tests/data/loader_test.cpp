@@ -1,10 +1,15 @@
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <future>
 #include <numeric>
+#include <thread>
 #include <vector>
 
 #include <ATen/ATen.h>
 
+#include <composer/base/error.h>
+#include <composer/base/random.h>
 #include <composer/data/detail/loader.h>
 #include <composer/data/tensor_dataset.h>
 

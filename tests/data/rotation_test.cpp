@@ -8,7 +8,7 @@
 
 namespace composer::test::rotation_test {
 
-using composer::detail::Rotation;
+using detail::Rotation;
 
 namespace {
 

@@ -1,7 +1,9 @@
 #include <cmath>
+#include <map>
 #include <sstream>
 
 #include <composer/base/error.h>
+#include <composer/cli/report/curve.h>
 #include <composer/cli/report/metrics_reader.h>
 
 #include <tests/support/test.h>

@@ -2,6 +2,7 @@
 
 #include <composer/base/error.h>
 #include <composer/cli/report/page.h>
+#include <composer/cli/report/runs.h>
 
 #include <tests/support/test.h>
 
@@ -25,7 +26,7 @@ json column(const json& rows, const char* field) {
   return values;
 }
 
-struct Runs : test::TemporaryFolder {
+struct Runs : TemporaryFolder {
   /// Each item of `batches` is what one batch logged.
   void add(const std::string& name, const json& batches, const std::string& config = "",
            int batch_size = 8) {

@@ -2,8 +2,11 @@
 
 #include <tests/support/test.h>
 
-namespace composer::detail::capture_timing_test {
+namespace composer::test::capture_timing_test {
 namespace {
+
+using detail::CaptureTiming;
+using detail::Fingerprint;
 
 Fingerprint numbered(int64_t number) {
   Fingerprint print;
@@ -40,4 +43,4 @@ TEST_CASE("a hundred steps that keep changing are unsteady") {
   }
 }
 
-}  // namespace composer::detail::capture_timing_test
+}  // namespace composer::test::capture_timing_test

@@ -137,10 +137,13 @@ TEST_CASE("autocast computes in its type, and trains much as fp32 does") {
                            {Precision::amp_fp16, at::kHalf}}) {
     TrainerOptions options = toy_run(2_ep);
     options.hparams.precision = pair.first;
+    int batches = 0;
     options.callbacks = {on(Event::after_forward, [&](State& state) {
+      ++batches;
       CHECK(state.outputs["logits"].dtype() == pair.second);
     })};
     CHECK(trained_weights(options).allclose(exact, 0, 0.01));
+    CHECK(batches == 6);
   }
 }
 

@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include <composer/base/detail/machine.h>
+#include <composer/base/placement.h>
 #include <composer/kernels/allocator.h>
 #include <composer/nn/layers.h>
 #include <composer/trainer/process.h>

@@ -14,7 +14,7 @@ namespace {
 
 /// What is booked for 300 batches, which the host queues at once and waits for after each 100.
 std::vector<double> booked(const std::function<double(int)>& seconds_of) {
-  composer::detail::TimeLedger ledger;
+  detail::TimeLedger ledger;
   std::vector<double> seconds;
   int finished = 0;
   for (int queued = 1; queued <= 300; ++queued) {
