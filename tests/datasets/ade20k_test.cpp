@@ -2,6 +2,7 @@
 #include <set>
 #include <string>
 
+#include <composer/base/error.h>
 #include <composer/datasets/ade20k.h>
 #include <composer/datasets/detail/colour_jitter.h>
 #include <composer/datasets/detail/label_crops.h>
@@ -114,21 +115,21 @@ TEST_CASE("a small training image is padded with the mean colour and ignored lab
 
 TEST_CASE("a window that one class dominates is drawn again") {
   // The first window has one class beside the background, as has the last.
-  composer::detail::LabelMap labels{.height = 1, .width = 8, .values = {0, 0, 1, 1, 2, 0, 0, 0}};
+  detail::LabelMap labels{.height = 1, .width = 8, .values = {0, 0, 1, 1, 2, 0, 0, 0}};
   std::set<int64_t> offsets;
   RandomStream random(RandomKey(0));
   for (int i = 0; i < 100; ++i)
-    offsets.insert(composer::detail::choose_varied_crop(labels, 8, 4, random).columns.offset);
+    offsets.insert(detail::choose_varied_crop(labels, 8, 4, random).columns.offset);
   CHECK(offsets == std::set<int64_t>{1, 2, 3});
 }
 
 TEST_CASE("colour jitter is torchvision's") {
   const at::Tensor image = recorded("scene 9") / 255;
-  const composer::detail::ColourJitter jitter{.brightness = 1.1F,
-                                              .early_contrast = 0.7F,
-                                              .saturation = 1.4F,
-                                              .hue = -0.07F,
-                                              .late_contrast = 1.3F};
+  const detail::ColourJitter jitter{.brightness = 1.1F,
+                                    .early_contrast = 0.7F,
+                                    .saturation = 1.4F,
+                                    .hue = -0.07F,
+                                    .late_contrast = 1.3F};
   jitter.apply({.values = image.data_ptr<float>(), .size = 9}, {0, 9}, {0, 9});
   CHECK(largest_gap(image, recorded("jittered")) < 1e-5);
 }

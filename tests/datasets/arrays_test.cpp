@@ -2,6 +2,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/error.h>
 #include <composer/datasets/arrays.h>
 
 #include <tests/datasets/helpers.h>

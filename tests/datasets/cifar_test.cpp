@@ -84,8 +84,8 @@ TEST_CASE("held-out CIFAR images are not augmented") {
   for (const auto& [name, bytes] : cifar_batches("", ".bin", cifar_binary_batch(0, 1))) {
     folder.write(name, bytes);
   }
-  const Batch held = all_of(*Cifar10::make(
-      {.files = {.datadir = folder.path()}, .holdout = {.holdout = 4, .use_holdout = true}}));
+  const Batch held = all_of(*Cifar10::make({.files = {.datadir = folder.path(), .download = false},
+                                            .holdout = {.holdout = 4, .use_holdout = true}}));
   CHECK(held.samples() == 4);
   CHECK(at::allclose(held["input"], normalised(scaled_images()).index_select(0, held["target"]), 0,
                      1e-6));

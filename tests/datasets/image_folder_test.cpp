@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/error.h>
 #include <composer/datasets/detail/image_index.h>
 #include <composer/datasets/image_folder.h>
 #include <composer/datasets/imagenet.h>
@@ -70,7 +71,7 @@ TEST_CASE("files and classes are listed in ImageFolder's order, without the stra
   fs::create_directory_symlink(photos / "elsewhere", photos / "d/c");
   fs::create_symlink(photos / "elsewhere/1.jpg", photos / "d/B/link.jpg");
 
-  const composer::detail::ImageIndex index = composer::detail::index_classes(photos / "d", {});
+  const detail::ImageIndex index = detail::index_classes(photos / "d", {});
   std::string listed;
   for (const auto file : index.files)
     listed += index.path_of(file).substr((photos / "d").string().size());

@@ -2,6 +2,9 @@
 #include <string>
 #include <vector>
 
+#include <composer/base/random.h>
+#include <composer/datasets/detail/crops.h>
+#include <composer/datasets/detail/image_decoder.h>
 #include <composer/datasets/detail/image_reader.h>
 
 #include <tests/datasets/recorded_images.h>
@@ -85,7 +88,9 @@ TEST_CASE("a region of a JPEG has the pixels of the whole, at every scale") {
 }
 
 TEST_CASE("a resized crop and flip are torchvision's") {
-  for (int64_t number = 0; number < recorded("boxes").size(0); ++number) {
+  const int64_t boxes = recorded("boxes").size(0);
+  REQUIRE(boxes == 4);
+  for (int64_t number = 0; number < boxes; ++number) {
     CAPTURE(number);
     const at::Tensor expected = recorded(fmt::format("box {}", number));
     CHECK(largest_gap(drawn_box(number, false), expected) < resize_tolerance);

@@ -40,7 +40,7 @@ TEST_CASE("a holdout and the rest share no sample, whatever the seed") {
   const auto open = [&](bool use_holdout, uint64_t seed) {
     return Mnist::make({.max_shift = 2,
                         .flip = true,
-                        .files = {.datadir = folder.path()},
+                        .files = {.datadir = folder.path(), .download = false},
                         .holdout = {.holdout = 3, .use_holdout = use_holdout}},
                        {.seed = seed});
   };

@@ -32,7 +32,7 @@ Kind kind_made_by(const std::string& opcodes) {
 
 TEST_CASE("a pickle gives the values that Python saved") {
   for (const auto* name : {"values_protocol2", "values_protocol5"}) {
-    const detail::Pickle pickle(test::recorded_pickle(name), name);
+    const detail::Pickle pickle(recorded_pickle(name), name);
     const detail::PickleValue& root = pickle.root();
     CHECK(root.kind == Kind::dict);
     CHECK(root.find("absent") == nullptr);
@@ -57,12 +57,12 @@ TEST_CASE("a pickle gives the values that Python saved") {
     CHECK(root.find("ordered")->is_call("collections.OrderedDict", 0));
     CHECK(root.find("ordered")->find("b")->integer == 2);
   }
-  const detail::Pickle recent(test::recorded_pickle("values_protocol5"), "file");
+  const detail::Pickle recent(recorded_pickle("values_protocol5"), "file");
   CHECK(integers_of(recent.root().find("set")) == Integers{7});
 }
 
 TEST_CASE("calls and persistent ids, as in torch.save, are recorded and not run") {
-  const detail::Pickle pickle(test::recorded_pickle("state_dict"), "file");
+  const detail::Pickle pickle(recorded_pickle("state_dict"), "file");
   const detail::PickleValue& weight = *pickle.root().find("weight");
   REQUIRE(weight.is_call("torch._utils._rebuild_tensor_v2", 6));
   const detail::PickleValue& storage = *weight.arguments->items[0];
@@ -107,11 +107,11 @@ TEST_CASE("a pickle's depth and size are limited") {
 
 TEST_CASE("mutated pickles are read or refused") {
   for (const auto* name : {"values_protocol2", "values_protocol5", "state_dict"}) {
-    const std::string bytes = test::recorded_pickle(name);
+    const std::string bytes = recorded_pickle(name);
     int refused = 0;
     for (int seed = 0; seed < 5000; ++seed) {
       try {
-        const detail::Pickle pickle(test::mutated(bytes, seed), name);
+        const detail::Pickle pickle(mutated(bytes, seed), name);
       } catch (const DataError&) {
         ++refused;
       }

@@ -19,9 +19,6 @@
 
 namespace composer::test::synthetic_pool_test {
 
-using test::all_of;
-using test::batch_of;
-
 namespace {
 
 std::shared_ptr<SyntheticPool> make_pool(std::vector<int64_t> shape = {3, 4, 5},

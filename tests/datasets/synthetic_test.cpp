@@ -17,8 +17,6 @@
 
 namespace composer::test::synthetic_test {
 
-using test::all_of;
-using test::batch_of;
 using Sizes = std::vector<int64_t>;
 
 namespace {

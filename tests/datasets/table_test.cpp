@@ -2,6 +2,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/error.h>
 #include <composer/datasets/table.h>
 
 #include <tests/datasets/helpers.h>
@@ -66,13 +67,13 @@ TEST_CASE("a CSV as spreadsheets save it gives the clean file's result") {
       {"quoted commas", "a,b,c,y\n\"1,5\",3,1,p\n\"-0,25\",1E+03,0,a\n\"1234,5\",7,1,p\n"},
       {"sep", "sep=:\na:b:c:y\n1.5:3:1:p\n-0.25:1000:0:a\n1234.5:7:1:p\n"},
       {"titles",
-       "y,,,\nFruit; 2024, "
-       "all\n\n,,,\na,b,c,y\n1.5,3,1,p\n,,,\n\n-0.25,1000,0,a\n1234.5,7,1,p\n,,,\n"},
+       "y,,,\nFruit; 2024, all\n\n,,,\n"
+       "a,b,c,y\n1.5,3,1,p\n,,,\n\n-0.25,1000,0,a\n1234.5,7,1,p\n,,,\n"},
       {"empty columns", ",a,,b,c,y,,\n,1.5,,3,1,p,,\n,-0.25,,1000,0,a,,\n,1234.5,,7,1,p\n"},
       {"padding", " a , \"b\" ,c,\u00a0y \n 1.5 , 3,1, \"p\"\n-0.25,1000,0,a \n1234.5,7,1,p\n"},
       {"quotes",
-       "\"a\nin "
-       "cm\",b,c,\"y\"\n\"1.5\",3,1,\"p,\"\"q\"\"\"\n-0.25,1000,0,a\n1234.5,7,1,\"p,\"\"q\"\"\"\n"},
+       "\"a\nin cm\",b,c,\"y\"\n"
+       "\"1.5\",3,1,\"p,\"\"q\"\"\"\n-0.25,1000,0,a\n1234.5,7,1,\"p,\"\"q\"\"\"\n"},
   };
   for (const auto& file : files) {
     CAPTURE(std::string(file.first));

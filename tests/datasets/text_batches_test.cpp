@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/error.h>
 #include <composer/datasets/c4.h>
 #include <composer/datasets/detail/text/id_rows.h>
 #include <composer/datasets/glue.h>
@@ -13,6 +14,7 @@
 #include <composer/datasets/parallel_text.h>
 #include <composer/datasets/token_files.h>
 
+#include <tests/datasets/helpers.h>
 #include <tests/datasets/texts.h>
 #include <tests/support/needs.h>
 #include <tests/tokenizers/recorded.h>

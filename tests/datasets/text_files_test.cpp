@@ -8,11 +8,13 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/error.h>
 #include <composer/datasets/detail/text/token_format.h>
 #include <composer/datasets/lm.h>
 #include <composer/datasets/token_files.h>
 #include <composer/tokenizers/load.h>
 
+#include <tests/datasets/helpers.h>
 #include <tests/datasets/texts.h>
 #include <tests/support/needs.h>
 #include <tests/tokenizers/recorded.h>
@@ -328,7 +330,7 @@ TEST_CASE("progress runs from nothing to all, and stopping it keeps the earlier 
   std::vector<double> shares;
   options.progress = [&](int64_t done, int64_t total) { shares.push_back(1.0 * done / total); };
   write_token_file(output, options);
-  CHECK(shares.size() > 2);
+  REQUIRE(shares.size() > 2);
   CHECK(std::ranges::is_sorted(shares));
   CHECK(shares.front() == 0);
   CHECK(shares.back() == 1);

@@ -9,8 +9,6 @@
 
 #include <composer/datasets/text_mixins.h>
 
-#include <tests/datasets/helpers.h>
-
 #include <tests/support/test.h>
 
 namespace composer::test {

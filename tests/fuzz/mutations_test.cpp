@@ -28,6 +28,7 @@ void mutate(std::string& bytes, RandomStream& random) {
 
 void check_mutations(const Target& target) {
   const Seeds seeds = target.seeds();
+  REQUIRE(!seeds.empty());
   int accepted = 0;
   for (int trial = 0; trial < trials; ++trial) {
     RandomStream random(RandomKey().with(trial));

@@ -4,6 +4,7 @@
 
 #include <composer/hparams/detail/flatten.h>
 #include <composer/hparams/dump.h>
+#include <composer/hparams/load.h>
 
 #include <tests/hparams/loading.h>
 

@@ -1,4 +1,6 @@
 // What loading reports, and where.
+#include <composer/hparams/load.h>
+
 #include <tests/hparams/loading.h>
 
 #include <tests/support/test.h>

@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include <composer/base/random.h>
+#include <composer/hparams/dump.h>
 
 #include <tests/hparams/loading.h>
 

@@ -10,8 +10,6 @@
 #include <string_view>
 #include <vector>
 
-#include <composer/hparams/dump.h>
-#include <composer/hparams/load.h>
 #include <composer/hparams/plugin.h>
 #include <composer/hparams/registry.h>
 

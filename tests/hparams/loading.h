@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include <composer/hparams/load.h>
+
 #include <tests/hparams/fixtures.h>
 
 namespace composer::test {

@@ -1,10 +1,12 @@
 // Flags and environment variables.
 #include <algorithm>
-#include <cstdlib>
 
 #include <composer/hparams/detail/completion.h>
+#include <composer/hparams/dump.h>
+#include <composer/hparams/load.h>
 
 #include <tests/hparams/loading.h>
+#include <tests/support/scoped_variable.h>
 
 #include <tests/support/test.h>
 
@@ -166,7 +168,7 @@ TEST_CASE("a variable that does nothing gives a notice") {
 }
 
 TEST_CASE("process_environment has this process's variables") {
-  REQUIRE(::setenv("HPARAMS_TEST", "a=b", 1) == 0);
+  const ScopedVariable variable("HPARAMS_TEST", "a=b");
   CHECK(process_environment().at("HPARAMS_TEST") == "a=b");
 }
 

@@ -1,4 +1,7 @@
 // Anchors, references and `inherits`.
+#include <composer/hparams/dump.h>
+#include <composer/hparams/load.h>
+
 #include <tests/hparams/loading.h>
 
 #include <tests/support/test.h>

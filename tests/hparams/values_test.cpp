@@ -1,8 +1,10 @@
 // How each type of field is written.
-#include <cstdlib>
 #include <limits>
 
+#include <composer/hparams/dump.h>
+
 #include <tests/hparams/loading.h>
+#include <tests/support/scoped_variable.h>
 
 #include <tests/support/test.h>
 
@@ -70,9 +72,9 @@ TEST_CASE("sizes, counts and paths") {
   CHECK(run("grad_accum: Auto").grad_accum.automatic);
   CHECK(run("grad_accum: 4").grad_accum == CountOrAuto{.count = 4});
   CHECK_FAILS(ConfigError, "or auto", run("grad_accum: many"));
-  const char* home = std::getenv("HOME");
+  const ScopedVariable home("HOME", "/home/someone");
   CHECK(digits(run("train_dataset: {mnist: {datadir: ~/data}}").train_dataset).datadir ==
-        std::filesystem::path(home == nullptr ? "~" : home) / "data");
+        "/home/someone/data");
 }
 
 TEST_CASE("null has several spellings, and only some fields take it") {

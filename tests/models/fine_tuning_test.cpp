@@ -9,12 +9,15 @@
 #include <composer/base/error.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
+#include <composer/hparams/load.h>
 #include <composer/models/detail/torchvision_weights.h>
+#include <composer/models/registry.h>
 #include <composer/models/resnet.h>
 
 #include <tests/models/from_yaml.h>
 #include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
+#include <tests/tokenizers/hub_sandbox.h>
 
 #include <tests/support/test.h>
 
@@ -27,22 +30,12 @@ using Responses = LoopbackServer::Responses;
 const DataShape photos{.input = {3, 32, 32}, .num_classes = 4};
 const std::string hub_files = "/owner/net.a1/resolve/main/";
 
-/// Empty caches, and a server in place of the hub and of torchvision's host.
-struct Sandbox {
-  explicit Sandbox(const LoopbackServer& server)
-      : hub("HF_ENDPOINT", server.url()), torchvision("TORCHVISION_ENDPOINT", server.url()) {}
-
-  TemporaryFolder folder;
-  ScopedVariable hub;
-  ScopedVariable torchvision;
-  ScopedVariable cache{"XDG_CACHE_HOME", folder.path()};
-  ScopedVariable torch_home{"TORCH_HOME", ""};
-  ScopedVariable hub_home{"HF_HOME", ""};
-  ScopedVariable hub_cache{"HF_HUB_CACHE", ""};
-  ScopedVariable offline{"HF_HUB_OFFLINE", ""};
-  ScopedVariable all_offline{"TRANSFORMERS_OFFLINE", ""};
-  ScopedVariable token{"HF_TOKEN", ""};
-  ScopedVariable token_file{"HF_TOKEN_PATH", ""};
+/// The server stands in for torchvision's host too.
+struct Sandbox : HubSandbox {
+  explicit Sandbox(const LoopbackServer& server) : HubSandbox(server) {
+    set("TORCHVISION_ENDPOINT", server.url());
+    set("TORCH_HOME", "");
+  }
 };
 
 /// A resnet18 of four classes, in which each tensor repeats a number of its own. Bytes keep the
@@ -275,7 +268,7 @@ TEST_CASE("a download of torchvision's is kept only if its hash is the one in it
               model_from_yaml(deeplab, photos));
   CHECK(fs::is_empty(sandbox.folder.path()));
 
-  const fs::path file = composer::detail::torchvision_file("net-ba7816bf.pth");
+  const fs::path file = detail::torchvision_file("net-ba7816bf.pth");
   CHECK(file == sandbox.folder / "torch/hub/checkpoints/net-ba7816bf.pth");
   CHECK(detail::read_file(file, 10) == "abc");
 }

@@ -12,16 +12,19 @@
 #include <composer/algorithms/gated_linear_units.h>
 #include <composer/base/detail/files.h>
 #include <composer/base/error.h>
+#include <composer/checkpoint/safetensors.h>
+#include <composer/hparams/load.h>
 #include <composer/models/hugging_face.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 #include <composer/sequence/language_model.h>
 #include <composer/tokenizers/load.h>
 
+#include <tests/models/from_yaml.h>
 #include <tests/models/tiny_transformers.h>
 #include <tests/support/loopback_server.h>
-#include <tests/support/scoped_variable.h>
 #include <tests/support/training.h>
+#include <tests/tokenizers/hub_sandbox.h>
 
 #include <tests/support/test.h>
 
@@ -79,8 +82,9 @@ std::string notes_of(const Model& model) {
 std::shared_ptr<Model> train_in(const TemporaryFolder& folder, const std::string& more) {
   const fs::path text = folder.write("text.txt", std::string(64, 'a'));
   const std::string yaml = fmt::format(
-      "train_dataset: {{lm: {{datadir: {0}, split: train, tokenizer_name: bytes, max_seq_length: "
-      "8}}}}\nmax_duration: 1ba\ntrain_batch_size: 2\nprogress_bar: false\nlog_to_console: false\n"
+      "train_dataset: {{lm: {{datadir: {0}, split: train, tokenizer_name: bytes,\n"
+      "                     max_seq_length: 8, cache_dir: {1}/cache}}}}\n"
+      "max_duration: 1ba\ntrain_batch_size: 2\nprogress_bar: false\nlog_to_console: false\n"
       "output_dir: {1}/runs\nsave_folder: {1}/saved\n{2}",
       text.string(), folder.path().string(), more);
   Trainer trainer(assemble(load<RunHparams>(builtin_registry(), {.text = yaml}).hparams));
@@ -227,13 +231,7 @@ TEST_CASE("a model of the hub is downloaded once") {
         LoopbackServer::ok(detail::read_file(tiny_models / "gpt2" / file, most_bytes));
   }
   const LoopbackServer hub(files);
-  const TemporaryFolder caches;
-  const ScopedVariable endpoint("HF_ENDPOINT", hub.url());
-  const ScopedVariable ours("XDG_CACHE_HOME", caches.path());
-  const ScopedVariable theirs("HF_HUB_CACHE", caches.path());
-  const ScopedVariable no_token("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1");
-  const ScopedVariable online("HF_HUB_OFFLINE", "");
-  const ScopedVariable all_online("TRANSFORMERS_OFFLINE", "");
+  const HubSandbox sandbox(hub);
 
   for (int round = 0; round < 2; ++round) {
     CHECK(is_recorded(shown_logits(*pretrained("gpt2", "owner/tiny"), "gpt2"), "gpt2/logits"));

@@ -11,6 +11,7 @@
 
 #include <composer/base/error.h>
 #include <composer/metrics/tasks.h>
+#include <composer/models/initializers.h>
 #include <composer/models/mlp.h>
 #include <composer/models/mnist_classifier.h>
 #include <composer/models/resnet.h>
@@ -21,8 +22,6 @@
 #include <tests/support/test.h>
 
 namespace composer::test::models_test {
-
-using test::model_from_yaml;
 
 namespace {
 

@@ -19,7 +19,7 @@ namespace {
 const DataShape images{.input = {3, 8, 8}, .num_classes = 10};
 
 auto build(const std::string& layers, const DataShape& data = images) {
-  return test::model_from_yaml("{sequential: {layers: [" + layers + "]}}", data);
+  return model_from_yaml("{sequential: {layers: [" + layers + "]}}", data);
 }
 
 std::vector<std::string> parameters_of(const Model& model) {

@@ -8,7 +8,6 @@
 
 #include <ATen/ATen.h>
 
-#include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 
 #include <tests/models/from_yaml.h>

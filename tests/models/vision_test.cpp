@@ -12,16 +12,15 @@
 #include <composer/base/error.h>
 #include <composer/models/deeplabv3.h>
 #include <composer/models/efficientnet.h>
+#include <composer/models/resnet.h>
 #include <composer/models/vit.h>
-#include <composer/nn/layers.h>
+#include <composer/nn/layer.h>
 
 #include <tests/models/from_yaml.h>
 
 #include <tests/support/test.h>
 
 namespace composer::test::vision_test {
-
-using test::model_from_yaml;
 
 namespace {
 
@@ -116,6 +115,7 @@ TEST_CASE("the vision models have their twins' names, logits, losses and gradien
     for (const auto& term : model->loss(outputs, batch)) loss = loss + term.second;
     CHECK(loss.item<double>() == doctest::Approx(twin["loss"].get<double>()).epsilon(1e-5));
     loss.backward();
+    CHECK(twin["gradients"].size() == 3);
     for (const auto& gradient : twin["gradients"].items()) {
       CAPTURE(gradient.key());
       CHECK(error_of(model->tensors().at(gradient.key()).grad(), gradient.value()) < 1e-3);

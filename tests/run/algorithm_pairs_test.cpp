@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -74,8 +75,10 @@ TEST_CASE("every algorithm has an effect on the run that the sweeps use") {
 }
 
 TEST_CASE("an algorithm for images refuses text by its name") {
-  for (const std::string_view name : algorithm_names()) {
-    if (!is_for_images(name)) continue;
+  Names names = algorithm_names();
+  std::erase_if(names, std::not_fn(is_for_images));
+  CHECK(names.size() == 7);
+  for (const std::string_view name : names) {
     CHECK_FAILS(ConfigError, std::string(name).c_str(),
                 trained_weights(run_with({name}, "", /*on_text=*/true)));
   }

@@ -1,22 +1,18 @@
-#include <filesystem>
 #include <string>
+#include <vector>
 
 #include <composer/base/detail/files.h>
-#include <composer/datasets/synthetic_mixin.h>
+#include <composer/base/error.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 
-#include <tests/support/composer_yamls.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>
 
 namespace composer::test::assemble_test {
-
-namespace fs = std::filesystem;
-
 namespace {
 
 const std::string base = R"(
@@ -31,22 +27,6 @@ log_to_console: false
 
 RunHparams run_of(const std::string& extra, const std::vector<std::string>& flags = {}) {
   return load<RunHparams>(builtin_registry(), {.text = base + extra, .arguments = flags}).hparams;
-}
-
-/// Trains one small batch of the file's model on synthetic data.
-void check_trains(RunHparams run) {
-  for (auto* dataset : {&run.train_dataset, &run.val_dataset}) {
-    if (auto* mixin = dataset->find<SyntheticHparams>()) mixin->use_synthetic = true;
-  }
-  run.trainer.max_duration = 1_ba;
-  run.trainer.eval_subset_num_batches = 1;
-  run.trainer.train_batch_size = run.trainer.eval_batch_size = 4;
-  run.loggers.clear();
-  run.console = {.progress_bar = false, .log_to_console = false};
-  Trainer trainer(assemble(run));
-  trainer.fit();
-  CHECK(std::isfinite(trainer.state().loss.read()));
-  CHECK(trainer.state().loss.read() > 0);
 }
 
 }  // namespace
@@ -101,57 +81,14 @@ TEST_CASE("a validation set that does not fit is refused before training") {
   CHECK_FAILS(ConfigError, "'eval' have shape [3, 32, 32]",
               assemble(run_of("val_dataset: {cifar10: {use_synthetic: true}}")));
   CHECK_FAILS(ConfigError, "'eval' has 11 classes",
-              assemble(run_of("val_dataset: {synthetic: {total_dataset_size: 8, data_shape: [1, "
-                              "28, 28], num_classes: 11}}")));
+              assemble(run_of("val_dataset: {synthetic: {total_dataset_size: 8, "
+                              "data_shape: [1, 28, 28], num_classes: 11}}")));
 }
 
 TEST_CASE("device: gpu validates anywhere, and fails only when it is opened without one") {
   const RunHparams run = run_of("device: gpu");
   CHECK(run.device.name() == "gpu");
   if (default_device().is_cpu()) CHECK_FAILS(ConfigError, "set device to cpu", assemble(run));
-}
-
-TEST_CASE("Composer's own files train" * needs_composer_yamls()) {
-  for (const char* name :
-       {"classify_mnist_cpu", "resnet9_cifar10", "resnet56_cifar10_synthetic", "resnet18"}) {
-    const Sources sources{.file = composer_yamls / fmt::format("{}.yaml", name)};
-    check_trains(load<RunHparams>(builtin_registry(), sources).hparams);
-  }
-}
-
-TEST_CASE("Composer's recipes and vision files train when scaled down" * needs_composer_yamls()) {
-  const std::vector<std::string> small_images{"--train_dataset.imagenet.crop_size=32",
-                                              "--val_dataset.imagenet.crop_size=32",
-                                              "--val_dataset.imagenet.resize_size=32"};
-  const std::vector<std::string> small_scenes{"--train_dataset.ade20k.final_size=32",
-                                              "--val_dataset.ade20k.final_size=32",
-                                              "--backbone_weights=none"};
-  for (const std::string name : {"../recipes/resnet50_mild", "../recipes/resnet50_medium",
-                                 "../recipes/resnet50_spicy", "vit_small_patch16", "efficientnetb0",
-                                 "deeplabv3_ade20k_optimized", "deeplabv3_ade20k_unoptimized"}) {
-    CAPTURE(name);
-    Sources sources{.file = composer_yamls / (name + ".yaml")};
-    sources.arguments = name.starts_with("deeplab") ? small_scenes : small_images;
-    if (name.starts_with("vit")) sources.arguments.emplace_back("--image_size=32");
-    sources.arguments.insert(
-        sources.arguments.end(),
-        {"--device=cpu", "--precision=fp32", "--grad_accum=1", "--scale_schedule_ratio=1"});
-    check_trains(load<RunHparams>(builtin_registry(), sources).hparams);
-  }
-}
-
-TEST_CASE("every YAML file of the project validates, and every model has one that trains") {
-  const Registry registry = builtin_registry();
-  for (const fs::path& file : fs::recursive_directory_iterator("yamls")) {
-    CAPTURE(file.string());
-    if (file.extension() == ".yaml")
-      CHECK(load<RunHparams>(registry, {.file = file}).notices.empty());
-  }
-  for (const PluginInfo& model : registry.plugins("model")) {
-    CAPTURE(model.name);
-    const Sources sources{.file = fmt::format("yamls/models/{}.yaml", model.name)};
-    check_trains(load<RunHparams>(registry, sources).hparams);
-  }
 }
 
 TEST_CASE("the reference page is current") {

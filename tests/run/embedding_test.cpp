@@ -55,13 +55,16 @@ bool threads_fall_to(int64_t count) {
   return thread_count() <= count;
 }
 
-void check_files_are_whole(const fs::path& folder) {
+/// Returns how many checkpoints it has read.
+int check_files_are_whole(const fs::path& folder) {
+  int checkpoints = 0;
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
     const std::string name = entry.path().filename();
     CAPTURE(name);
     CHECK(name.find(detail::draft_suffix) == std::string::npos);
     if (entry.is_directory() && name.starts_with("ep")) {
       CHECK_NOTHROW(detail::read_checkpoint(entry.path()));
+      ++checkpoints;
     } else if (entry.is_directory() && entry.path().parent_path().filename() == "checkpoints") {
       CHECK(name == "latest");
     } else if (name.ends_with(".jsonl")) {
@@ -69,6 +72,7 @@ void check_files_are_whole(const fs::path& folder) {
       for (std::string line; std::getline(lines, line);) CHECK(nlohmann::json::accept(line));
     }
   }
+  return checkpoints;
 }
 
 }  // namespace
@@ -133,6 +137,7 @@ callbacks: [speed_monitor, system_metrics_monitor])",
   }
   const int64_t threads = thread_count();
 
+  int checkpoints = 0;
   for (int number = 0; number <= static_cast<int>(Event::eval_after_all); ++number) {
     const auto event = static_cast<Event>(number);
     const std::string name(name_of(event));
@@ -141,8 +146,9 @@ callbacks: [speed_monitor, system_metrics_monitor])",
     const TemporaryFolder folder;
     CHECK_FAILS(std::domain_error, "the plugin's own", train_until(folder.path(), event));
     CHECK(threads_fall_to(threads));
-    check_files_are_whole(folder.path());
+    checkpoints += check_files_are_whole(folder.path());
   }
+  CHECK(checkpoints > 0);
 }
 
 }  // namespace composer::test::embedding_test

@@ -1,3 +1,4 @@
+#include <composer/base/error.h>
 #include <composer/hparams/load.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
@@ -47,8 +48,8 @@ TEST_CASE("an evaluation folder has the training folder's labels, size and norma
 
 TEST_CASE("a holdout that would score training samples is refused, for every dataset") {
   const std::vector<std::pair<std::string, std::string>> sources{
-      {"mnist: {is_train: true", "mnist: {is_train: true"},
-      {"cifar10: {is_train: true", "cifar10: {is_train: true"},
+      {"mnist: {is_train: true, download: false", "mnist: {is_train: true, download: false"},
+      {"cifar10: {is_train: true, download: false", "cifar10: {is_train: true, download: false"},
       {"image_folder: {datadir: tests", "image_folder: {datadir: ./tests/"},
       {"table: {path: README.md, target: y", "table: {path: tests/../README.md"},
       {"arrays: {inputs: README.md, targets: y", "arrays: {inputs: ./README.md, targets: y"}};

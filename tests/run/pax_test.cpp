@@ -184,7 +184,7 @@ TEST_CASE("what is wrong only once it is translated is still reported at Pax's k
 TEST_CASE("None may stand for a whole entry of inputs_split_mapping") {
   const RunHparams run =
       run_of("train: {inputs_split_mapping: {map_1d: None, map_2d: [data, None]}}");
-  CHECK(composer::detail::count_batch_shares(run.trainer, 2) == 2);
+  CHECK(detail::count_batch_shares(run.trainer, 2) == 2);
 }
 
 TEST_CASE("the cross-entropy of Pax's tasks is their total loss") {

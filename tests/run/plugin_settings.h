@@ -34,11 +34,11 @@ inline std::string settings_of(std::string_view name) {
       {"seq_length_warmup", "duration: 0.75, min_seq_length: 2, max_seq_length: 8, step_size: 2"},
       {"squeeze_excite", "min_channels: 8, latent_channels: 4"},
       {"stochastic_depth",
-       "target_layer_name: ResidualBlock, drop_rate: 0.5, drop_distribution: uniform, drop_warmup: "
-       "0.25dur"},
+       "target_layer_name: ResidualBlock, drop_rate: 0.5, drop_distribution: uniform, "
+       "drop_warmup: 0.25dur"},
       {"swa",
-       "swa_start: 0.25dur, swa_end: 0.8dur, update_interval: 1ba, schedule_swa_lr: true, swa_lr: "
-       "0.01"},
+       "swa_start: 0.25dur, swa_end: 0.8dur, update_interval: 1ba, "
+       "schedule_swa_lr: true, swa_lr: 0.01"},
       {"early_stopper", "monitor: Accuracy, dataloader_label: eval"},
       {"threshold_stopper", "monitor: Accuracy, dataloader_label: eval, threshold: 0.99"},
       {"generate", "prompts: [a], interval: 3ba, max_new_tokens: 2, do_sample: true"},
@@ -83,8 +83,8 @@ inline std::string small_run_yaml(bool batch_norm_and_dropout) {
       "      - linear\n"
       "train_dataset: {{synthetic: {{total_dataset_size: 22, data_shape: [3, 16, 16],\n"
       "                            num_classes: 3, drop_last: false}}}}\n"
-      "val_dataset: {{synthetic: {{total_dataset_size: 6, data_shape: [3, 16, 16], num_classes: "
-      "3}}}}\n"
+      "val_dataset: {{synthetic: {{total_dataset_size: 6, data_shape: [3, 16, 16],\n"
+      "                          num_classes: 3}}}}\n"
       "max_duration: 2ep\ntrain_batch_size: 6\nseed: 3\nrun_name: sweep\n",
       optional("batch_norm"), optional("dropout"));
 }

@@ -5,7 +5,6 @@
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/hparams/dump.h>
 #include <composer/hparams/load.h>
-#include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 
 #include <tests/cli/composer_process.h>

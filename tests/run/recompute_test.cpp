@@ -112,6 +112,7 @@ TEST_CASE("recompute changes the result of no algorithm") {
 }
 
 TEST_CASE("recompute changes the result of no algorithm for text") {
+  int tried = 0;
   for (const PluginInfo& info : builtin_registry().plugins("algorithm")) {
     if (!is_for_text(info.name)) continue;
     const std::string yaml =
@@ -120,7 +121,9 @@ TEST_CASE("recompute changes the result of no algorithm for text") {
     const TrainerOptions options = run_from(yaml + "recompute: {}\n");
     CHECK(trained_weights(options).equal(trained_weights(run_from(yaml))));
     CHECK(!nn::find_segments(options.model->network()).empty());
+    ++tried;
   }
+  CHECK(tried == 3);
 }
 
 TEST_CASE("recompute leaves the FLOPs that count towards mfu alone") {

@@ -1,6 +1,7 @@
 // A small run for each registered plugin, and for each model.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
@@ -48,8 +49,8 @@ inline void for_each_model(const std::function<void(const RunHparams&)>& check) 
       "{vocab_size: 20, model_dims: 8, num_heads: 2, num_layers: 1, dropout_prob: 0.1}";
   const auto tables = [](std::string_view name) {
     return fmt::format(
-        "embeddings: {{tables: [{{name: '{}', num_embeddings: 5, embedding_dim: 4, optimizer: "
-        "{{adam: {{lr: 0.1}}}}}}]}}, ",
+        "embeddings: {{tables: [{{name: '{}', num_embeddings: 5, embedding_dim: 4, "
+        "optimizer: {{adam: {{lr: 0.1}}}}}}]}}, ",
         name);
   };
   const std::map<std::string_view, std::string> keys{
@@ -68,8 +69,8 @@ inline void for_each_model(const std::function<void(const RunHparams&)>& check) 
       {"resnet_cifar", "model_name: resnet_20"},
       {"vit_small_patch16", "depth: 1, dropout: 0.1"},
       {"sequential",
-       "layers: [conv2d: {out_channels: 4, kernel_size: 3}, batch_norm, dropout, flatten, "
-       "linear]"}};
+       "layers: [conv2d: {out_channels: 4, kernel_size: 3}, "
+       "batch_norm, dropout, flatten, linear]"}};
   const auto images = [](std::string_view more) {
     return fmt::format(
         "synthetic: {{total_dataset_size: 8, data_shape: [3, 32, 32], num_classes: 3{}}}", more);
@@ -88,6 +89,7 @@ inline void for_each_model(const std::function<void(const RunHparams&)>& check) 
       {"language_model", text("lm", "split: train")},
       {"sequence_model", text("parallel_text", "")}};
   const Registry registry = builtin_registry();
+  REQUIRE(!registry.plugins("model").empty());
   for (const PluginInfo& model : registry.plugins("model")) {
     CAPTURE(model.name);
     const std::string yaml = fmt::format(

@@ -1,5 +1,6 @@
 // The datasets of text in a run, and `composer data`.
 #include <csignal>
+#include <fstream>
 #include <map>
 #include <string>
 
@@ -26,9 +27,9 @@ const std::string gpt2 =
     "gpt2: {model_config: {vocab_size: 260, n_embd: 8, n_head: 2, n_layer: 1, "
     "embd_pdrop: 0, attn_pdrop: 0, resid_pdrop: 0}}";
 const std::string bert_config =
-    "{model_config: {vocab_size: 260, hidden_size: 8, intermediate_size: 8, num_attention_heads: "
-    "2, "
-    "num_hidden_layers: 1, hidden_dropout_prob: 0, attention_probs_dropout_prob: 0}}";
+    "{model_config: {vocab_size: 260, hidden_size: 8, intermediate_size: 8, "
+    "num_attention_heads: 2, num_hidden_layers: 1, "
+    "hidden_dropout_prob: 0, attention_probs_dropout_prob: 0}}";
 
 /// `data.tsv` has the columns of every dataset of text, and rows of many lengths.
 struct TextWorkspace : Workspace {
@@ -184,7 +185,8 @@ TEST_CASE("`composer data tokenize` leaves nothing when a signal stops it") {
   {
     // This opens when the other end does, by when the draft exists.
     std::ofstream pipe(folder / "pipe");
-    pipe << "some text";
+    // A write after the signal could find the reader gone, and raise SIGPIPE here.
+    pipe << "some text" << std::flush;
     CHECK(!fs::is_empty(folder / "out"));
     ::kill(process.id(), SIGTERM);
   }

@@ -16,8 +16,10 @@
 #include <unistd.h>
 
 #include <composer/base/detail/component.h>
+#include <composer/base/detail/descriptor.h>
 #include <composer/base/detail/files.h>
 #include <composer/base/detail/store.h>
+#include <composer/base/error.h>
 
 #include <tests/support/loopback_port.h>
 #include <tests/support/needs.h>
@@ -117,13 +119,14 @@ class S3Server {
   /// An administrator's first upload makes it, once the server is ready.
   void create_bucket() {
     const std::string url = "s3://admin:admin-secret@runs/first";
-    for (int attempt = 1;; ++attempt) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(3);
+    while (true) {
       try {
         const auto file = detail::store_for(url)->create(url);
         file->write("first");
         return file->finish();
       } catch (const DataError& error) {
-        if (attempt == 30) {
+        if (std::chrono::steady_clock::now() > deadline) {
           stop();
           throw Error("{}\n{}", error.what(), detail::read_file(folder_ / "log", 1 << 24));
         }

@@ -8,6 +8,7 @@
 #include <composer/base/error.h>
 
 #include <tests/stores/s3_server.h>
+#include <tests/support/loopback_port.h>
 
 #include <tests/support/test.h>
 
@@ -86,7 +87,7 @@ TEST_CASE("a large object goes up in parts, and small reads of it share requests
     copy += file->read_text(offset, std::min<int64_t>(100'000, file->size() - offset));
   }
   CHECK((copy == bytes));
-  CHECK(reports.size() == 9);
+  REQUIRE(reports.size() == 9);
   CHECK(reports.back() == file->size());
   CHECK(file->read_text(5, 3) == bytes.substr(5, 3));
 }

@@ -12,6 +12,8 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
+#include <composer/base/detail/descriptor.h>
+#include <composer/base/error.h>
 #include <composer/distributed/detail/without_sigpipe.h>
 
 #include <tests/support/loopback_port.h>
@@ -28,7 +30,7 @@ class TlsServer {
   explicit TlsServer(Responses responses, const std::string& certified_host = "127.0.0.1")
       : responses_(std::move(responses)), context_(SSL_CTX_new(TLS_server_method()), SSL_CTX_free) {
     certify(certified_host);
-    ::listen(port_.socket.get(), 8);
+    if (::listen(port_.socket.get(), 8) != 0) throw Error("cannot listen on {}", url());
     thread_ = std::thread([this] { serve(); });
   }
 

@@ -2,7 +2,10 @@
 #include <map>
 #include <set>
 
-#include <composer/sequence/detail/decoding.h>
+#include <composer/base/error.h>
+#include <composer/models/transformer_tasks.h>
+#include <composer/nn/attention.h>
+#include <composer/sequence/language_model.h>
 
 #include <tests/parallel/runs.h>
 #include <tests/support/ranks.h>
@@ -15,7 +18,13 @@ namespace {
 
 /// Negative ids are padding.
 std::vector<Ids> rows_of(const at::Tensor& ids) {
-  return composer::detail::real_ids({ids, ids >= 0});
+  REQUIRE(ids.size(0) > 0);
+  std::vector<Ids> rows;
+  for (const at::Tensor& padded : ids.unbind()) {
+    const at::Tensor row = padded.masked_select(padded >= 0);
+    rows.emplace_back(row.data_ptr<int64_t>(), row.data_ptr<int64_t>() + row.numel());
+  }
+  return rows;
 }
 
 /// A model whose likeliest token depends only on the last one.
@@ -147,7 +156,7 @@ TEST_CASE("a beam that is wide enough finds the best of all continuations") {
       const auto best = (sums / counts.sum(1).pow(penalty)).argmax().item<int64_t>();
       const SearchHparams search{.num_beams = 121, .length_penalty = penalty};
       CHECK(model->generate_ids({prompt}, {.max_decode_steps = 3, .search = search}) ==
-            composer::detail::real_ids({all[best].unsqueeze(0), counts[best].unsqueeze(0)}));
+            rows_of(at::where(counts[best], all[best], -1).unsqueeze(0)));
     }
   }
 }

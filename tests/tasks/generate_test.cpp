@@ -10,6 +10,7 @@
 
 #include <tests/parallel/runs.h>
 #include <tests/support/ranks.h>
+#include <tests/support/training.h>
 
 #include <tests/support/test.h>
 

@@ -1,7 +1,9 @@
-#include <map>
+#include <algorithm>
 #include <string>
 
+#include <composer/base/error.h>
 #include <composer/data/tensor_dataset.h>
+#include <composer/models/transformer_tasks.h>
 #include <composer/sequence/token_batch.h>
 #include <composer/sequence/token_metrics.h>
 
@@ -121,7 +123,9 @@ TEST_CASE("an encoder-decoder has PyTorch's logits, smoothed loss and gradients"
     const at::Tensor loss = loss_of(*model, batch);
     CHECK(is_close(loss, weighted.sum() / weights.sum()));
     loss.backward();
-    for (const auto& [name, gradient] : recorded("gradients/")) {
+    const NamedTensors gradients = recorded("gradients/");
+    CHECK(gradients.size() == 2);
+    for (const auto& [name, gradient] : gradients) {
       CHECK(is_close(model->tensors().at(name).grad(), gradient));
     }
   }

@@ -1,7 +1,6 @@
 #include <chrono>
 #include <filesystem>
 #include <future>
-#include <list>
 #include <map>
 #include <mutex>
 #include <string>
@@ -12,6 +11,7 @@
 
 #include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
+#include <tests/tokenizers/hub_sandbox.h>
 #include <tests/tokenizers/recorded.h>
 
 #include <tests/support/test.h>
@@ -21,25 +21,16 @@ namespace {
 
 const std::string gpt2_files = "/openai-community/gpt2/resolve/main/";
 
-/// Empty caches, and a server in place of the hub, which has the tiny GPT-2's tokenizer.
+/// A sandbox whose hub has the tiny GPT-2's tokenizer.
 class Hub {
  public:
   Hub() {
-    for (const char* name : {"HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE",
-                             "TRANSFORMERS_OFFLINE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN",
-                             "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN"}) {
-      set(name, "");
-    }
-    set("HF_ENDPOINT", server_.url());
-    set("XDG_CACHE_HOME", caches.path());
     serve("tokenizer.json", LoopbackServer::ok(recorded_file("gpt2/tokenizer.json")));
     serve("vocab.json", LoopbackServer::ok("not needed"));
   }
-  ~Hub() {
-    while (!variables_.empty()) variables_.pop_back();
-  }
 
-  void set(const char* name, const std::string& value) { variables_.emplace_back(name, value); }
+  void set(const char* name, const std::string& value) { sandbox_.set(name, value); }
+  const TemporaryFolder& caches() const { return sandbox_.folder; }
   void serve(const std::string& file, const std::string& response) {
     const std::scoped_lock lock(mutex_);
     responses_[gpt2_files + file] = response;
@@ -51,19 +42,17 @@ class Hub {
     return heads_[gpt2_files + file];
   }
 
-  TemporaryFolder caches;
-
  private:
   std::mutex mutex_;
   LoopbackServer::Responses responses_;
   std::map<std::string, std::vector<std::string>> heads_;
-  std::list<ScopedVariable> variables_;
   LoopbackServer server_ = LoopbackServer::with([this](const LoopbackServer::Request& request) {
     const std::scoped_lock lock(mutex_);
     heads_[request.path].push_back(request.head);
     const auto found = responses_.find(request.path);
     return found != responses_.end() ? found->second : "HTTP/1.1 404 Not Found\r\n\r\n";
   });
+  HubSandbox sandbox_{server_};
 };
 
 bool is_tiny_gpt2(const std::string& name) {
@@ -119,7 +108,7 @@ TEST_CASE("a tokenizer comes from Hugging Face's cache, wherever its variables p
 TEST_CASE("the token is a variable's, or else the one that a login saved") {
   const auto token_with = [](const char* variable, const std::string& value) {
     Hub hub;
-    hub.caches.write("huggingface/token", "saved\n");
+    hub.caches().write("huggingface/token", "saved\n");
     hub.set(variable, value);
     load_tokenizer("gpt2");
     const std::string head = hub.requests_for("tokenizer.json").at(0);
@@ -142,7 +131,7 @@ TEST_CASE("a name that the hub lacks or refuses leaves nothing in the cache") {
   CHECK_FAILS(DataError, "no model on the hub; check the name", load_tokenizer("owner/mistyped"));
   hub.serve("tokenizer.json", "HTTP/1.1 401 Unauthorized\r\n\r\n");
   CHECK_FAILS(DataError, "HF_TOKEN", load_tokenizer("gpt2"));
-  CHECK(std::filesystem::is_empty(hub.caches.path()));
+  CHECK(std::filesystem::is_empty(hub.caches().path()));
 }
 
 TEST_CASE("a download that fails is not taken for a missing file, and is made again") {
@@ -178,7 +167,7 @@ TEST_CASE("the storage that the hub redirects to gets no token, and has no say i
 
 TEST_CASE("what a wrong HF_ENDPOINT lacks is not held against the right one") {
   Hub hub;
-  hub.caches.write("composer/hub/openai-community/gpt2/config.json", "{}");
+  hub.caches().write("composer/hub/openai-community/gpt2/config.json", "{}");
   {
     const LoopbackServer empty(LoopbackServer::Responses{});
     const ScopedVariable wrong("HF_ENDPOINT", empty.url());
@@ -190,8 +179,9 @@ TEST_CASE("what a wrong HF_ENDPOINT lacks is not held against the right one") {
 TEST_CASE("a download removes the drafts that killed ones left, and spares those in use") {
   Hub hub;
   const std::string folder = "composer/hub/openai-community/gpt2/";
-  const std::filesystem::path old = hub.caches.write(folder + "model.safetensors.1.tmp", "part");
-  const std::filesystem::path fresh = hub.caches.write(folder + "model.safetensors.2.tmp", "part");
+  const std::filesystem::path old = hub.caches().write(folder + "model.safetensors.1.tmp", "part");
+  const std::filesystem::path fresh =
+      hub.caches().write(folder + "model.safetensors.2.tmp", "part");
   last_write_time(old, last_write_time(old) - std::chrono::hours(2));
   CHECK(is_tiny_gpt2("gpt2"));
   CHECK_FALSE(exists(old));
@@ -200,9 +190,9 @@ TEST_CASE("a download removes the drafts that killed ones left, and spares those
 
 TEST_CASE("a token or a timeout that cannot be used is refused before the hub is asked") {
   Hub hub;
-  hub.caches.write("huggingface/token", "one\ntwo\n");
+  hub.caches().write("huggingface/token", "one\ntwo\n");
   CHECK_FAILS(DataError, "huggingface/token holds more than one word", load_tokenizer("gpt2"));
-  hub.caches.write("huggingface/token", "\uFEFFone\r\n");
+  hub.caches().write("huggingface/token", "\uFEFFone\r\n");
   hub.set("HF_HUB_DOWNLOAD_TIMEOUT", "5m");
   CHECK_FAILS(DataError, "HF_HUB_DOWNLOAD_TIMEOUT is '5m'", load_tokenizer("gpt2"));
   CHECK(hub.requests() == 0);

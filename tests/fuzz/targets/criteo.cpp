@@ -4,6 +4,7 @@
 #include <composer/datasets/detail/recsys/criteo_lines.h>
 
 #include <tests/fuzz/record_blocks.h>
+#include <tests/fuzz/target.h>
 
 namespace composer::fuzz {
 namespace {
@@ -14,6 +15,7 @@ bool check_line(std::string_view line) {
   require(std::ssize(example.dense) == detail::criteo_counts, "there are 13 counts");
   require(std::ranges::all_of(example.dense, [](float x) { return std::isfinite(x) && x >= 0; }),
           "each logarithm is finite and not negative");
+  require(std::ssize(example.sparse) == detail::criteo_categories, "there are 26 categories");
   for (const detail::Bags& bags : example.sparse) {
     require(bags.ids.size() == 1 && bags.ids[0] >= 0, "each category has one id");
   }

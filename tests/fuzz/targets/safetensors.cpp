@@ -1,4 +1,5 @@
 #include <tests/fuzz/safetensors_bytes.h>
+#include <tests/fuzz/target.h>
 
 namespace composer::fuzz {
 namespace {

@@ -3,6 +3,7 @@
 #include <composer/datasets/detail/recsys/tfrecord_frames.h>
 
 #include <tests/fuzz/record_blocks.h>
+#include <tests/fuzz/target.h>
 
 namespace composer::fuzz {
 namespace {

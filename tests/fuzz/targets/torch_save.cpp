@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <tests/fuzz/memory_input.h>
+#include <tests/fuzz/target.h>
 
 namespace composer::fuzz {
 namespace {

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <composer/hparams/detail/flatten.h>
+#include <composer/hparams/dump.h>
 
 #include <tests/fuzz/target.h>
 #include <tests/hparams/loading.h>
@@ -14,7 +15,7 @@ namespace {
 
 constexpr char separator = '\x1e';
 
-/// `inherits` would open whichever file of this machine the input happens to name.
+/// `inherits` would open whichever file the input happens to name.
 bool may_inherit(const std::string& text) {
   const auto names_it = [](const std::string& part) { return test::has(part, "inherits"); };
   const auto leaves =
