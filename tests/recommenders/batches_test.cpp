@@ -1,5 +1,7 @@
 #include <array>
 
+#include <composer/data/tensor_dataset.h>
+
 #include <tests/recommenders/bag_model.h>
 
 #include <tests/support/test.h>

@@ -1,8 +1,12 @@
 #include <atomic>
+#include <numeric>
 #include <set>
 
+#include <composer/base/error.h>
+#include <composer/core/feature_layout.h>
 #include <composer/data/detail/loader.h>
 #include <composer/datasets/detail/recsys/block_dataset.h>
+#include <composer/datasets/detail/recsys/block_source.h>
 
 #include <tests/recommenders/record_data.h>
 

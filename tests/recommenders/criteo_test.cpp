@@ -5,6 +5,8 @@
 #include <zlib.h>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/error.h>
+#include <composer/core/feature_layout.h>
 #include <composer/datasets/criteo.h>
 
 #include <tests/recommenders/record_data.h>

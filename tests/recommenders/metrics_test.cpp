@@ -7,6 +7,7 @@
 #include <composer/data/tensor_dataset.h>
 #include <composer/metrics/engagement.h>
 #include <composer/metrics/ranking.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/support/ranks.h>
 #include <tests/support/training.h>

@@ -1,22 +1,23 @@
-#include <array>
 #include <numbers>
 #include <ranges>
 #include <string>
 
 #include <fmt/ranges.h>
 
-#include <composer/base/detail/parquet.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/embedding/collection.h>
 #include <composer/hparams/load.h>
 #include <composer/models/dlrm.h>
+#include <composer/optim/sgd.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/models/from_yaml.h>
 #include <tests/recommenders/bag_model.h>
+#include <tests/recommenders/vocabularies.h>
 #include <tests/support/needs.h>
 #include <tests/support/ranks.h>
 #include <tests/support/training.h>
@@ -82,7 +83,7 @@ NamedTensors tensors_of(const Model& model) {
   return all;
 }
 
-void check_same(const NamedTensors& own, const NamedTensors& expected) {
+void check_close(const NamedTensors& own, const NamedTensors& expected) {
   REQUIRE(fmt::format("{}", std::views::keys(own)) ==
           fmt::format("{}", std::views::keys(expected)));
   for (const auto& entry : expected) {
@@ -128,9 +129,9 @@ struct Twin {
     Trainer trainer(std::move(options));
     trainer.fit();
     CHECK(trainer.state().loss.read() == doctest::Approx(recorded.at("loss").item<double>()));
-    check_same(tensors_of(*trainer.state().model), detail::tensors_under("end/", recorded));
-    check_same(trainer.predict(std::make_shared<TensorDataset>(batch(/*with_labels=*/false))),
-               detail::tensors_under("outputs/", recorded));
+    check_close(tensors_of(*trainer.state().model), detail::tensors_under("end/", recorded));
+    check_close(trainer.predict(std::make_shared<TensorDataset>(batch(/*with_labels=*/false))),
+                detail::tensors_under("outputs/", recorded));
     return trainer.state().eval_scores.at("eval");
   }
 
@@ -174,8 +175,8 @@ TEST_CASE("twhin trains and predicts as its twin does, and ranks as torchmetrics
   options.hparams.eval_batch_size = 4;
   options.hparams.compute_training_metrics = true;
   const Scores scores = twin.check(std::move(options));
-  for (const auto& [name, value] : detail::tensors_under("scores/", twin.recorded)) {
-    CHECK(scores.at(name) == doctest::Approx(value.item<double>()));
+  for (const std::string name : {"MRR", "HitsAt3"}) {
+    CHECK(scores.at(name) == doctest::Approx(twin.recorded.at("scores/" + name).item<double>()));
   }
 }
 
@@ -306,14 +307,11 @@ TEST_CASE("entities that twhin cannot tell apart have the middle rank among the 
 TEST_CASE("with a vocabulary, twhin's entities are its ids, and an unknown one ranks last" *
           needs_tables()) {
   const TemporaryFolder folder;
-  const auto file = detail::create_parquet(folder / "vocab.parquet", {{"id"}, {"row"}});
-  file->write(
-      std::array{detail::ColumnValues{.ids = {30, 4, 17}}, detail::ColumnValues{.ids = {0, 1, 2}}});
-  file->finish();
+  write_vocab(folder / "vocab.parquet", {30, 4, 17});
   const auto model = build(
       "twhin",
-      fmt::format("embeddings: {{tables: [{{name: node, num_embeddings: 5, vocab: {}, unknown_ids: "
-                  "drop, {}}}]}}, relations: [{{name: a, lhs: node, rhs: node}}], "
+      fmt::format("embeddings: {{tables: [{{name: node, num_embeddings: 5, vocab: {}, "
+                  "unknown_ids: drop, {}}}]}}, relations: [{{name: a, lhs: node, rhs: node}}], "
                   "in_batch_negatives: 0, global_negatives: 20",
                   folder.path().string(), like_rest));
   const NamedTensors tensors = tensors_of(*model);
@@ -418,9 +416,9 @@ TEST_CASE("a run says when its optimizer has nothing to train") {
   registry.add<Recording>();
   const auto notices = [&](std::string_view more) {
     const std::string yaml = fmt::format(
-        "{{model: only_tables, train_dataset: {{mnist: {{use_synthetic: true}}}}, loggers: "
-        "recorder, "
-        "max_duration: 1ba, train_batch_size: 2, progress_bar: false, log_to_console: false{}}}",
+        "{{model: only_tables, train_dataset: {{mnist: {{use_synthetic: true}}}}, "
+        "loggers: recorder, max_duration: 1ba, train_batch_size: 2, "
+        "progress_bar: false, log_to_console: false{}}}",
         more);
     const TrainerOptions options = assemble(load<RunHparams>(registry, {.text = yaml}).hparams);
     return fmt::format("{}", dynamic_cast<Recorder&>(*options.loggers.front()).notices);

@@ -1,5 +1,6 @@
 // The files are pyarrow's and pandas', from scripts/record/parquet_files.py.
-#include <numeric>
+
+#include <algorithm>
 
 #include <ATen/ATen.h>
 
@@ -11,14 +12,14 @@
 #include <composer/embedding/collection.h>
 #include <composer/embedding/detail/build_vocabulary.h>
 
+#include <tests/recommenders/record_data.h>
+#include <tests/recommenders/vocabularies.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>
 
 namespace composer::test::parquet_datasets_test {
 namespace {
-
-using Ids = std::vector<int64_t>;
 
 RecsysFiles recorded(const std::string& name) {
   return {.data_root = {"tests/recommenders/parquet/" + name}};
@@ -30,29 +31,20 @@ FeatureLayout graph_of(const std::vector<std::string>& relations) {
   return layout;
 }
 
-Batch all_of(const Dataset& data) {
-  Ids indices(*data.size());
-  std::iota(indices.begin(), indices.end(), 0);
-  return data.batch(indices, RandomKey(0));
-}
-
 Batch edges(const ParquetEdgesHparams& hparams, const std::vector<std::string>& relations) {
   const auto data = ParquetEdges::build(hparams, {});
   data->use_features(graph_of(relations));
-  return all_of(*data);
+  return every_sample(*data);
 }
 
 Batch examples(ParquetFeaturesHparams hparams) {
   hparams.files = recorded("features.parquet");
-  return all_of(*ParquetFeatures::build(validated(hparams), {}));
+  return every_sample(*ParquetFeatures::build(validated(hparams), {}));
 }
 
 IdFeature table_with(const std::string& name, const std::filesystem::path& vocab) {
-  TableHparams table{.name = name, .num_embeddings = 10, .embedding_dim = 1};
-  table.optimizer.sgd.emplace().lr = 1;
-  table.vocab = vocab;
-  table.unknown_ids = UnknownIds::drop;
-  return EmbeddingBagCollection(EmbeddingsHparams{{table}}).id_features().front();
+  const EmbeddingBagCollection tables(table_with_vocab(name, vocab, 10, UnknownIds::drop));
+  return tables.id_features().front();
 }
 
 bool holds(const at::Tensor& tensor, const Ids& values) { return tensor.equal(at::tensor(values)); }
@@ -149,11 +141,11 @@ TEST_CASE("columns become a ranker's fields, with nulls as zeros and empty bags"
 
 TEST_CASE("a file in which a column has no values fits the other files, and infinity is 0") {
   const Batch batch =
-      all_of(*ParquetFeatures::build({.files = recorded("gaps"),
-                                      .dense = {"taste", "age", "ratio"},
-                                      .ids = {"user", "past"},
-                                      .id_columns = {{"past", "past.item", "past.stars"}}},
-                                     {}));
+      every_sample(*ParquetFeatures::build({.files = recorded("gaps"),
+                                            .dense = {"taste", "age", "ratio"},
+                                            .ids = {"user", "past"},
+                                            .id_columns = {{"past", "past.item", "past.stars"}}},
+                                           {}));
   CHECK(holds_numbers(batch["dense"], {0, 0, 0, 0, 1, 2, 0, 0.5}, {2, 4}));
   const KeyedJaggedTensor& sparse = batch.keyed_jagged("sparse");
   CHECK(holds(sparse.lengths(), {0, 1, 0, 1}));
@@ -216,16 +208,16 @@ TEST_CASE("text ids do not go with a vocabulary of integers, nor integers with o
 }
 
 TEST_CASE("a model refuses its features in another order") {
-  const auto edges_in = [](std::vector<std::string> dense) {
+  const auto with_dense = [](std::vector<std::string> dense) {
     return ParquetFeatures::build(
         {.files = recorded("features.parquet"), .dense = std::move(dense)}, {});
   };
-  const FeatureLayout trained = *edges_in({"taste", "age"})->shape().features;
-  CHECK_NOTHROW(edges_in({"taste", "paid"})->use_features(trained));
+  const FeatureLayout trained = *with_dense({"taste", "age"})->shape().features;
+  CHECK_NOTHROW(with_dense({"taste", "paid"})->use_features(trained));
   CHECK_FAILS(ConfigError, "the feature 'age' where the model takes 'taste'",
-              edges_in({"age", "taste"})->use_features(trained));
+              with_dense({"age", "taste"})->use_features(trained));
 
-  const auto reused = edges_in({"age", "taste"});
+  const auto reused = with_dense({"age", "taste"});
   reused->use_features(*reused->shape().features);
   CHECK_FAILS(ConfigError, "in one order", reused->use_features(trained));
 }
@@ -236,7 +228,7 @@ TEST_CASE("synthetic data needs no files") {
   features.files.limit = 6;
   const auto data = ParquetFeatures::build(features, {});
   data->use_features({.dense = 5, .ids = {{"user", 20}}, .tasks = {"click"}});
-  CHECK(all_of(*data)["dense"].sizes() == at::IntArrayRef{6, 5});
+  CHECK(every_sample(*data)["dense"].sizes() == at::IntArrayRef{6, 5});
 
   const Batch batch = edges({.files = features.files, .synthetic = features.synthetic}, {"fav"});
   CHECK(batch["lhs"].lt(20).sum().item<int64_t>() == 6);

@@ -1,11 +1,15 @@
 #include <array>
 #include <filesystem>
 
+#include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/embedding/detail/table_host.h>
+#include <composer/optim/sgd.h>
+#include <composer/trainer/trainer.h>
 
+#include <tests/recommenders/bag_model.h>
 #include <tests/recommenders/saved_runs.h>
 #include <tests/support/ranks.h>
 
@@ -44,10 +48,11 @@ fs::path folder_of(int ranks, TableSharding plan) {
   return shared_folder() / fmt::format("{}-{}", ranks, static_cast<int>(plan));
 }
 
-/// What this rank holds is the same rectangle of the checkpoint, which is read whole.
+/// What this rank holds is the same rectangle of the checkpoint, and the ranks hold all of it.
 void check_holds(const Trainer& trainer, const fs::path& folder) {
   const NamedTensors whole = detail::read_checkpoint(folder).tensors;
   auto& tables = *dynamic_cast<BagModel&>(*trainer.state().model).tables;
+  const at::Tensor numbers = at::zeros({1}, at::kLong);
   for (const auto& [index, table, is_copy] : tables.host().held()) {
     const std::string name = "embeddings.embedding_bags." + table.options().name + ".weight";
     const std::string learner = fmt::format("learners/tables/{}/{}/",
@@ -61,7 +66,10 @@ void check_holds(const Trainer& trainer, const fs::path& folder) {
     CHECK(table.second_moment().equal(part_of(learner + "second_moment")));
     if (index != 2) CHECK(table.first_moment().equal(part_of(learner + "first_moment")));
     CHECK(table.steps() == 3);
+    if (!is_copy) numbers.add_(table.weight().numel());
   }
+  trainer.state().process_group->sum(numbers);
+  CHECK(numbers.item<int64_t>() == (37 * 6) + (101 * 20) + (2 * 2));
 }
 
 void save_in_every_plan(const Group& group) {
@@ -110,7 +118,7 @@ TEST_CASE("tables resume bit for bit under their own plan, and keep their rows u
   load_in_every_plan(nullptr, 2);
 }
 
-TEST_CASE("copies of the ranks' parts are written in the background") {
+TEST_CASE("copies of the ranks' parts that are written in the background resume bit for bit") {
   on_ranks(2, [](const Group& group) {
     const auto run = [&] { return run_on(group, tables_in(row_wise)); };
     TrainerOptions options = run();

@@ -11,9 +11,7 @@
 
 #include <fmt/format.h>
 
-#include <composer/base/error.h>
 #include <composer/base/random.h>
-#include <composer/core/feature_layout.h>
 #include <composer/data/detail/loader.h>
 
 namespace composer::test {

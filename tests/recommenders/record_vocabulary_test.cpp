@@ -1,9 +1,12 @@
+#include <composer/base/error.h>
+#include <composer/core/feature_layout.h>
 #include <composer/datasets/criteo.h>
 #include <composer/datasets/tfrecord.h>
 #include <composer/embedding/collection.h>
 #include <composer/embedding/detail/build_vocabulary.h>
 
 #include <tests/recommenders/record_data.h>
+#include <tests/recommenders/vocabularies.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>
@@ -14,11 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 FeatureLayout model_with(const std::string& name, const fs::path& vocab) {
-  TableHparams table{.name = name, .num_embeddings = 10, .embedding_dim = 1};
-  table.optimizer.sgd.emplace().lr = 1;
-  table.vocab = vocab;
-  table.unknown_ids = UnknownIds::modulo;
-  return {.ids = EmbeddingBagCollection(EmbeddingsHparams{{table}}).id_features()};
+  const EmbeddingBagCollection tables(table_with_vocab(name, vocab, 10, UnknownIds::modulo));
+  return {.ids = tables.id_features()};
 }
 
 TEST_CASE("criteo and tfrecord refuse a vocabulary of another kind than their ids" *

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <composer/callbacks/checkpoint_saver.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/recommenders/bag_model.h>
 
@@ -50,6 +51,7 @@ inline NamedTensors state_of(const TrainerOptions& options, bool trained) {
 }
 
 inline void check_same(const NamedTensors& found, const NamedTensors& expected) {
+  CHECK_FALSE(expected.empty());
   CHECK(found.size() == expected.size());
   for (const auto& item : expected) {
     CAPTURE(item.first);

@@ -1,10 +1,14 @@
-#include <composer/base/detail/parquet.h>
+#include <composer/data/tensor_dataset.h>
+#include <composer/embedding/collection.h>
 #include <composer/embedding/detail/table_host.h>
 #include <composer/kernels/allocator.h>
 #include <composer/metrics/metrics.h>
 #include <composer/nn/layers.h>
+#include <composer/optim/sgd.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/recommenders/bag_model.h>
+#include <tests/recommenders/vocabularies.h>
 #include <tests/support/needs.h>
 #include <tests/support/ranks.h>
 #include <tests/support/training.h>
@@ -401,10 +405,7 @@ TEST_CASE("all ranks refuse a vocab of which one has another copy" * needs_table
     hparams.tables[2].vocab = "vocab.parquet";
     const auto run_with = [&](const std::vector<int64_t>& ids) {
       std::filesystem::remove("vocab.parquet");
-      const auto file = detail::create_parquet("vocab.parquet", {{"id"}, {"row"}});
-      file->write(
-          std::array{detail::ColumnValues{.ids = ids}, detail::ColumnValues{.ids = {0, 1}}});
-      file->finish();
+      write_vocab("vocab.parquet", ids);
       return run_of(hparams);
     };
     check_matches([&] { return run_with({1, 0}); }, group);

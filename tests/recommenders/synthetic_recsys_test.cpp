@@ -1,3 +1,5 @@
+#include <composer/base/error.h>
+#include <composer/core/feature_layout.h>
 #include <composer/datasets/criteo.h>
 #include <composer/datasets/detail/recsys/synthetic_recsys.h>
 #include <composer/datasets/tfrecord.h>

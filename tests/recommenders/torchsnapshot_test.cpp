@@ -8,6 +8,7 @@
 #include <composer/base/error.h>
 #include <composer/checkpoint/detail/torchsnapshot.h>
 #include <composer/checkpoint/safetensors.h>
+#include <composer/checkpoint/saved_table.h>
 
 #include <tests/support/loopback_server.h>
 
@@ -60,6 +61,7 @@ at::Tensor read_with(const std::string& pointer, const Json& value) {
 }
 
 TEST_CASE("every table of every kind of snapshot is read as it was saved, whole and in parts") {
+  REQUIRE(saved().size() == 4);
   for (const char* kind : {"chunked", "torchrec", "dtensor", "old"}) {
     CHECK(is_torchsnapshot(recorded / kind));
     for (const auto& named : saved()) {

@@ -6,7 +6,11 @@
 #include <composer/algorithms/sam.h>
 #include <composer/algorithms/selective_backprop.h>
 #include <composer/callbacks/lr_monitor.h>
+#include <composer/data/tensor_dataset.h>
+#include <composer/embedding/collection.h>
+#include <composer/metrics/tasks.h>
 #include <composer/nn/layer.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/recommenders/bag_model.h>
 #include <tests/support/training.h>

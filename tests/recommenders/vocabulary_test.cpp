@@ -3,12 +3,15 @@
 
 #include <ATen/ATen.h>
 
+#include <composer/base/detail/parquet.h>
 #include <composer/base/detail/text_id.h>
 #include <composer/embedding/collection.h>
 #include <composer/embedding/detail/build_vocabulary.h>
+#include <composer/embedding/detail/id_index.h>
 #include <composer/embedding/detail/vocabulary.h>
 
 #include <tests/cli/composer_process.h>
+#include <tests/recommenders/vocabularies.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>
@@ -24,11 +27,7 @@ const auto recorded = std::filesystem::absolute("tests/recommenders/parquet");
 
 /// Its vocabulary has the entities 40, 7 and 2^64 - 1.
 EmbeddingsHparams one_table(int64_t rows, UnknownIds rule) {
-  TableHparams table{.name = "user", .num_embeddings = rows, .embedding_dim = 1};
-  table.optimizer.sgd.emplace().lr = 1;
-  table.vocab = recorded / "vocab";
-  table.unknown_ids = rule;
-  return {{table}};
+  return table_with_vocab("user", recorded / "vocab", rows, rule);
 }
 
 /// Row r holds 10^r, so a sum's digits count the rows in its bag.
@@ -59,8 +58,6 @@ Outcome build(const Workspace& workspace, const std::string& input, Texts words)
 
 }  // namespace
 
-TEST_SUITE_BEGIN("tables" * needs_tables());
-
 TEST_CASE("an index numbers its ids as they come, however it grows") {
   detail::IdIndex index;
   Ids ids;
@@ -77,6 +74,8 @@ TEST_CASE("an index numbers its ids as they come, however it grows") {
   index.find(ids, numbers);
   CHECK(numbers == expected);
 }
+
+TEST_SUITE_BEGIN("tables" * needs_tables());
 
 TEST_CASE("a vocabulary gives entities their rows") {
   const EmbeddingsHparams hparams = one_table(3, UnknownIds::error);
