@@ -1,15 +1,22 @@
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <set>
 #include <sstream>
 
+#include <ATen/ATen.h>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
+#include <composer/base/error.h>
 #include <composer/distributed/detail/gloo.h>
+#include <composer/distributed/join.h>
 #include <composer/kernels/allocator.h>
 
 #include <tests/support/ranks.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::group_test {
 namespace {
@@ -90,7 +97,7 @@ std::set<std::string> listening_addresses() {
 
 TEST_CASE("collectives give each rank the right numbers, in the same bits") {
   for (const int size : {2, 3}) {
-    test::on_ranks(size, [&](const Group& group) {
+    on_ranks(size, [&](const Group& group) {
       CHECK(group->placement() == Placement{group->rank(), size, group->rank(), size, 0});
       CHECK(listening_addresses() == std::set<std::string>{"0100007F"});
       for (const auto type :
@@ -117,7 +124,7 @@ TEST_CASE("an all-to-all brings each rank its rows, however many of the counts a
       [](int from, int to) { return from == 1 && to == 0 ? 50'001 : 0; },
       [](int /*from*/, int /*to*/) { return 0; }};
   for (const int size : {2, 3}) {
-    test::on_ranks(size, [&](const Group& group) {
+    on_ranks(size, [&](const Group& group) {
       for (const Count& count : counts) {
         const auto rows = [&](int from, int to) {
           return numbers((from * size) + to, {count(from, to), 3}, at::kHalf);
@@ -145,7 +152,7 @@ TEST_CASE("an all-to-all brings each rank its rows, however many of the counts a
 }
 
 TEST_CASE("groups split, whether they are ours or an application's") {
-  test::on_ranks(4, [](const Group& world) {
+  on_ranks(4, [](const Group& world) {
     const int rank = world->rank();
     const auto check_splits = [&](ProcessGroup& group) {
       const Group across = group.split(rank % 2);
@@ -158,7 +165,7 @@ TEST_CASE("groups split, whether they are ours or an application's") {
     };
     check_splits(*world);
 
-    const auto store = c10::make_intrusive<c10d::FileStore>(test::shared_folder() / "store", 4);
+    const auto store = c10::make_intrusive<c10d::FileStore>(shared_folder() / "store", 4);
     const auto gloo = detail::connect_gloo(store, rank, 4, {.address = "127.0.0.1"}, 60s);
     CHECK_FAILS(ConfigError, "need a c10d::Store", adopt_ranks(gloo, {})->split(rank % 2));
     const auto own = c10::make_intrusive<c10d::ProcessGroup>(store, rank, 4);
@@ -172,8 +179,8 @@ TEST_CASE("groups split, whether they are ours or an application's") {
 }
 
 TEST_CASE("a rank that is late or gone is a RankError that names it") {
-  test::on_ranks(2, [](const Group& world) {
-    const auto store = c10::make_intrusive<c10d::FileStore>(test::shared_folder() / "store", 2);
+  on_ranks(2, [](const Group& world) {
+    const auto store = c10::make_intrusive<c10d::FileStore>(shared_folder() / "store", 2);
     const auto gloo = detail::connect_gloo(store, world->rank(), 2, {.address = "127.0.0.1"}, 60s);
     const Group group = adopt_ranks(gloo, store);
     world->barrier();

@@ -1,6 +1,7 @@
 #include <deque>
 
 #include <composer/base/error.h>
+#include <composer/distributed/detail/launcher.h>
 #include <composer/distributed/detail/role.h>
 
 #include <tests/support/scoped_variable.h>
