@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/embedding/collection.h>
+#include <composer/embedding/learning_rate.h>
 #include <composer/hparams/load.h>
 
 #include <tests/support/test.h>

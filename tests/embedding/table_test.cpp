@@ -4,12 +4,15 @@
 #include <type_traits>
 
 #include <ATen/Parallel.h>
+#include <c10/util/ScopeExit.h>
 
 #include <composer/base/error.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/embedding/table.h>
 
 #include <tests/kernels/reference.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test::table_test {
 namespace {
@@ -78,7 +81,7 @@ struct Reference {
 };
 
 TEST_CASE("lookups and updates are FBGEMM's") {
-  NamedTensors recorded = read_safetensors("tests/embedding/recorded.safetensors");
+  const NamedTensors recorded = read_safetensors("tests/embedding/recorded.safetensors");
   const std::map<std::string, RowRule> rules{{"sgd", RowRule::sgd},
                                              {"adagrad", RowRule::adagrad},
                                              {"rowwise_adagrad", RowRule::rowwise_adagrad}};
@@ -90,17 +93,17 @@ TEST_CASE("lookups and updates are FBGEMM's") {
                           .embedding_dim = 20,
                           .pooling = pooling == "mean" ? Pooling::mean : Pooling::sum,
                           .optimizer = {rules.at(rule)}});
-    table.weight().copy_(recorded["start"]);
+    table.weight().copy_(recorded.at("start"));
     at::Tensor pooled;
     for (const std::string step : {"0.", "1.", "2."}) {
-      const JaggedTensor bags{recorded[step + "ids"], recorded[step + "lengths"],
-                              pooling == "weighted" ? recorded[step + "weights"] : at::Tensor()};
+      const JaggedTensor bags{recorded.at(step + "ids"), recorded.at(step + "lengths"),
+                              pooling == "weighted" ? recorded.at(step + "weights") : at::Tensor()};
       pooled = table.lookup(bags);
-      table.accumulate(bags, recorded[step + "gradient"]);
+      table.accumulate(bags, recorded.at(step + "gradient"));
       table.step(0.1);
     }
-    CHECK(error_of(pooled, recorded[name + ".pooled"]) < 1e-6);
-    CHECK(error_of(table.weight(), recorded[name + ".end"]) < 1e-6);
+    CHECK(error_of(pooled, recorded.at(name + ".pooled")) < 1e-6);
+    CHECK(error_of(table.weight(), recorded.at(name + ".end")) < 1e-6);
   };
   on_each_instruction_set([&] {
     for (const auto& [rule, ours] : rules) {

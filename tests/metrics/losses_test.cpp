@@ -107,7 +107,7 @@ TEST_CASE("half-precision inputs are judged in fp32") {
         90'000);
 }
 
-TEST_CASE("no loss takes its course from a device's values") {
+TEST_CASE("cross-entropy reads no value from its device") {
   const at::Tensor logits = at::empty({5, 3}, at::kMeta);
   const at::Tensor labels = at::empty({5}, logits.options().dtype(at::kLong));
   CHECK(cross_entropy(logits, {labels, 0.1, {{labels, 0.3}}}).is_meta());

@@ -6,8 +6,11 @@
 #include <torch/nn.h>
 
 #include <composer/base/error.h>
+#include <composer/data/tensor_dataset.h>
 #include <composer/metrics/dice.h>
 #include <composer/metrics/segmentation.h>
+#include <composer/optim/sgd.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/support/training.h>
 
@@ -138,7 +141,7 @@ TEST_CASE("a segmenter's update is the same in microbatches with unequal counts 
                            .hparams = {.max_duration = 2_ba, .train_batch_size = 3, .seed = 1}};
     options.hparams.device_train_microbatch_size = CountOrAuto{microbatch_size};
     CHECK(!options.model->loss_couples_samples());
-    return test::trained_weights(options);
+    return trained_weights(options);
   };
   CHECK(train(1).allclose(train(3), 1e-5, 1e-6));
 }

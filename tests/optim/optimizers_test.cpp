@@ -56,9 +56,9 @@ class MovingTarget {
 
 TEST_CASE("every optimizer ends where its Python original does") {
   std::set<std::string> covered;
-  for (const auto& recorded : test::recorded_cases("optimizers.json")) {
+  for (const auto& recorded : recorded_cases("optimizers.json")) {
     const std::string config = recorded["config"].dump();
-    const auto choice = test::choice_in<Optimizer>(config);
+    const auto choice = choice_in<Optimizer>(config);
     covered.emplace(choice.name());
     for (const bool fast_paths : {true, false}) {
       INFO(config, ", fast_paths: ", fast_paths);
@@ -68,7 +68,7 @@ TEST_CASE("every optimizer ends where its Python original does") {
       CHECK((problem.weights() - expected).abs().max().item<double>() < 1e-6);
     }
   }
-  CHECK(covered == test::registered_names<Optimizer>());
+  CHECK(covered == registered_names<Optimizer>());
 }
 
 TEST_CASE("muon leaves the matrices that it is told to AdamW") {
@@ -97,9 +97,9 @@ TEST_CASE("muon takes a kernel in any layout for the matrix of its rows") {
 }
 
 TEST_CASE("every optimizer resumes bit for bit") {
-  for (const auto& recorded : test::recorded_cases("optimizers.json")) {
+  for (const auto& recorded : recorded_cases("optimizers.json")) {
     const std::string config = recorded["config"].dump();
-    const auto optimizer = test::choice_in<Optimizer>(config).build();
+    const auto optimizer = choice_in<Optimizer>(config).build();
     for (const int stop : {1, 7}) {
       INFO(config, ", stopped at ", stop);
       MovingTarget straight(optimizer);
@@ -121,7 +121,7 @@ TEST_CASE("the default weight decays are Composer's") {
 
 TEST_CASE("optimizers refuse settings that cannot work") {
   CHECK_FAILS(ConfigError, "lr", SGD::make());
-  CHECK_FAILS(ConfigError, "lr", test::choice_in<Optimizer>("optimizer: {sgd: {momentum: 0.9}}"));
+  CHECK_FAILS(ConfigError, "lr", choice_in<Optimizer>("optimizer: {sgd: {momentum: 0.9}}"));
   CHECK_FAILS(ConfigError, "lr", SGD::make({.lr = -1}));
   CHECK_FAILS(ConfigError, "needs a momentum", SGD::make({.lr = 1, .nesterov = true}));
   CHECK_FAILS(ConfigError, "dampening of 0",

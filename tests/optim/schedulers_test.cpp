@@ -25,10 +25,10 @@ Timeline four_epochs(double ratio = 1) {
 
 TEST_CASE("every scheduler gives Composer's multipliers") {
   std::set<std::string> covered;
-  for (const auto& recorded : test::recorded_cases("schedulers.json")) {
+  for (const auto& recorded : recorded_cases("schedulers.json")) {
     const std::string config = recorded["config"].dump();
     const double ratio = recorded["ratio"];
-    const auto scheduler = test::choice_in<Scheduler>(config).build();
+    const auto scheduler = choice_in<Scheduler>(config).build();
     covered.emplace(scheduler->name());
     int64_t batch = 0;
     for (const double expected : recorded["multipliers"]) {
@@ -37,8 +37,9 @@ TEST_CASE("every scheduler gives Composer's multipliers") {
             Approx(expected).epsilon(1e-8).scale(0.001));
       ++batch;
     }
+    CHECK(batch > 0);
   }
-  CHECK(covered == test::registered_names<Scheduler>());
+  CHECK(covered == registered_names<Scheduler>());
 }
 
 TEST_CASE("a scaled warmup rises all the way") {
@@ -74,8 +75,7 @@ TEST_CASE("related times convert exactly, or fail at once") {
 }
 
 TEST_CASE("a fraction of an epoch is never rounded away") {
-  CHECK_FAILS(ConfigError, "1.5ep",
-              test::choice_in<Scheduler>("scheduler: {step: {step_size: 1.5ep}}"));
+  CHECK_FAILS(ConfigError, "1.5ep", choice_in<Scheduler>("scheduler: {step: {step_size: 1.5ep}}"));
 }
 
 TEST_CASE("a warmup of zero is none, in any unit") {

@@ -1,4 +1,3 @@
-#include <set>
 
 #include <composer/composer.h>
 #include <composer/data/detail/loader.h>

@@ -1,7 +1,5 @@
 // The single process that these compare with is itself compared with PyTorch, in tests/parity.
 
-#include <set>
-
 #include <composer/composer.h>
 
 #include <tests/parallel/runs.h>
@@ -140,8 +138,8 @@ TEST_CASE("plain modules, streams and tensors larger than a bucket are shared li
         [] {
           return from_yaml(
               "model: {mlp: {hidden_sizes: [1201, 1100, 40]}}\nseed: 1\nmax_duration: 2ba\n"
-              "train_dataset: {synthetic: {total_dataset_size: 16, data_shape: [5], "
-              "num_classes: 3}}\n"
+              "train_dataset: {synthetic: "
+              "{total_dataset_size: 16, data_shape: [5], num_classes: 3}}\n"
               "train_batch_size: 8\ngrad_accum: 2");
         },
         group);
@@ -154,8 +152,8 @@ TEST_CASE("synchronised BatchNorm gives the update of one process") {
       CAPTURE(std::string(more));
       // The last batch has two samples.
       const std::string yaml = fmt::format(
-          "model: {{sequential: {{layers: [conv2d: {{out_channels: 8, kernel_size: 3}}, "
-          "batch_norm, relu, "
+          "model: {{sequential: {{layers: ["
+          "conv2d: {{out_channels: 8, kernel_size: 3}}, batch_norm, relu, "
           "residual: {{layers: [conv2d: {{out_channels: 8, kernel_size: 1}}, batch_norm]}}, "
           "flatten, linear: {{out_features: 4}}, tanh, linear]}}}}\n"
           "train_dataset: {{synthetic: {{total_dataset_size: 16, data_shape: [3, 6, 6], "
@@ -215,7 +213,9 @@ TEST_CASE("at stage 3, a loss that goes around a slot's result is an error") {
 TEST_CASE("with every algorithm, stage 3 gives the update of stage 0") {
   on_ranks(2, [](const Group& group) {
     const Registry registry = builtin_registry();
-    for (const PluginInfo& info : registry.plugins("algorithm")) {
+    const std::vector<PluginInfo> algorithms = registry.plugins(Algorithm::kind);
+    REQUIRE_FALSE(algorithms.empty());
+    for (const PluginInfo& info : algorithms) {
       CAPTURE(info.name);
       std::string yaml = is_for_text(info.name) ? text_run_yaml(true) : small_run_yaml(true);
       yaml += fmt::format("algorithms: [{}]\nsync_batchnorm: {}", plugin_yaml(info.name),
@@ -228,7 +228,7 @@ TEST_CASE("with every algorithm, stage 3 gives the update of stage 0") {
   });
 }
 
-TEST_CASE("every shipped kind of model trains at stage 3 as at stage 0") {
+TEST_CASE("each image classifier trains at stage 3 as at stage 0") {
   on_ranks(2, [](const Group& group) {
     for (const char* model : {"mnist_classifier: {}", "resnet_cifar: {model_name: resnet_9}",
                               "resnet: {model_name: resnet18}", "efficientnetb0: {}",

@@ -10,6 +10,9 @@
 #include <composer/callbacks/grad_monitor.h>
 #include <composer/callbacks/lr_monitor.h>
 #include <composer/callbacks/optimizer_monitor.h>
+#include <composer/metrics/tasks.h>
+#include <composer/optim/sgd.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/parallel/runs.h>
 #include <tests/support/ranks.h>

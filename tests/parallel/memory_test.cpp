@@ -94,7 +94,7 @@ TEST_CASE("when one rank runs out of memory, all redo the batch with no trace of
         options.callbacks = {std::make_shared<Watcher>([&](Event now, State& state) {
           if (now != event) return;
           const bool tight = group->rank() == 1 && state.batch.samples() > 64;
-          tries += state.batch.samples() > 64 && group->rank() == 1 ? 1 : 0;
+          if (tight) ++tries;
           const int64_t room = (event == Event::before_forward ? 10 : 1) * state.batch[0].nbytes();
           install_cpu_allocator(
               {.limit =

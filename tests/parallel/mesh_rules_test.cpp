@@ -5,6 +5,7 @@
 
 #include <composer/hparams/load.h>
 #include <composer/trainer/detail/rank_count.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/parallel/mesh_runs.h>
 

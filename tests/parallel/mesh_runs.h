@@ -5,12 +5,18 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include <composer/metrics/tasks.h>
+#include <composer/nn/layers.h>
 #include <composer/nn/splittable.h>
 #include <composer/nn/transformer.h>
+#include <composer/optim/sgd.h>
 #include <composer/sequence/detail/token_scores.h>
 #include <composer/sequence/language_model.h>
+#include <composer/sequence/token_batch.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/parallel/runs.h>
 

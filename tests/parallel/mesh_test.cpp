@@ -12,10 +12,16 @@
 #include <composer/callbacks/norm_monitor.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/hparams/load.h>
+#include <composer/nn/attention.h>
+#include <composer/nn/key_value_cache.h>
+#include <composer/nn/transformer.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/muon.h>
+#include <composer/optim/sgd.h>
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
+#include <composer/sequence/language_model.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/parallel/mesh_runs.h>
 #include <tests/support/ranks.h>
@@ -51,10 +57,12 @@ NamedTensors results_of(TrainerOptions options) {
       results[entry.key] = at::tensor(recorder->values(entry.key));
     }
   }
+  if (state.process_group->rank() == 0) CHECK(results.contains("loss/train/total"));
   return results;
 }
 
 void check_close(const NamedTensors& found, const NamedTensors& expected, double within) {
+  CHECK_FALSE(found.empty());
   for (const auto& item : found) {
     CAPTURE(item.first);
     const at::Tensor& other = expected.at(item.first);

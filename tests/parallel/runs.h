@@ -1,11 +1,16 @@
 // Runs that are trained twice: in one process, and on several ranks.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <string>
+#include <optional>
+#include <utility>
+#include <vector>
 
+#include <composer/data/tensor_dataset.h>
+#include <composer/metrics/tasks.h>
 #include <composer/nn/layers.h>
+#include <composer/optim/sgd.h>
+#include <composer/trainer/trainer.h>
 
 #include <tests/support/training.h>
 

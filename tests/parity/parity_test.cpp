@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,12 +18,11 @@
 
 #include <composer/checkpoint/safetensors.h>
 #include <composer/data/tensor_dataset.h>
-#include <composer/hparams/load.h>
-#include <composer/optim/registry.h>
 #include <composer/optim/schedulers.h>
 #include <composer/trainer/trainer.h>
 
 #include <tests/models/from_yaml.h>
+#include <tests/optim/recorded.h>
 
 #include <tests/support/test.h>
 
@@ -74,18 +74,6 @@ NamedTensors set_first_values(const Model& model) {
   return state;
 }
 
-struct OptimizerFile {
-  Choice<Optimizer> optimizer;
-
-  void describe(Schema& s) { s.field("optimizer", optimizer, "The optimizer"); }
-};
-
-Choice<Optimizer> optimizer_from(const Json& choice) {
-  Registry registry;
-  register_optimizers(registry);
-  return load<OptimizerFile>(registry, {.text = "optimizer: " + choice.dump()}).hparams.optimizer;
-}
-
 /// Relative, and the largest over the steps or the tensors.
 struct Errors {
   double loss = 0;
@@ -98,13 +86,13 @@ Errors train(const Json& recipe, const NamedTensors& recorded, bool fast_paths) 
   };
   const auto channels = recipe["channels"].get<int64_t>();
   const at::Tensor inputs = recorded.at("images").div(256).repeat({1, channels, 1, 1});
-  const auto model = test::model_from_yaml(recipe["model"].dump(),
-                                           {.input = {channels, 28, 28}, .num_classes = classes});
+  const auto model = model_from_yaml(recipe["model"].dump(),
+                                     {.input = {channels, 28, 28}, .num_classes = classes});
   const NamedTensors before = set_first_values(*model);
   Trainer trainer({
       .model = model,
       .train_data = TensorDataset::make(inputs, recorded.at("labels"), {.shuffle = false}),
-      .optimizer = optimizer_from(recipe["optimizer"]),
+      .optimizer = choice_in<Optimizer>("optimizer: " + recipe["optimizer"].dump()),
       .schedulers = {LinearDecay::make()},
       .device = at::kCPU,
       .hparams = {.max_duration = Time::parse(fmt::format("{}ba", recipe["steps"].get<int>())),
@@ -186,14 +174,9 @@ TEST_CASE("20 steps of every optimizer match PyTorch, with and without the fast 
 TEST_CASE("every model and layer trains as its twin does") { check_cases("model", true); }
 
 TEST_CASE("no optimizer lacks a recorded case") {
-  Registry registry;
-  register_optimizers(registry);
-  const std::vector<Json> cases = recipes("optimizer");
-  for (const PluginInfo& plugin : registry.plugins(Optimizer::kind)) {
-    CAPTURE(plugin.name);
-    CHECK(std::ranges::any_of(
-        cases, [&](const Json& recipe) { return recipe["optimizer"].contains(plugin.name); }));
-  }
+  std::set<std::string> covered;
+  for (const Json& recipe : recipes("optimizer")) covered.insert(recipe["optimizer"].begin().key());
+  CHECK(covered == registered_names<Optimizer>());
 }
 
 }  // namespace composer::test::parity_test

@@ -22,7 +22,7 @@ inline Integers integers(const at::Tensor& tensor) {
 
 /// From TorchRec, by scripts/record/keyed_tensors.py.
 inline at::Tensor recorded(const std::string& name) {
-  return read_safetensors("tests/sparse/recorded.safetensors")[name];
+  return read_safetensors("tests/sparse/recorded.safetensors").at(name);
 }
 
 }  // namespace composer::test
