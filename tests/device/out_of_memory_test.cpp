@@ -1,4 +1,6 @@
 // The errors are made up here. gpu/memory_limit_test.cpp has real ones.
+#include <composer/base/error.h>
+
 #include <tests/device/test_device.h>
 
 namespace composer::test::out_of_memory_test {
@@ -9,11 +11,9 @@ constexpr const char* of_allocator =
     "which 1.06 GiB is free. Of the allocated memory 76.20 GiB is allocated by PyTorch, and 1.00 "
     "GiB is reserved by PyTorch but unallocated.";
 
-/// Fails after the forward pass of more than `most` samples.
+/// Fails at `event` if the microbatch has more than `most` samples.
 TrainerOptions failing_run(Event event, const char* message, int64_t most) {
-  TrainerOptions options = toy_run(3_ba);
-  options.device = test_device();
-  options.hparams.precision = Precision::fp32;
+  TrainerOptions options = toy_run_on_device(3_ba);
   options.val_data = toy_data(11, {false, false});
   options.callbacks = {
       on(event, [=](State& state) { TORCH_CHECK(state.batch.samples() <= most, message); })};

@@ -1,3 +1,4 @@
+#include <composer/base/error.h>
 #include <composer/callbacks/loggers/in_memory.h>
 #include <composer/trainer/process.h>
 

@@ -10,8 +10,8 @@ struct SmallRun {
     const std::string yaml = fmt::format(
         "model: {{sequential: {{layers: [conv2d: {{out_channels: 8, kernel_size: 3}}, batch_norm, "
         "relu, flatten, linear]}}}}\n"
-        "train_dataset: {{synthetic: {{total_dataset_size: 32, data_shape: [3, 8, 8], num_classes: "
-        "3, device: {}}}}}\n"
+        "train_dataset: {{synthetic: {{total_dataset_size: 32, data_shape: [3, 8, 8], "
+        "num_classes: 3, device: {}}}}}\n"
         "optimizers: {{sgd: {{lr: 0.01, momentum: 0.9}}}}\n"
         "max_duration: 2ep\ntrain_batch_size: 8\nseed: 3\noutput_dir: {}\n{}",
         pool, folder.path().string(), keys);

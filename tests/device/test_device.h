@@ -31,6 +31,14 @@ inline at::Device test_device() {
 
 inline bool on_gpu() { return !test_device().is_cpu(); }
 
+/// In fp32, which is not a GPU's default.
+inline TrainerOptions toy_run_on_device(Time max_duration, int64_t samples = 12) {
+  TrainerOptions options = toy_run(max_duration, samples);
+  options.device = test_device();
+  options.hparams.precision = Precision::fp32;
+  return options;
+}
+
 inline TrainerOptions on_test_device(RunHparams run) {
   if (on_gpu()) {
     run.device = Gpu::with({});

@@ -1,8 +1,9 @@
 #include <limits>
 
+#include <composer/core/learner.h>
 #include <composer/optim/adam.h>
 #include <composer/optim/rmsprop.h>
-#include <composer/optim/schedulers.h>
+#include <composer/optim/sgd.h>
 
 #include <tests/device/simulator/simulator.h>
 #include <tests/device/test_device.h>

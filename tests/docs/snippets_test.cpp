@@ -41,6 +41,11 @@ class Scratch : public TemporaryFolder {
 
 /// Two classes that a linear layer can tell apart.
 struct Toy {
+  // From a random start, label smoothing may raise the plain loss.
+  Toy() {
+    for (const at::Tensor& parameter : my_module->parameters()) parameter.detach().zero_();
+  }
+
   at::Tensor labels = torch::arange(256) % 2;
   at::Tensor inputs = (labels * 2.0 - 1).unsqueeze(1).repeat({1, 4});
   torch::nn::Linear my_module{4, 2};

@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import re
-import socket
 import subprocess
 import tempfile
 import unittest
@@ -13,7 +12,7 @@ from pathlib import Path
 import docs_fixtures
 import yaml
 from docs_pages import MANUAL, PAGES, README, ROOT, anchors, blocks, prose, relative_links
-from support import COMPOSER, ENVIRONMENT, kill
+from support import COMPOSER, ENVIRONMENT, free_port, kill
 
 # Patterns of the commands that a test cannot run, and why.
 NOT_RUN = {
@@ -65,8 +64,6 @@ class DocsTest(unittest.TestCase):
     def check_page(self, page: Path) -> None:
         folder = self.enterContext(tempfile.TemporaryDirectory())
         self.enterContext(contextlib.chdir(folder))
-        with socket.create_server(("127.0.0.1", 0)) as reservation:
-            torchrun_port = reservation.getsockname()[1]
         self.environment = ENVIRONMENT | {
             "PATH": f"{folder}/scripts{os.pathsep}{ENVIRONMENT['PATH']}",
             "PROGRAM": str(COMPOSER),
@@ -75,7 +72,7 @@ class DocsTest(unittest.TestCase):
             "DATA": folder,
             "HF_HUB_OFFLINE": "1",
             "PET_MASTER_ADDR": "127.0.0.1",
-            "PET_MASTER_PORT": str(torchrun_port),
+            "PET_MASTER_PORT": str(free_port()),
         }
         docs_fixtures.prepare(page)
         for block in blocks(page):

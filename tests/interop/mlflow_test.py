@@ -58,6 +58,7 @@ class MlflowTest(RunTest):
         self.assertEqual(self.pairs("params")["optimizers.sgd.lr"], "0.01")
         self.assertEqual(self.pairs("tags")["team"], "vision")
         for key in (LOSS, "metrics/eval/Accuracy"):
+            self.assertTrue(self.logged(key), key)
             self.assertEqual(self.history(key), self.logged(key))
 
         entry = {"path": "images", "is_dir": True}
@@ -65,7 +66,9 @@ class MlflowTest(RunTest):
             listing = f"{API}/artifacts/list"
             entry = self.server.json(listing, run_id=info["run_id"], path=entry["path"])["files"][0]
         png = self.server.fetch("/get-artifact", run_id=info["run_id"], path=entry["path"])
-        self.assertEqual(Image.open(io.BytesIO(png)).format, "PNG")
+        picture = Image.open(io.BytesIO(png))
+        picture.load()
+        self.assertEqual(picture.format, "PNG")
 
     def test_it_takes_a_loss_that_is_not_finite(self) -> None:
         self.track()
@@ -85,7 +88,7 @@ class MlflowTest(RunTest):
         self.server.start()
         process.send_signal(signal.SIGTERM)
 
-        self.assertEqual(process.wait(), 128 + signal.SIGTERM)
+        self.assertEqual(process.wait(timeout=600), 128 + signal.SIGTERM)
         self.assertEqual(self.output().count("mlflow:"), 1, self.output())
         self.assertEqual(self.history(LOSS), self.logged(LOSS))
         self.assertEqual(self.only_run()["info"]["status"], "KILLED")

@@ -18,6 +18,7 @@ from unittest import mock
 COMPOSER = Path(__file__).resolve().parents[2] / "build/release/bin/composer"
 PROGRAMS = Path(sys.executable).parent
 LOSS = "loss/train/total"
+SENTENCES = (Path(__file__).parent / "sentences.txt").read_text(encoding="utf-8").splitlines()
 # The user's own servers, credentials and overrides stay out of the tests.
 ENVIRONMENT = {
     "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
@@ -55,6 +56,11 @@ def wait_for(get: Callable[[], object], seconds: float = 180) -> object:
             pass
         time.sleep(0.05)
     raise TimeoutError(f"waited {seconds} s in vain")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as reservation:
+        return reservation.getsockname()[1]
 
 
 def kill(process: subprocess.Popen) -> None:
@@ -135,7 +141,7 @@ class RunTest(unittest.TestCase):
             process = subprocess.Popen(
                 [*under, COMPOSER, *words],
                 cwd=self.folder,
-                env=ENVIRONMENT,
+                env=ENVIRONMENT | {"TMPDIR": str(self.folder)},
                 stdout=output,
                 stderr=output,
                 start_new_session=True,

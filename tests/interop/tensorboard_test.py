@@ -72,7 +72,9 @@ class TensorBoardTest(RunTest):
             self.assertLessEqual(steps[-1], 16)
             key = images[-1]["query"].removeprefix("blob_key=")
             png = server.fetch("/data/plugin/images/individualImage", blob_key=key)
-            self.assertEqual(Image.open(io.BytesIO(png)).convert("RGB").mode, "RGB")
+            picture = Image.open(io.BytesIO(png))
+            picture.load()
+            self.assertEqual(picture.format, "PNG")
 
     def check_hparams(self, server: Server) -> None:
         experiment = server.json("/data/plugin/hparams/experiment", {"experimentName": ""})

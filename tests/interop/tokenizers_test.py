@@ -15,7 +15,7 @@ from pydoc_data.topics import topics
 from typing import Any
 
 from sentencepiece import SentencePieceProcessor
-from support import COMPOSER
+from support import COMPOSER, SENTENCES
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 from transformers.utils import cached_file
@@ -30,7 +30,6 @@ PUBLISHED = (
     "google-t5/t5-small",
     "FacebookAI/xlm-roberta-base",
 )
-SENTENCES = (Path(__file__).parent / "sentences.txt").read_text(encoding="utf-8").splitlines()
 ODD_PIECES = (
     *" \t\n\r\v\f\x00\x1c\x7f\x85\xa0\xad\u1680\u180e\u2003\u200b\u200d\u2028\u202f\u3000\ufeff",
     *"\u0301\u0323\u0345\u3099\ufe0f\ufffd\u2581'.-7",
@@ -114,7 +113,9 @@ class TokenizersTest(unittest.TestCase):
                 self.assert_ids(name, peer, sweep())
 
     def test_transformers_reads_what_is_saved(self) -> None:
-        for name in (*PUBLISHED[:2], *(file.parent for file in RECORDED.glob("*/tokenizer.json"))):
+        recorded = [file.parent for file in RECORDED.glob("*/tokenizer.json")]
+        self.assertTrue(recorded)
+        for name in (*PUBLISHED[:2], *recorded):
             with self.subTest(name):
                 saved = self.folder / "saved" / Path(name).name
                 self.ask(name, [], saved)

@@ -2,13 +2,12 @@
 
 import os
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from support import LOSS, PROGRAMS, RunTest, wait_for
+from support import LOSS, PROGRAMS, RunTest, free_port, wait_for
 
 BATCHES = 1500
 
@@ -26,9 +25,7 @@ def children_of(parent: int) -> list[int]:
 
 class TorchrunTest(RunTest):
     def torchrun(self, *flags: str) -> subprocess.Popen:
-        with socket.create_server(("127.0.0.1", 0)) as reservation:
-            port = reservation.getsockname()[1]
-        address = ("--master-addr=127.0.0.1", f"--master-port={port}")
+        address = ("--master-addr=127.0.0.1", f"--master-port={free_port()}")
         options = ("--no-python", "--nproc-per-node=2", "--max-restarts=1", *address)
         torchrun = (PROGRAMS / "torchrun", *options)
         return self.start("train", "-f", "run.yaml", *flags, under=torchrun)
@@ -39,6 +36,7 @@ class TorchrunTest(RunTest):
 
         agent = self.torchrun(*flags, "--save_folder=saved", "--autoresume")
         wait_for(lambda: (self.folder / "saved/latest").exists() or agent.poll() is not None)
+        self.assertIsNone(agent.poll(), self.output())
         os.kill(children_of(agent.pid)[-1], signal.SIGKILL)
         self.assertEqual(agent.wait(), 0, self.output())
 

@@ -12,13 +12,12 @@ from typing import Any
 import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
-from support import LOSS, RunTest
+from support import LOSS, SENTENCES, RunTest
 from torch import Tensor
 from transformers.utils import cached_file
 
 GPT2 = "distilbert/distilgpt2"
 BERT = "google-bert/bert-base-uncased"
-SENTENCES = (Path(__file__).parent / "sentences.txt").read_text(encoding="utf-8").splitlines()
 STEPS, BATCH, LENGTH = 10, 2, 24
 TEXTS = ["Short.", *SENTENCES][: STEPS * BATCH]
 # Both sides would draw their own dropout.

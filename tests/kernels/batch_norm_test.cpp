@@ -3,10 +3,12 @@
 #include <vector>
 
 #include <ATen/ATen.h>
+#include <torch/autograd.h>
 #include <torch/utils.h>
 
 #include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
+#include <composer/kernels/pooling.h>
 
 #include <tests/kernels/reference.h>
 

@@ -10,6 +10,7 @@
 #include <torch/utils.h>
 
 #include <composer/base/random.h>
+#include <composer/kernels/batch_norm.h>
 #include <composer/kernels/convolution.h>
 
 #include <tests/kernels/reference.h>

@@ -46,7 +46,7 @@ struct Problem {
     CHECK(error_of(ours.each, each * (targets.weights != 0)) <= tolerance);
     const auto gradients = torch::autograd::grad({ours.sum * 3}, leaves);
     const auto exact = torch::autograd::grad({sum * 3}, leaves);
-    for (size_t i = 0; i < leaves.size(); ++i) CHECK(error_of(gradients[i], exact[i]) <= tolerance);
+    check_all_close(gradients, exact, tolerance);
   }
 
   std::vector<at::Tensor> leaves;

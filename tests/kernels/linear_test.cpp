@@ -25,7 +25,7 @@ std::vector<at::Tensor> results_of(int64_t batch, int64_t inputs, int64_t output
   if (has_bias) leaves.push_back(draw({outputs}));
   const at::Tensor y =
       kernels::linear(leaves[0].t(), leaves[1], has_bias ? leaves[2] : at::Tensor());
-  CHECK(y.grad_fn()->name().starts_with("torch::autograd::CppNode") == (type == at::kFloat));
+  CHECK(is_ours(y) == (type == at::kFloat));
 
   auto results = torch::autograd::grad({y}, leaves, {draw({batch, outputs}).detach()}, true);
   const auto slope = torch::autograd::grad({y.sum()}, {leaves[0]}, {}, true, true)[0];
@@ -46,7 +46,7 @@ TEST_CASE("small linear layers match float64, on random shapes and each instruct
       INFO(batch, " x ", inputs, " x ", outputs);
       const auto ours = results_of(batch, inputs, outputs, trial % 2 == 0, at::kFloat);
       const auto exact = results_of(batch, inputs, outputs, trial % 2 == 0, at::kDouble);
-      for (size_t i = 0; i < exact.size(); ++i) CHECK(error_of(ours[i], exact[i]) <= 5e-6);
+      check_all_close(ours, exact, 5e-6);
     }
   });
 }
@@ -62,7 +62,7 @@ TEST_CASE("rows of tokens times a transposed weight match ATen, with a gradient 
     CHECK(error_of(ours, theirs) <= 5e-6);
     const auto gradients = torch::autograd::grad({ours.square().sum()}, leaves);
     const auto wanted = torch::autograd::grad({theirs.square().sum()}, leaves);
-    for (size_t i = 0; i < leaves.size(); ++i) CHECK(error_of(gradients[i], wanted[i]) <= 5e-6);
+    check_all_close(gradients, wanted, 5e-6);
     CHECK(gradients[1].is_contiguous());
   }
 }

@@ -1,12 +1,12 @@
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
-#include <hwy/targets.h>
 
 #include <composer/kernels/optimizer_update.h>
+
+#include <tests/kernels/reference.h>
 
 #include <tests/support/test.h>
 
@@ -81,13 +81,9 @@ at::Tensor outcome(const Variant& variant, decltype(fused_update)& update) {
 TEST_CASE("fused updates match the reference on every instruction set") {
   for (const Variant& variant : variants()) {
     const at::Tensor expected = outcome(variant, reference_update);
-    for (int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
-      INFO("rule ", variant.rule.index(), " with ", variant.moments, " moments, at best ",
-           std::string(hwy::TargetName(targets & -targets)));
-      hwy::SetSupportedTargetsForTest(targets);
-      CHECK(at::allclose(outcome(variant, fused_update), expected, 1e-4, 1e-4));
-    }
-    hwy::SetSupportedTargetsForTest(0);
+    INFO("rule ", variant.rule.index(), " with ", variant.moments, " moments");
+    test::on_each_instruction_set(
+        [&] { CHECK(at::allclose(outcome(variant, fused_update), expected, 1e-4, 1e-4)); });
   }
 }
 

@@ -11,6 +11,7 @@
 #include <composer/base/error.h>
 #include <composer/nn/layers.h>
 #include <composer/nn/recompute.h>
+#include <composer/nn/residual.h>
 
 #include <tests/algorithms/surgery_networks.h>
 #include <tests/support/training.h>

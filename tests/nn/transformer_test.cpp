@@ -8,7 +8,11 @@
 #include <torch/utils.h>
 
 #include <composer/base/error.h>
+#include <composer/nn/activation.h>
+#include <composer/nn/attention.h>
 #include <composer/nn/bert.h>
+#include <composer/nn/embedding.h>
+#include <composer/nn/key_value_cache.h>
 #include <composer/nn/transformer.h>
 
 #include <tests/support/test.h>

@@ -1,5 +1,7 @@
 // Trains the quickstart, whose file is the argument, and fails unless it has learnt.
+#include <cstdio>
 #include <cstdlib>
+#include <exception>
 
 #include <composer/composer.h>
 

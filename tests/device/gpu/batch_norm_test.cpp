@@ -3,7 +3,9 @@
 
 #include <torch/autograd.h>
 
+#include <composer/base/error.h>
 #include <composer/kernels/batch_norm.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 
 #include <tests/device/gpu/cuda_kernels.h>
 

@@ -4,9 +4,13 @@
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
+#include <composer/base/error.h>
 #include <composer/distributed/detail/gloo.h>
+#include <composer/distributed/detail/gpu_link.h>
 #include <composer/distributed/detail/nccl_link.h>
 #include <composer/distributed/detail/rank_gpu.h>
+#include <composer/distributed/join.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/kernels/detail/streams.h>
 
 #include <tests/device/gpu/rank_layouts.h>
@@ -158,8 +162,9 @@ TEST_CASE("groups of GPUs split, and an adopted one does without a store") {
 
 TEST_CASE("a sum that another rank's GPU never joins is a RankError by the next collective") {
   on_gpu_ranks(2, 2, [](const GpuRank& rank) {
-    const auto group = impatient_group(rank);
+    // First, since a device is slow to start, and the group's timeout is short.
     const at::Tensor number = at::ones({1}, rank.device);
+    const auto group = impatient_group(rank);
     // NCCL may block the host in its first sum, while it sets up.
     group->sum(number);
     const auto sum_alone = [&] {

@@ -1,6 +1,7 @@
 #include <limits>
 #include <vector>
 
+#include <c10/util/ScopeExit.h>
 #include <torch/autograd.h>
 
 #include <composer/kernels/convolution.h>
@@ -162,10 +163,10 @@ TEST_CASE("cuDNN keeps wide convolutions, and all of them without TF32 or cuda_k
 
 TEST_CASE("a ResNet in TF32 replays with the bits of its eager steps") {
   const std::string yaml =
-      "model: {resnet_cifar: {model_name: resnet_20}}\nmax_duration: 5ba\ntrain_batch_size: "
-      "2\nseed: 1\n"
-      "train_dataset: {synthetic: {total_dataset_size: 16, data_shape: [3, 8, 8], num_classes: "
-      "3}}\n"
+      "model: {resnet_cifar: {model_name: resnet_20}}\n"
+      "max_duration: 5ba\ntrain_batch_size: 2\nseed: 1\n"
+      "train_dataset: {synthetic: {total_dataset_size: 16, data_shape: [3, 8, 8], "
+      "num_classes: 3}}\n"
       "optimizers: {sgd: {lr: 0.01}}\n";
   const RunHparams run = load<RunHparams>(builtin_registry(), {.text = yaml}).hparams;
   const TrainerOptions graphed = on_test_device(run);

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -58,8 +57,7 @@ struct Problem {
   Result on_device(at::ScalarType type, bool with_kernel) const {
     const at::Device device = test_device();
     const auto x = leaves(device);
-    // Otherwise cuBLAS may round the parts of a long sum to 16 bits, beyond the two roundings
-    // allowed.
+    // Or cuBLAS may round the parts of a long sum to 16 bits, which the tolerance does not allow.
     at::globalContext().setAllowBF16ReductionCuBLAS(false);
     detail::set_cuda_kernels(with_kernel);
     at::autocast::set_autocast_enabled(device.type(), type != at::kFloat);
@@ -93,6 +91,7 @@ void check_same(const Result& ours, const Result& expected, at::ScalarType type)
   CHECK(ours.likeliest.equal(expected.likeliest));
   // Two roundings to the type.
   const double tolerance = type == at::kFloat ? 1e-5 : (type == at::kHalf ? 1e-3 : 8e-3);
+  REQUIRE(ours.gradients.size() == expected.gradients.size());
   for (size_t i = 0; i < ours.gradients.size(); ++i) {
     CHECK(is_close(ours.gradients[i], expected.gradients[i], tolerance));
   }

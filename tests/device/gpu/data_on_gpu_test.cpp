@@ -2,6 +2,8 @@
 #include <atomic>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/error.h>
+#include <composer/base/random.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/core/feature_layout.h>
 #include <composer/data/detail/feed.h>
@@ -59,6 +61,7 @@ std::vector<Batch> read(const std::shared_ptr<Dataset>& data, at::Device device)
 }
 
 void check_same(const std::vector<Batch>& actual, const std::vector<Batch>& expected) {
+  REQUIRE(!expected.empty());
   REQUIRE(actual.size() == expected.size());
   for (size_t i = 0; i < actual.size(); ++i) {
     REQUIRE(actual[i].fields().size() == expected[i].fields().size());
@@ -149,7 +152,7 @@ TEST_CASE("a pool on the GPU needs no copy from the host, and no wait" *
     // Some are made when they are first read.
     pool->batch(std::vector<int64_t>{0}, RandomKey());
     const simulator::Counts before = simulator::counts();
-    read(pool, test_device());
+    CHECK(!read(pool, test_device()).empty());
     CHECK((simulator::counts() - before).uploads == 0);
     CHECK((simulator::counts() - before).waits == 0);
   });

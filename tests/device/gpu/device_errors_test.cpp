@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <limits>
 
+#include <composer/base/error.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/kernels/detail/device_errors.h>
 #include <composer/metrics/detail/task_labels.h>
@@ -23,10 +24,8 @@ std::shared_ptr<Dataset> data_with_stray(int64_t batches, int64_t bad_batch) {
 }
 
 TrainerOptions run_with_stray(int64_t batches, int64_t bad_batch) {
-  TrainerOptions options = toy_run(1_ep);
+  TrainerOptions options = toy_run_on_device(1_ep);
   options.train_data = data_with_stray(batches, bad_batch);
-  options.device = test_device();
-  options.hparams.precision = Precision::fp32;
   return options;
 }
 

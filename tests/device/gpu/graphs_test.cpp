@@ -32,9 +32,7 @@ namespace {
 using Batches = std::vector<int64_t>;
 
 TrainerOptions gpu_run(Time max_duration, int64_t samples = 40) {
-  TrainerOptions options = toy_run(max_duration, samples);
-  options.device = test_device();
-  options.hparams.precision = Precision::fp32;
+  TrainerOptions options = toy_run_on_device(max_duration, samples);
   options.model = toy_model(/*dropout=*/0.3);
   return options;
 }
@@ -71,6 +69,7 @@ TEST_CASE("replays give the bits of eager steps, with dropout, a schedule and me
     }
     CHECK(graphed.reasons() == "");
     CHECK(eager.watch->replayed.empty());
+    REQUIRE(!graphed.watch->replayed.empty());
     // The second batch is captured and the third is compared, unless its fp16 overflows.
     if (precision != Precision::amp_fp16) CHECK(graphed.watch->replayed.front() == 4);
     CHECK(graphed.watch->replayed.back() == 10);
@@ -200,7 +199,8 @@ TEST_CASE("speed_monitor counts the work of replays") {
   TrainerOptions options = gpu_run(8_ba);
   options.callbacks = {SpeedMonitor::make({.window_size = 2})};
   WatchedRun run(std::move(options));
-  REQUIRE(run.fit().watch->replayed.back() == 8);
+  REQUIRE(std::ranges::count(run.fit().watch->replayed, 8) == 1);
+  REQUIRE(!run.recorder->values("throughput/flops_per_sec").empty());
   // Two operations a weight in each product. The first layer's input needs no gradient.
   constexpr double flops_per_sample = 2 * ((2 * 3 * 8) + (3 * 8 * 3));
   CHECK(run.recorder->values("throughput/flops_per_sec").back() ==

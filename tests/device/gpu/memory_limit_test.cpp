@@ -1,5 +1,6 @@
 #include <c10/util/ScopeExit.h>
 
+#include <composer/base/error.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/trainer/process.h>
 
@@ -36,9 +37,7 @@ int64_t unit_a_sample(int64_t samples, int /*call*/) { return samples; }
 
 /// Six batches of 4, one of 2, and another of 4.
 TrainerOptions hungry_run(const Hungry::Appetite& appetite = unit_a_sample) {
-  TrainerOptions options = toy_run(8_ba, 26);
-  options.device = test_device();
-  options.hparams.precision = Precision::fp32;
+  TrainerOptions options = toy_run_on_device(8_ba, 26);
   torch::manual_seed(0);
   options.model = std::make_shared<CapturableClassifier>(std::make_shared<Hungry>(appetite));
   return options;
@@ -135,7 +134,9 @@ TEST_CASE("auto microbatching adds no launch to a replayed step" *
     for (int i = 0; i < 5; ++i) trainer.step();
     const simulator::Counts before = simulator::counts();
     trainer.step();
-    return (simulator::counts() - before).launches;
+    const simulator::Counts cost = simulator::counts() - before;
+    CHECK(cost.replays > 0);
+    return cost.launches;
   };
   CHECK(launches(true) == launches(false));
 }

@@ -7,7 +7,6 @@
 
 #include <composer/algorithms/alibi.h>
 #include <composer/embedding/collection.h>
-#include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/sequence/language_model.h>
 
 #include <tests/device/gpu/graph_runs.h>
@@ -20,13 +19,16 @@ namespace {
 void for_models(const std::set<std::string_view>& names,
                 const std::function<void(RunHparams)>& check) {
   const TemporaryFolder folder;
+  size_t found = 0;
   for_each_model([&](RunHparams run) {
     if (!names.empty() && !names.contains(run.model.name())) return;
+    ++found;
     run.output_dir = folder.path();
     run.optimizers = SGD::with({.lr = 1e-3});
     run.trainer.seed = 1;
     check(std::move(run));
   });
+  CHECK(found >= names.size());
 }
 
 /// What the device has been asked for from one event to another, each time.
@@ -85,10 +87,13 @@ TEST_CASE("every model trains, evaluates and predicts, and its passes do not wai
       trainer.step();
       CHECK(std::isfinite(trainer.state().loss.read()));
       CHECK(!trainer.eval().at("eval").empty());
-      trainer.predict(data, [](const Batch& /*batch*/, const Outputs& outputs) {
+      size_t predicted = 0;
+      trainer.predict(data, [&](const Batch& /*batch*/, const Outputs& outputs) {
+        predicted += outputs.all().size();
         for (const auto& [name, output] : outputs.all()) CHECK(output.device() == test_device());
         return false;
       });
+      CHECK(predicted > 0);
 
       // Tables read their ids on the host.
       if (!embedding_collections(trainer.state().model->network()).empty()) return;
@@ -133,7 +138,9 @@ TEST_CASE("decoding on a GPU gives the tokens and scores of the CPU") {
                                         SearchHparams{.num_beams = 3}}) {
       const DecoderHparams settings{.seqlen = 12, .min_prefix_len = 2, .search = search};
       const NamedTensors decoded = model.decode(batch.to(test_device()), settings);
-      for (const auto& [name, tensor] : expected.decode(batch, settings)) {
+      const NamedTensors wanted = expected.decode(batch, settings);
+      REQUIRE(!wanted.empty());
+      for (const auto& [name, tensor] : wanted) {
         CHECK(decoded.at(name).cpu().allclose(tensor, 1e-4, 1e-4));
       }
       const std::vector<std::vector<int64_t>> prompts{{3}, {4, 5, 6}};

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/base/detail/files.h>
+#include <composer/base/detail/stopwatch.h>
 #include <composer/callbacks/checkpoint_saver.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/callbacks/grad_monitor.h>
@@ -29,9 +30,7 @@ using doctest::Approx;
 using nlohmann::json;
 
 TrainerOptions monitored_run(Time max_duration, std::vector<std::shared_ptr<Callback>> callbacks) {
-  TrainerOptions options = toy_run(max_duration, 800);
-  options.device = test_device();
-  options.hparams.precision = Precision::fp32;
+  TrainerOptions options = toy_run_on_device(max_duration, 800);
   options.callbacks = std::move(callbacks);
   return options;
 }

@@ -5,6 +5,8 @@
 
 #include <composer/algorithms/gradient_clipping.h>
 #include <composer/algorithms/sam.h>
+#include <composer/base/error.h>
+#include <composer/kernels/detail/gpu_runtime.h>
 
 #include <tests/device/gpu/rank_layouts.h>
 #include <tests/device/simulator/simulator.h>

@@ -1,4 +1,5 @@
 // The other tests rely on the simulator to notice these faults.
+#include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/kernels/detail/streams.h>
 
 #include <tests/device/simulator/simulator.h>

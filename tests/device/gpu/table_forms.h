@@ -1,6 +1,8 @@
 #pragma once
 
-#include <tests/device/gpu/cuda_kernels.h>
+#include <ATen/ATen.h>
+
+#include <tests/support/test.h>
 
 namespace composer::test {
 

@@ -1,10 +1,15 @@
 #include <memory>
 #include <string>
 
+#include <c10/util/ScopeExit.h>
+
+#include <composer/base/error.h>
 #include <composer/callbacks/export_for_inference.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
+#include <composer/embedding/collection.h>
 
+#include <tests/device/gpu/cuda_kernels.h>
 #include <tests/device/gpu/table_forms.h>
 #include <tests/device/simulator/simulator.h>
 #include <tests/recommenders/saved_runs.h>
@@ -38,6 +43,7 @@ NamedTensors trained(const TrainerOptions& options) {
 }
 
 void check_all_close(const NamedTensors& found, const NamedTensors& expected) {
+  REQUIRE(!expected.empty());
   CHECK(found.size() == expected.size());
   for (const auto& item : expected) {
     CAPTURE(item.first);
@@ -60,6 +66,7 @@ TEST_CASE("tables follow a run to its GPU unless they are kept on the CPU, and l
   TrainerOptions plain = run_of(tables);
   plain.loggers = {expected_log};
   const NamedTensors expected = trained(plain);
+  REQUIRE(!expected_log->values("tables/item/norm").empty());
   in_both_forms([&] {
     for (const bool kept : {false, true}) {
       tables.keep_on_cpu = kept;

@@ -4,8 +4,10 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <composer/base/error.h>
 #include <composer/embedding/table.h>
 
+#include <tests/device/gpu/cuda_kernels.h>
 #include <tests/device/gpu/table_forms.h>
 #include <tests/device/simulator/simulator.h>
 

@@ -1,4 +1,5 @@
 // Batches on their way from the CPU to the GPU.
+#include <composer/base/error.h>
 #include <composer/data/detail/feed.h>
 #include <composer/data/detail/loader.h>
 
@@ -104,8 +105,8 @@ TEST_CASE("algorithms that change batches do not make the host wait" *
         "model: mnist_classifier\n"
         "train_dataset: {{synthetic: {{total_dataset_size: 40, data_shape: [1, 28, 28], "
         "num_classes: 3}}}}\n"
-        "algorithms: [{}]\nmax_duration: 1ep\ntrain_batch_size: 4\ncuda_graphs: false\noutput_dir: "
-        "{}",
+        "algorithms: [{}]\nmax_duration: 1ep\ntrain_batch_size: 4\ncuda_graphs: false\n"
+        "output_dir: {}",
         algorithm, folder.path().string());
     TrainerOptions options =
         on_test_device(load<RunHparams>(builtin_registry(), {.text = yaml}).hparams);

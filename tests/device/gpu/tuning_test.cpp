@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include <composer/base/error.h>
 #include <composer/distributed/detail/launcher.h>
 #include <composer/kernels/detail/gpu_memory.h>
 #include <composer/run/tune.h>

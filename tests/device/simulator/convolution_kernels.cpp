@@ -1,5 +1,4 @@
-// Stands in for the convolution's CUDA kernels with ATen's operators, and insists on what they
-// need.
+// Stands in for the convolution's CUDA kernels with ATen's operators, and checks their needs.
 #include <composer/kernels/detail/convolution_kernels.h>
 
 #include <ATen/ATen.h>

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <utility>
 
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
@@ -90,8 +91,8 @@ class Streams final : public c10::impl::DeviceGuardImplInterface {
   }
   void block(void* event, const c10::Stream& stream) const override {
     const std::scoped_lock lock(machine().mutex);
-    if (event != nullptr)
-      join(machine().streams[key_of(stream)], static_cast<Event*>(event)->clock);
+    if (event == nullptr) return;
+    join(machine().streams[key_of(stream)], static_cast<Event*>(event)->clock);
   }
   bool queryEvent(void* event) const override {
     const std::scoped_lock lock(machine().mutex);
