@@ -22,10 +22,10 @@ void SWAHparams::describe(Schema& s) {
   s.field(
       "swa_end", swa_end,
       "When the mean replaces the weights. The batches after it refresh BatchNorm's statistics");
-  s.field("update_interval", update_interval, "Between samples, in ba or ep").above(0);
+  s.field("update_interval", update_interval, "Between updates of the mean, in ba or ep").above(0);
   s.field("schedule_swa_lr", schedule_swa_lr, "Move the learning rate to swa_lr while averaging");
   s.field("anneal_strategy", anneal_strategy, "The shape of that move");
-  s.field("anneal_steps", anneal_steps, "The samples that it takes").at_least(1);
+  s.field("anneal_steps", anneal_steps, "How many updates of the mean that move takes").at_least(1);
   s.field("swa_lr", swa_lr, "Unset: the rate when averaging began").at_least(0);
 
   s.check(swa_end.unit == swa_start.unit && swa_end.value > swa_start.value, "swa_end",

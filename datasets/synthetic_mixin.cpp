@@ -7,7 +7,8 @@ namespace composer {
 
 void SyntheticHparams::describe(Schema& s) {
   s.field("use_synthetic", use_synthetic,
-          "Serve random samples of the same shape and number, and read no files");
+          "Serve random samples of the same shape and number. Files are read only for an unknown "
+          "shape");
   s.field("synthetic_num_unique_samples", synthetic_num_unique_samples,
           "How many different random samples to hold in memory")
       .at_least(1)

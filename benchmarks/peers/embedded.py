@@ -24,17 +24,22 @@ def rate_of(*command: object) -> float:
 
 
 def measure(workload: str, rounds: int) -> list[str]:
-    command: list[float] = []
-    configured: list[float] = []
-    bare: list[float] = []
+    programs: list[list[object]] = [
+        [PROGRAMS / "composer", "train", "-f"],
+        [PROGRAMS / "embedded_run", "configured"],
+        [PROGRAMS / "embedded_run", "bare"],
+    ]
+    rates: list[list[float]] = [[] for _ in programs]
     with tempfile.TemporaryDirectory() as folder:
         run = [ROOT / f"yamls/benchmarks/{workload}.yaml", "--output_dir", folder]
         run += ["--max_duration", DURATIONS[workload]]
-        for _ in range(rounds):
-            command.append(rate_of(PROGRAMS / "composer", "train", "-f", *run))
-            configured.append(rate_of(PROGRAMS / "embedded_run", "configured", *run))
-            bare.append(rate_of(PROGRAMS / "embedded_run", "bare", *run))
-    ratios = (ratio_of_rounds(rates, command) for rates in (configured, bare))
+        for first in range(rounds):
+            # Each takes its turn at going first.
+            for turn in range(first, first + len(programs)):
+                index = turn % len(programs)
+                rates[index].append(rate_of(*programs[index], *run))
+    command, *embedded = rates
+    ratios = (ratio_of_rounds(each, command) for each in embedded)
     return [workload, f"{median(command):,.0f}", *ratios]
 
 

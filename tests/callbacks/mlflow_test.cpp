@@ -15,6 +15,7 @@
 #include <tests/callbacks/logger_runs.h>
 #include <tests/callbacks/mock_mlflow.h>
 #include <tests/support/scoped_variable.h>
+#include <tests/support/wait_until.h>
 
 #include <tests/support/test.h>
 
@@ -30,12 +31,6 @@ std::vector<int> from_to(int first, int last) {
   std::vector<int> steps(last - first + 1);
   std::iota(steps.begin(), steps.end(), first);
   return steps;
-}
-
-void wait_until(const std::function<bool()>& done) {
-  for (int i = 0; i < 60'000 && !done(); ++i)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  REQUIRE(done());
 }
 
 struct Tracked {

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/fashion_mnist.h>
 
 #include <tests/support/test.h>

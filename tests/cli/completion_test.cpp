@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 
 #include <tests/support/test.h>
 

@@ -9,7 +9,7 @@
 
 #include <composer/base/version.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 
 #include <tests/support/test.h>
 

@@ -4,7 +4,7 @@
 #include <composer/base/detail/files.h>
 #include <composer/checkpoint/safetensors.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>

@@ -13,10 +13,11 @@
 #include <composer/checkpoint/detail/checkpoint.h>
 #include <composer/checkpoint/safetensors.h>
 
-#include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/loopback_port.h>
 #include <tests/support/scoped_variable.h>
+#include <tests/support/wait_until.h>
 
 #include <tests/support/test.h>
 

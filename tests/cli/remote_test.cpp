@@ -5,12 +5,13 @@
 #include <composer/base/detail/files.h>
 #include <composer/base/detail/store.h>
 
-#include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
 #include <tests/stores/s3_server.h>
 #include <tests/stores/tls_server.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/loopback_server.h>
 #include <tests/support/scoped_variable.h>
+#include <tests/support/wait_until.h>
 
 #include <tests/support/test.h>
 

@@ -1,4 +1,4 @@
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 
 #include <tests/support/test.h>
 

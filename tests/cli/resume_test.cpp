@@ -3,8 +3,9 @@
 
 #include <composer/checkpoint/detail/checkpoint.h>
 
-#include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
+#include <tests/support/composer_process.h>
+#include <tests/support/wait_until.h>
 
 #include <tests/support/test.h>
 

@@ -1,25 +1,13 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
-#include <functional>
 #include <set>
 #include <string>
-#include <thread>
 
-#include <composer/base/detail/stopwatch.h>
 #include <composer/base/detail/store.h>
-#include <composer/base/error.h>
 #include <composer/checkpoint/detail/checkpoint.h>
 
 namespace composer::test {
-
-inline void wait_until(const std::function<bool()>& condition) {
-  for (const detail::Stopwatch watch; !condition();) {
-    if (watch.seconds() > 120) throw Error("waited two minutes in vain");
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-}
 
 /// 0 if the file is missing.
 inline uintmax_t size_of(const std::filesystem::path& file) {

@@ -9,9 +9,9 @@
 #include <composer/run/run_hparams.h>
 #include <composer/trainer/trainer.h>
 
-#include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
 #include <tests/stores/s3_server.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/ranks.h>
 
 #include <tests/support/test.h>

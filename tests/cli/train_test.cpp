@@ -7,7 +7,7 @@
 #include <composer/run/run_hparams.h>
 #include <composer/trainer/trainer.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 
 #include <tests/support/test.h>
 

@@ -11,7 +11,7 @@
 #include <composer/run/builtins.h>
 #include <composer/run/run_hparams.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 
 namespace composer::test::keys_test {
 namespace {

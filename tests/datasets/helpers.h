@@ -73,7 +73,7 @@ inline Files cifar_batches(const std::string& prefix, const std::string& suffix,
   return files;
 }
 
-/// See record_pickles.py.
+/// See scripts/record/pickles.py.
 inline std::string recorded_pickle(const std::string& name) {
   return detail::read_file("tests/datasets/pickles/" + name + ".pickle", 1 << 20);
 }

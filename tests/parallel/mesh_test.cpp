@@ -396,7 +396,8 @@ TEST_CASE("a checkpoint resumes under any mesh, and under its own bit for bit") 
     evaluation.train_data = nullptr;
     evaluation.hparams.load.load_path = shared_folder() / "2x2" / "ba4";
     const Scores found = Trainer(evaluation).eval().at("eval");
-    CHECK((scores - found.at("SummedLoss")).abs().min().item<double>() < tolerance);
+    const at::Tensor trained = scores[std::distance(found.begin(), found.find("SummedLoss"))];
+    CHECK((trained - found.at("SummedLoss")).abs().item<double>() < tolerance);
 
     const auto noisy = [&] {
       TrainerOptions options = on_mesh(with_dropout(0.3), group, 2);

@@ -10,12 +10,12 @@
 #include <composer/checkpoint/saved_table.h>
 #include <composer/trainer/trainer.h>
 
-#include <tests/cli/composer_process.h>
 #include <tests/recommenders/bag_model.h>
 #include <tests/recommenders/saved_runs.h>
 #include <tests/recommenders/saved_tables.h>
 #include <tests/recommenders/vocabularies.h>
 #include <tests/stores/s3_server.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/needs.h>
 #include <tests/support/training.h>
 

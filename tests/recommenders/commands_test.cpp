@@ -7,7 +7,7 @@
 #include <composer/base/detail/files.h>
 #include <composer/checkpoint/safetensors.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 
 #include <tests/support/test.h>
 

@@ -7,7 +7,7 @@
 #include <composer/base/detail/text_id.h>
 #include <composer/checkpoint/saved_table.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>

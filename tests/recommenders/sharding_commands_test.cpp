@@ -5,7 +5,7 @@
 
 #include <composer/base/detail/parquet.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>

@@ -10,8 +10,8 @@
 #include <composer/embedding/detail/id_index.h>
 #include <composer/embedding/detail/vocabulary.h>
 
-#include <tests/cli/composer_process.h>
 #include <tests/recommenders/vocabularies.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/needs.h>
 
 #include <tests/support/test.h>

@@ -7,9 +7,9 @@
 #include <composer/hparams/load.h>
 #include <composer/run/builtins.h>
 
-#include <tests/cli/composer_process.h>
 #include <tests/cli/resuming.h>
 #include <tests/run/sweeps.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/training.h>
 
 #include <tests/support/test.h>

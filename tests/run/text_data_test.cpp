@@ -12,7 +12,7 @@
 #include <composer/run/assemble.h>
 #include <composer/run/builtins.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 #include <tests/support/scoped_variable.h>
 #include <tests/support/training.h>
 

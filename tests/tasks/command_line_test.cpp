@@ -9,7 +9,7 @@
 
 #include <composer/checkpoint/safetensors.h>
 
-#include <tests/cli/composer_process.h>
+#include <tests/support/composer_process.h>
 
 #include <tests/support/test.h>
 

@@ -1,4 +1,4 @@
-"""Writes the files in pickles/. Usage: record_pickles.py PYTHON2, with NumPy in both Pythons."""
+"""Writes tests/datasets/pickles. Usage: pickles.py PYTHON2, with NumPy in both Pythons."""
 
 import collections
 import io
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-FOLDER = Path(__file__).parent / "pickles"
+FOLDER = Path(__file__).parents[2] / "tests/datasets/pickles"
 
 # A batch of two images, written as the published ones were.
 PYTHON2_PROGRAM = """
