@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <composer/base/detail/files.h>
+#include <composer/checkpoint/detail/conventions.h>
 #include <composer/checkpoint/safetensors.h>
 #include <composer/cli/command_line.h>
 #include <composer/cli/decoded_text.h>
@@ -13,7 +14,7 @@
 #include <composer/models/hugging_face.h>
 #include <composer/models/transformer_tasks.h>
 #include <composer/run/load_run.h>
-#include <composer/trainer/detail/data_check.h>
+#include <composer/trainer/detail/starting_point.h>
 
 namespace composer::cli {
 namespace {
@@ -145,10 +146,11 @@ int predict(const Registry& registry, const Words& words) {
                 [](const auto& logger) { return logger.name() != ProgressBar::info.name; });
   TrainerOptions options = assemble_trained(std::move(run), detail::Purpose::prediction);
   const std::vector<Evaluator> evaluators = std::exchange(options.evaluators, {});
-  if (prompts.empty()) {
-    // The Trainer would tell only after loading the weights, whose shapes may fail less clearly.
-    detail::DataCheck(*options.starting_point, /*trains=*/false)
-        .check_unseen(*evaluators.front().data);
+  if (const auto& start = *options.starting_point; start.checkpoint && prompts.empty()) {
+    // Stricter than the Trainer's check, since the data's classes will name the outputs.
+    detail::check_conventions(detail::trained_conventions(start, /*trains=*/false),
+                              start.checkpoint->location, *evaluators.front().data,
+                              detail::DataUse::evaluation);
   }
   prepare_place_of(output);
   if (!prompts.empty()) {

@@ -27,8 +27,7 @@ struct COMPOSER_API ArraysHparams {
   Sampling sampling = TensorDataset::every_sample;
   Residence residence;
   SyntheticHparams synthetic;
-  /// For evaluation arrays: those whose task and number of outputs they take. It has no key, since
-  /// a run that does not train sets it to its `train_dataset`.
+  /// For the library: the arrays whose task and number of outputs these take.
   std::shared_ptr<const ArraysHparams> training;
 
   void describe(Schema& s);

@@ -42,7 +42,7 @@ void register_datasets(Registry& registry) {
   registry.add<ParquetEdges>();
   registry.add<ParquetFeatures>();
   registry.add<Synthetic>();
-  registry.add<Table>();
+  registry.add<TableDataset>();
   registry.add<TfRecord>();
 
   const auto refuse = [&](std::string_view name, std::string_view reason) {

@@ -165,7 +165,8 @@ void TableDatasetHparams::describe(Schema& s) {
           "target", "must be one column for classification");
 }
 
-std::shared_ptr<Dataset> Table::build(const Hparams& hparams, const DatasetContext& context) {
+std::shared_ptr<Dataset> TableDataset::build(const Hparams& hparams,
+                                             const DatasetContext& context) {
   std::optional<TableLayout> layout = TableLayout::from(context.trained);
   if (const auto& training = hparams.training; training && !layout) {
     layout = detail::find_layout(open_columns(*training), *training);

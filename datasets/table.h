@@ -32,15 +32,14 @@ struct COMPOSER_API TableDatasetHparams {
   Sampling sampling = TensorDataset::every_sample;
   Residence residence;
   SyntheticHparams synthetic;
-  /// For an evaluation table: the one whose features, task, classes and statistics it takes. It has
-  /// no key, since a run sets it to its `train_dataset`.
+  /// For the library: the table whose features, task, classes and statistics this one takes.
   std::shared_ptr<const TableDatasetHparams> training;
 
   void describe(Schema& s);
 };
 
 /// Inputs are [features]. Targets are class labels, or [targets] for regression.
-struct COMPOSER_API Table : Factory<Table, Dataset, TableDatasetHparams> {
+struct COMPOSER_API TableDataset : Factory<TableDataset, Dataset, TableDatasetHparams> {
   static constexpr PluginInfo info{"table", "Named columns of a CSV, TSV or Parquet file"};
 
   static std::shared_ptr<Dataset> build(const Hparams& hparams, const DatasetContext& context);

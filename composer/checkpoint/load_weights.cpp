@@ -8,7 +8,8 @@ namespace composer {
 void load_weights(Model& model, const std::string& location) {
   detail::StatePatterns none({});
   const detail::ReadOptions options{.weights_only = true, .defer = detail::Deferral::tables};
-  detail::copy_weights(model, detail::read_checkpoint(location, options), /*strict=*/true, none);
+  detail::copy_weights(model, detail::read_checkpoint(location, options), detail::Matching::strict,
+                       none);
 }
 
 void load_pretrained_tables(torch::nn::Module& network) {

@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <composer/base/error.h>
+#include <composer/checkpoint/detail/conventions.h>
 #include <composer/checkpoint/detail/pretrained_tables.h>
 #include <composer/checkpoint/detail/table_state.h>
 #include <composer/checkpoint/detail/together.h>
@@ -17,7 +18,6 @@
 #include <composer/kernels/detail/gpu_runtime.h>
 #include <composer/nn/layer.h>
 #include <composer/trainer/detail/agreement.h>
-#include <composer/trainer/detail/data_check.h>
 #include <composer/trainer/detail/device_error_watch.h>
 #include <composer/trainer/detail/fit_loop.h>
 #include <composer/trainer/detail/forward_context.h>
@@ -77,6 +77,19 @@ void check_options(const TrainerOptions& options) {
   }
 }
 
+void check_data(const Conventions& trained, std::string_view checkpoint,
+                const TrainerOptions& options) {
+  const auto check = [&](const std::shared_ptr<Dataset>& data, detail::DataUse use) {
+    if (data) detail::check_conventions(trained, checkpoint, *data, use);
+  };
+  check(options.train_data, detail::DataUse::training);
+  // Evaluation sets are held to the training set, if there is one.
+  if (options.train_data) return;
+  check(options.val_data, detail::DataUse::evaluation);
+  for (const Evaluator& evaluator : options.evaluators)
+    check(evaluator.data, detail::DataUse::evaluation);
+}
+
 /// With its index, since tensors name their device in full and are compared with it.
 at::Device device_of(const TrainerOptions& options) {
   if (options.device && *options.device != detail::gpu_type()) return *options.device;
@@ -96,7 +109,8 @@ struct Trainer::Parts {
   TrainerHparams hparams;
   State state;
   detail::DeviceErrors device_errors;
-  detail::DataCheck data_check;
+  /// The checkpoint's, unless the run fine-tunes it.
+  Conventions loaded_conventions;
   std::optional<detail::Loader> loader;
   std::unique_ptr<detail::GradientSync> sync;
   std::optional<detail::TableLearner> tables;
@@ -117,8 +131,9 @@ struct Trainer::Parts {
     // Taken, so that the memory goes even if the caller keeps the options.
     const detail::StartingPoint start = std::exchange(*options.starting_point, {});
 
-    data_check = detail::DataCheck(start, options.train_data != nullptr);
-    data_check.check_run(options);
+    loaded_conventions = detail::trained_conventions(start, options.train_data != nullptr);
+    if (!loaded_conventions.empty())
+      check_data(loaded_conventions, start.checkpoint->location, options);
     fill_state(options, start);
     if (!state.device.is_cpu()) {
       options.callbacks.insert(options.callbacks.begin(),
@@ -282,7 +297,8 @@ NamedTensors Trainer::predict(std::shared_ptr<Dataset> data) {
 }
 
 void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
-  if (data) parts_->data_check.check_unseen(*data);
+  if (data)
+    detail::check_conventions(conventions(), "the model", *data, detail::DataUse::prediction);
   // A rank that wants no more must go on with its part of the model while another does.
   const auto pass_on = [&, wanted = true](const Batch& batch, const Outputs& outputs) mutable {
     wanted = wanted && receive(batch, outputs);
@@ -294,6 +310,10 @@ void Trainer::predict(std::shared_ptr<Dataset> data, const Receiver& receive) {
     detail::predict(parts_->state, *parts_->engine, parts_->hparams, std::move(data), pass_on);
     parts_->sync->finish_inference();
   });
+}
+
+Conventions Trainer::conventions() const {
+  return state().train_data ? state().train_data->conventions() : parts_->loaded_conventions;
 }
 
 void Trainer::close() { parts_->engine->close(); }

@@ -87,12 +87,15 @@ class COMPOSER_API Trainer : public Stateful {
   std::map<std::string, Scores> eval();
 
   /// The model's outputs for every sample, in the dataset's order, on the CPU. Throws DataError
-  /// if a run without training data loaded a checkpoint that has other conventions.
+  /// if the data has other `conventions` than the model, apart from its classes.
   NamedTensors predict(std::shared_ptr<Dataset> data);
   /// Gets a batch and its outputs, on the run's device. Returns whether to go on.
   using Receiver = std::function<bool(const Batch&, const Outputs&)>;
   /// Hands over each batch's outputs instead of keeping them.
   void predict(std::shared_ptr<Dataset> data, const Receiver& receive);
+  /// Those of the training data, or without any, of the checkpoint. New data follows them if it is
+  /// built with them as its context's `trained`.
+  Conventions conventions() const;
 
   /// Lets callbacks and loggers finish. What they throw becomes a notice. No event may follow.
   void close();

@@ -383,21 +383,29 @@ TEST_CASE("a run does not resume on data whose classes have moved") {
       run_on({"ant", "cat", "dog"}, {.load_path = folder.path(), .load_weights_only = true})));
 }
 
-TEST_CASE_FIXTURE(Runs, "prediction from a checkpoint refuses data of other conventions") {
+TEST_CASE_FIXTURE(Runs, "prediction refuses data of other conventions, but of any classes") {
   struct Measured : CountingData {
-    std::string unit;
-    explicit Measured(std::string name) : unit(std::move(name)) {}
-    Conventions conventions() const override { return {{"units", {unit}}}; }
+    Conventions own;
+    Measured(const std::string& unit, const std::string& label)
+        : own{{"units", {unit}}, {"classes", {label}}} {}
+    Conventions conventions() const override { return own; }
   };
-  TrainerOptions training = resumable(1_ep);
-  training.train_data = std::make_shared<Measured>("metre");
-  Trainer(std::move(training)).fit();
+  const auto check = [](Trainer& trainer) {
+    CHECK(trainer.conventions() == Measured("metre", "tall").own);
+    CHECK(trainer.predict(std::make_shared<Measured>("metre", "new")).at("logits").size(0) == 40);
+    CHECK_FAILS(DataError, "other units than this data has: at position 0, 'metre' and not 'foot'",
+                trainer.predict(std::make_shared<Measured>("foot", "tall")));
+  };
+  TrainerOptions options = resumable(1_ep);
+  options.train_data = std::make_shared<Measured>("metre", "tall");
+  Trainer trained(std::move(options));
+  trained.fit();
+  check(trained);
+  trained.close();
 
   Trainer loaded({.model = toy_model(0.3),
                   .hparams = {.eval_batch_size = 4, .load = {.load_path = path() / "latest"}}});
-  CHECK(loaded.predict(std::make_shared<Measured>("metre")).begin()->second.size(0) == 40);
-  CHECK_FAILS(DataError, "other units than this data has: at position 0, 'metre' and not 'foot'",
-              loaded.predict(std::make_shared<Measured>("foot")));
+  check(loaded);
 }
 
 }  // namespace composer::test::checkpoint_saver_test

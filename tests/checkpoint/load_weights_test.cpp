@@ -29,11 +29,12 @@ struct Loading {
 
   detail::StatePatterns ignored{{}};
 
-  std::vector<std::string> load(const LoadHparams& hparams = {}) {
+  std::vector<std::string> load(const LoadHparams& hparams = {},
+                                detail::Matching matching = detail::Matching::lenient) {
+    if (hparams.load_strict_model_weights) matching = detail::Matching::strict;
     write_safetensors(folder / "w", file);
     ignored = detail::StatePatterns(hparams.load_ignore_keys);
-    return detail::copy_weights(model, detail::read_checkpoint(folder / "w"),
-                                hparams.load_strict_model_weights, ignored);
+    return detail::copy_weights(model, detail::read_checkpoint(folder / "w"), matching, ignored);
   }
 
   /// How many of the model's tensors have the file's value.
@@ -72,6 +73,31 @@ TEST_CASE_FIXTURE(Loading, "names on one side only are notices, or an error if s
   CHECK(notices[0].ends_with("lacks fc.bias"));
   CHECK(notices[1].starts_with("the model has no place for extra"));
   CHECK(loaded() == 3);
+}
+
+TEST_CASE_FIXTURE(Loading, "a model that will not train must get all of its weights") {
+  constexpr auto whole = detail::Matching::whole_model;
+  file.erase("fc.bias");
+  file["extra"] = at::ones({1});
+  CHECK_FAILS(DataError, "lacks fc.bias, and nothing trains them", load({}, whole));
+  CHECK(loaded() == 0);
+  CHECK(load({.load_ignore_keys = {"fc.bias"}}, whole).size() == 1);
+  CHECK(loaded() == 3);
+}
+
+TEST_CASE("a whole model needs a tied weight only once, and no counter of BatchNorm's") {
+  const torch::nn::Linear linear(torch::nn::LinearOptions(2, 2).bias(false));
+  Classifier model(torch::nn::Sequential(
+      linear, torch::nn::BatchNorm1d(torch::nn::BatchNormOptions(2)), linear));
+  NamedTensors file;
+  for (const auto& [name, tensor] : model.save_state()) file[name] = at::full_like(tensor, 7);
+  REQUIRE(file.erase("2.weight") + file.erase("1.num_batches_tracked") == 2);
+  const TemporaryFolder folder;
+  write_safetensors(folder / "w", file);
+  detail::StatePatterns none({});
+  detail::copy_weights(model, detail::read_checkpoint(folder / "w"), detail::Matching::whole_model,
+                       none);
+  CHECK(linear->weight.eq(7).all().item<bool>());
 }
 
 TEST_CASE_FIXTURE(Loading, "another shape changes nothing until it is ignored") {

@@ -103,6 +103,21 @@ TEST_CASE_FIXTURE(TrainedOnTable,
   CHECK(std::ranges::count(read("p.csv"), '\n') == 4);
 }
 
+TEST_CASE_FIXTURE(Workspace, "eval refuses a model with layers that the checkpoint lacks") {
+  write("run.yaml", R"(model: {mlp: {hidden_sizes: [3]}}
+train_dataset: {synthetic: {total_dataset_size: 4, data_shape: [2], num_classes: 3}}
+val_dataset: {synthetic: {total_dataset_size: 4, data_shape: [2], num_classes: 3}}
+max_duration: 1ba
+train_batch_size: 4
+save_folder: saved
+)");
+  REQUIRE(run({"-f", "run.yaml"}).status == 0);
+  const Outcome deeper =
+      run({"eval", "-f", "run.yaml", "--load_path", "saved", "--hidden_sizes", "3", "3"});
+  CHECK(deeper.status == 1);
+  CHECK(deeper.err == Contains("and nothing trains them"));
+}
+
 TEST_CASE_FIXTURE(Workspace, "renaming a training folder moves no label") {
   for (const char* folder : {"train/cat", "train/dog", "new"}) {
     fs::create_directories(*this / folder);

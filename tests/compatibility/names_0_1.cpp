@@ -513,9 +513,9 @@ using composer::SyntheticRecsysHparams;
 using composer::SyntheticSamples;
 using composer::SystemMetricsMonitor;
 using composer::SystemMetricsMonitorHparams;
-using composer::Table;
 using composer::TableAdagrad;
 using composer::TableAdam;
+using composer::TableDataset;
 using composer::TableDatasetHparams;
 using composer::TableHparams;
 using composer::TableOptimizer;
@@ -886,7 +886,7 @@ IN_ORDER(composer::TuningResult, trials, untried, best, was_cut_short, notices);
 IN_ORDER(composer::Ade20kHparams, datadir, split, base_size, min_resize_scale, max_resize_scale,
          final_size, ignore_background, reading, sampling, synthetic);
 IN_ORDER(composer::ArraysHparams, path, inputs, targets, task, ignore_label, integer_inputs,
-         holdout, sampling, residence, synthetic, training);
+         holdout, sampling, residence, synthetic);
 IN_ORDER(composer::C4Hparams, files, num_samples, max_seq_len, group_method, mlm, mlm_probability,
          shuffle_buffer_size, seed, sampling, synthetic);
 IN_ORDER(composer::CifarHparams, is_train, files, holdout, sampling, residence, synthetic, ffcv);
@@ -926,8 +926,7 @@ IN_ORDER(composer::PoolOptions, unique_samples, device, format);
 IN_ORDER(composer::SyntheticSamples, size, data_shape, num_classes, label_shape, data_type,
          label_type, is_train);
 IN_ORDER(composer::TableDatasetHparams, path, target, features, task, classes, standardize,
-         categorical, fill_missing, delimiter, decimal, holdout, sampling, residence, synthetic,
-         training);
+         categorical, fill_missing, delimiter, decimal, holdout, sampling, residence, synthetic);
 IN_ORDER(composer::TextFiles, datadir, split, tokenizer_name, cache_dir, progress);
 IN_ORDER(composer::Documents, text_column, line_by_line);
 IN_ORDER(composer::TfRecordHparams, files, schema, dense, binary, ids, labels, weights, indexing,

@@ -51,8 +51,9 @@ TEST_CASE("a checkpoint of version 1 says how its table was read" * needs_tables
   const TemporaryFolder folder;
   const Conventions trained =
       detail::read_manifest("tests/compatibility/files_v1/table_checkpoint").info.conventions;
-  const auto data = Table::make({.path = folder.write("new.csv", "kind,town,size\ncat,Rome,110\n")},
-                                {.split = "eval", .trained = trained});
+  const auto data =
+      TableDataset::make({.path = folder.write("new.csv", "kind,town,size\ncat,Rome,110\n")},
+                         {.split = "eval", .trained = trained});
   const Batch batch = data->batch(std::vector<int64_t>{0}, RandomKey());
   // Training had the sizes 101 and 107, the towns Oslo and Rome, and the kinds ant and cat.
   CHECK(batch[0].equal(at::tensor({2.F, 0.F, 1.F}).unsqueeze(0)));

@@ -32,7 +32,7 @@ std::shared_ptr<Dataset> csv(std::string_view text, TableDatasetHparams hparams 
   const TemporaryFolder folder;
   hparams.path = folder.write("t.csv", text);
   if (hparams.target.empty() && !hparams.training) hparams.target = {"y"};
-  return Table::make(hparams, {.split = split});
+  return TableDataset::make(hparams, {.split = split});
 }
 
 void check_is_fruit(const std::shared_ptr<Dataset>& data) {
@@ -47,9 +47,9 @@ TEST_CASE("table reads what pandas writes, without its index") {
   for (const char* name :
        {"pandas.csv", "pandas_german.csv", "pandas_utf16.tsv", "pandas.parquet"}) {
     CAPTURE(name);
-    check_is_fruit(Table::make({.path = recorded + name, .target = {"fruit"}}));
-    const auto data =
-        Table::make({.path = recorded + name, .target = {"fruit"}, .features = {"count", "größe"}});
+    check_is_fruit(TableDataset::make({.path = recorded + name, .target = {"fruit"}}));
+    const auto data = TableDataset::make(
+        {.path = recorded + name, .target = {"fruit"}, .features = {"count", "größe"}});
     CHECK(inputs(data) == Floats{3, 1.5, 1000, -0.25, 7, 1234.5});
   }
 }
@@ -134,7 +134,8 @@ TEST_CASE("a table's faults are named with their place") {
 
 TEST_CASE("Parquet's numeric types are numbers, and its others are refused") {
   const auto open = [](const std::vector<std::string>& features) {
-    return Table::make({.path = recorded + "kinds.parquet", .target = {"y"}, .features = features});
+    return TableDataset::make(
+        {.path = recorded + "kinds.parquet", .target = {"y"}, .features = features});
   };
   CHECK(inputs(open({"half", "money", "byte"})) == Floats{0.5, 1.25, 1, 2, -3.5, 255});
   CHECK(labels(open({"half"})) == Labels{0, 1});
@@ -188,7 +189,7 @@ TEST_CASE("an evaluation table has the training table's columns, classes and sta
       .path = folder.write("train.csv", "a,b,y\n1000000001,5,ant\n1000000005,5,cat\n"),
       .target = {"y"},
       .standardize = true});
-  CHECK(inputs(Table::make(*training)) == Floats{-1, 0, 1, 0});
+  CHECK(inputs(TableDataset::make(*training)) == Floats{-1, 0, 1, 0});
   const auto evaluate = [&](std::string_view text, TableDatasetHparams hparams = {}) {
     hparams.training = training;
     return csv(text, hparams, "eval");
@@ -220,9 +221,9 @@ TEST_CASE("rows that are held out reach neither training nor its statistics") {
   const auto training = std::make_shared<TableDatasetHparams>(
       TableDatasetHparams{.path = path, .target = {"y"}, .standardize = true, .holdout = {1}});
   const auto held = [&](int64_t count) {
-    return Table::make({.path = path, .holdout = {count, true}, .training = training});
+    return TableDataset::make({.path = path, .holdout = {count, true}, .training = training});
   };
-  const Batch trained = all_of(*Table::make(*training));
+  const Batch trained = all_of(*TableDataset::make(*training));
   CHECK(elements<float>(trained["input"]) == Floats{-1, 1});
   const at::Tensor targets = at::cat({trained["target"], all_of(*held(1))["target"]}).flatten();
   CHECK(elements<float>(targets.msort()) == Floats{1.5, 3.5, 9.5});
@@ -237,8 +238,8 @@ TEST_CASE("a table's keys are checked without its file, and its twin has its sha
   CHECK_FAILS(ConfigError, "one character", check({.delimiter = ";;"}));
   CHECK_FAILS(ConfigError, "names a target", check({.target = {"y"}, .features = {"y"}}));
   CHECK_FAILS(ConfigError, "one column", check({.target = {"y", "z"}, .classes = {"a"}}));
-  CHECK_FAILS(ConfigError, "needs target", Table::make({.path = "absent.csv"}));
-  CHECK_FAILS(DataError, "absent.csv", Table::make(check({.target = {"y"}})));
+  CHECK_FAILS(ConfigError, "needs target", TableDataset::make({.path = "absent.csv"}));
+  CHECK_FAILS(DataError, "absent.csv", TableDataset::make(check({.target = {"y"}})));
 
   const auto twin = csv("a,b,y\n1,2,p\n3,4,q\n5,6,r\n", {.synthetic = {.use_synthetic = true}});
   CHECK(all_of(*twin)["input"].sizes() == at::IntArrayRef{3, 2});

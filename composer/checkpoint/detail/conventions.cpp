@@ -7,6 +7,14 @@
 #include <composer/hparams/detail/wording.h>
 
 namespace composer::detail {
+namespace {
+
+std::string_view other_fix_for(DataUse use) {
+  if (use == DataUse::training) return ", or set load_weights_only to fine-tune";
+  return use == DataUse::prediction ? ", or build it with the Trainer's conventions()" : "";
+}
+
+}  // namespace
 
 Conventions recordable_conventions(const Dataset& data) {
   // With escapes of up to six bytes for one, this leaves room in a manifest.
@@ -21,21 +29,19 @@ Conventions recordable_conventions(const Dataset& data) {
   return conventions;
 }
 
-void check_conventions(const Conventions& trained, std::string_view checkpoint, const Dataset& data,
-                       bool trains) {
+void check_conventions(const Conventions& trained, std::string_view learner, const Dataset& data,
+                       DataUse use) {
   for (const auto& [name, words] : data.conventions()) {
     const auto known = trained.find(name);
-    if (known == trained.end()) continue;
+    if (known == trained.end() || (use == DataUse::prediction && name == "classes")) continue;
     const auto [own, saved] = std::ranges::mismatch(words, known->second);
-    const bool may_be_fewer = !trains && name == "classes";
+    const bool may_be_fewer = use == DataUse::evaluation && name == "classes";
     if (own == words.end() && (may_be_fewer || saved == known->second.end())) continue;
     throw DataError(
         "{} was trained with other {} than this data has: at position {}, {} and not {}; give the "
         "data as it was{}",
-        checkpoint, name, own - words.begin(),
-        saved == known->second.end() ? "none" : quote(*saved),
-        own == words.end() ? "none" : quote(*own),
-        trains ? ", or set load_weights_only to fine-tune" : "");
+        learner, name, own - words.begin(), saved == known->second.end() ? "none" : quote(*saved),
+        own == words.end() ? "none" : quote(*own), other_fix_for(use));
   }
 }
 

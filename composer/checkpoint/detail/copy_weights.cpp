@@ -1,5 +1,6 @@
 #include <composer/checkpoint/detail/copy_weights.h>
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -134,9 +135,32 @@ Names compare_names(const std::string& path, const NamedTensors& saved, const Na
   return differences;
 }
 
+void check_whole(const std::string& path, Model& model, const NamedTensors& saved,
+                 NamedTensors live) {
+  for (const LiveTable& table : live_tables(model.network())) {
+    if (!table.awaits_pretrained()) continue;
+    live.erase(table.weight_name);
+    live.erase(entity_ids_name(table.weight_name));
+  }
+  const auto is_harmless = [&](const std::string& name) {
+    const auto is_loaded_twin = [&](const auto& other) {
+      return saved.contains(other.first) && other.second.is_alias_of(live.at(name));
+    };
+    // Old files lack BatchNorm's counter, and many hold a tied weight under one of its names.
+    return name.ends_with("num_batches_tracked") || std::ranges::any_of(live, is_loaded_twin);
+  };
+  Names missing = names_only_in(live, saved);
+  std::erase_if(missing, is_harmless);
+  if (missing.empty()) return;
+  throw DataError(
+      "{} lacks {}, and nothing trains them; give the model as it was trained, or list them in "
+      "load_ignore_keys",
+      path, first_few(missing));
+}
+
 }  // namespace
 
-std::vector<std::string> copy_weights(Model& model, const Checkpoint& checkpoint, bool strict,
+std::vector<std::string> copy_weights(Model& model, const Checkpoint& checkpoint, Matching matching,
                                       StatePatterns& ignored, const Renames& renames) {
   NamedTensors state = model.save_state();
   std::vector<LiveTable> tables = live_tables(model.network());
@@ -153,11 +177,12 @@ std::vector<std::string> copy_weights(Model& model, const Checkpoint& checkpoint
   }
 
   Names differences = compare_names(checkpoint.location, saved, wanted);
-  if (strict && !differences.empty()) {
+  if (matching == Matching::strict && !differences.empty()) {
     throw DataError("{}; list them in load_ignore_keys, or turn load_strict_model_weights off",
                     fmt::join(differences, ", and "));
   }
   check_shapes(checkpoint.location, saved, wanted);
+  if (matching == Matching::whole_model) check_whole(checkpoint.location, model, saved, wanted);
 
   for (auto& [name, tensor] : state) {
     const auto found = saved.find(name);

@@ -198,7 +198,12 @@ void load_own_weights(const Checkpoint& checkpoint, Model& model) {
         checkpoint.location, place);
   }
   StatePatterns none({});
-  copy_weights(model, checkpoint, /*strict=*/true, none);
+  copy_weights(model, checkpoint, Matching::strict, none);
+}
+
+Matching matching_of(const LoadHparams& hparams, const State& state) {
+  if (hparams.load_strict_model_weights) return Matching::strict;
+  return state.train_data ? Matching::lenient : Matching::whole_model;
 }
 
 /// For a checkpoint that has the state of some optimizer.
@@ -282,10 +287,10 @@ void resume(const Checkpoint& checkpoint, const LoadHparams& hparams, const Stat
     if (own) {
       load_own_weights(checkpoint, *state.model);
     } else {
-      const bool strict = hparams.load_strict_model_weights;
+      const Matching matching = matching_of(hparams, state);
       std::vector<LiveTable> awaiting = live_tables(state.model->network());
       std::erase_if(awaiting, std::not_fn(&LiveTable::awaits_pretrained));
-      for (const auto& text : copy_weights(*state.model, checkpoint, strict, ignored, renames)) {
+      for (const auto& text : copy_weights(*state.model, checkpoint, matching, ignored, renames)) {
         state.notice(text);
       }
       note_what_is_missing(checkpoint, hparams, state);
