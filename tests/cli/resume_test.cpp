@@ -73,8 +73,10 @@ TEST_CASE_FIXTURE(Workspace, "a second signal exits at once") {
   const ComposerProcess process(path(), {"-f", "run.yaml", "--run_name=a", "--eval_interval=1ba",
                                          "--val_dataset.synthetic.total_dataset_size=1e12"});
   wait_until([&] { return exists(path() / "runs/a/metrics.jsonl"); });
-  ::kill(process.id(), SIGINT);
-  ::kill(process.id(), SIGTERM);
+  // Both to the main thread: ThreadSanitizer holds a signal back while its thread sleeps in a
+  // futex.
+  for (const int signal : {SIGINT, SIGTERM})
+    REQUIRE(::tgkill(process.id(), process.id(), signal) == 0);
   const int status = process.wait().status;
   CHECK((status == 128 + SIGTERM || status == 128 + SIGINT));
 }
