@@ -14,6 +14,7 @@ dependencies:
   - libcurl=8
   - openssl=3
   - libcrc32c=1.1
+  - xxhash=0.8
   - libjpeg-turbo=3
   - libpng=1.6
   - libarrow=25
@@ -22,7 +23,6 @@ dependencies:
   - pcre2=10
   - libutf8proc=2
   - doctest=2.5
-  - rapidcheck
   # One release, because clang-tidy reads the compiler's precompiled header.
   - clangxx=22.1.0
   - clang-tools=22.1.0

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <composer/composer.h>
 
 #include <tests/parallel/runs.h>

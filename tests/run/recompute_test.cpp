@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <fmt/ranges.h>
+#include <torch/autograd.h>
 
 #include <composer/algorithms/ghost_batchnorm.h>
 #include <composer/hparams/load.h>

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <string>
 
+#include <torch/autograd.h>
+
 #include <composer/base/error.h>
 #include <composer/data/tensor_dataset.h>
 #include <composer/models/transformer_tasks.h>
