@@ -30,7 +30,7 @@ class HubTest(RunTest):
     def test_logits_are_pytorchs(self) -> None:
         self.allow_hub(home=self.folder)
         images = self.save_images()
-        # predict wants a load_path, and this one changes no logit.
+        # A load_path may hold a part of a pretrained model. This one changes no logit.
         save_file({"bn1.num_batches_tracked": torch.tensor(0)}, self.folder / "counter.safetensors")
         (self.folder / "run.yaml").write_text(RUN)
 

@@ -203,7 +203,8 @@ void load_own_weights(const Checkpoint& checkpoint, Model& model) {
 
 Matching matching_of(const LoadHparams& hparams, const State& state) {
   if (hparams.load_strict_model_weights) return Matching::strict;
-  return state.train_data ? Matching::lenient : Matching::whole_model;
+  return state.train_data || state.model->is_pretrained() ? Matching::lenient
+                                                          : Matching::whole_model;
 }
 
 /// For a checkpoint that has the state of some optimizer.
