@@ -85,13 +85,13 @@ TEST_CASE_FIXTURE(Loading, "a model that will not train must get all of its weig
   CHECK(loaded() == 3);
 }
 
-TEST_CASE("a whole model needs a tied weight only once, and no counter of BatchNorm's") {
+TEST_CASE("a whole model needs a tied weight only once, and no buffer") {
   const torch::nn::Linear linear(torch::nn::LinearOptions(2, 2).bias(false));
   Classifier model(torch::nn::Sequential(
       linear, torch::nn::BatchNorm1d(torch::nn::BatchNormOptions(2)), linear));
   NamedTensors file;
   for (const auto& [name, tensor] : model.save_state()) file[name] = at::full_like(tensor, 7);
-  REQUIRE(file.erase("2.weight") + file.erase("1.num_batches_tracked") == 2);
+  REQUIRE(file.erase("2.weight") + file.erase("1.running_mean") == 2);
   const TemporaryFolder folder;
   write_safetensors(folder / "w", file);
   detail::StatePatterns none({});

@@ -142,12 +142,13 @@ void check_whole(const std::string& path, Model& model, const NamedTensors& save
     live.erase(table.weight_name);
     live.erase(entity_ids_name(table.weight_name));
   }
+  const auto buffers = model.network().named_buffers();
   const auto is_harmless = [&](const std::string& name) {
     const auto is_loaded_twin = [&](const auto& other) {
       return saved.contains(other.first) && other.second.is_alias_of(live.at(name));
     };
-    // Old files lack BatchNorm's counter, and many hold a tied weight under one of its names.
-    return name.ends_with("num_batches_tracked") || std::ranges::any_of(live, is_loaded_twin);
+    // A buffer may be a constant, such as BlurPool's filter. A tied weight needs only one name.
+    return buffers.contains(name) || std::ranges::any_of(live, is_loaded_twin);
   };
   Names missing = names_only_in(live, saved);
   std::erase_if(missing, is_harmless);

@@ -17,7 +17,7 @@ using Renames = std::map<std::string, std::string>;
 /// Which of the names that only one side has are an error.
 enum class Matching : uint8_t {
   lenient,
-  /// Those that leave some of the model as it was initialised.
+  /// Those that leave a parameter or a table as it was initialised.
   whole_model,
   strict,
 };
