@@ -40,6 +40,7 @@ from peers.contenders import (
     Request,
     Sample,
 )
+from peers.turns import in_turn
 
 # The steps of one round: (warm-up, timed).
 STEPS = {
@@ -103,9 +104,7 @@ class Comparison:
         samples: dict[str, list[Sample]] = {name: [] for name in self._contenders(workload)}
         names = list(samples)
         for index in range(self._options.rounds):
-            # The order rotates, so that a slow start of each round is not always ours.
-            first = index % len(names)
-            for name in names[first:] + names[:first]:
+            for name in in_turn(names, index):
                 samples[name].append(self._measure(name, workload))
             times = ", ".join(f"{name} {samples[name][-1].ms:.4g}" for name in names)
             print(f"{workload}, round {index + 1}, ms: {times}", file=sys.stderr)

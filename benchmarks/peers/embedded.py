@@ -11,6 +11,7 @@ from statistics import median
 
 from peers.contenders import PROGRAMS, ROOT, MeasurementError, run_program
 from peers.report import markdown, ratio_of_rounds
+from peers.turns import in_turn
 
 # A second or two of each.
 DURATIONS = {"mlp": "3000ba", "mnist": "200ba", "resnet20": "20ba"}
@@ -33,11 +34,9 @@ def measure(workload: str, rounds: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         run = [ROOT / f"yamls/benchmarks/{workload}.yaml", "--output_dir", folder]
         run += ["--max_duration", DURATIONS[workload]]
-        for first in range(rounds):
-            # Each takes its turn at going first.
-            for turn in range(first, first + len(programs)):
-                index = turn % len(programs)
-                rates[index].append(rate_of(*programs[index], *run))
+        for index in range(rounds):
+            for program, own in in_turn(list(zip(programs, rates, strict=True)), index):
+                own.append(rate_of(*program, *run))
     command, *embedded = rates
     ratios = (ratio_of_rounds(each, command) for each in embedded)
     return [workload, f"{median(command):,.0f}", *ratios]

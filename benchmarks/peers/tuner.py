@@ -19,6 +19,7 @@ import yaml
 
 from peers.contenders import PROGRAMS, ROOT, MeasurementError, run_program
 from peers.report import markdown
+from peers.turns import in_turn
 
 MODELS = ("resnet20", "vit", "mlp")
 # One search's timings are too few to tell which of its fastest is the best.
@@ -74,8 +75,7 @@ def _time_again(candidate: Candidate, folder: Path) -> float:
 def _time_in_turn(candidates: list[Candidate], folder: Path, rounds: int) -> dict[str, float]:
     seconds: dict[str, list[float]] = {candidate["name"]: [] for candidate in candidates}
     for index in range(rounds):
-        first = index % len(candidates)
-        for candidate in candidates[first:] + candidates[:first]:
+        for candidate in in_turn(candidates, index):
             seconds[candidate["name"]].append(_time_again(candidate, folder))
     return {name: median(times) for name, times in seconds.items()}
 
